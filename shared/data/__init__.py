@@ -1,0 +1,1 @@
+"""From files to arrays to tasks. No torch here, so that the API can check data before it queues a run."""

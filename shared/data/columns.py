@@ -1,0 +1,77 @@
+"""What a column of text means: a number, a date, a category, or an identifier to leave out."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retentia.shared.data.dataset import Column, Indices, number_names
+from retentia.shared.data.values import MOSTLY, Parsed, finite, parse_dates, parse_numbers, share_parsed
+from retentia.shared.errors import InputError
+from retentia.shared.spec.data import DataOptions
+
+_MISSING = {"?", "-", "--", "na", "n/a", "#n/a", "nan", "null", "#div/0!", "#value!"}
+_FEW = 20  # With no more different values than this, a column is no identifier, and "1, 2, 3+" is a category.
+_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|key|index)$|[a-z](Id|ID)$")
+
+Values = NDArray[np.float64]
+
+
+def known(cells: list[str | None]) -> list[str | None]:
+    """The cells, with None for every way of writing "missing"."""
+    missing = {text for text in set(cells) if text and text.casefold() in _MISSING}
+    return [None if text in missing else text for text in cells] if missing else cells
+
+
+def interpret(
+    name: str, cells: list[str | None], kind: str | None, options: DataOptions
+) -> tuple[Column, Values | None]:
+    """The column, as the given kind or the one that its cells suggest, and its values unless it is ignored."""
+    present = known(cells)
+    texts = [text for text in dict.fromkeys(present) if text is not None]
+    if kind == "ignored" or not texts:
+        return Column(name, "ignored", note="as asked" if texts else "empty"), None
+    if kind == "category":
+        return _category(name, cells)
+
+    parsed, is_date = _parse(name, texts, options)
+    value_of: dict[str | None, float] = {None: np.nan} | dict(zip(texts, map(finite, parsed), strict=True))
+    values = np.array([value_of[text] for text in present])
+    share = share_parsed(parsed)
+    all_differ = len(texts) > _FEW and len(texts) > 0.95 * (len(present) - present.count(None))
+    counts_rows = bool((np.diff(values) == 1).all())
+    if (
+        kind is None
+        and all_differ
+        and not is_date
+        and (share <= MOSTLY or counts_rows or _IDENTIFIER_NAME.search(name))
+    ):
+        return Column(name, "ignored", note="an identifier"), None
+    if share == 1 or (kind == "number" and share > 0):
+        return Column(name, "number", is_date=is_date), values
+    if kind == "number" or (share > MOSTLY and len(texts) > _FEW):
+        raise InputError(
+            "data.columns",
+            f"column {name!r} holds {texts[parsed.index(None)]!r:.40}, which is not a {'date' if is_date else 'number'}. "
+            + ("Make it a category." if kind else "Make it a number, to take such cells as missing, or a category."),
+        )
+    return _category(name, cells)
+
+
+def number_categories(cells: list[str | None]) -> tuple[Indices, list[str]]:
+    """As `number_names`, where 1 and 1.0 are also the same, since programs save whole numbers both ways."""
+    plain = {text: text and re.sub(r"^(-?\d+)\.0+$", r"\1", text) for text in set(cells)}
+    return number_names([plain[text] for text in cells])
+
+
+def _parse(name: str, texts: list[str], options: DataOptions) -> tuple[Parsed, bool]:
+    numbers = parse_numbers(name, texts, options)
+    if share_parsed(numbers) > MOSTLY:
+        return numbers, False
+    dates = parse_dates(name, texts, options)
+    return (dates, True) if share_parsed(dates) > share_parsed(numbers) else (numbers, False)
+
+
+def _category(name: str, cells: list[str | None]) -> tuple[Column, Values]:
+    codes, names = number_categories([text or "(missing)" for text in cells])
+    return Column(name, "category", tuple(names)), codes.astype(np.float64)

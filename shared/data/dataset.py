@@ -1,0 +1,106 @@
+"""What every source is read into."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+from pydantic import BaseModel
+
+from retentia.shared.errors import InputError
+from retentia.shared.spec.data import ColumnKind
+
+Indices = NDArray[np.int64]
+UNLABELLED = -1
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where relative sources start from, and where downloads and decoded images are kept."""
+
+    data_root: Path = Path()
+    cache: Path = field(default_factory=lambda: user_cache_path("retentia"))
+
+
+class Skipped(BaseModel):
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: ColumnKind
+    categories: tuple[str, ...] = ()
+    is_date: bool = False
+    note: str | None = None
+    """Why the column is ignored."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: list[Column]
+
+    @property
+    def features(self) -> list[Column]:
+        return [column for column in self.columns if column.kind in ("number", "category")]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """As much as can be known of a source without decoding or downloading it."""
+
+    classes: int
+    class_names: list[str] | None = None
+    domains: int = 0
+    tables: int = 0
+
+
+@dataclass(frozen=True)
+class Dataset:
+    x: NDArray[np.uint8] | NDArray[np.float64]
+    """RGB images, N × size × size × 3. Or rows: the table's number, then each feature's value or category code."""
+    y: Indices
+    classes: list[str]
+    is_test: NDArray[np.bool_]
+    """All false where the source has no test set of its own."""
+    domain: Indices | None = None
+    domains: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def outline(self) -> Outline:
+        return Outline(len(self.classes), self.classes, len(self.domains), len(self.tables))
+
+    def label(self, index: int) -> str:
+        return "unlabelled" if self.y[index] == UNLABELLED else self.classes[self.y[index]]
+
+
+def source_error(message: str) -> InputError:
+    return InputError("data.source", message)
+
+
+def fold(name: str) -> str:
+    """Names that differ only in letter case, outer spaces or how accents are encoded are the same name."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+def natural_order(name: str) -> list[str | int]:
+    """Sorts 2 before 10."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d{1,18})", fold(name)))]
+
+
+def number_names(names: list[str | None]) -> tuple[Indices, list[str]]:
+    """Contiguous codes in natural order (UNLABELLED for None), and each code's name as first spelled."""
+    spellings = [name for name in dict.fromkeys(names) if name is not None]
+    first_spelling = {fold(name): name for name in reversed(spellings)}
+    ordered = sorted(first_spelling, key=lambda name: (natural_order(name), name))
+    code_of_folded = {name: code for code, name in enumerate(ordered)}
+    code_of = {None: UNLABELLED} | {name: code_of_folded[fold(name)] for name in spellings}
+    codes = np.array([code_of[name] for name in names], dtype=np.int64)
+    return codes, [unicodedata.normalize("NFC", first_spelling[name].strip()) for name in ordered]

@@ -1,0 +1,31 @@
+"""Stratified random subsets. Each takes and returns positions in the data set, in their original order."""
+
+import numpy as np
+
+from retentia.shared.data.dataset import UNLABELLED, Indices
+
+
+def _rank_in_class(labels: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """Each sample's place in a random order of its class, and the size of that class."""
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    order = np.lexsort((rng.random(len(labels)), classes))
+    rank = np.empty(len(labels), np.int64)
+    rank[order] = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return rank, sizes[classes]
+
+
+def hold_out(indices: Indices, y: Indices, fraction: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """The kept samples and the held-out ones. Every class keeps one, and gives one if it has two."""
+    rank, size = _rank_in_class(y[indices], rng)
+    held = rank < np.minimum(np.maximum(np.rint(size * fraction), 1), size - 1)
+    held &= y[indices] != UNLABELLED
+    return indices[~held], indices[held]
+
+
+def at_most(indices: Indices, y: Indices, per_class: int | None, rng: np.random.Generator) -> Indices:
+    return indices if per_class is None else indices[_rank_in_class(y[indices], rng)[0] < per_class]
+
+
+def deal(labels: Indices, hands: int, rng: np.random.Generator) -> Indices:
+    """For each sample, a hand, such that every hand gets an even share of every class."""
+    return _rank_in_class(labels, rng)[0] % hands

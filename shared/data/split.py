@@ -1,0 +1,166 @@
+"""Cutting a data set into tasks."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, fold, source_error
+from retentia.shared.data.images import rotate
+from retentia.shared.data.sampling import at_most, deal, hold_out
+from retentia.shared.errors import InputError, suggest
+from retentia.shared.result import TaskSummary
+from retentia.shared.spec.data import DataOptions
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    classes: list[int]
+    train: Indices
+    test: Indices
+
+
+@dataclass(frozen=True)
+class TaskSequence:
+    data: Dataset
+    tasks: list[Task]
+    warnings: list[str]
+
+    @property
+    def summaries(self) -> list[TaskSummary]:
+        names = self.data.classes
+        return [
+            TaskSummary(
+                name=task.name, classes=[names[c] for c in task.classes], train=len(task.train), test=len(task.test)
+            )
+            for task in self.tasks
+        ]
+
+    @cached_property
+    def content_hash(self) -> str:
+        digest = hashlib.sha256()
+        for task in self.tasks:
+            for indices in (task.train, task.test):
+                digest.update(self.data.y[indices].tobytes())
+                for start in range(0, len(indices), 1024):
+                    digest.update(self.data.x[indices[start : start + 1024]].tobytes())
+        return digest.hexdigest()[:16]
+
+
+def scenario_of(options: DataOptions, outline: Outline) -> str:
+    return options.scenario if options.scenario != "auto" else "domain" if outline.domains else "class"
+
+
+def check_split(options: DataOptions, outline: Outline) -> None:
+    scenario = scenario_of(options, outline)
+    if options.class_order and outline.class_names:
+        _given_order(options.class_order, outline.class_names)
+    classes = len(options.class_order) if options.class_order else outline.classes
+    if outline.tables > 1 and scenario != "domain":
+        raise InputError("data.scenario", "these tables have different columns, so each must be a task. Use domain.")
+    if scenario == "class" and options.tasks > classes:
+        raise InputError(
+            "data.tasks",
+            f"{options.tasks} tasks need as many classes, and there are {classes}. Use {classes} or fewer.",
+        )
+    if scenario == "rotation" and outline.tables:
+        raise InputError("data.scenario", "a table cannot be rotated. Use class, or set data.task_column.")
+    if scenario == "domain" and not outline.domains:
+        advice = "Set data.task_column" if outline.tables else "Use rotation"
+        raise InputError("data.scenario", f"this source has no domains of its own. {advice}, or use class.")
+    if scenario == "domain" and options.tasks > outline.domains:
+        raise InputError(
+            "data.tasks",
+            f"there are only {outline.domains} domains, one for each task. Use {outline.domains} or fewer.",
+        )
+
+
+def split(data: Dataset, options: DataOptions) -> TaskSequence:
+    check_split(options, data.outline)
+    scenario = scenario_of(options, data.outline)
+    order = _class_order(options, data.classes)
+    task_of, names = _assign(data, options, scenario, order)
+    task_of = np.where(np.isin(data.y, [*order, UNLABELLED]), task_of, -1)
+    if scenario == "rotation":
+        turned = [rotate(image, task * options.rotation) for image, task in zip(data.x, task_of, strict=True)]
+        data = replace(data, x=np.stack(turned))
+    tasks = [_task(data, options, number, name, task_of == number, order) for number, name in enumerate(names)]
+    return TaskSequence(data, tasks, _warnings(data, tasks, scenario))
+
+
+def _given_order(given: list[str], classes: list[str]) -> list[int]:
+    by_name = {fold(name): label for label, name in enumerate(classes)}
+    for name in given:
+        if fold(name) not in by_name:
+            raise InputError("data.class_order", f"the data has no class {name!r}.{suggest(name, classes, cutoff=0)}")
+    order = [by_name[fold(name)] for name in given]
+    if len(set(order)) < len(order):
+        raise InputError("data.class_order", "names a class twice. Give each class once.")
+    return order
+
+
+def _class_order(options: DataOptions, classes: list[str]) -> list[int]:
+    if options.class_order:
+        return _given_order(options.class_order, classes)
+    if options.class_seed is not None:
+        return np.random.default_rng(options.class_seed).permutation(len(classes)).tolist()
+    return list(range(len(classes)))
+
+
+def _assign(data: Dataset, options: DataOptions, scenario: str, order: list[int]) -> tuple[Indices, list[str]]:
+    """Each sample's task, and the tasks' names."""
+    if scenario == "domain" and data.domain is not None:
+        return data.domain, data.domains[: options.tasks]
+    task_of = deal(data.y * 2 + data.is_test, options.tasks, np.random.default_rng(options.seed))
+    if scenario == "rotation":
+        return task_of, [f"{task * options.rotation:g}°" for task in range(options.tasks)]
+    names = []
+    for task, labels in enumerate(np.array_split(order, options.tasks)):
+        task_of[np.isin(data.y, labels)] = task  # Unlabelled samples stay as they were dealt.
+        names.append(_listed([data.classes[label] for label in labels]))
+    return task_of, names
+
+
+def _task(data: Dataset, options: DataOptions, number: int, name: str, members: np.ndarray, order: list[int]) -> Task:
+    def rng(purpose: int) -> np.random.Generator:
+        """A stream for each step, so that changing one option leaves the other subsets alone."""
+        return np.random.default_rng([options.seed, number, purpose])
+
+    train, test = np.flatnonzero(members & ~data.is_test), np.flatnonzero(members & data.is_test)
+    if not data.is_test.any():
+        train, test = hold_out(train, data.y, options.test_fraction, rng(0))
+    if options.validation:
+        train, test = hold_out(train, data.y, options.validation, rng(1))
+    train = at_most(train, data.y, options.per_class, rng(2))
+    test = at_most(test[data.y[test] != UNLABELLED], data.y, options.test_per_class, rng(3))
+    if not len(train):
+        raise source_error(f"task {number + 1} ({name}) has no training samples. Add some, or use fewer tasks.")
+    present = set(data.y[train].tolist()) | set(data.y[test].tolist())
+    return Task(name, [label for label in order if label in present], train, test)
+
+
+def _listed(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:
+    trained = {label for task in tasks for label in data.y[task.train].tolist()} - {UNLABELLED}
+    tested = {label for task in tasks for label in data.y[task.test].tolist()}
+    findings = {
+        "Kept for training but not scored, having too few samples to test on: {}.": [
+            f"class {data.classes[label]}" for label in sorted(trained - tested)
+        ],
+        "Scored but never trained on, being only in the test set: {}.": [
+            f"class {data.classes[label]}" for label in sorted(tested - trained)
+        ],
+        "With one class, the within-task score is always 100: {}. Use fewer tasks, or the all-seen protocol.": [
+            f"task {number}" for number, task in enumerate(tasks, 1) if len(task.classes) == 1
+        ],
+        "Left out, since data.tasks is less than the number of domains: {}.": (
+            data.domains[len(tasks) :] if scenario == "domain" else []
+        ),
+        "Skipped: {}.": [f"{skipped.path} ({skipped.reason})" for skipped in data.skipped],
+    }
+    return [message.format(_listed(subjects)) for message, subjects in findings.items() if subjects]

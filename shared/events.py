@@ -1,0 +1,90 @@
+"""What a run tells the world while it works."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from retentia.shared.metrics import Row
+from retentia.shared.result import Result
+
+Status = Literal["queued", "running", "paused", "completed", "failed", "cancelled"]
+ENDED: tuple[Status, ...] = ("completed", "failed", "cancelled")
+
+
+class Progress(BaseModel):
+    """A reading of the clock, which the next one replaces."""
+
+    type: Literal["progress"] = "progress"
+    activity: str
+    step: int = 0
+    total_steps: int = 0
+    samples_per_second: float | None = None
+    seconds_left: float | None = None
+
+
+class StatusChanged(BaseModel):
+    type: Literal["status"] = "status"
+    status: Status
+    error: str | None = None
+
+
+class Recorded(BaseModel):
+    """Part of the run's history. A resumed run tells its history again, so a listener drops numbers it has had."""
+
+    number: int = 0
+
+
+class Losses(Recorded):
+    """Each term's mean over the steps since the previous such event."""
+
+    type: Literal["losses"] = "losses"
+    stage: int
+    step: int
+    terms: dict[str, float]
+
+
+class Preview(Recorded):
+    """Provisional scores for the row being trained, from a subsample."""
+
+    type: Literal["preview"] = "preview"
+    stage: int
+    step: int
+    rows: dict[str, Row]
+
+
+class Scored(Recorded):
+    """The result so far: once for the untrained encoder, then after every stage."""
+
+    type: Literal["result"] = "result"
+    result: Result
+
+
+class StoredSample(BaseModel):
+    index: int
+    label: str
+    radius: float | None
+    cells: list[str] | None
+    """A table's row, as text."""
+
+
+class StoredTask(BaseModel):
+    task: int
+    count: int
+    samples: list[StoredSample]
+    """The first of the `count` stored samples."""
+    strip: str | None
+    """The id of a picture that shows `samples` side by side."""
+    columns: list[str] | None
+
+
+class MemoryChanged(Recorded):
+    type: Literal["memory"] = "memory"
+    stage: int
+    tasks: list[StoredTask]
+
+
+RecordedEvent = Losses | Preview | Scored | MemoryChanged
+Event = Annotated[Progress | StatusChanged | RecordedEvent, Field(discriminator="type")]
+EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+Emit = Callable[[Event], None]

@@ -1,0 +1,68 @@
+"""A run's result: `result.json`, and `result` in the API. It is whole at every task's end."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from retentia.shared.metrics import Scores
+from retentia.shared.spec import Spec
+
+
+class TaskSummary(BaseModel):
+    name: str
+    classes: list[str]
+    train: int
+    test: int
+
+
+class StageSummary(BaseModel):
+    """The training that leads to one row of the matrices."""
+
+    learned: int
+    steps: int
+
+
+class Health(BaseModel):
+    """Signs of collapse, after one stage."""
+
+    spread: float
+    effective_rank: float
+
+
+class MemoryQuality(BaseModel):
+    """Of the samples selected from one task."""
+
+    log_determinant: float
+    coverage: float
+
+
+class Provenance(BaseModel):
+    versions: dict[str, str]
+    device: str
+    precision: str
+    threads: int
+    data_hash: str
+    class_order: list[str]
+
+
+class Result(Scores):
+    """The inherited scores are those of `protocol`."""
+
+    format: Literal[1] = 1
+    protocol: str
+    protocols: dict[str, Scores]
+    roc_auc: Scores | None
+    """For tables, from the within-task votes."""
+    scored_on: Literal["test", "validation"]
+    needs_task_identity: bool
+    tasks: list[TaskSummary]
+    stages: list[StageSummary]
+    memory: list[list[int]]
+    """Per task learned, the stored samples' positions in the source, whose training samples come first."""
+    memory_quality: list[MemoryQuality]
+    health: list[Health]
+    steps: int
+    seconds: float
+    warnings: list[str]
+    spec: Spec
+    provenance: Provenance

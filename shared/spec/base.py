@@ -1,0 +1,17 @@
+"""The base of every group of options."""
+
+from pydantic import BaseModel, ConfigDict
+
+MAX_COUNT = 10_000_000
+
+
+class Options(BaseModel):
+    """A field's docstring is its help text in the form and in the API's schema."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )

@@ -1,0 +1,122 @@
+"""Named starting points. What a preset leaves out keeps its default, which is the EDSR paper's setting."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    description: str
+    values: Values
+    """By dotted key. A `method.` key reaches every method that has it."""
+    tuning: dict[str, Values] = field(default_factory=dict)
+    """Further values for one objective, one method, or one "method+objective" pair; later ones in that order win."""
+
+
+_CPU_VALUES: Values = {
+    "objective.name": "simclr",
+    "model.backbone": "small-cnn",
+    "train.optimizer": "adamw",
+    "train.weight_decay": 0.01,
+    "evaluation.neighbours": 20,
+}
+
+DEMO = Preset(
+    "Demo",
+    "Handwritten digits that turn further with each of 5 tasks. No download; about half a minute a run on a CPU.",
+    _CPU_VALUES
+    | {
+        "data.source": "rotated-digits",
+        "data.size": 16,
+        "data.test_fraction": 0.3,
+        "model.width": 12,
+        "model.embedding": 64,
+        "train.epochs": 12,
+        "train.batch_size": 64,
+        "train.learning_rate": 0.01,
+        "augment.crop": 0.5,
+        "augment.replay_crop": 0.5,
+        "augment.flip": 0,
+        # With milder colour changes, SimSiam and Barlow Twins learn only the ink's tint.
+        "augment.hue": 0.5,
+        "augment.grey": 0.5,
+        "method.memory": 150,
+        "method.replay_batch": 32,
+    },
+    {"edsr": {"method.selector": "entropy"}},
+)
+
+LAPTOP = Preset(
+    "Laptop",
+    "A fifth of CIFAR-10 in 5 tasks, with a small network. A few minutes a run on a CPU.",
+    _CPU_VALUES
+    | {
+        "data.source": "cifar10",
+        "data.per_class": 1000,
+        "model.width": 24,
+        "model.embedding": 128,
+        "train.epochs": 20,
+        "train.batch_size": 128,
+        "train.learning_rate": 0.003,
+        "augment.crop": 0.35,
+        "augment.replay_crop": 0.35,
+        "method.memory": 250,
+        "method.replay_batch": 64,
+    },
+    {"edsr": {"method.selector": "entropy"}},
+)
+
+
+def _paper(
+    title: str, source: str, tasks: int, size: int, epochs: int, memory: int, noise_k: int, knn_k: int, **tuning: Values
+) -> Preset:
+    return Preset(
+        title,
+        f"The EDSR paper's setting: {tasks} tasks, ResNet-18, {epochs} epochs each. Needs a GPU.",
+        {
+            "data.source": source,
+            "data.tasks": tasks,
+            "data.size": size,
+            "model.predictor": 512,
+            "train.epochs": epochs,
+            "method.memory": memory,
+            "evaluation.neighbours": knn_k,
+        },
+        {"edsr": {"method.neighbours": noise_k}, **tuning},
+    )
+
+
+_CIFAR100_TUNING: dict[str, Values] = {"lump": {"method.alpha": 0.1}, "si": {"method.strength": 0.1}}
+
+PAPER_TABLES = Preset(
+    "Five tables",
+    "The EDSR paper's five tables, one after another. Set the source to the folder that holds them.",
+    {
+        "data.source": "paper-tables",
+        "model.backbone": "mlp",
+        "model.width": 128,
+        "model.embedding": 128,
+        "train.epochs": 1000,
+        "train.batch_size": 512,
+        "train.optimizer": "adam",
+        "train.learning_rate": 0.001,
+        "train.weight_decay": 0,
+        "method.memory": 640,
+        "evaluation.neighbours": 20,
+    },
+    {"edsr": {"method.neighbours": 100, "method.memory_fraction": 0.01}},
+)
+
+PRESETS = {
+    "demo": DEMO,
+    "laptop": LAPTOP,
+    "paper-cifar10": _paper("CIFAR-10", "cifar10", 5, 32, 200, 256, 100, 200),
+    "paper-cifar100": _paper("CIFAR-100", "cifar100", 20, 32, 200, 640, 10, 20, **_CIFAR100_TUNING),
+    "paper-cifar100-10": _paper("CIFAR-100, 10 tasks", "cifar100", 10, 32, 300, 320, 10, 20, **_CIFAR100_TUNING),
+    "paper-tiny-imagenet": _paper("Tiny-ImageNet", "tiny-imagenet", 20, 64, 300, 640, 10, 200),
+    "paper-domainnet": _paper("DomainNet-real", "domainnet-real", 15, 64, 150, 960, 10, 200),
+    "paper-tables": PAPER_TABLES,
+}

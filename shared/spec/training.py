@@ -1,0 +1,89 @@
+"""Options of the network, the optimiser, the views and the scores."""
+
+import re
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from retentia.shared.errors import suggest
+from retentia.shared.spec.base import Options
+
+Protocol = Literal["within-task", "all-seen", "linear"]
+OWN_BACKBONES = ("small-cnn", "resnet18", "mlp")
+
+
+class ModelOptions(Options):
+    backbone: str = Field(
+        "resnet18", max_length=200, examples=[*OWN_BACKBONES, "timm/resnet18.a1_in1k", "torchvision/resnet50"]
+    )
+    """small-cnn or resnet18 for images, mlp for tables, or timm/NAME or torchvision/NAME to start from pretrained
+    weights."""
+    width: int = Field(24, ge=1, le=4096)
+    """The channels of small-cnn's first layer, or the units of each layer of mlp."""
+    embedding: int = Field(2048, ge=2, le=16_384)
+    """The width of the projector, and of the heads that follow it."""
+    predictor: int | None = Field(None, ge=1, le=16_384)
+    """The hidden width of SimSiam's predictor. Empty means the embedding's."""
+
+    @field_validator("backbone")
+    @classmethod
+    def _known_backbone(cls, name: str) -> str:
+        if name in OWN_BACKBONES or re.fullmatch(r"(timm|torchvision)/\w[\w.-]*", name):
+            return name
+        raise ValueError(
+            f"use {', '.join(OWN_BACKBONES)}, timm/NAME or torchvision/NAME.{suggest(name, OWN_BACKBONES)}"
+        )
+
+
+class TrainOptions(Options):
+    epochs: int = Field(200, ge=1, le=100_000)
+    """Passes over each task."""
+    online: bool = False
+    """Shows each sample exactly once, whatever the epochs."""
+    batch_size: int = Field(256, ge=2, le=65_536)
+    """Samples in a step, or the whole task if it is smaller."""
+    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    """Starts afresh with each task."""
+    learning_rate: float = Field(0.03, gt=0, le=1e30)
+    """The rate at the start of each task."""
+    schedule: Literal["constant", "cosine"] = "constant"
+    """Whether the rate stays, or falls to zero over each task."""
+    momentum: float = Field(0.9, ge=0, lt=1)
+    """For sgd only."""
+    weight_decay: float = Field(5e-4, ge=0, le=10)
+    """Pulls every weight towards zero."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """auto takes CUDA, then Apple's MPS, then the CPU."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """auto takes bfloat16 only where the hardware has it."""
+
+
+class AugmentOptions(Options):
+    crop: float = Field(0.2, gt=0, le=1)
+    """The smallest share of an image's area that a view shows."""
+    replay_crop: float = Field(0.08, gt=0, le=1)
+    """The same, for the single view of a replayed image."""
+    flip: float = Field(0.5, ge=0, le=1)
+    """The chance of a mirror image."""
+    jitter: float = Field(0.8, ge=0, le=1)
+    """The chance that a view's colours are changed."""
+    jitter_strength: float = Field(0.4, ge=0, le=1)
+    """How far brightness, contrast and saturation may change."""
+    hue: float = Field(0.1, ge=0, le=0.5)
+    """How far the hue may turn, as a share of the colour wheel."""
+    grey: float = Field(0.2, ge=0, le=1)
+    """The chance of a grey view."""
+    blur: float = Field(0.5, ge=0, le=1)
+    """The chance of a blurred view, for images above 32 pixels."""
+    corruption: float = Field(0.6, ge=0, le=1)
+    """Tables: the chance that a cell is replaced by another row's."""
+
+
+class EvaluationOptions(Options):
+    protocol: Protocol = "within-task"
+    """The headline score: kNN among a task's own samples, as in the papers; kNN among all tasks seen; or a linear
+    probe over all classes seen. Both kNN scores are recorded wherever they are defined."""
+    neighbours: int = Field(200, ge=1, le=10_000)
+    """How many training samples vote on a test sample's class."""
+    previews: int = Field(3, ge=0, le=20)
+    """How often during a task to show provisional scores, from a subsample."""

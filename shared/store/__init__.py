@@ -1,0 +1,1 @@
+"""Experiments, runs, events and workers in SQL."""

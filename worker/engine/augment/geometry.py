@@ -1,0 +1,49 @@
+"""Crops, flips and blurs. Each is separable, so it is a small matrix per sample on either side of the image."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from retentia.shared.data.dataset import Indices
+from retentia.worker.engine.augment.host import on_device
+
+_ATTEMPTS = 10
+_LOG_RATIO = np.log(4 / 3)
+
+
+def draw_boxes(count: int, size: int, smallest_area: float, rng: Generator) -> Indices:
+    """Top, left, height and width, distributed as torchvision's RandomResizedCrop: the first attempt that fits."""
+    area = size * size * rng.uniform(smallest_area, 1, (count, _ATTEMPTS))
+    ratio = np.exp(rng.uniform(-_LOG_RATIO, _LOG_RATIO, (count, _ATTEMPTS)))
+    sides = np.rint(np.sqrt([area / ratio, area * ratio])).astype(np.int64)
+    fits = ((sides > 0) & (sides <= size)).all(axis=0)
+    sides = np.where(fits.any(axis=1), sides[:, np.arange(count), fits.argmax(axis=1)], size)
+    return np.concatenate([rng.integers(0, size - sides + 1), sides])
+
+
+def crop(images: Tensor, boxes: Indices, flipped: np.ndarray) -> Tensor:
+    """Each box, stretched bilinearly over the whole image."""
+    size = images.shape[-1]
+    start, length = boxes[:2, :, None], boxes[2:, :, None]
+    source = start + np.clip((np.arange(size) + 0.5) * length / size - 0.5, 0, length - 1)
+    source[1, flipped] = source[1, flipped, ::-1]
+    distance = on_device(source, images)[..., None] - torch.arange(size, device=images.device)
+    rows, columns = distance.abs_().neg_().add_(1).clamp_(min=0)
+    return _apply(images, rows, columns)
+
+
+def blur(images: Tensor, sigma: np.ndarray) -> Tensor:
+    """A Gaussian a tenth of the image wide, reflected at the edges."""
+    size = images.shape[-1]
+    offsets = np.arange(-(size // 20), size // 20 + 1)
+    kernel = np.exp(-0.5 * (offsets / sigma[:, None]) ** 2)
+    source = size - 1 - np.abs(size - 1 - np.abs(np.arange(size) + offsets[:, None]))
+    shifts = on_device(np.eye(size)[source], images)
+    matrix = torch.tensordot(on_device(kernel / kernel.sum(axis=1, keepdims=True), images), shifts, dims=1)
+    return _apply(images, matrix, matrix)
+
+
+def _apply(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    across = torch.bmm(images.flatten(1, 2), columns.mT).view_as(images)
+    return rows[:, None] @ across

@@ -1,0 +1,41 @@
+"""Views of table rows: a row, and its corruption."""
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from retentia.shared.data.encoding import EncodedRows
+from retentia.worker.engine.augment.host import on_device
+
+
+class RowViews:
+    def __init__(self, encoded: EncodedRows, corruption: float, device: torch.device) -> None:
+        self._corruption = corruption
+        self._first_slot = torch.from_numpy(encoded.first_slot).to(device)
+        self._is_category = torch.from_numpy(encoded.is_category).to(device)
+        self._width = len(encoded.slot_table)
+
+    def clean(self, samples: Tensor) -> Tensor:
+        table = samples[:, 0].long()
+        is_category = self._is_category[table]
+        slots = self._first_slot[table] + torch.where(is_category, samples, 0).long()
+        return samples.new_zeros(len(samples), self._width).scatter_add_(1, slots, torch.where(is_category, 1, samples))
+
+    def raw(self, samples: Tensor) -> Tensor:
+        return self.clean(samples)[:, len(self._first_slot) :]
+
+    def training(self, samples: Tensor, count: int, rng: Generator) -> list[Tensor]:
+        """A lone view is the row itself."""
+        return [self.clean(samples), *(self.replay(samples, rng) for _ in range(count - 1))]
+
+    def replay(self, samples: Tensor, rng: Generator) -> Tensor:
+        return self.clean(self.corrupt(samples, rng))
+
+    def corrupt(self, samples: Tensor, rng: Generator) -> Tensor:
+        """Cells come from random rows of the same table in this batch, so replay never reads an old task's data."""
+        table = samples[:, :1].contiguous()
+        in_order, order = table[:, 0].sort(stable=True)
+        first, end = torch.searchsorted(in_order, table), torch.searchsorted(in_order, table, right=True)
+        donor = order[first + on_device(rng.integers(2**31, size=samples.shape), samples) % (end - first)]
+        replaced = on_device(rng.random(samples.shape) < self._corruption, samples)
+        return torch.where(replaced, samples.gather(0, donor), samples)

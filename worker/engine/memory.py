@@ -1,0 +1,56 @@
+"""Which samples a method has kept. How they are chosen is the method's business, or a selector's."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from retentia.shared.data.dataset import Indices
+from retentia.worker.engine.schedule import Draw
+
+
+class Memory(nn.Module):
+    """The slots live on the host, so that drawing from them never waits for the device.
+
+    A method keeps whatever else it knows of each slot in buffers of `capacity` rows.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__()
+        self.capacity = capacity
+        self.indices: Indices = np.empty(0, np.int64)
+        self.offered = 0
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def draw(self, count: int, rng: Generator) -> Indices:
+        """So many different slots, or all that are filled."""
+        return rng.choice(len(self), min(count, len(self)), replace=False)
+
+    def append(self, indices: Indices) -> slice:
+        """Returns the slots that they went to."""
+        assert len(self) + len(indices) <= self.capacity
+        self.indices = np.concatenate([self.indices, indices])
+        return slice(len(self) - len(indices), len(self))
+
+    def offer(self, draw: Draw, rng: Generator) -> dict[int, int]:
+        """Reservoir sampling. Returns, for each slot that changed, the new sample's row in the batch.
+
+        Each sample is offered in just one of its task's epochs. The reservoir so follows the stream gradually, yet
+        every sample has the same chance and none is stored twice.
+        """
+        changed = {}
+        for row in np.flatnonzero(draw.is_first_showing & (draw.indices % draw.epochs == draw.epoch)).tolist():
+            self.offered += 1
+            if len(self) < self.capacity:
+                changed[self.append(draw.indices[row : row + 1]).start] = row
+            elif (slot := int(rng.integers(self.offered))) < self.capacity:
+                self.indices[slot], changed[slot] = draw.indices[row], row
+        return changed
+
+    def get_extra_state(self) -> Tensor:
+        return torch.from_numpy(np.append(self.indices, self.offered))
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.indices, self.offered = state[:-1].numpy().copy(), int(state[-1])

@@ -1,0 +1,24 @@
+"""Averaged gradient episodic memory (Chaudhry et al., ICLR 2019): no gradient may oppose the memory's."""
+
+from numpy.random import Generator
+
+from retentia.shared.spec.methods import AGEMOptions
+from retentia.worker.engine.methods.base import Method, Step
+from retentia.worker.engine.methods.vectors import add_to_gradients, flatten_gradients
+from retentia.worker.engine.schedule import Stage
+
+
+class AGEM(Method):
+    options: AGEMOptions
+
+    def adjust_gradients(self, step: Step) -> None:
+        if not len(self.memory):
+            return
+        slots = self.memory.draw(self.options.replay_batch, step.rng)
+        reference = self.objective_gradient(self.view(self.memory.indices[slots], step.rng))
+        opposition = flatten_gradients(self.trainable()).dot(reference).clamp(max=0)
+        add_to_gradients(self.trainable(), -opposition / reference.dot(reference).clamp(min=1e-30) * reference)
+
+    def end_task(self, stage: Stage, rng: Generator) -> None:
+        train = self.samples.tasks[stage.index].train
+        self.memory.append(rng.permutation(train)[: self.options.memory // len(self.samples.tasks)])

@@ -1,0 +1,40 @@
+"""CaSSLe (Fini et al., CVPR 2022): the old embedding must stay predictable from the new one."""
+
+import torch
+from torch import Tensor
+
+from retentia.shared.spec import Spec
+from retentia.worker.engine.methods.base import Losses, Method, Step
+from retentia.worker.engine.networks.encoder import Head, Output, Teacher
+from retentia.worker.engine.samples import Samples
+from retentia.worker.engine.schedule import Stage
+
+
+class CaSSLe(Method):
+    def __init__(self, spec: Spec, samples: Samples) -> None:
+        super().__init__(spec, samples)
+        self.to_past = Head(self.distilled_width(), spec.model.embedding, self.distilled_width())
+        self.teacher: Teacher | None = None
+
+    def distilled_width(self) -> int:
+        return self.objective.width
+
+    def begin_task(self, stage: Stage) -> None:
+        if stage.index:
+            self.teacher = Teacher(self.encoder)
+
+    def losses(self, step: Step) -> Losses:
+        losses = super().losses(step)
+        if self.teacher:
+            past = self.teacher(step.inputs["new"].views, self.encoder)
+            terms = self.distil(step.outputs["new"], past)
+            losses |= {name: self.options.distillation_weight * term for name, term in terms.items()}
+        return losses
+
+    def distil(self, present: list[Output], past: list[Output]) -> Losses:
+        pairs = zip(present, past, strict=True)
+        return {"distillation": mean([self.objective.align(self.to_past(new.z), old.z) for new, old in pairs])}
+
+
+def mean(terms: list[Tensor]) -> Tensor:
+    return torch.stack(terms).mean()

@@ -1,0 +1,80 @@
+"""EDSR (Liu et al., ICDE 2024): CaSSLe, plus noisy replay of a selected memory."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from retentia.shared.data.dataset import Indices
+from retentia.shared.result import MemoryQuality
+from retentia.shared.spec import Spec
+from retentia.shared.spec.methods import EDSROptions
+from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.methods.base import Losses, Step
+from retentia.worker.engine.methods.cassle import CaSSLe
+from retentia.worker.engine.methods.selection import noise_radii, select
+from retentia.worker.engine.randomness import normal_like
+from retentia.worker.engine.samples import Input, Samples
+from retentia.worker.engine.schedule import Stage
+
+
+class EDSR(CaSSLe):
+    options: EDSROptions
+    radii: Tensor
+    keys: Tensor
+
+    def __init__(self, spec: Spec, samples: Samples) -> None:
+        super().__init__(spec, samples)
+        self.register_buffer("radii", torch.zeros(self.memory.capacity))
+        if self.options.replay_sampling == "similar":  # The teacher's embedding of each slot.
+            self.register_buffer("keys", torch.zeros(self.memory.capacity, self.objective.width))
+
+    def inputs(self, step: Step) -> dict[str, Input]:
+        if not len(self.memory):
+            return super().inputs(step)
+        step.slots = self._replayed_slots(step)
+        view = self.view if self.options.replay_loss == "objective" else self.replay_view
+        return super().inputs(step) | {"replay": view(self.memory.indices[step.slots], step.rng)}
+
+    def losses(self, step: Step) -> Losses:
+        losses = super().losses(step)
+        if step.slots is not None:
+            losses["replay"] = self.options.replay_weight * self._replay_loss(step, step.slots)
+        return losses
+
+    def end_task(self, stage: Stage, rng: Generator) -> MemoryQuality:
+        task = self.samples.tasks[stage.index]
+        count = self.options.memory // len(self.samples.tasks)
+        if self.options.memory_fraction:
+            count = min(count, max(1, int(self.options.memory_fraction * len(task.train) + 1e-9)))
+        z = self.embed(task.train)
+        picks, quality = select(self, task, z, self.options.selector, count, rng)
+        self.radii[self.memory.append(task.train[picks])] = noise_radii(z, picks, self.options.neighbours)
+        if self.options.replay_sampling == "similar":
+            self.keys[: len(self.memory)] = self.embed(self.memory.indices)
+        return quality
+
+    def noise_radii(self) -> Tensor | None:
+        return self.radii if self.options.replay_loss == "noisy" else None
+
+    def _replayed_slots(self, step: Step) -> Indices:
+        if self.options.replay_sampling == "uniform":
+            return self.memory.draw(self.options.replay_batch, step.rng)
+        assert self.teacher
+        (batch,) = self.teacher(step.batch.views[:1], self.encoder)
+        nearness = (self.keys[: len(self.memory)] @ normalize(batch.z).T).amax(dim=1)
+        # The one place where a step waits for the device: the host must know what to fetch.
+        return np.argsort(-nearness.float().cpu().numpy(), kind="stable")[: self.options.replay_batch]
+
+    def _replay_loss(self, step: Step, slots: Indices) -> Tensor:
+        batch, outputs = step.inputs["replay"], step.outputs["replay"]
+        if self.options.replay_loss == "objective":
+            return self.objective_loss(batch, outputs)
+        assert self.teacher
+        target = self.teacher(batch.views, self.encoder)[0].z
+        if self.options.replay_loss == "noisy":
+            # To a cosine this is unit(z) + r·ε; Barlow Twins and logits also need z to keep its length.
+            spread = target.norm(dim=1) * self.radii[on_device(slots, target)]
+            target = target + spread[:, None] * normal_like(target, step.rng)
+        return self.objective.align(self.to_past(outputs[0].z), target)

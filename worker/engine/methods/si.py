@@ -1,0 +1,45 @@
+"""Synaptic intelligence (Zenke et al., ICML 2017): weights that lowered earlier losses are slow to move."""
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from retentia.shared.spec import Spec
+from retentia.shared.spec.methods import SIOptions
+from retentia.worker.engine.methods.base import Losses, Method, Step
+from retentia.worker.engine.methods.vectors import add_to_gradients, flatten, flatten_gradients
+from retentia.worker.engine.samples import Samples
+from retentia.worker.engine.schedule import Stage
+
+
+class SI(Method):
+    options: SIOptions
+    anchor: Tensor  # θ*, the backbone as the last task left it
+    credit: Tensor  # ω, each weight's share in the fall of this task's loss
+    importance: Tensor  # Ω
+
+    def __init__(self, spec: Spec, samples: Samples) -> None:
+        super().__init__(spec, samples)
+        self._weights = list(self.encoder.backbone.parameters())
+        self.register_buffer("anchor", flatten(self._weights))
+        self.register_buffer("credit", torch.zeros_like(self.anchor))
+        self.register_buffer("importance", torch.zeros_like(self.anchor))
+
+    def losses(self, step: Step) -> Losses:
+        # Only for the chart. Its gradient is added below, once the objective's own has been noted.
+        self._before = flatten(self._weights)
+        penalty = self.options.strength * (self.importance * (self._before - self.anchor).square()).sum()
+        return super().losses(step) | {"penalty": penalty}
+
+    def adjust_gradients(self, step: Step) -> None:
+        self._gradient = flatten_gradients(self._weights)
+        add_to_gradients(self._weights, 2 * self.options.strength * self.importance * (self._before - self.anchor))
+
+    def after_step(self, step: Step) -> None:
+        self.credit -= self._gradient * (flatten(self._weights) - self._before)
+
+    def end_task(self, stage: Stage, rng: Generator) -> None:
+        weights = flatten(self._weights)
+        self.importance += self.credit.clamp(min=0) / ((weights - self.anchor).square() + self.options.damping)
+        self.credit.zero_()
+        self.anchor.copy_(weights)

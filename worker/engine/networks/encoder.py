@@ -1,0 +1,81 @@
+"""The encoder, its heads, and its frozen copy."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from retentia.worker.engine.networks.backbone import Backbone
+
+
+class Output(NamedTuple):
+    features: Tensor
+    """The backbone's, which are scored."""
+    z: Tensor
+    """The projector's, which the objective sees; logits when it is supervised."""
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    was_training = module.training
+    module.eval()
+    try:
+        yield
+    finally:
+        module.train(was_training)
+
+
+def _allowing_one(module: nn.Module, batch: Tensor) -> AbstractContextManager[None]:
+    """A batch of one has no statistics of its own, so BatchNorm must use its running ones."""
+    return evaluating(module) if len(batch) == 1 else nullcontext()
+
+
+class Head(nn.Sequential):
+    """Two layers. Heads return float32, so that losses are exact under any precision."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, normalised: bool = False) -> None:
+        super().__init__(
+            nn.Linear(inputs, hidden, bias=False),
+            nn.BatchNorm1d(hidden),
+            nn.ReLU(inplace=True),
+            nn.Linear(hidden, outputs, bias=not normalised),
+            *([nn.BatchNorm1d(outputs)] if normalised else []),
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        with _allowing_one(self, input):
+            return super().forward(input).float()
+
+
+class Encoder(nn.Module):
+    def __init__(self, backbone: Backbone, projector: nn.Module) -> None:
+        super().__init__()
+        self.backbone, self.projector = backbone, projector
+
+    def forward(self, x: Tensor) -> Output:
+        with _allowing_one(self, x):
+            features = self.backbone(x)
+        return Output(features.float(), self.projector(features).float())
+
+
+class Teacher(nn.Module):
+    """The encoder as it was when copied: no gradients, and always in eval mode."""
+
+    def __init__(self, student: Encoder) -> None:
+        super().__init__()
+        self.encoder = copy.deepcopy(student).requires_grad_(False).eval()
+        self.encoder.zero_grad()
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    @torch.no_grad()
+    def forward(self, views: list[Tensor], student: Encoder) -> list[Output]:
+        """In eval mode samples do not affect each other, so one pass serves all views."""
+        self.encoder.backbone.borrow_untrained(student.backbone)
+        sizes = [len(view) for view in views]
+        features, z = self.encoder(torch.cat(views))
+        return [Output(*pair) for pair in zip(features.split(sizes), z.split(sizes), strict=True)]

@@ -1,0 +1,39 @@
+"""The backbone for tables."""
+
+import torch
+from torch import Tensor, nn
+
+from retentia.shared.data.dataset import Indices
+from retentia.worker.engine.networks.backbone import Backbone
+
+
+class FirstLayers(nn.Module):
+    """A linear layer per table, side by side; the slot that marks a row's table acts as that layer's bias."""
+
+    slot_table: Tensor
+    trained: Tensor
+
+    def __init__(self, slot_table: Indices, width: int) -> None:
+        super().__init__()
+        self.register_buffer("slot_table", torch.tensor(slot_table))
+        inputs = self.slot_table.bincount()
+        self.register_buffer("trained", torch.zeros(len(inputs), dtype=torch.bool))
+        self.weight = nn.Parameter((2 * torch.rand(width, len(slot_table)) - 1) / inputs[self.slot_table].sqrt())
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if self.training:
+            self.trained |= rows[:, : len(self.trained)].any(dim=0)
+        return nn.functional.linear(rows, self.weight)
+
+
+class TableBackbone(Backbone):
+    def __init__(self, slot_table: Indices, width: int) -> None:
+        shared = [nn.Sequential(nn.ReLU(), nn.Linear(width, width)) for _ in range(4)]
+        super().__init__([FirstLayers(slot_table, width), *shared], [width] * 5)
+
+    @torch.no_grad()
+    def borrow_untrained(self, student: Backbone) -> None:
+        own, theirs = self.blocks[0], student.blocks[0]
+        assert isinstance(own, FirstLayers)
+        assert isinstance(theirs, FirstLayers)
+        own.weight.copy_(torch.where(own.trained[own.slot_table], own.weight, theirs.weight))

@@ -1,0 +1,34 @@
+"""Barlow Twins (Zbontar et al., ICML 2021)."""
+
+from torch import Tensor
+
+from retentia.shared.spec.objectives import BarlowOptions
+from retentia.shared.spec.training import ModelOptions
+from retentia.worker.engine.objectives.base import Objective, cosine, in_float32
+
+
+class BarlowTwins(Objective):
+    def __init__(self, options: BarlowOptions, model: ModelOptions, classes: int) -> None:
+        super().__init__(model, classes)
+        self.redundancy = options.redundancy
+
+    def loss(self, outputs: list[Tensor], targets: Tensor | None) -> Tensor:
+        return self._decorrelate(*outputs)
+
+    def align(self, student: Tensor, target: Tensor) -> Tensor:
+        return self._decorrelate(student, target.detach())
+
+    @in_float32
+    def _decorrelate(self, a: Tensor, b: Tensor) -> Tensor:
+        if len(a) == 1:  # One sample has no correlation; it can still be pulled to its partner.
+            return 1 - cosine(a, b)
+        correlation = _standardise(a).T @ _standardise(b) / len(a)
+        diagonal = correlation.diagonal()
+        off_diagonal = correlation.square().sum() - diagonal.square().sum()
+        return (1 - diagonal).square().sum() + self.redundancy * off_diagonal
+
+
+def _standardise(z: Tensor) -> Tensor:
+    # The epsilon sits under the root, where a constant dimension keeps a finite gradient too.
+    centred = z - z.mean(dim=0)
+    return centred * (centred.square().mean(dim=0) + 1e-5).rsqrt()

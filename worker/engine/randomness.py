@@ -1,0 +1,35 @@
+"""Random streams that depend only on the seed, their purpose and the position in the run.
+
+So a checkpoint holds no generator's state, and nothing that a method draws can disturb the weights, the order or the
+views: with one seed, methods are compared on the very same batches.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+
+class Purpose(IntEnum):
+    WEIGHTS = 0
+    ORDER = 1
+    VIEWS = 2
+    METHOD = 3
+    SELECTION = 4
+    PREVIEW = 5
+
+
+def stream(seed: int, purpose: Purpose, *position: int) -> Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *position)))
+
+
+def seed_torch(rng: Generator) -> None:
+    """For what draws from torch's own generator: initial weights, and dropout."""
+    torch.default_generator.manual_seed(int(rng.integers(2**63)))
+
+
+def normal_like(tensor: Tensor, rng: Generator) -> Tensor:
+    generator = torch.Generator(tensor.device).manual_seed(int(rng.integers(2**63)))
+    return torch.randn(tensor.shape, generator=generator, device=tensor.device)

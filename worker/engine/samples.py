@@ -1,0 +1,62 @@
+"""The run's data, ready for the device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from retentia.shared.data.dataset import Indices
+from retentia.shared.data.encoding import encode_rows
+from retentia.shared.data.split import TaskSequence
+from retentia.shared.spec.training import AugmentOptions
+from retentia.worker.engine.augment import Views
+from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.augment.images import ImageViews
+from retentia.worker.engine.augment.rows import RowViews
+
+_VALUES_PER_CHUNK = 256 * 32 * 32 * 3
+
+
+@dataclass(frozen=True)
+class Input:
+    """One batch, as a network sees it."""
+
+    views: list[Tensor]
+    targets: Tensor | None = None
+    """Class probabilities, and only for the supervised objective."""
+
+
+class Samples:
+    def __init__(self, sequence: TaskSequence, augment: AugmentOptions, device: torch.device) -> None:
+        self.data, self.tasks, self.device = sequence.data, sequence.tasks, device
+        self.train = np.concatenate([task.train for task in self.tasks])
+        self.encoded = encode_rows(self.data, self.train) if self.data.tables else None
+        self.views: Views = RowViews(self.encoded, augment.corruption, device) if self.encoded else ImageViews(augment)
+        self._host = self.encoded.rows if self.encoded else self.data.x
+        self._anchor = torch.empty(0, device=device)
+        # On a CPU the array already is where it is needed, and may be memory-mapped.
+        fits = device.type == "cuda" and self._host.nbytes < torch.cuda.mem_get_info(device)[0] / 4
+        self._resident = torch.tensor(self._host, device=device) if fits else None
+
+    def take(self, indices: Indices) -> Tensor:
+        if self._resident is None:
+            return on_device(np.asarray(self._host[indices]), self._anchor)
+        return self._resident[on_device(indices, self._anchor)]
+
+    def augmented(self, indices: Indices, views: int, labelled: bool, rng: Generator) -> Input:
+        return Input(self.views.training(self.take(indices), views, rng), self._targets(indices) if labelled else None)
+
+    def map(self, function: Callable[[Tensor], Tensor], indices: Indices) -> Tensor:
+        """`function` of the stored samples, in chunks that suit the device."""
+        per_chunk = _VALUES_PER_CHUNK * (1 if self.device.type == "cpu" else 8) // self._host[0].size
+        size = min(max(per_chunk, 8), 4096)
+        return torch.cat([function(self.take(indices[at : at + size])) for at in range(0, len(indices), size)])
+
+    def _targets(self, indices: Indices) -> Tensor:
+        """An unlabelled sample gets all zeros, and so adds nothing to the loss."""
+        labels = on_device(self.data.y[indices] + 1, self._anchor)
+        return one_hot(labels, len(self.data.classes) + 1)[:, 1:].float()

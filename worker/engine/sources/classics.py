@@ -1,0 +1,65 @@
+"""The benchmarks that torchvision reads. The download is ours, for its progress and its message when offline."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torchvision import datasets
+
+from retentia.shared.data.dataset import Dataset
+from retentia.shared.data.digits import DIGITS
+from retentia.shared.data.images import Pixels, Report, fit_all
+from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
+
+Part = tuple[Pixels, Any, list[str]]  # Images, labels and class names.
+
+
+def read_classic(name: str, size: int, cache: Path, report: Report) -> Dataset:
+    root = cache / "downloads" / name
+    reader, kind = _READERS[name]
+    with downloads_lock(root):
+        (x_train, y_train, classes), (x_test, y_test, _) = (
+            reader(kind, root, train, report) for train in (True, False)
+        )
+    x = np.concatenate([fit_all(x_train, size), fit_all(x_test, size)])
+    y = np.concatenate([y_train, y_test]).astype(np.int64)
+    return Dataset(x, y, classes, is_test=np.arange(len(y)) >= len(y_train))
+
+
+def _opened(open_part: Callable[..., Any], remotes: list[Remote], folder: Path, report: Report) -> Any:
+    try:
+        return open_part(download=False)
+    except RuntimeError:  # How torchvision says that the files are missing.
+        for remote in remotes:
+            fetch(remote, folder, report)
+        return open_part(download=True)  # With the files in place, this only unpacks them.
+
+
+def _cifar(kind: Any, root: Path, train: bool, report: Report) -> Part:
+    part = _opened(
+        lambda download: kind(root, train, download=download), [Remote(kind.url, kind.tgz_md5)], root, report
+    )
+    return part.data, part.targets, part.classes
+
+
+def _mnist(kind: Any, root: Path, train: bool, report: Report) -> Part:
+    remotes = [Remote(kind.mirrors[0] + file, md5) for file, md5 in kind.resources]
+    part = _opened(lambda download: kind(root, train, download=download), remotes, root / kind.__name__ / "raw", report)
+    return part.data.numpy(), part.targets.numpy(), DIGITS if kind is datasets.MNIST else part.classes
+
+
+def _svhn(kind: Any, root: Path, train: bool, report: Report) -> Part:
+    split = "train" if train else "test"
+    url, _, md5 = kind.split_list[split]
+    part = _opened(lambda download: kind(root, split, download=download), [Remote(url, md5)], root, report)
+    return part.data.transpose(0, 2, 3, 1), part.labels, DIGITS
+
+
+_READERS: dict[str, tuple[Callable[[Any, Path, bool, Report], Part], Any]] = {
+    "cifar10": (_cifar, datasets.CIFAR10),
+    "cifar100": (_cifar, datasets.CIFAR100),
+    "mnist": (_mnist, datasets.MNIST),
+    "fashion-mnist": (_mnist, datasets.FashionMNIST),
+    "svhn": (_svhn, datasets.SVHN),
+}
