@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from retentia.shared.metrics import Scores
+from retentia.shared.metrics import Scores, mean
 from retentia.shared.spec import Spec
 
 
@@ -66,3 +66,22 @@ class Result(Scores):
     warnings: list[str]
     spec: Spec
     provenance: Provenance
+
+
+class Headline(BaseModel):
+    """What a list shows of a result."""
+
+    protocol: str
+    acc: float | None
+    fgt: float | None
+    untrained: float | None
+    """The mean over the tasks learned so far."""
+    warnings: int
+
+    @classmethod
+    def of(cls, result: Result) -> "Headline":
+        learned = result.stages[len(result.accuracy) - 1].learned if result.accuracy else None
+        floor = mean(result.untrained[:learned])
+        return cls(
+            protocol=result.protocol, acc=result.acc, fgt=result.fgt, untrained=floor, warnings=len(result.warnings)
+        )

@@ -50,9 +50,10 @@ def interpret(
     if share == 1 or (kind == "number" and share > 0):
         return Column(name, "number", is_date=is_date), values
     if kind == "number" or (share > MOSTLY and len(texts) > _FEW):
+        stray, expected = texts[parsed.index(None)], "date" if is_date else "number"
         raise InputError(
             "data.columns",
-            f"column {name!r} holds {texts[parsed.index(None)]!r:.40}, which is not a {'date' if is_date else 'number'}. "
+            f"column {name!r} holds {stray!r:.40}, which is not a {expected}. "
             + ("Make it a category." if kind else "Make it a number, to take such cells as missing, or a category."),
         )
     return _category(name, cells)

@@ -33,7 +33,7 @@ def read_digits(options: DataOptions) -> Dataset:
 def _draw(stroke: NDArray[np.float64], degrees: float, size: int, rng: np.random.Generator) -> Pixels:
     centre = (len(stroke) - 1) / 2
     matrix = cv2.getRotationMatrix2D((centre, centre), degrees, size / len(stroke) * rng.uniform(0.8, 1))
-    matrix[:, 2] += (size - 1) / 2 - centre + rng.uniform(-1, 1, 2) * size / 16
+    matrix[:, 2] = matrix[:, 2] + (size - 1) / 2 - centre + rng.uniform(-1, 1, 2) * size / 16
     cover = cv2.warpAffine(stroke, matrix, (size, size))[..., None]
     ink, ground = rng.uniform(0.35, 1, 3), rng.uniform(0, 0.35, 3)
     return np.rint(255 * (cover * ink + (1 - cover) * ground)).astype(np.uint8)

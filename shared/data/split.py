@@ -53,6 +53,12 @@ def scenario_of(options: DataOptions, outline: Outline) -> str:
     return options.scenario if options.scenario != "auto" else "domain" if outline.domains else "class"
 
 
+def most_tasks(options: DataOptions, outline: Outline) -> int:
+    """That make sense: a domain or two classes each."""
+    classes = len(options.class_order) if options.class_order else outline.classes
+    return max(1, {"domain": outline.domains, "class": classes // 2}.get(scenario_of(options, outline), options.tasks))
+
+
 def check_split(options: DataOptions, outline: Outline) -> None:
     scenario = scenario_of(options, outline)
     if options.class_order and outline.class_names:

@@ -75,7 +75,7 @@ def _read_table(sheets: list[Sheet], options: DataOptions) -> Dataset:
     task_column = options.task_column and names[_position(options.task_column, names, "data.task_column")]
     if task_column == label:
         raise InputError("data.task_column", f"{label!r} is the label. Use data.scenario=class for tasks by label.")
-    domain, domains = None, []
+    domain, domains = None, list[str]()
     if task_column:
         domain, domains = number_categories([cell or "(missing)" for cell in cells(task_column)])
     elif len(sheets) > 1:

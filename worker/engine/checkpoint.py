@@ -35,8 +35,8 @@ class Checkpoint:
     def restore_optimizer(self, optimizer: Optimizer) -> None:
         state: dict[int, dict[str, Any]] = {}
         for key, tensor in self._under("optimizer/").items():
-            parameter, _, name = key.partition("/")
-            state.setdefault(int(parameter), {})[name] = tensor
+            number, _, name = key.partition("/")
+            state.setdefault(int(number), {})[name] = tensor
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         for parameter, slots in optimizer.state.items():
             for name, tensor in slots.items():

@@ -17,7 +17,7 @@ def draw_boxes(count: int, size: int, smallest_area: float, rng: Generator) -> I
     area = size * size * rng.uniform(smallest_area, 1, (count, _ATTEMPTS))
     ratio = np.exp(rng.uniform(-_LOG_RATIO, _LOG_RATIO, (count, _ATTEMPTS)))
     sides = np.rint(np.sqrt([area / ratio, area * ratio])).astype(np.int64)
-    fits = ((sides > 0) & (sides <= size)).all(axis=0)
+    fits = (sides.min(axis=0) > 0) & (sides.max(axis=0) <= size)
     sides = np.where(fits.any(axis=1), sides[:, np.arange(count), fits.argmax(axis=1)], size)
     return np.concatenate([rng.integers(0, size - sides + 1), sides])
 

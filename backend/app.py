@@ -1,0 +1,49 @@
+"""The FastAPI application."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+
+from retentia.backend import assets
+from retentia.backend.errors import ERROR_RESPONSES, install_error_handlers
+from retentia.backend.feed import Feed
+from retentia.backend.guards import API, Guards
+from retentia.backend.reconciler import Reconciler
+from retentia.backend.routes import catalog, experiments, runs, system
+from retentia.backend.services import Services
+from retentia.shared.settings import Settings
+from retentia.shared.store.database import Database
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """The database must be migrated already."""
+    database = Database(settings.database)
+    services = Services(settings, database, Reconciler(settings, database), Feed(database))
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        watching = asyncio.create_task(services.feed.watch())
+        with services.reconciler.running():
+            yield
+        watching.cancel()
+        database.engine.dispose()
+
+    app = FastAPI(
+        title="Retentia",
+        summary="Interactive continual learning",
+        version=system.VERSION,
+        lifespan=lifespan,
+        docs_url=None,  # FastAPI's own pages load from a CDN.
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    app.add_middleware(Guards, settings=settings)
+    install_error_handlers(app)
+    for resource in (experiments, runs, catalog, system):
+        app.include_router(resource.router, prefix=API, responses=ERROR_RESPONSES)
+    app.include_router(assets.router)
+    app.mount("/static", assets.PageFiles(directory=assets.FRONTEND))
+    return app

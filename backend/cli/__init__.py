@@ -1,0 +1,50 @@
+"""The `retentia` command. Each subcommand is a module, imported only when it is run."""
+
+import argparse
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="retentia", description="Interactive continual learning.")
+    parser.add_argument("--version", action="version", version=f"retentia {version('retentia')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    serve = commands.add_parser("serve", help="start the dashboard, with a broker and a worker")
+    serve.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
+    serve.add_argument("--host", default="127.0.0.1", help="anything but loopback needs RETENTIA_TOKEN")
+    serve.add_argument("--demo", action="store_true", help="queue the demo experiment if there is no other")
+    serve.add_argument("--no-worker", action="store_true", help="leave the training to `retentia worker`")
+    worker = commands.add_parser("worker", help="start one more worker, on any machine")
+    migrate = commands.add_parser("migrate", help="bring the database up to date, as serve does")
+    for command in (serve, worker, migrate):
+        command.add_argument("--home", type=Path, metavar="DIR", help="where everything is kept")
+    for command in (serve, worker):
+        command.add_argument("--data-root", type=Path, metavar="DIR", help="where your data is; default: HOME/data")
+        command.add_argument("--slots", type=int, help="runs at a time; default: one per GPU, or per core up to 4")
+
+    train = commands.add_parser("train", help="train one run with no server; run it again to resume")
+    train.add_argument("--out", type=Path, metavar="DIR", required=True, help="for result.json and the checkpoints")
+    inspect = commands.add_parser("inspect", help="show how data would be read and split")
+    inspect.add_argument("path", help="a folder, a file or a built-in data set")
+    inspect.add_argument("--json", action="store_true", help="print JSON")
+    train.add_argument("--preset", default="demo", help="default: demo")
+    inspect.add_argument("--preset", help="split as this preset does")
+    for command in (train, inspect):
+        command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as in method.name=edsr")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    from retentia.shared.errors import RetentiaError
+
+    try:
+        return import_module(f"{__name__}.{options.command}").run(options) or 0
+    except RetentiaError as error:
+        print(f"retentia: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,79 @@
+"""`retentia serve`: migrations, a broker, a worker and the API."""
+
+import signal
+import socket
+from argparse import Namespace
+from contextlib import ExitStack
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI
+from sqlalchemy import select
+
+from retentia.backend.app import create_app
+from retentia.backend.cli import children
+from retentia.backend.cli.migrate import migrate
+from retentia.backend.cli.startup import prepare
+from retentia.backend.guards import is_loopback
+from retentia.backend.routes.experiments import launch
+from retentia.backend.schemas import ExperimentRequest
+from retentia.backend.services import Services
+from retentia.shared.broker import EMBEDDED
+from retentia.shared.errors import InputError
+from retentia.shared.store.tables import ExperimentRow
+
+DEMO = ExperimentRequest(name="Demo: rotated digits", grid={"method.name": ["finetune", "cassle", "edsr", "lump"]})
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        super().__init__(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5))
+        self._feed = app.state.services.feed
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._feed.close()
+        self.should_exit = True
+
+
+def run(options: Namespace) -> None:
+    settings = prepare(options)
+    if not is_loopback(options.host) and settings.token is None:
+        raise InputError(
+            "--host",
+            f"{options.host} is open to other machines. Set RETENTIA_TOKEN to a secret of 16 or more characters.",
+        )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Until uvicorn takes over, unwind as for Ctrl-C.
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(options.host, options.port))
+        broker_url = stack.enter_context(children.broker(settings))
+        settings = settings.model_copy(update={"broker_url": broker_url})
+        migrate(settings)
+        if not options.no_worker:
+            stack.enter_context(children.worker(settings))
+        app = create_app(settings)
+        if options.demo:
+            _queue_demo(app.state.services)
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        print(f"Retentia is at http://{host}:{listener.getsockname()[1]}")
+        print(f"  Home:   {settings.home}\n  Data:   {settings.places.data_root}")
+        print(f"  Broker: {'embedded' if broker_url.startswith(EMBEDDED) else broker_url.partition(':')[0]}")
+        print("Ctrl-C stops it; unfinished runs go on at the next start.", flush=True)
+        _Server(app).run([listener])
+        print("Stopping…", flush=True)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Before anything else, so that a port in use is found with nothing to undo."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise InputError("--port", f"cannot listen on {host}:{port} ({error}). Choose another port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets of its own making.
+    return listener
+
+
+def _queue_demo(services: Services) -> None:
+    with services.database.reading() as session:
+        is_empty = session.scalar(select(ExperimentRow.id).limit(1)) is None
+    if is_empty:
+        launch(DEMO, services)

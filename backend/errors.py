@@ -1,0 +1,65 @@
+"""One shape for every error."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from retentia.backend.schemas import ExperimentRequest
+from retentia.shared.errors import InputError, Problem, suggest
+from retentia.shared.store.experiments import Conflict, NotFound
+
+
+class ErrorBody(BaseModel):
+    detail: str
+    problems: list[Problem] = []
+    """The same, by field, where input was at fault."""
+
+
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorBody, "description": "The request cannot be met"},
+    422: {"model": ErrorBody, "description": "Bad input"},
+    503: {"model": ErrorBody, "description": "The database is down"},
+}
+
+
+def error_response(
+    status: int, detail: str, problems: list[Problem] | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    # Escaped to ASCII, since the text may quote input that is not valid Unicode.
+    body = json.dumps(ErrorBody(detail=detail, problems=problems or []).model_dump())
+    return Response(body, status, headers, media_type="application/json")
+
+
+def install_error_handlers(app: FastAPI) -> None:
+    async def respond(request: Request, error: Exception) -> Response:
+        match error:
+            case InputError():
+                return error_response(422, str(error), error.problems)
+            case RequestValidationError():
+                problems = [_problem(detail) for detail in error.errors()[:20]]
+                return error_response(422, "; ".join(map(str, problems)), problems)
+            case NotFound() | Conflict():
+                return error_response(404 if isinstance(error, NotFound) else 409, str(error))
+            case HTTPException():
+                return error_response(error.status_code, error.detail, headers=error.headers)
+            case OperationalError():
+                return error_response(503, "The database does not answer. Try again in a moment.")
+        return error_response(500, "Something went wrong in the server; its log has the cause.")
+
+    for kind in (InputError, RequestValidationError, NotFound, Conflict, HTTPException, OperationalError, Exception):
+        app.add_exception_handler(kind, respond)
+
+
+def _problem(detail: Mapping[str, Any]) -> Problem:
+    field = ".".join(map(str, detail["loc"][1:]))
+    if detail["type"] == "extra_forbidden":
+        return Problem(field=field, message=f"unknown key.{suggest(field, ExperimentRequest.model_fields, cutoff=0)}")
+    if detail["type"] == "json_invalid" or not field:
+        return Problem(field="body", message="send a JSON object, with the header Content-Type: application/json.")
+    return Problem(field=field, message=f"{detail['msg'].removeprefix('Input ').removeprefix('Value error, ')}.")

@@ -1,0 +1,62 @@
+"""Keeping the workers in step with SQL, whatever has crashed or been lost in between."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from retentia.backend.dispatch import Dispatcher
+from retentia.shared.settings import Settings
+from retentia.shared.store import leases, workers
+from retentia.shared.store.database import Database
+
+logger = logging.getLogger(__name__)
+
+
+class Reconciler:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._database, self._dispatcher = settings, database, Dispatcher(settings)
+        self._nudged = threading.Event()
+        self._stopping = False
+
+    def nudge(self) -> None:
+        """Look now. A request never waits for the broker itself."""
+        self._nudged.set()
+
+    def reconcile(self) -> None:
+        while run_id := self._reclaim():
+            logger.warning("The lease of run %s ran out.", run_id)
+        with self._database.reading() as session:
+            queued, alive = workers.queued_by_device(session), workers.alive(session)
+        # Only as many wake-ups as there are idle slots, so that a long queue does not pile up in the broker.
+        for device, count in queued.items():
+            if idle := sum(max(0, worker.slots - worker.busy) for worker in alive if worker.can_train(device)):
+                self._dispatcher.wake(device, min(count, idle))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        thread = threading.Thread(target=self._loop, name="reconciler", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopping = True
+            self.nudge()
+            thread.join(5)
+
+    def _reclaim(self) -> str | None:
+        with self._database.writing() as session:
+            return leases.reclaim_one_expired(session)
+
+    def _loop(self) -> None:
+        failing = False
+        while not self._stopping:
+            self._nudged.clear()
+            try:
+                self.reconcile()
+                failing = False
+            except Exception as error:  # Whichever of the database and the broker is down, the remedy is to try again.
+                if not failing:
+                    logger.warning("Cannot hand out runs, and will keep trying: %s", error)
+                failing = True
+            self._nudged.wait(self._settings.renewal_seconds)

@@ -1,0 +1,61 @@
+"""What can be run here."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter
+
+from retentia.backend.schemas import Catalog, Choice
+from retentia.backend.services import Injected
+from retentia.shared.data.builtin import BUILTINS
+from retentia.shared.data.folder import entries
+from retentia.shared.data.reading import kind_of
+from retentia.shared.spec import Spec
+from retentia.shared.spec.base import Options
+from retentia.shared.spec.overrides import METHODS, OBJECTIVES, merge
+from retentia.shared.spec.presets import PRESETS
+
+router = APIRouter(prefix="/catalog", tags=["catalog"])
+
+_KINDS = {"folder": "Your folder of images", "npz": "Your .npz file", "table": "Your table data"}
+_spec_schema = cache(Spec.model_json_schema)
+
+
+@router.get("")
+def get_catalog(services: Injected) -> Catalog:
+    data_root = services.settings.places.data_root
+    builtins = [Choice(name=name, title=name, description=source.description) for name, source in BUILTINS.items()]
+    return Catalog(
+        presets=[Choice(name=name, title=p.title, description=p.description) for name, p in PRESETS.items()],
+        methods=_choices(METHODS),
+        objectives=_choices(OBJECTIVES),
+        sources=[*_own_sources(data_root), *builtins],
+        data_root=str(data_root),
+        spec_schema=_spec_schema(),
+    )
+
+
+@router.get("/presets/{preset}")
+def get_preset(preset: str, objective: str | None = None) -> dict[str, dict[str, Any]]:
+    """For each method, the value of every option when none is set."""
+    chosen = {"objective.name": objective} if objective else {}
+    return {method: merge(preset, chosen | {"method.name": method}) for method in METHODS}
+
+
+def _choices(models: dict[str, type[Options]]) -> list[Choice]:
+    return [
+        Choice(name=name, title=model.model_config.get("title") or name, description=model.__doc__ or "")
+        for name, model in models.items()
+    ]
+
+
+def _own_sources(data_root: Path) -> Iterator[Choice]:
+    folders, files = entries(data_root) if data_root.is_dir() else ([], [])
+    for path in folders + files:
+        with suppress(OSError):  # One unreadable folder should not hide the others.
+            if path.name.isprintable() and (kind := kind_of(path)):
+                name = f"./{path.name}" if path.name in BUILTINS else path.name
+                yield Choice(name=name, title=path.name, description=_KINDS[kind])

@@ -1,0 +1,102 @@
+"""Experiments: a grid of runs."""
+
+import shutil
+from collections.abc import AsyncIterable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from sqlalchemy import func, select
+
+from retentia.backend.commands import curl_command, train_command
+from retentia.backend.feed import After
+from retentia.backend.planning import default_name, plan
+from retentia.backend.schemas import (
+    Experiment,
+    ExperimentRequest,
+    Id,
+    Limit,
+    Offset,
+    Page,
+    Plan,
+    PlannedRun,
+)
+from retentia.backend.services import Injected, Services
+from retentia.backend.views import experiment_views, run_label
+from retentia.shared.errors import InputError
+from retentia.shared.store import experiments
+from retentia.shared.store.tables import ExperimentRow
+
+router = APIRouter(prefix="/experiments", tags=["experiments"])
+
+
+def launch(request: ExperimentRequest, services: Services) -> Experiment:
+    runs = plan(request, services.settings.places.data_root)
+    with services.database.writing() as session:
+        row = experiments.create(session, request.name or default_name(request, runs), request.model_dump(), runs)
+        (created,) = experiment_views(session, [row])
+    services.reconciler.nudge()
+    return created
+
+
+@router.post("", status_code=201)
+def create_experiment(request: ExperimentRequest, services: Injected) -> Experiment:
+    """Checks every run against its data, then queues them all."""
+    return launch(request, services)
+
+
+@router.post("/plan")
+def plan_experiment(request: ExperimentRequest, http: Request, services: Injected) -> Plan:
+    """Makes the same checks, and queues nothing."""
+    data_root = services.settings.places.data_root
+    try:
+        runs = plan(request, data_root)
+    except InputError as error:
+        return Plan(problems=error.problems)
+    planned = []
+    for number, run in enumerate(runs, 1):
+        method, source = run.spec.method.name, run.spec.data.source
+        command = train_command(request.preset, run.values, source, data_root, f"{number}-{method}")
+        planned.append(PlannedRun(label=run_label(method, run.varied), command=command))
+    curl = curl_command(request, str(http.url_for("create_experiment")), services.settings.token is not None)
+    return Plan(name=request.name or default_name(request, runs), runs=planned, curl=curl)
+
+
+@router.get("")
+def list_experiments(services: Injected, limit: Limit = 20, offset: Offset = 0) -> Page[Experiment]:
+    """Newest first."""
+    with services.database.reading() as session:
+        query = select(ExperimentRow).order_by(ExperimentRow.created_at.desc(), ExperimentRow.id)
+        items = experiment_views(session, session.scalars(query.limit(limit).offset(offset)).all())
+        total = session.execute(select(func.count(ExperimentRow.id))).scalar_one()
+    return Page(items=items, total=total, limit=limit, offset=offset)
+
+
+@router.get("/{experiment_id}")
+def get_experiment(experiment_id: Id, services: Injected) -> Experiment:
+    with services.database.reading() as session:
+        return experiment_views(session, [experiments.get_experiment(session, experiment_id)])[0]
+
+
+@router.delete("/{experiment_id}", status_code=204)
+def delete_experiment(experiment_id: Id, services: Injected) -> None:
+    """Stops its runs, and removes them with their files."""
+    with services.database.writing() as session:
+        run_ids = experiments.delete_experiment(session, experiment_id)
+    for run_id in run_ids:
+        shutil.rmtree(services.settings.run_folder(run_id), ignore_errors=True)
+
+
+def _existing(experiment_id: Id, services: Injected) -> str:
+    """A dependency, since a stream that has begun can no longer answer 404."""
+    with services.database.reading() as session:
+        return experiments.get_experiment(session, experiment_id).id
+
+
+@router.get("/{experiment_id}/events", response_class=EventSourceResponse)
+async def follow_experiment(
+    existing: Annotated[str, Depends(_existing)], services: Injected, after: After
+) -> AsyncIterable[ServerSentEvent]:
+    """Every run's events, from the start or from `Last-Event-ID`, until every run has ended."""
+    async for event in services.feed.follow(existing, None, after):
+        yield event

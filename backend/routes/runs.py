@@ -1,0 +1,101 @@
+"""Runs: one spec, trained once."""
+
+import shutil
+from collections.abc import AsyncIterable, Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path
+from fastapi.responses import FileResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from retentia.backend.feed import After
+from retentia.backend.schemas import Id, Limit, Offset, Page, Run, RunSummary
+from retentia.backend.services import Injected, Services
+from retentia.backend.views import run_detail, run_summaries
+from retentia.shared.events import Status
+from retentia.shared.store import experiments
+from retentia.shared.store.tables import RunRow
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+
+def _existing(run_id: Id, services: Injected) -> RunRow:
+    with services.database.reading() as session:
+        return experiments.get_run(session, run_id)
+
+
+Existing = Annotated[RunRow, Depends(_existing)]
+
+
+@router.get("")
+def list_runs(
+    services: Injected, status: Status | None = None, limit: Limit = 50, offset: Offset = 0
+) -> Page[RunSummary]:
+    """Newest first."""
+    chosen = [RunRow.status == status] if status else []
+    with services.database.reading() as session:
+        query = select(RunRow).where(*chosen).order_by(RunRow.created_at.desc(), RunRow.experiment_id, RunRow.position)
+        items = run_summaries(session, session.scalars(query.limit(limit).offset(offset)).all())
+        total = session.execute(select(func.count(RunRow.id)).where(*chosen)).scalar_one()
+    return Page(items=items, total=total, limit=limit, offset=offset)
+
+
+@router.get("/{run_id}")
+def get_run(run_id: Id, services: Injected) -> Run:
+    with services.database.reading() as session:
+        return run_detail(session, experiments.get_run(session, run_id), services.settings)
+
+
+@router.delete("/{run_id}", status_code=204)
+def delete_run(run_id: Id, services: Injected) -> None:
+    """Stops it, and removes it with its files."""
+    with services.database.writing() as session:
+        experiments.delete_run(session, run_id)
+    shutil.rmtree(services.settings.run_folder(run_id), ignore_errors=True)
+
+
+@router.post("/{run_id}/pause")
+def pause_run(run_id: Id, services: Injected) -> Run:
+    """A running run is checkpointed at its next step, and gives up its slot."""
+    return _steer(experiments.pause, run_id, services)
+
+
+@router.post("/{run_id}/resume")
+def resume_run(run_id: Id, services: Injected) -> Run:
+    """Queues a paused or failed run again, from its last checkpoint."""
+    return _steer(experiments.resume, run_id, services)
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(run_id: Id, services: Injected) -> Run:
+    """Ends it for good. Its scores so far stay."""
+    return _steer(experiments.cancel, run_id, services)
+
+
+@router.get("/{run_id}/events", response_class=EventSourceResponse)
+async def follow_run(run: Existing, services: Injected, after: After) -> AsyncIterable[ServerSentEvent]:
+    """From the start or from `Last-Event-ID`, until the run has ended."""
+    async for event in services.feed.follow(run.experiment_id, run.id, after):
+        yield event
+
+
+@router.get(
+    "/{run_id}/thumbnails/{strip}", response_class=FileResponse, responses={200: {"content": {"image/png": {}}}}
+)
+def get_thumbnails(
+    run: Existing, strip: Annotated[str, Path(pattern="^[0-9a-f]{16}$")], services: Injected
+) -> FileResponse:
+    """One task's stored samples side by side, by the id in a `memory` event."""
+    if not (path := services.settings.run_folder(run.id) / "thumbnails" / f"{strip}.png").is_file():
+        raise experiments.NotFound(f"Run {run.id} has no thumbnails {strip}.")
+    return FileResponse(path, headers={"Cache-Control": "private, max-age=31536000, immutable"})
+
+
+def _steer(action: Callable[[Session, RunRow], None], run_id: str, services: Services) -> Run:
+    with services.database.writing() as session:
+        action(session, row := experiments.get_run(session, run_id, lock=True))
+        run = run_detail(session, row, services.settings)
+    services.reconciler.nudge()
+    return run

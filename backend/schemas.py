@@ -1,0 +1,126 @@
+"""What the API takes and gives."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Path, Query
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from retentia.shared.errors import Problem
+from retentia.shared.events import Progress, Status
+from retentia.shared.result import Headline, Result
+from retentia.shared.spec import Spec
+from retentia.shared.spec.data import Seed
+from retentia.shared.store.tables import Wish
+from retentia.shared.store.workers import Worker
+
+T = TypeVar("T")
+Id = Annotated[str, Path(pattern=r"^[^\x00]*$")]
+Limit = Annotated[int, Query(ge=1, le=200)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Page(Schema, Generic[T]):
+    items: list[T]
+    total: int
+    limit: int
+    offset: int
+
+
+class ExperimentRequest(Schema):
+    model_config = ConfigDict(
+        extra="forbid",
+        json_schema_extra={"examples": [{"preset": "demo", "grid": {"method.name": ["finetune", "edsr"]}}]},
+    )
+
+    name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^[^\x00]*$")] | None = None
+    preset: str = "demo"
+    set: dict[str, Any] = {}
+    """Options by dotted key, for every run that has them."""
+    grid: dict[str, list[Any]] = {}
+    """Each combination of these values is a run."""
+    seeds: list[Seed] | None = None
+
+
+class PlannedRun(Schema):
+    label: str
+    command: str
+
+
+class Plan(Schema):
+    """What a request would launch, or why it would not."""
+
+    problems: list[Problem] = []
+    name: str | None = None
+    runs: list[PlannedRun] = []
+    curl: str | None = None
+
+
+class RunSummary(Schema):
+    id: str
+    experiment_id: str
+    label: str
+    method: str
+    varied: dict[str, Any]
+    """The options that tell this run from the experiment's others."""
+    status: Status
+    requested: Wish | None
+    """Asked for, and not yet carried out by the worker."""
+    waiting_for: str | None
+    """Why a queued run has not started."""
+    error: str | None
+    progress: Progress | None
+    headline: Headline | None
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class Run(RunSummary):
+    experiment_name: str
+    spec: Spec
+    result: Result | None
+    command: str
+    """Trains the same run with no server."""
+    disk_bytes: int
+
+
+class Experiment(Schema):
+    id: str
+    name: str
+    status: Status
+    """The liveliest of its runs' statuses."""
+    request: ExperimentRequest
+    created_at: datetime
+    runs: list[RunSummary]
+
+
+class Health(Schema):
+    status: str = "ok"
+    version: str
+    workers: list[Worker]
+    queued: int
+
+
+class Choice(Schema):
+    name: str
+    title: str
+    description: str
+
+
+class Catalog(Schema):
+    presets: list[Choice]
+    methods: list[Choice]
+    objectives: list[Choice]
+    sources: list[Choice]
+    """The built-in data sets, and what lies in the data root."""
+    data_root: str
+    spec_schema: dict[str, Any] = Field(serialization_alias="schema")
+
+
+class Login(Schema):
+    token: str = Field(max_length=1000)

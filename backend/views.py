@@ -1,0 +1,91 @@
+"""From rows to what the API shows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from retentia.backend.commands import train_command
+from retentia.backend.planning import method_title
+from retentia.backend.schemas import Experiment, Run, RunSummary
+from retentia.shared.events import Status
+from retentia.shared.settings import Settings
+from retentia.shared.store import experiments, workers
+from retentia.shared.store.tables import ExperimentRow, RunRow
+
+_LIVELIEST_FIRST: tuple[Status, ...] = ("running", "queued", "paused", "failed", "completed", "cancelled")
+_SELF_EXPLAINING = ("objective.name", "method.selector", "data.source", "model.backbone")
+
+
+def run_label(method: str, varied: dict[str, Any]) -> str:
+    parts = [
+        str(value) if key in _SELF_EXPLAINING else f"{key.rpartition('.')[2].replace('_', ' ')} {value}"
+        for key, value in sorted(varied.items(), key=lambda item: item[0] == "seed")
+        if key != "method.name"
+    ]
+    return " · ".join([method_title(method), *parts])
+
+
+def run_summaries(session: Session, rows: Sequence[RunRow]) -> list[RunSummary]:
+    alive = workers.alive(session) if any(row.status == "queued" for row in rows) else []
+    return [RunSummary.model_validate(_summary(row, alive)) for row in rows]
+
+
+def run_detail(session: Session, row: RunRow, settings: Settings) -> Run:
+    experiment = experiments.get_experiment(session, row.experiment_id)
+    preset, source = experiment.request["preset"], row.spec["data"]["source"]
+    detail = {
+        "experiment_name": experiment.name,
+        "spec": row.spec,
+        "result": row.result,
+        "command": train_command(preset, row.overrides, source, settings.places.data_root, row.id),
+        "disk_bytes": _disk_bytes(settings.run_folder(row.id)),
+    }
+    return Run.model_validate(_summary(row, workers.alive(session) if row.status == "queued" else []) | detail)
+
+
+def experiment_views(session: Session, rows: Sequence[ExperimentRow]) -> list[Experiment]:
+    runs = defaultdict(list)
+    for run in run_summaries(session, experiments.runs_of(session, [row.id for row in rows])):
+        runs[run.experiment_id].append(run)
+    return [
+        Experiment.model_validate(
+            {
+                "id": row.id,
+                "name": row.name,
+                "status": min((run.status for run in runs[row.id]), key=_LIVELIEST_FIRST.index),
+                "request": row.request,
+                "created_at": row.created_at,
+                "runs": runs[row.id],
+            }
+        )
+        for row in rows
+    ]
+
+
+def _summary(row: RunRow, alive: list[workers.Worker]) -> dict[str, Any]:
+    derived = {
+        "label": run_label(row.method, row.varied),
+        "requested": row.wish,
+        "waiting_for": _waiting_for(row.device, alive) if row.status == "queued" else None,
+    }
+    return {name: derived[name] if name in derived else getattr(row, name) for name in RunSummary.model_fields}
+
+
+def _waiting_for(device: str, alive: list[workers.Worker]) -> str:
+    if not alive:
+        return "Waiting for a worker. If none is starting, run: retentia worker"
+    if not any(worker.can_train(device) for worker in alive):
+        return f"Waiting for a worker with a {device.upper()} device. Run retentia worker on a machine that has one."
+    return "Waiting for a free slot"
+
+
+def _disk_bytes(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*.*"):
+        with suppress(FileNotFoundError):  # The trainer prunes its checkpoints as it goes.
+            total += path.stat().st_size
+    return total

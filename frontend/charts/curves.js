@@ -1,0 +1,119 @@
+import { capitalised, mean } from "../format.js";
+import { seriesColour, themeColour } from "../theme.js";
+import { axis, escape } from "./plot.js";
+
+/** @typedef {{name: string, colour: string, result: Result, scores: Scores, dash?: string, group?: string}} Series */
+
+/** @param {Series} series @param {Row} y @param {Values} [more] */
+function line({ name, colour, result, dash, group }, y, more = {}) {
+  return {
+    name: escape(name),
+    legendgroup: group,
+    x: result.stages.slice(0, y.length).map(({ learned }) => learned),
+    y,
+    mode: "lines+markers",
+    line: { color: colour, width: 2.5, dash },
+    marker: { size: 7 },
+    ...more,
+  };
+}
+
+/** Runs that differ only in their seed share one entry in the legend. @param {Values[]} traces */
+const legendOnce = (traces) =>
+  traces.map((trace, index) => ({
+    ...trace,
+    showlegend: !trace.legendgroup || traces.findIndex((other) => other.legendgroup === trace.legendgroup) === index,
+  }));
+
+/**
+ * Each floor's mean over the tasks learned so far, and over the runs.
+ * @param {Series[]} series @param {string} measure @param {boolean} withMajority
+ */
+function floors(series, measure, withMajority) {
+  const sameTasks = new Set(series.map(({ result }) => result.provenance.data_hash)).size === 1;
+  if (!sameTasks) return [];
+  const x = series[0].result.tasks.map((_, index) => index + 1);
+  const pooled = measure === "all-seen" || measure === "linear"; // Their floors are those of the last task.
+  /** @param {"untrained" | "raw" | "majority"} floor @param {string} name @param {string} dash */
+  const trace = (floor, name, dash) => ({
+    name,
+    x: pooled ? [x.length - 0.5, x.length, x.length + 0.2] : x,
+    y: (pooled ? [x.length, x.length, x.length] : x).map((n) =>
+      mean(series.map(({ scores }) => mean(scores[floor].slice(0, n)))),
+    ),
+    mode: x.length > 1 || pooled ? "lines" : "markers",
+    line: { color: themeColour("muted"), width: 1.25, dash },
+  });
+  const majority = { ...trace("majority", "Majority class", "dashdot"), visible: withMajority || "legendonly" };
+  return [trace("untrained", "Untrained", "dash"), trace("raw", "Raw kNN", "dot"), majority];
+}
+
+/** @param {Series[]} series @param {string} title @param {Values} [yaxis] */
+function overTasks(series, title, yaxis = {}) {
+  const tasks = Math.max(...series.map(({ result }) => result.tasks.length));
+  return {
+    xaxis: axis("Tasks learned", { range: [0.8, tasks + 0.2], dtick: Math.ceil(tasks / 10), showgrid: false }),
+    yaxis: axis(title, { hoverformat: ".2f", ...yaxis }),
+    hovermode: series.length > 8 ? "closest" : "x unified",
+    showlegend: true,
+  };
+}
+
+/** One run: its average accuracy and its plasticity, against the floors. @param {Series} series @param {string} measure */
+export function runCurves(series, measure) {
+  const { scores } = series;
+  const plasticity = line({ ...series, name: "Plasticity", dash: "dot" }, scores.plasticity, {
+    x: scores.plasticity.map((_, index) => index + 1),
+    marker: { size: 8, symbol: "diamond-open" },
+  });
+  const data = [line({ ...series, name: "Average accuracy" }, scores.acc_by_row), plasticity];
+  return { data: [...data, ...floors([series], measure, true)], layout: overTasks([series], "Score (%)") };
+}
+
+/** @param {Series[]} series @param {string} measure */
+export function accuracyCurves(series, measure) {
+  const lines = legendOnce(series.map((one) => line(one, one.scores.acc_by_row)));
+  return { data: [...lines, ...floors(series, measure, false)], layout: overTasks(series, "Acc (%)") };
+}
+
+/** @param {Series[]} series */
+export function forgettingCurves(series) {
+  const data = legendOnce(series.map((one) => line(one, one.scores.fgt_by_row)));
+  return { data, layout: overTasks(series, "Fgt (points)", { rangemode: "tozero" }) };
+}
+
+/** Each term of the loss, with the tasks as bands. @param {Result} result @param {Losses[]} losses @returns {Figure} */
+export function lossCurves(result, losses) {
+  const names = [...new Set(losses.flatMap(({ terms }) => Object.keys(terms)))];
+  const data = names.map((name, index) => {
+    const points = losses.filter(({ terms }) => name in terms);
+    return {
+      name: capitalised(name),
+      x: points.map(({ step }) => step),
+      y: points.map(({ terms }) => terms[name]),
+      mode: points.length > 20 ? "lines" : "lines+markers",
+      line: { color: seriesColour(index), width: 1.5 },
+    };
+  });
+  let total = 0;
+  const bands = result.stages.map(({ steps }, index) => ({
+    type: "rect",
+    layer: "below",
+    yref: "paper",
+    ...{ x0: total, x1: (total += steps), y0: 0, y1: 1 },
+    line: { width: 0 },
+    fillcolor: themeColour("muted"),
+    opacity: index % 2 ? 0.07 : 0,
+  }));
+  const xaxis = axis("Step (a band per task)", { range: [0, total], showgrid: false });
+  return {
+    data,
+    layout: {
+      xaxis,
+      yaxis: axis("Loss", { hoverformat: ".4~g" }),
+      shapes: bands,
+      hovermode: "x unified",
+      showlegend: true,
+    },
+  };
+}

@@ -1,0 +1,134 @@
+import { h } from "../dom.js";
+import { isDark, themeColour } from "../theme.js";
+import { axis, escape } from "./plot.js";
+
+const VIRIDIS = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];
+// As in the EDSR paper's Fig. 4, no forgetting fades into the page.
+const REDS = {
+  light: ["#fdf1e9", "#fdbb84", "#ef6548", "#b30000"],
+  dark: ["#2b2430", "#7d2f45", "#d9593d", "#fdc68a"],
+};
+const LOG_FLOOR = 0.01;
+const NARROWEST_LABELLED_CELL = 30;
+
+/** @typedef {{range: number[], width: number, bare?: boolean}} Look `bare` leaves out the colour bar. */
+
+/** The range that covers every run's scores. @param {Row[]} rows */
+export function accuracyRange(rows) {
+  const known = rows.flat().filter((value) => value != null);
+  const [low, high] = known.reduce(([a, b], value) => [Math.min(a, value), Math.max(b, value)], [100, 0]);
+  return low > high ? [0, 100] : [Math.min(Math.floor(low / 5) * 5, 95), Math.min(Math.floor(high / 5) * 5 + 5, 100)];
+}
+
+/** @param {Row[]} rows */
+export const forgettingRange = (rows) => [
+  0,
+  Math.ceil(rows.flat().reduce((/** @type {number} */ a, b) => Math.max(a, b ?? 0), 1)),
+];
+
+/**
+ * The untrained encoder's row, then a row per task learned.
+ * @param {Result} result @param {Scores} scores @param {Row | undefined} provisional @param {Look} look
+ */
+export function accuracyHeatmap(result, scores, provisional, look) {
+  const rows = [scores.untrained, ...scores.accuracy, ...(provisional ? [provisional] : [])];
+  const names = ["Untrained", ...rowNames(result)];
+  const provisionalRow = provisional ? rows.length - 1 : -1;
+  const figure = heatmap(result, names, rows, { ...look, colours: VIRIDIS, digits: 1, unit: "%", provisionalRow });
+  if (provisional) {
+    const learned = result.stages[scores.accuracy.length].learned;
+    const edges = { x0: -0.48, x1: learned - 0.52, y0: provisionalRow - 0.46, y1: provisionalRow + 0.46 };
+    figure.layout.shapes = [{ type: "rect", ...edges, line: { color: themeColour("text"), width: 1.5, dash: "dot" } }];
+    figure.layout.yaxis.ticktext[provisionalRow] += "<br><i>provisional</i>";
+  }
+  return figure;
+}
+
+/** @param {Result} result @param {Scores} scores @param {boolean} log @param {Look} look @returns {Figure | string} */
+export function forgettingHeatmap(result, scores, log, look) {
+  if (result.stages.length === 1) return "Forgetting is undefined when everything is learned at once.";
+  const colours = reds();
+  const position = log ? (/** @type {number} */ value) => Math.log10(Math.max(value, LOG_FLOOR)) : undefined;
+  const figure = heatmap(result, rowNames(result), scores.forgetting, {
+    ...look,
+    colours,
+    position,
+    digits: 2,
+    unit: " points",
+  });
+  const ticks = { tickvals: [-2, -1, 0, 1, 2], ticktext: ["≤ 0.01", "0.1", "1", "10", "100"] };
+  if (log) Object.assign(figure.data[1].colorbar, ticks);
+  return figure;
+}
+
+/** The one colour bar of several bare heatmaps. @param {string} matrix accuracy, forgetting or log. @param {number[]} range */
+export function colourKey(matrix, [low, high]) {
+  const [colours, unit] = matrix === "accuracy" ? [VIRIDIS, "%"] : [reds(), " points"];
+  const ramp = h("span", { class: "ramp", style: { background: `linear-gradient(to right, ${colours})` } });
+  return [matrix === "log" ? `≤ ${LOG_FLOOR}` : low, ramp, `${high}${unit}`];
+}
+
+const reds = () => REDS[isDark() ? "dark" : "light"];
+
+/** @param {Result} result */
+const rowNames = ({ stages }) =>
+  stages.map(({ learned }) => (stages.length === 1 && learned > 1 ? "After all" : `After ${learned}`));
+
+/**
+ * @param {Result} result @param {string[]} names @param {Row[]} rows There may be fewer than names.
+ * @param {Look & {colours: string[], digits: number, unit: string, provisionalRow?: number,
+ *   position?: (value: number) => number}} look
+ * @returns {Figure}
+ */
+function heatmap({ tasks }, names, rows, { range, width, bare, colours, digits, unit, provisionalRow, position }) {
+  const place = position ?? ((/** @type {number} */ value) => value);
+  /** @template T @param {(value: number, row: number, column: number) => T} cell */
+  const cells = (cell) =>
+    names.map((_, i) => tasks.map((_, j) => (rows[i]?.[j] == null ? null : cell(rows[i][j], i, j))));
+  const grid = { type: "heatmap", xgap: 3, ygap: 3, x: tasks.map((_, j) => j), y: names.map((_, i) => i) };
+  const plain = [0, 1].map((stop) => [stop, themeColour("well")]);
+  const cellWidth = (width - (bare ? 80 : 140)) / tasks.length;
+  const hover = cells((value, i, j) => {
+    const caveat = i === provisionalRow ? "<br>Provisional: from a subsample, while the task trains" : "";
+    return `<b>${value.toFixed(2)}${unit}</b><br>Task ${j + 1}: ${escape(tasks[j].name)}<br>${names[i]}${caveat}`;
+  });
+  const ticks = { showgrid: false, fixedrange: true, ticks: "" };
+  const taskTicks = tasks.map(
+    ({ name }, j) => `${j + 1}${cellWidth > 58 && !bare ? `<br>${shortName(name, cellWidth)}` : ""}`,
+  );
+  return {
+    data: [
+      { ...grid, z: names.map(() => tasks.map(() => 0)), colorscale: plain, showscale: false, hoverinfo: "skip" },
+      {
+        ...grid,
+        z: cells((value) => place(value)),
+        zmin: place(range[0]),
+        zmax: place(range[1]),
+        colorscale: colours.map((colour, index) => [index / (colours.length - 1), colour]),
+        showscale: !bare,
+        colorbar: { thickness: 8, outlinewidth: 0, xpad: 6, ypad: 2 },
+        text: cells((value, i) => (i === provisionalRow ? `~${value.toFixed(0)}` : value.toFixed(digits))).map((row) =>
+          row.map((text) => text ?? ""),
+        ),
+        texttemplate: cellWidth >= NARROWEST_LABELLED_CELL ? "%{text}" : "",
+        textfont: { size: cellWidth > 50 ? 13 : 11 },
+        hovertext: hover,
+        hoverinfo: "text",
+        hoverongaps: false,
+      },
+    ],
+    layout: {
+      xaxis: axis("Task scored", { ...ticks, tickvals: grid.x, ticktext: taskTicks, tickangle: 0 }),
+      yaxis: axis("", { ...ticks, tickvals: grid.y, ticktext: [...names], autorange: "reversed" }),
+      shapes: [],
+    },
+  };
+}
+
+/** A task's name on at most two lines that fit under its column. @param {string} name @param {number} width */
+function shortName(name, width) {
+  const most = Math.floor(width / 6.6);
+  const lines = name.length <= most ? [name] : name.split(/,? /);
+  const kept = lines.length > 2 ? [lines[0], "…"] : lines;
+  return kept.map((line) => escape(line.length > most ? `${line.slice(0, most - 1)}…` : line)).join("<br>");
+}

@@ -1,0 +1,108 @@
+import { h } from "./dom.js";
+import { capitalised, duration, whole } from "./format.js";
+
+/** @param {string} title */
+export function setTitle(title) {
+  document.title = `${title} · Retentia`;
+}
+
+/** @param {string} title @param {Child} text @param {...Child} actions */
+export const emptyState = (title, text, ...actions) =>
+  h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, text), h("div", { class: "actions" }, actions));
+
+/** @param {{title: string, note?: Child, tools?: Child, id?: string}} heading @param {...Child} content */
+export function card({ title, note, tools, id }, ...content) {
+  const words = h("div", {}, h("h2", {}, title), note && h("p", { class: "note" }, note));
+  return h("section", { class: "card", id }, h("header", {}, words, tools), content);
+}
+
+/** @param {{status: Status, requested?: string | null}} subject */
+export function statusPill({ status, requested }) {
+  const text = requested === "pause" ? "pausing" : requested === "cancel" ? "cancelling" : status;
+  return h("span", { class: `pill ${status}` }, capitalised(text));
+}
+
+/** @param {string} colour */
+export const swatch = (colour) => h("span", { class: "swatch", style: { background: colour } });
+
+/** @param {"warning" | "error" | "info"} kind @param {Child} text */
+export const notice = (kind, text) =>
+  h("p", { class: `notice ${kind}`, role: kind === "error" ? "alert" : "status" }, text);
+
+/** @param {RunSummary} run @param {Progress | null} progress @param {string} colour */
+export function progressBar(run, progress, colour) {
+  const percent = run.status === "completed" ? 100 : (100 * (progress?.step ?? 0)) / (progress?.total_steps || 1);
+  const bar = {
+    class: "bar",
+    role: "progressbar",
+    "aria-label": `Progress of ${run.label}`,
+    "aria-valuenow": Math.round(percent),
+  };
+  return h("div", bar, h("div", { style: { width: `${percent}%`, background: colour } }));
+}
+
+/** What a run is doing, in a line. @param {RunSummary} run @param {Progress | null} progress */
+export function activity(run, progress) {
+  if (run.status === "queued") return run.waiting_for ?? "";
+  if (run.status === "running") return progress?.activity ?? "Starting";
+  if (run.status === "completed" || !progress?.total_steps) return "";
+  return `Stopped at step ${whole(progress.step)} of ${whole(progress.total_steps)}`;
+}
+
+/** @param {RunSummary} run @param {Progress | null} progress */
+export function pace(run, progress) {
+  if (run.status !== "running" || progress?.samples_per_second == null) return "";
+  return `${whole(progress.samples_per_second)} samples/s · ${duration(progress.seconds_left ?? 0)} left`;
+}
+
+/**
+ * A row of buttons of which one is on.
+ * @param {string} label @param {Record<string, string>} options Text by value.
+ * @param {string} chosen @param {(value: string) => void} choose
+ */
+export function segmented(label, options, chosen, choose) {
+  const buttons = Object.entries(options).map(([value, text]) => {
+    const button = h("button", { type: "button", "aria-pressed": String(value === chosen) }, text);
+    button.addEventListener("click", () => {
+      for (const other of buttons) other.setAttribute("aria-pressed", String(other === button));
+      choose(value);
+    });
+    return button;
+  });
+  return h("div", { class: "segmented", role: "group", "aria-label": label }, buttons);
+}
+
+/** @param {string} text */
+export function commandBox(text) {
+  const code = h("pre", { tabindex: 0 }, text);
+  const button = h("button", { type: "button", class: "small" }, "Copy");
+  button.addEventListener("click", async () => {
+    getSelection()?.selectAllChildren(code); // Off HTTPS there is no clipboard, but Ctrl-C then works.
+    if (!navigator.clipboard) return;
+    await navigator.clipboard.writeText(text);
+    button.textContent = "Copied";
+  });
+  return h("div", { class: "command" }, code, button);
+}
+
+/** @param {string} question @param {string} consequence @param {string} action @returns {Promise<boolean>} */
+export function confirmed(question, consequence, action) {
+  const buttons = [h("button", { value: "" }, "Keep it"), h("button", { value: "yes", class: "danger solid" }, action)];
+  const form = h("form", { method: "dialog" }, h("h2", {}, question), h("p", {}, consequence));
+  form.append(h("div", { class: "actions" }, buttons));
+  const dialog = document.body.appendChild(h("dialog", {}, form));
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => (dialog.remove(), resolve(dialog.returnValue === "yes")));
+  });
+}
+
+/** @param {Child[]} headings @param {Child} rows @param {string} [kind] */
+export function table(headings, rows, kind = "") {
+  const head = h(
+    "tr",
+    {},
+    headings.map((heading) => (heading instanceof Node ? heading : h("th", {}, heading))),
+  );
+  return h("div", { class: "scroll" }, h("table", { class: kind }, h("thead", {}, head), h("tbody", {}, rows)));
+}

@@ -1,0 +1,52 @@
+import { ApiError, showConnection } from "./api.js";
+import { emptyState } from "./components.js";
+import { fill, h } from "./dom.js";
+import { loginForm } from "./views/login.js";
+
+/** @param {Record<string, Mount>} routes By pattern. Its named groups and the query become the view's params. */
+export function startRouter(routes) {
+  const main = /** @type {HTMLElement} */ (document.getElementById("view"));
+  let current = new AbortController();
+
+  /** @param {unknown} error */
+  function fail(error) {
+    current.abort();
+    if (!(error instanceof ApiError)) console.error(error);
+    const status = error instanceof ApiError ? error.status : null;
+    const message = error instanceof Error ? error.message : String(error);
+    const home = h("a", { class: "button", href: "#/" }, "See all experiments");
+    if (status === 401) fill(main, loginForm(show));
+    else if (status === 404) fill(main, emptyState("Not found", message, home));
+    else fill(main, emptyState("This page could not be shown", message, h("button", { onclick: show }, "Try again")));
+  }
+
+  async function show() {
+    current.abort();
+    const { signal } = (current = new AbortController());
+    const [path, query] = (location.hash.slice(1) || "/").split("?");
+    const root = h("div", { class: "view" }, h("p", { class: "loading", role: "status" }, "Loading…"));
+    fill(main, root);
+    showConnection(true);
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+    try {
+      for (const [pattern, mount] of Object.entries(routes)) {
+        const match = path.match(`^${pattern}/?$`);
+        if (match)
+          return await mount(root, { ...Object.fromEntries(new URLSearchParams(query)), ...match.groups }, signal);
+      }
+      throw new ApiError(404, "There is no page at this address.");
+    } catch (error) {
+      if (!signal.aborted) fail(error);
+    }
+  }
+
+  addEventListener("hashchange", show);
+  // What an open view cannot go on from, such as its run being deleted elsewhere.
+  addEventListener("unhandledrejection", (event) => {
+    if (!(event.reason instanceof ApiError)) return;
+    event.preventDefault();
+    fail(event.reason);
+  });
+  show();
+}

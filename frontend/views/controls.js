@@ -1,0 +1,58 @@
+import { request } from "../api.js";
+import { confirmed, notice } from "../components.js";
+import { fill, h } from "../dom.js";
+
+/** @type {Record<string, (run: RunSummary) => boolean>} */
+const ALLOWED = {
+  pause: ({ status, requested }) => ["queued", "running"].includes(status) && !requested,
+  resume: ({ status }) => ["paused", "failed"].includes(status),
+  cancel: ({ status, requested }) => ["queued", "running", "paused"].includes(status) && requested !== "cancel",
+};
+
+/**
+ * The buttons that steer a run, or all of an experiment's.
+ * @param {object} subject
+ * @param {"run" | "experiment"} subject.noun
+ * @param {string} subject.path
+ * @param {RunSummary[]} subject.runs
+ * @param {string} subject.afterDelete Where to go then.
+ * @param {HTMLElement} subject.feedback Where a refusal is shown.
+ * @param {() => void} subject.refresh
+ */
+export function controls({ noun, path, runs, afterDelete, feedback, refresh }) {
+  /** @param {string} text @param {string} kind @param {() => Promise<unknown>} act */
+  function button(text, kind, act) {
+    const onclick = () => (fill(feedback), act().catch((error) => fill(feedback, notice("error", error.message))));
+    return h("button", { class: kind, onclick }, text);
+  }
+
+  /** @param {string} action */
+  async function steer(action) {
+    // Last first: a slot that one run frees would otherwise start the next before its turn came.
+    const chosen = runs.filter(ALLOWED[action]);
+    for (const { id } of action === "resume" ? chosen : chosen.reverse())
+      await request("POST", `/runs/${id}/${action}`);
+    refresh();
+  }
+
+  async function cancel() {
+    if (await confirmed(`Cancel this ${noun}?`, "The scores so far stay, but it cannot be resumed.", `Cancel ${noun}`))
+      await steer("cancel");
+  }
+
+  async function remove() {
+    if (
+      !(await confirmed(`Delete this ${noun}?`, "Its scores and checkpoints are removed for good.", `Delete ${noun}`))
+    )
+      return;
+    await request("DELETE", path);
+    location.hash = afterDelete;
+  }
+
+  return [
+    runs.some(ALLOWED.pause) && button("Pause", "", () => steer("pause")),
+    runs.some(ALLOWED.resume) && button("Resume", "primary", () => steer("resume")),
+    runs.some(ALLOWED.cancel) && button("Cancel", "", cancel),
+    button("Delete", "danger", remove),
+  ];
+}

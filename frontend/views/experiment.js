@@ -1,0 +1,190 @@
+import { get } from "../api.js";
+import { accuracyCurves, forgettingCurves } from "../charts/curves.js";
+import { accuracyHeatmap, accuracyRange, colourKey, forgettingHeatmap, forgettingRange } from "../charts/heatmaps.js";
+import { Chart, loadPlotly } from "../charts/plot.js";
+import { card, segmented, setTitle, statusPill, swatch } from "../components.js";
+import { fill, h, refill } from "../dom.js";
+import { mean, plural, when } from "../format.js";
+import { Live, hasEnded } from "../live.js";
+import { measureNote, measureSwitch, scoresOf } from "../measures.js";
+import { methodColour } from "../theme.js";
+import { controls } from "./controls.js";
+import { runsTable } from "./runs-table.js";
+
+const MOST_HEATMAPS = 24;
+const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];
+
+/** @type {Mount} */
+export async function mountExperiment(root, { id }, signal) {
+  const path = `/experiments/${id}`;
+  /** @type {[Experiment, Catalog, unknown]} */
+  const [first, catalog] = await Promise.all([get(path), get("/catalog"), loadPlotly()]);
+  if (signal.aborted) return;
+  setTitle(first.name);
+  /** @type {string | undefined} */
+  let measure;
+  let matrix = "accuracy";
+
+  const [status, actions, feedback, protocols, table, key] = ["", "actions", "stack", "", "", "key"].map((kind) =>
+    h("div", { class: kind }),
+  );
+  const [accuracy, forgetting] = ["accuracy", "forgetting"].map((name) => new Chart(name, signal));
+  const heatmaps = first.runs.slice(0, MOST_HEATMAPS).map((run) => ({ run, chart: new Chart(run.label, signal) }));
+  const tableNote = h("span", {}, "Scores appear after each run's first task.");
+  const matrices = segmented(
+    "Matrix",
+    { accuracy: "Accuracy", forgetting: "Forgetting", log: "Forgetting, log" },
+    matrix,
+    (value) => {
+      matrix = value;
+      live.redraw();
+    },
+  );
+  const panels = heatmaps.map(({ run, chart }) =>
+    h(
+      "figure",
+      {},
+      h(
+        "figcaption",
+        {},
+        h("a", { class: "run-name", href: `#/runs/${run.id}` }, swatch(methodColour(catalog, run.method)), run.label),
+      ),
+      chart.element,
+    ),
+  );
+  const shown = first.runs.length > MOST_HEATMAPS ? `The first ${MOST_HEATMAPS} runs` : "Every run";
+  const facts = `${first.request.preset} · ${plural(first.runs.length, "run")} · ${when(first.created_at)}`;
+  fill(
+    root,
+    h(
+      "header",
+      { class: "heading" },
+      h(
+        "div",
+        {},
+        h("a", { class: "crumb", href: "#/" }, "Experiments"),
+        h("div", { class: "title" }, h("h1", {}, first.name), status),
+        h("p", { class: "note" }, facts),
+      ),
+      h("div", { class: "actions" }, protocols, actions),
+    ),
+    feedback,
+    card({ title: "Runs", note: tableNote }, table),
+    card(
+      { title: "Heatmaps", note: `${shown}, on one colour scale.`, tools: matrices, id: "heatmaps" },
+      h("div", { class: "multiples" }, panels),
+      key,
+    ),
+    h(
+      "div",
+      { class: "pairs" },
+      card(
+        { title: "Average accuracy", note: "Over the tasks learned so far, against the floors.", id: "curves" },
+        accuracy.element,
+      ),
+      card({ title: "Average forgetting", note: "Over the earlier tasks; lower is better." }, forgetting.element),
+    ),
+  );
+  const live = new Live(path, first, render, signal);
+
+  async function render() {
+    const { runs } = live.subject;
+    const results = runs.flatMap((run) => live.state(run.id).result ?? []);
+    const measures = [...new Set(results.flatMap((result) => Object.keys(scoresOf(result))))];
+    const chosen = (measure ??= results[0]?.protocol) ?? "within-task";
+    const series = seriesOf(runs, live, chosen, catalog);
+
+    refill(status, live.subject.status, () => statusPill(live.subject));
+    refill(
+      actions,
+      runs.map((run) => [run.status, run.requested]),
+      () => controls({ noun: "experiment", path, runs, afterDelete: "#/", feedback, refresh: live.refresh }),
+    );
+    refill(
+      protocols,
+      measures,
+      () => measures.length > 0 && measureSwitch(measures, chosen, (name) => ((measure = name), live.redraw())),
+    );
+    if (results.length) tableNote.textContent = measureNote(chosen, results[0]);
+    const rows = runs.map((run) => withLiveScores(run, live.state(run.id), chosen));
+    refill(table, rows, () => runsTable(rows, catalog));
+
+    const provisional = (/** @type {RunSummary} */ run) => live.state(run.id).preview?.rows[chosen];
+    const range =
+      matrix === "accuracy"
+        ? accuracyRange(
+            series.flatMap(({ run, scores }) => [scores.untrained, ...scores.accuracy, provisional(run) ?? []]),
+          )
+        : forgettingRange(series.flatMap(({ scores }) => scores.forgetting));
+    refill(
+      key,
+      [matrix, range, series.length > 0, document.documentElement.dataset.theme],
+      () => series.length > 0 && colourKey(matrix, range),
+    );
+    for (const { run, chart } of heatmaps) {
+      const one = series.find((other) => other.run.id === run.id);
+      const look = { range, width: chart.element.clientWidth, bare: true };
+      if (!one)
+        await chart.draw(
+          whyEmpty(
+            runs.find((other) => other.id === run.id),
+            live.state(run.id),
+          ),
+        );
+      else if (matrix === "accuracy") await chart.draw(accuracyHeatmap(one.result, one.scores, provisional(run), look));
+      else await chart.draw(forgettingHeatmap(one.result, one.scores, matrix === "log", look));
+    }
+    const nothing = hasEnded(live.subject) ? "No run got as far as a score." : "Appears once training has begun.";
+    await accuracy.draw(series.length ? accuracyCurves(series, chosen) : nothing);
+    await forgetting.draw(series.length ? forgettingCurves(series) : nothing);
+  }
+}
+
+/**
+ * A method keeps its colour, its variants differ in their dashes, and seeds look alike.
+ * @param {RunSummary[]} runs @param {Live<Experiment>} live @param {string} measure @param {Catalog} catalog
+ */
+function seriesOf(runs, live, measure, catalog) {
+  const nameOf = (/** @type {RunSummary} */ run) => run.label.replace(/ · seed \d+$/, "");
+  const variants = [...new Map(runs.map((run) => [nameOf(run), run.method]))];
+  return runs.flatMap((run) => {
+    const { result } = live.state(run.id);
+    const scores = result && scoresOf(result)[measure];
+    if (!result || !scores) return [];
+    const name = nameOf(run);
+    const variant = variants.filter(([, method]) => method === run.method).findIndex(([other]) => other === name);
+    return [
+      {
+        run,
+        name,
+        group: name,
+        colour: methodColour(catalog, run.method),
+        dash: DASHES[variant % DASHES.length],
+        result,
+        scores,
+      },
+    ];
+  });
+}
+
+/** @param {RunSummary} run @param {RunState} state @param {string} measure @returns {RunSummary} */
+function withLiveScores(run, { result, progress }, measure) {
+  if (!result) return run;
+  const scores = scoresOf(result)[measure];
+  const untrained = scores && mean(scores.untrained.slice(0, result.stages[result.accuracy.length - 1]?.learned));
+  const headline = {
+    protocol: measure,
+    acc: scores?.acc,
+    fgt: scores?.fgt,
+    untrained,
+    warnings: result.warnings.length,
+  };
+  return { ...run, headline, progress: progress?.total_steps ? progress : run.progress };
+}
+
+/** @param {RunSummary | undefined} run @param {RunState} state */
+function whyEmpty(run, state) {
+  if (!run) return "Deleted.";
+  if (state.result) return "This run has no such score.";
+  return hasEnded(run) ? "Ended before its first score." : run.status === "running" ? "Starting…" : "Not started yet.";
+}

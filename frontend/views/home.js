@@ -1,0 +1,97 @@
+import { get, getAgain } from "../api.js";
+import { card, emptyState, setTitle, statusPill } from "../components.js";
+import { fill, h, refill, sleep } from "../dom.js";
+import { plural, when } from "../format.js";
+import { protocolNote, runsTable } from "./runs-table.js";
+
+const PAGE = 10;
+const RUNS_SHOWN = 8;
+
+/** @type {Mount} */
+export async function mountHome(root, params, signal) {
+  setTitle("Experiments");
+  const offset = Math.max(0, parseInt(params.offset) || 0);
+  const paths = [`/experiments?limit=${PAGE}&offset=${offset}`, "/health"];
+  const [catalog, ...first] = await Promise.all(["/catalog", ...paths].map(get));
+  const list = h("div", { class: "stack" });
+  const pager = h("nav", { class: "actions", "aria-label": "Pages" });
+  const machines = h("div", {});
+  const aside = h("aside", {}, card({ title: "Workers", id: "workers" }, machines));
+  fill(
+    root,
+    h("h1", {}, "Experiments"),
+    h("div", { class: "with-aside" }, h("div", { class: "stack" }, list, pager), aside),
+  );
+
+  /** @param {any[]} replies */
+  function show([page, health]) {
+    /** @type {Experiment[]} */
+    const items = page.items;
+    refill(
+      list,
+      items.map(({ id }) => id),
+      () => (items.length ? items.map(() => h("section", { class: "card" })) : nothingYet()),
+    );
+    items.forEach((item, index) => refill(list.children[index], item, () => experimentCard(item, catalog)));
+    refill(pager, page.total, () => [
+      offset > 0 && h("a", { class: "button", href: `#/?offset=${Math.max(0, offset - PAGE)}` }, "Newer"),
+      offset + PAGE < page.total && h("a", { class: "button", href: `#/?offset=${offset + PAGE}` }, "Older"),
+    ]);
+    refill(machines, health, () => workers(health.workers, health.queued));
+  }
+
+  show(first);
+  while ((await sleep(1500), !signal.aborted)) {
+    const replies = document.hidden ? [null] : await Promise.all(paths.map(getAgain));
+    if (replies.every(Boolean)) show(replies);
+  }
+}
+
+const nothingYet = () =>
+  emptyState(
+    "No experiments yet",
+    "Pick a preset, tick the methods to compare, and watch them learn. The demo needs no data and no GPU.",
+    h("a", { class: "button primary", href: "#/new" }, "Launch your first experiment"),
+  );
+
+/** @param {Experiment} experiment @param {Catalog} catalog */
+function experimentCard(experiment, catalog) {
+  const { id, name, runs, request } = experiment;
+  const href = `#/experiments/${id}`;
+  const facts = [request.preset, plural(runs.length, "run"), protocolNote(runs), when(experiment.created_at)];
+  const words = [h("h2", {}, h("a", { href }, name)), h("p", { class: "note" }, facts.filter(Boolean).join(" · "))];
+  return [
+    h("header", {}, h("div", {}, words), statusPill(experiment)),
+    runsTable(runs.slice(0, RUNS_SHOWN), catalog),
+    runs.length > RUNS_SHOWN && h("a", { href, class: "more" }, `See all ${runs.length} runs`),
+  ];
+}
+
+/** @param {TrainingWorker[]} alive @param {number} queued */
+function workers(alive, queued) {
+  const items = alive.map(({ host, devices, slots, busy }) =>
+    h(
+      "li",
+      {},
+      h("strong", {}, host),
+      h("p", { class: "note" }, devices.map(({ name }) => name).join(", ")),
+      h(
+        "div",
+        { class: "slots" },
+        Array.from({ length: slots }, (_, slot) => h("span", { class: slot < busy && "busy" })),
+      ),
+      h("p", { class: "note" }, `${busy} of ${plural(slots, "slot")} busy`),
+    ),
+  );
+  const none = h(
+    "p",
+    { class: "note" },
+    "None yet. One takes a few seconds to start; to add one, run ",
+    h("code", {}, "retentia worker"),
+    ".",
+  );
+  return [
+    alive.length ? h("ul", { class: "workers" }, items) : none,
+    queued > 0 && h("p", { class: "queue" }, `${plural(queued, "run")} waiting`),
+  ];
+}

@@ -1,0 +1,102 @@
+import { commandBox, table } from "../components.js";
+import { h } from "../dom.js";
+import { duration, mean, score, signed, size, whole } from "../format.js";
+
+/** The headline figures, with the floors beside them. @param {Result | null} result @param {Scores | undefined} scores */
+export function tiles(result, scores) {
+  const learned = result?.stages[result.accuracy.length - 1]?.learned;
+  /** @param {"untrained" | "raw" | "majority"} name */
+  const floor = (name) => (scores ? mean(scores[name].slice(0, learned)) : null);
+  const untrained = floor("untrained");
+  const gain =
+    scores?.acc != null && untrained != null
+      ? `${signed(scores.acc - untrained)} on the untrained encoder`
+      : "after the first task";
+  /** @param {string} name @param {Child} value @param {Child} note */
+  const tile = (name, value, note) =>
+    h(
+      "div",
+      { class: "card tile" },
+      h("h2", {}, name),
+      h("p", { class: "value" }, value),
+      h("p", { class: "note" }, note),
+    );
+  /** @type {[string, number | null][]} */
+  const floors = [
+    ["Untrained", untrained],
+    ["Raw kNN", floor("raw")],
+    ["Majority", floor("majority")],
+  ];
+  return [
+    tile("Accuracy (Acc)", score(scores?.acc), gain),
+    tile("Forgetting (Fgt)", score(scores?.fgt), `backward transfer ${signed(scores?.backward_transfer)}`),
+    tile(
+      "Plasticity",
+      score(scores && mean(scores.plasticity)),
+      `forward transfer ${signed(scores?.forward_transfer)}`,
+    ),
+    h("div", { class: "card tile" }, h("h2", {}, "Floors"), facts(floors.map(([name, value]) => [name, score(value)]))),
+  ];
+}
+
+/** @param {[string, Child][]} pairs */
+const facts = (pairs) =>
+  h(
+    "dl",
+    { class: "facts" },
+    pairs.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
+
+/** @param {Result} result */
+export function taskTable({ tasks, stages, health }) {
+  const rows = tasks.map((task, index) => {
+    const state = health[stages.findIndex(({ learned }) => learned === index + 1)];
+    const figures = [whole(task.train), whole(task.test), score(state?.spread), score(state?.effective_rank, 1)];
+    return h(
+      "tr",
+      {},
+      h("td", { title: task.classes.join(", ") }, `${index + 1}. ${task.name}`),
+      figures.map((text) => h("td", { class: "number" }, text)),
+    );
+  });
+  return table(
+    ["Task", ...["Training", "Test", "Spread", "Effective rank"].map((text) => h("th", { class: "number" }, text))],
+    rows,
+  );
+}
+
+/** What it takes to repeat the run. @param {Run} run @param {Result | null} result */
+export function provenance(run, result) {
+  const origin = result?.provenance;
+  const pairs = /** @type {[string, Child][]} */ (
+    origin && result
+      ? [
+          ["Device", `${origin.device}, ${origin.precision}`],
+          ["Work", `${whole(result.steps)} steps in ${duration(result.seconds)}`],
+          [
+            "Versions",
+            Object.entries(origin.versions)
+              .map((pair) => pair.join(" "))
+              .join(", "),
+          ],
+          ["Data hash", origin.data_hash],
+        ]
+      : []
+  );
+  return [facts([...pairs, ["On disk", size(run.disk_bytes)]]), commandBox(run.command)];
+}
+
+/** @param {Values} spec */
+export function specFold({ seed, ...groups }) {
+  const options = Object.entries(groups).flatMap(([group, values]) =>
+    Object.entries(values).flatMap(([name, value]) =>
+      value == null ? [] : [[`${group}.${name}`, JSON.stringify(value).replace(/^"|"$/g, "")]],
+    ),
+  );
+  return h(
+    "details",
+    {},
+    h("summary", {}, "Every option"),
+    facts(/** @type {[string, Child][]} */ ([["seed", seed], ...options])),
+  );
+}

@@ -1,0 +1,151 @@
+import { get } from "../api.js";
+import { lossCurves, runCurves } from "../charts/curves.js";
+import { accuracyHeatmap, accuracyRange, forgettingHeatmap, forgettingRange } from "../charts/heatmaps.js";
+import { Chart, loadPlotly } from "../charts/plot.js";
+import { activity, card, notice, pace, progressBar, segmented, setTitle, statusPill, swatch } from "../components.js";
+import { fill, h, refill } from "../dom.js";
+import { duration, whole } from "../format.js";
+import { Live, hasEnded } from "../live.js";
+import { measureNote, measureSwitch, scoresOf } from "../measures.js";
+import { methodColour } from "../theme.js";
+import { controls } from "./controls.js";
+import { memoryGallery } from "./memory.js";
+import { provenance, specFold, taskTable, tiles } from "./run-facts.js";
+
+/** @type {Mount} */
+export async function mountRun(root, { id }, signal) {
+  const path = `/runs/${id}`;
+  /** @type {[Run, Catalog, unknown]} */
+  const [first, catalog] = await Promise.all([get(path), get("/catalog"), loadPlotly()]);
+  if (signal.aborted) return;
+  setTitle(first.label);
+  const colour = methodColour(catalog, first.method);
+  const experiment = `#/experiments/${first.experiment_id}`;
+  let measure = first.spec.evaluation.protocol;
+  let logScale = false;
+
+  const [status, actions, feedback, notices, progress, protocols, figures, gallery, tasks, origin] = [
+    "",
+    "actions",
+    "stack",
+    "stack",
+    "progress",
+    "",
+    "tiles",
+    "stack",
+    "",
+    "stack",
+  ].map((kind) => h("div", { class: kind }));
+  const [accuracy, forgetting, curves, losses] = ["accuracy", "forgetting", "scores", "losses"].map(
+    (name) => new Chart(name, signal),
+  );
+  const accuracyNote = h("span", {}, "Every task's score, after each task learned.");
+  const scale = segmented("Colour scale", { linear: "Linear", log: "Log" }, "linear", (value) => {
+    logScale = value === "log";
+    live.redraw();
+  });
+  const memoryNote = "The samples kept for replay. Where replay is noisy, r is the radius of a sample's noise.";
+  fill(
+    root,
+    h(
+      "header",
+      { class: "heading" },
+      h(
+        "div",
+        {},
+        h("a", { class: "crumb", href: experiment }, first.experiment_name),
+        h("div", { class: "title" }, h("h1", {}, swatch(colour), first.label), status),
+      ),
+      h("div", { class: "actions" }, protocols, actions),
+    ),
+    feedback,
+    progress,
+    notices,
+    figures,
+    h(
+      "div",
+      { class: "pairs" },
+      card({ title: "Accuracy", note: accuracyNote, id: "accuracy" }, accuracy.element),
+      card(
+        { title: "Forgetting", note: "Points lost since each task's best score.", tools: scale, id: "forgetting" },
+        forgetting.element,
+      ),
+      card(
+        {
+          title: "Average accuracy and plasticity",
+          note: "Plasticity is a task's score just after learning it.",
+          id: "curves",
+        },
+        curves.element,
+      ),
+      card({ title: "Losses", note: "Each term, with its weight.", id: "losses" }, losses.element),
+    ),
+    "memory" in first.spec.method && card({ title: "Memory", note: memoryNote, id: "memory" }, gallery),
+    h(
+      "div",
+      { class: "pairs" },
+      card(
+        { title: "Tasks", note: "A spread near 0, or a rank near 1, means that the embeddings have collapsed." },
+        tasks,
+      ),
+      card({ title: "Provenance" }, origin, specFold(first.spec)),
+    ),
+  );
+  /** @type {Live<Run>} */
+  const live = new Live(path, first, render, signal);
+
+  async function render() {
+    const run = live.subject;
+    const state = live.state(id);
+    const result = state.result ?? run.result;
+    const scores = result ? scoresOf(result)[measure] : undefined;
+    const reading = state.progress?.total_steps ? state.progress : run.progress;
+
+    refill(status, [run.status, run.requested], () => statusPill(run));
+    refill(actions, [run.status, run.requested], () =>
+      controls({ noun: "run", path, runs: [run], afterDelete: "#/", feedback, refresh: live.refresh }),
+    );
+    const done = run.status === "completed" && result && `${whole(result.steps)} steps in ${duration(result.seconds)}`;
+    fill(
+      progress,
+      progressBar(run, reading, colour),
+      h("span", {}, done || activity(run, reading)),
+      h("span", {}, pace(run, reading)),
+    );
+    refill(notices, [run.error, result?.warnings], () => [
+      run.error && notice("error", run.error),
+      result?.warnings.map((warning) => notice("warning", warning)),
+      result?.needs_task_identity &&
+        notice("info", "This method needs the task's identity: each task is scored by its own network."),
+    ]);
+    refill(figures, scores ?? null, () => tiles(result, scores));
+    refill(origin, [run.disk_bytes, result?.seconds], () => provenance(run, result));
+
+    const nothing = hasEnded(run) ? "The run ended before this was measured." : "Appears once training has begun.";
+    refill(gallery, [state.memory, result?.memory_quality, hasEnded(run)], () =>
+      result && state.memory.length
+        ? memoryGallery(id, state.memory, result)
+        : h("p", { class: "waiting" }, hasEnded(run) ? nothing : "Appears at the end of the first task."),
+    );
+    if (!result || !scores)
+      return Promise.all([accuracy, forgetting, curves, losses].map((chart) => chart.draw(nothing)));
+
+    const measures = Object.keys(scoresOf(result));
+    refill(protocols, measures, () =>
+      measureSwitch(measures, measure, (chosen) => ((measure = chosen), live.redraw())),
+    );
+    refill(tasks, result.health, () => taskTable(result));
+    accuracyNote.textContent = measureNote(measure, result);
+    const provisional = state.preview?.rows[measure];
+    const width = accuracy.element.clientWidth;
+    const range = accuracyRange([scores.untrained, ...scores.accuracy, provisional ?? []]);
+    return Promise.all([
+      accuracy.draw(accuracyHeatmap(result, scores, provisional, { range, width })),
+      forgetting.draw(
+        forgettingHeatmap(result, scores, logScale, { range: forgettingRange(scores.forgetting), width }),
+      ),
+      curves.draw(runCurves({ name: run.label, colour, result, scores }, measure)),
+      losses.draw(state.losses.length ? lossCurves(result, state.losses) : nothing),
+    ]);
+  }
+}

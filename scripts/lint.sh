@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# ruff on everything; mypy and import-linter on the source; ESLint and the JSDoc types on the page.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+root=$PWD bin=$PWD/.venv/bin
+
+"$bin/ruff" check .
+"$bin/ruff" format --check .
+
+# Neither mypy nor import-linter can follow setuptools' mapping of folders into the namespace, so lay it out for them.
+scratch=$root/build/lint
+rm -rf "$scratch/retentia" && mkdir -p "$scratch/retentia" && touch "$scratch/retentia/__init__.py"
+for folder in backend frontend migrations shared worker; do ln -s "$root/$folder" "$scratch/retentia/$folder"; done
+(cd "$scratch" && "$bin/mypy" --config-file "$root/pyproject.toml" --cache-dir "$root/.mypy_cache" -p retentia)
+(cd "$scratch" && "$bin/lint-imports" --config "$root/pyproject.toml" --no-cache --no-logo)
+
+[ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
+npm run --silent lint

@@ -1,0 +1,47 @@
+"""Celery, used only to wake workers. SQL says what there is to do, so a lost or repeated message does no harm."""
+
+from celery import Celery
+
+from retentia.shared.settings import Settings
+
+WAKE_TASK = "retentia.wake"
+EMBEDDED = "sqla+sqlite:///"
+
+
+def queue_for(device: str) -> str:
+    """Every worker has a CPU, and so can take `auto`."""
+    return f"retentia.{'cpu' if device == 'auto' else device}"
+
+
+def publish_url(settings: Settings, url: str) -> None:
+    """Lets further workers on this machine find the broker that `retentia serve` chose."""
+    (settings.home / "broker.url").write_text(url, encoding="utf-8")
+
+
+def broker_url(settings: Settings) -> str:
+    published = settings.home / "broker.url"
+    if settings.broker_url is None and published.exists():
+        return published.read_text(encoding="utf-8")
+    return settings.broker_url or embedded_url(settings)
+
+
+def embedded_url(settings: Settings) -> str:
+    return f"{EMBEDDED}{settings.home / 'broker.db'}"
+
+
+def create_celery(settings: Settings) -> Celery:
+    url = broker_url(settings)
+    app = Celery("retentia", broker=url, set_as_current=False)
+    app.conf.update(
+        task_ignore_result=True,
+        task_publish_retry=False,  # The reconciler is the retry.
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        worker_prefetch_multiplier=1,
+        worker_disable_prefetch=url.startswith("redis"),
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+    )
+    return app

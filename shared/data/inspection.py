@@ -1,0 +1,43 @@
+"""How a source was read and split, for a person to check before training on it."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from retentia.shared.data.dataset import UNLABELLED, Skipped
+from retentia.shared.data.split import TaskSequence
+from retentia.shared.result import TaskSummary
+from retentia.shared.spec.data import ColumnKind
+
+
+class Inspection(BaseModel):
+    samples: int
+    """All that were read, training and test."""
+    classes: list[str]
+    class_counts: list[int]
+    tasks: list[TaskSummary]
+    skipped: list[Skipped]
+    columns: dict[str, ColumnKind] | None
+    ignored: dict[str, str] | None
+    """Why each ignored column is."""
+    warnings: list[str]
+    data_hash: str
+
+
+def inspect(sequence: TaskSequence) -> Inspection:
+    data = sequence.data
+    columns = {
+        f"{table.name}: {column.name}" if len(data.tables) > 1 else column.name: column
+        for table in data.tables
+        for column in table.columns
+    }
+    return Inspection(
+        samples=len(data.y),
+        classes=data.classes,
+        class_counts=np.bincount(data.y[data.y != UNLABELLED], minlength=len(data.classes)).tolist(),
+        tasks=sequence.summaries,
+        skipped=data.skipped,
+        columns={name: column.kind for name, column in columns.items()} if columns else None,
+        ignored={name: column.note for name, column in columns.items() if column.note} if columns else None,
+        warnings=sequence.warnings,
+        data_hash=sequence.content_hash,
+    )

@@ -1,0 +1,54 @@
+"""The service's settings, from arguments or RETENTIA_* environment variables."""
+
+from pathlib import Path
+from typing import Annotated
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from retentia.shared.data.dataset import Places
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="RETENTIA_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: user_data_path("retentia"))
+    data_root: Path | None = None
+    database_url: str | None = None
+    broker_url: str | None = None
+    token: SecretStr | None = Field(None, min_length=16)
+    allowed_hosts: Annotated[list[str], NoDecode] = []
+    slots: int | None = Field(None, ge=1, le=256)
+    lease_seconds: float = Field(30, ge=2)
+
+    @field_validator("home", "data_root")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _comma_separated(cls, hosts: str | list[str]) -> list[str]:
+        return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+    @property
+    def places(self) -> Places:
+        return Places(self.data_root or self.home / "data", self.home / "cache")
+
+    @property
+    def database(self) -> str | Path:
+        return self.database_url or self.home / "retentia.db"
+
+    @property
+    def renewal_seconds(self) -> float:
+        """How often leases are renewed, workers report in, and the reconciler looks."""
+        return min(2, self.lease_seconds / 6)
+
+    def run_folder(self, run_id: str) -> Path:
+        return self.home / "runs" / run_id
+
+    def environment(self) -> dict[str, str]:
+        """What gives a child process's worker these same settings."""
+        values = self.model_dump(exclude={"token", "allowed_hosts"}, exclude_none=True)
+        return {f"RETENTIA_{name.upper()}": str(value) for name, value in values.items()}

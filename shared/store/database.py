@@ -1,0 +1,67 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Double, create_engine, event, make_url
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import Session, sessionmaker
+from sqlalchemy.sql.functions import FunctionElement
+
+
+class Now(FunctionElement[float]):
+    """Seconds since 1970 on the database's clock, the only one that all machines share."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        url = URL.create("sqlite", database=str(location)) if isinstance(location, Path) else make_url(location)
+        if url.get_backend_name() == "sqlite":
+            self.engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1)
+            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "begin", _begin_sqlite)
+            readers = self.engine
+        else:
+            url = url.set(drivername="postgresql+psycopg")
+            # A worker that freezes inside a transaction must not hold its run's row for ever.
+            arguments = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=20s"}
+            self.engine = create_engine(url, connect_args=arguments, pool_pre_ping=True, max_overflow=15)
+            readers = self.engine.execution_options(isolation_level="REPEATABLE READ")
+        self.writers = self.engine.execution_options(writes=True)
+        self._reading = sessionmaker(readers, expire_on_commit=False)
+        self._writing = sessionmaker(self.writers, expire_on_commit=False)
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """All its queries see one moment."""
+        with self._reading() as session:
+            yield session
+
+    def writing(self) -> AbstractContextManager[Session]:
+        return self._writing.begin()
+
+
+def _configure_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # We say BEGIN ourselves.
+    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A transaction that reads first and takes the write lock later fails under contention, where this one waits.
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")

@@ -1,0 +1,114 @@
+"""What users do to experiments and runs."""
+
+import secrets
+from collections.abc import Sequence
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from retentia.shared.errors import RetentiaError
+from retentia.shared.events import ENDED
+from retentia.shared.spec.grid import PlannedRun
+from retentia.shared.store import events
+from retentia.shared.store.database import Now
+from retentia.shared.store.tables import ExperimentRow, Json, RunRow
+
+
+class NotFound(RetentiaError):
+    pass
+
+
+class Conflict(RetentiaError):
+    pass
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+def create(session: Session, name: str, request: Json, planned: Sequence[PlannedRun]) -> ExperimentRow:
+    now = session.scalar(select(Now()))
+    experiment = ExperimentRow(id=new_id(), name=name, request=request, created_at=now)
+    session.add(experiment)
+    session.flush()
+    for position, plan in enumerate(planned):
+        run = RunRow(
+            id=new_id(),
+            experiment_id=experiment.id,
+            position=position,
+            method=plan.spec.method.name,
+            device=plan.spec.train.device,
+            varied=plan.varied,
+            overrides=plan.values,
+            spec=plan.spec.model_dump(mode="json"),
+            created_at=now,
+        )
+        session.add(run)
+        session.flush()
+        events.set_status(session, run, "queued")
+    return experiment
+
+
+def get_experiment(session: Session, experiment_id: str) -> ExperimentRow:
+    if (experiment := session.get(ExperimentRow, experiment_id)) is None:
+        raise NotFound(f"There is no experiment {experiment_id}. It may have been deleted.")
+    return experiment
+
+
+def get_run(session: Session, run_id: str, lock: bool = False) -> RunRow:
+    if (run := session.get(RunRow, run_id, with_for_update=lock or None)) is None:
+        raise NotFound(f"There is no run {run_id}. It may have been deleted.")
+    return run
+
+
+def runs_of(session: Session, experiment_ids: Sequence[str], lock: bool = False) -> Sequence[RunRow]:
+    query = select(RunRow).where(RunRow.experiment_id.in_(experiment_ids)).order_by(RunRow.position)
+    return session.scalars(query.with_for_update() if lock else query).all()
+
+
+def pause(session: Session, run: RunRow) -> None:
+    _refuse_if(run.status in ENDED or run.wish == "cancel", run, "paused")
+    if run.status == "running":
+        run.wish = "pause"
+    elif run.status == "queued":
+        events.set_status(session, run, "paused")
+
+
+def resume(session: Session, run: RunRow) -> None:
+    """A failed run can be resumed too, once the cause is mended."""
+    _refuse_if(run.status in ("completed", "cancelled") or run.wish == "cancel", run, "resumed")
+    run.wish = None
+    if run.status in ("paused", "failed"):
+        run.crashes = 0
+        events.set_status(session, run, "queued")
+
+
+def cancel(session: Session, run: RunRow) -> None:
+    _refuse_if(run.status in ("completed", "failed"), run, "cancelled")
+    if run.status == "running":
+        run.wish = "cancel"
+    elif run.status != "cancelled":
+        events.set_status(session, run, "cancelled")
+
+
+def delete_run(session: Session, run_id: str) -> None:
+    """An experiment goes with its last run."""
+    run = get_run(session, run_id, lock=True)
+    events.advance(session, run.experiment_id, 1)  # Wakes the streams, which may now be at their end.
+    session.execute(delete(RunRow).filter_by(id=run_id))
+    if not runs_of(session, [run.experiment_id]):
+        session.execute(delete(ExperimentRow).filter_by(id=run.experiment_id))
+
+
+def delete_experiment(session: Session, experiment_id: str) -> list[str]:
+    """Returns the ids of its runs."""
+    get_experiment(session, experiment_id)
+    run_ids = [run.id for run in runs_of(session, [experiment_id], lock=True)]
+    session.execute(delete(ExperimentRow).filter_by(id=experiment_id))
+    return run_ids
+
+
+def _refuse_if(impossible: bool, run: RunRow, action: str) -> None:
+    if impossible:
+        state = "being cancelled" if run.wish == "cancel" else run.status
+        raise Conflict(f"Run {run.id} cannot be {action}: its status is {state}.")

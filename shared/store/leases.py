@@ -1,0 +1,106 @@
+"""What workers do to runs: claim one, report on it, and give it back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
+
+from retentia.shared.events import Event, Progress, Recorded, Scored
+from retentia.shared.result import Headline
+from retentia.shared.store import events
+from retentia.shared.store.database import Now
+from retentia.shared.store.tables import Json, RunRow, Wish
+
+MAX_CRASHES = 3
+
+Outcome = Literal["completed", "stopped", "failed", "crashed"]
+
+
+class LeaseLost(Exception):
+    """The run has gone to another worker, or has been deleted."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    run_id: str
+    token: int
+    seconds: float
+    spec: Json
+
+
+def claim(session: Session, worker_id: str, devices: Collection[str], seconds: float) -> Lease | None:
+    """The oldest queued run that one of these devices can train."""
+    oldest = (
+        select(RunRow.id)
+        .where(RunRow.status == "queued", RunRow.device.in_([*devices, "auto"]))
+        .order_by(RunRow.created_at, RunRow.position)
+        .limit(1)
+        .with_for_update(skip_locked=True)
+    )
+    taken = update(RunRow).where(RunRow.id == oldest.scalar_subquery())
+    taken = taken.values(
+        token=RunRow.token + 1,
+        lease_until=Now() + seconds,
+        worker_id=worker_id,
+        started_at=func.coalesce(RunRow.started_at, Now()),
+    )
+    if (run := session.scalar(taken.returning(RunRow))) is None:
+        return None
+    events.set_status(session, run, "running")
+    return Lease(run.id, run.token, seconds, run.spec)
+
+
+def report(session: Session, lease: Lease, told: Sequence[Event]) -> Wish | None:
+    """Renews the lease and stores the events that are new. Returns what the user has asked for."""
+    run = _held(session, lease)
+    run.lease_until = Now() + lease.seconds
+    new = []
+    for event in told:
+        if isinstance(event, Recorded):
+            if event.number <= run.last_recorded:
+                continue
+            run.last_recorded, run.crashes = event.number, 0
+        if isinstance(event, Progress):
+            if not event.total_steps and run.progress:  # While it starts up again, a run is as far as it was.
+                event = event.model_copy(update={key: run.progress[key] for key in ("step", "total_steps")})
+            run.progress = event.model_dump(mode="json")
+        if isinstance(event, Scored):
+            run.result, run.headline = event.result.model_dump(mode="json"), Headline.of(event.result).model_dump()
+        new.append(event)
+    events.append(session, run, new)
+    return run.wish
+
+
+def release(session: Session, lease: Lease, outcome: Outcome, error: str | None = None) -> None:
+    _conclude(session, _held(session, lease), outcome, error)
+
+
+def reclaim_one_expired(session: Session) -> str | None:
+    """One to a transaction, which keeps the order of locks."""
+    expired = select(RunRow).where(RunRow.status == "running", RunRow.lease_until < Now())
+    if (run := session.scalar(expired.limit(1).with_for_update(skip_locked=True))) is None:
+        return None
+    _conclude(session, run, "crashed", "Its worker stopped answering.")
+    return run.id
+
+
+def _held(session: Session, lease: Lease) -> RunRow:
+    run = session.get(RunRow, lease.run_id, with_for_update=True)
+    if run is None or run.token != lease.token or run.status != "running":
+        raise LeaseLost
+    return run
+
+
+def _conclude(session: Session, run: RunRow, outcome: Outcome, error: str | None) -> None:
+    if outcome in ("completed", "failed"):
+        events.set_status(session, run, outcome, error)
+    elif run.wish:
+        events.set_status(session, run, "paused" if run.wish == "pause" else "cancelled")
+    else:
+        run.crashes += outcome == "crashed"
+        if run.crashes < MAX_CRASHES:
+            events.set_status(session, run, "queued")
+        else:
+            events.set_status(session, run, "failed", f"The run broke off {MAX_CRASHES} times in a row. {error}")

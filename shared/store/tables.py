@@ -1,0 +1,93 @@
+"""The tables. A change here needs a migration. Times are seconds since 1970 on the database's clock."""
+
+from typing import Any, ClassVar, Literal
+
+from sqlalchemy import JSON, Double, ForeignKey, Index, MetaData, String, Text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from retentia.shared.events import Status
+
+Wish = Literal["pause", "cancel"]
+Json = dict[str, Any]
+
+
+class Base(DeclarativeBase):
+    # SQLite can alter a constraint only if it has a name.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {str: Text, float: Double, Json: JSON, Status: String(16), Wish: String(16)}
+
+
+class ExperimentRow(Base):
+    __tablename__ = "experiments"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    request: Mapped[Json]
+    created_at: Mapped[float] = mapped_column(index=True)
+    last_event: Mapped[int] = mapped_column(default=0)
+
+
+class RunRow(Base):
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "status", "created_at", "position"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    experiment_id: Mapped[str] = mapped_column(ForeignKey("experiments.id", ondelete="CASCADE"), index=True)
+    position: Mapped[int]
+    method: Mapped[str]
+    device: Mapped[str]
+    varied: Mapped[Json]
+    overrides: Mapped[Json] = mapped_column(deferred=True)
+    spec: Mapped[Json] = mapped_column(deferred=True)
+
+    status: Mapped[Status] = mapped_column(default="queued")
+    wish: Mapped[Wish | None]
+    """What the user has asked of a running run, until its worker has done it."""
+    error: Mapped[str | None]
+    progress: Mapped[Json | None]
+    headline: Mapped[Json | None]
+    """The few figures that lists show, so that they need not load the result."""
+    result: Mapped[Json | None] = mapped_column(deferred=True)
+
+    token: Mapped[int] = mapped_column(default=0)
+    """Raised by each claim. A write with an older token comes from a worker that has been replaced."""
+    lease_until: Mapped[float | None]
+    worker_id: Mapped[str | None]
+    crashes: Mapped[int] = mapped_column(default=0)
+    """Since the run last got further than before."""
+    last_event: Mapped[int] = mapped_column(default=0)
+    last_recorded: Mapped[int] = mapped_column(default=0)
+
+    created_at: Mapped[float]
+    started_at: Mapped[float | None]
+    ended_at: Mapped[float | None]
+
+
+class EventRow(Base):
+    """Both numbers come from a counter in a locked row. A database sequence would let readers miss late commits."""
+
+    __tablename__ = "events"
+    __table_args__ = (Index(None, "experiment_id", "in_experiment", unique=True),)
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    in_run: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    experiment_id: Mapped[str]
+    in_experiment: Mapped[int]
+    type: Mapped[str]
+    json: Mapped[str]
+
+
+class WorkerRow(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    host: Mapped[str]
+    devices: Mapped[list[dict[str, str]]] = mapped_column(JSON)
+    slots: Mapped[int]
+    alive_until: Mapped[float]

@@ -1,0 +1,90 @@
+"""The Celery worker. Woken, it claims queued runs from SQL until there are none."""
+
+import logging
+import socket
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+from celery.signals import worker_shutting_down
+from sqlalchemy.exc import SQLAlchemyError
+
+from retentia.shared.broker import WAKE_TASK, create_celery, queue_for
+from retentia.shared.settings import Settings
+from retentia.shared.store import leases, workers
+from retentia.shared.store.database import Database
+from retentia.shared.store.experiments import new_id
+from retentia.worker.slots import find_devices, plan_slots
+from retentia.worker.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+
+class TrainingWorker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._database = settings, Database(settings.database)
+        devices = find_devices()
+        self._kinds = {device.kind for device in devices}
+        self._free_slots: SimpleQueue[dict[str, str]] = SimpleQueue()
+        for slot in (slots := plan_slots(devices, settings.slots)):
+            self._free_slots.put(slot)
+        self._identity = workers.Worker(id=new_id(), host=socket.gethostname(), devices=devices, slots=len(slots))
+        self._stopping = threading.Event()
+
+    def serve(self) -> None:
+        """Until SIGTERM or Ctrl-C, on which its runs are checkpointed and queued again."""
+        celery = create_celery(self._settings)
+        celery.task(name=WAKE_TASK, shared=False)(lambda: self._work())
+        worker_shutting_down.connect(self._stop)
+        presence = threading.Thread(target=self._stay_checked_in, daemon=True)
+        presence.start()
+        logger.info(
+            "Worker %s has %d slots on %s.", self._identity.id, self._identity.slots, self._identity.devices[0].name
+        )
+        try:
+            celery.Worker(
+                hostname=f"{self._identity.id}@{self._identity.host}",
+                pool="threads",
+                concurrency=self._identity.slots,
+                queues=[queue_for(kind) for kind in self._kinds],
+                quiet=True,
+                without_gossip=True,
+                without_mingle=True,
+                without_heartbeat=True,
+            ).start()
+        finally:
+            self._stop()
+            presence.join(10)
+
+    def _stop(self, **_: Any) -> None:
+        self._stopping.set()
+
+    def _work(self) -> None:
+        slot = self._free_slots.get()
+        try:
+            while not self._stopping.is_set():
+                with self._database.writing() as session:
+                    lease = leases.claim(session, self._identity.id, self._kinds, self._settings.lease_seconds)
+                if lease is None:
+                    return
+                logger.info("Run %s started.", lease.run_id)
+                Supervisor(lease, self._settings, self._database, self._stopping).run(slot)
+        except SQLAlchemyError as error:
+            logger.warning("The database does not answer: %s", str(error).splitlines()[0])
+        finally:
+            self._free_slots.put(slot)
+
+    def _stay_checked_in(self) -> None:
+        while True:
+            leaving = self._stopping.is_set()
+            try:
+                with self._database.writing() as session:
+                    if leaving:
+                        workers.check_out(session, self._identity.id)
+                    else:
+                        workers.check_in(session, self._identity, self._settings.lease_seconds / 2)
+            except SQLAlchemyError as error:
+                logger.warning("Cannot check in: %s", str(error).splitlines()[0])
+            if leaving:
+                return
+            self._stopping.wait(self._settings.renewal_seconds)

@@ -1,0 +1,30 @@
+"""How a machine is shared among the runs that train on it at once."""
+
+import os
+import subprocess
+import sys
+
+from pydantic import TypeAdapter
+
+from retentia.shared.store.workers import Device
+
+_MOST_CPU_SLOTS = 4
+
+
+def find_devices() -> list[Device]:
+    probe = [sys.executable, "-P", "-m", "retentia.worker.engine.device"]
+    found = subprocess.run(probe, check=True, stdout=subprocess.PIPE).stdout
+    return TypeAdapter(list[Device]).validate_json(found.splitlines()[-1])
+
+
+def plan_slots(devices: list[Device], wanted: int | None) -> list[dict[str, str]]:
+    """Each slot's environment. By default there is one per GPU, or one per core up to four."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = wanted or sum(device.kind != "cpu" for device in devices) or min(cores, _MOST_CPU_SLOTS)
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores // count))
+    slots = [{"OMP_NUM_THREADS": threads} for _ in range(count)]
+    if gpus := sum(device.kind == "cuda" for device in devices):
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")[:gpus]
+        for number, slot in enumerate(slots):
+            slot["CUDA_VISIBLE_DEVICES"] = visible[number % gpus]
+    return slots

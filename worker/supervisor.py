@@ -1,0 +1,149 @@
+"""Seeing one claimed run through: its process, its lease, and its events."""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from retentia.shared.events import EVENT, Event
+from retentia.shared.settings import Settings
+from retentia.shared.store import leases
+from retentia.shared.store.database import Database
+from retentia.shared.store.leases import Lease, LeaseLost
+from retentia.shared.store.tables import RunRow
+from retentia.worker.trainer_process import Ending, Job
+
+_GATHER_SECONDS = 0.1  # Events that come this close together share a transaction.
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    def __init__(self, lease: Lease, settings: Settings, database: Database, stopping: threading.Event) -> None:
+        self._lease, self._settings, self._database, self._stopping = lease, settings, database, stopping
+        self._folder = settings.run_folder(lease.run_id)
+        self._lines: SimpleQueue[bytes | None] = SimpleQueue()
+        self._unsaved: list[Event] = []
+        self._ending: Ending | None = None
+        self._closed = self._asked_to_stop = False
+
+    def run(self, environment: dict[str, str]) -> None:
+        try:
+            try:
+                process = self._start(environment)
+            except OSError as error:
+                with self._database.writing() as session:
+                    leases.release(session, self._lease, "failed", f"The trainer could not be started: {error}.")
+                return
+            try:
+                self._follow(process)
+            finally:
+                process.kill()
+                process.wait()
+                with suppress(BrokenPipeError):
+                    process.stdin.close()  # type: ignore[union-attr]
+        except LeaseLost:
+            logger.info("Run %s is no longer this worker's.", self._lease.run_id)
+            self._tidy_if_deleted()
+
+    def _start(self, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+        lease, places = self._lease, self._settings.places
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with (self._folder / "log.txt").open("ab") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "retentia.worker.trainer_process"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | environment,
+                start_new_session=True,  # Ctrl-C is for the worker, which then stops its trainers in good order.
+            )
+        job = Job(
+            spec=lease.spec,
+            folder=self._folder,
+            data_root=places.data_root,
+            cache=places.cache,
+            token=lease.token,
+            lease_seconds=lease.seconds,
+        )
+        _send(process, job.model_dump_json())
+        threading.Thread(target=self._listen, args=(process,), daemon=True).start()
+        return process
+
+    def _listen(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdout
+        with process.stdout:
+            for line in process.stdout:
+                if line.endswith(b"\n"):  # A killed process may leave half a line.
+                    self._lines.put(line)
+        self._lines.put(None)
+
+    def _follow(self, process: subprocess.Popen[bytes]) -> None:
+        renewed = time.monotonic()
+        while True:
+            self._gather()
+            ending = (self._ending or self._ending_of(process)) if self._closed else None
+            try:
+                with self._database.writing() as session:
+                    wish = leases.report(session, self._lease, self._unsaved)
+                    if ending:
+                        leases.release(session, self._lease, ending.outcome, ending.error)
+            except SQLAlchemyError as error:
+                logger.warning("Cannot report on run %s: %s", self._lease.run_id, str(error).splitlines()[0])
+                if time.monotonic() - renewed > self._lease.seconds:
+                    return  # The reconciler will queue it again, and the trainer will tell its events again.
+                continue
+            if ending:
+                logger.info("Run %s %s. %s", self._lease.run_id, ending.outcome, ending.error or "")
+                return
+            self._unsaved.clear()
+            renewed = time.monotonic()
+            _send(process, "")
+            if wish or self._stopping.is_set():
+                self._asked_to_stop = True
+                process.send_signal(signal.SIGKILL if wish == "cancel" else signal.SIGTERM)
+
+    def _gather(self) -> None:
+        """Waits for the trainer to say something, or for the next renewal."""
+        with suppress(Empty):
+            line = self._lines.get(timeout=self._settings.renewal_seconds)
+            time.sleep(_GATHER_SECONDS)
+            while line is not None:
+                if line.startswith(b'{"outcome"'):
+                    self._ending = Ending.model_validate_json(line)
+                    break
+                self._unsaved.append(EVENT.validate_json(line))
+                line = self._lines.get_nowait()
+            self._closed = True
+
+    def _ending_of(self, process: subprocess.Popen[bytes]) -> Ending:
+        """For a trainer that ended without a word."""
+        code = process.wait()
+        if self._asked_to_stop:
+            return Ending(outcome="stopped")
+        if code == -signal.SIGKILL:
+            cause = "The trainer was killed, most likely for want of memory: lower train.batch_size or data.size."
+        else:
+            cause = f"The trainer ended with code {code}; see {self._folder / 'log.txt'}."
+        return Ending(outcome="crashed", error=cause)
+
+    def _tidy_if_deleted(self) -> None:
+        """The trainer may have written more since the API removed its folder."""
+        with self._database.reading() as session:
+            if session.get(RunRow, self._lease.run_id) is None:
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _send(process: subprocess.Popen[bytes], line: str) -> None:
+    assert process.stdin
+    with suppress(BrokenPipeError):  # Its end is noticed on its output.
+        process.stdin.write(f"{line}\n".encode())
+        process.stdin.flush()
