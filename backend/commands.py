@@ -18,6 +18,6 @@ def train_command(preset: str, overrides: dict[str, Any], source: str, data_root
 
 
 def curl_command(request: ExperimentRequest, url: str, needs_token: bool) -> str:
-    body = json.dumps(request.model_dump(include=request.model_fields_set), ensure_ascii=False)
+    body = json.dumps({key: value for key, value in request.model_dump().items() if value}, ensure_ascii=False)
     token = ' -H "Authorization: Bearer $RETENTIA_TOKEN"' if needs_token else ""
     return f"curl {shlex.quote(url)}{token} -H 'Content-Type: application/json' \\\n  -d {shlex.quote(body)}"

@@ -112,12 +112,16 @@ class Choice(Schema):
     description: str
 
 
+class Source(Choice):
+    own: bool
+    """Whether it lies in the data root, or is built in."""
+
+
 class Catalog(Schema):
     presets: list[Choice]
     methods: list[Choice]
     objectives: list[Choice]
-    sources: list[Choice]
-    """The built-in data sets, and what lies in the data root."""
+    sources: list[Source]
     data_root: str
     spec_schema: dict[str, Any] = Field(serialization_alias="schema")
 

@@ -14,14 +14,11 @@ export function optionsOf(schema, group, variants = []) {
   for (const [owner, reference] of references) {
     for (const [name, property] of Object.entries(schema.$defs[reference.split("/").pop()].properties)) {
       if (name === "name") continue;
-      // An option of the same name may mean something else to each method, and then has a help text for each.
       const option = found.get(name) ?? {
         key: `${group}.${name}`,
-        property: { ...property, description: "" },
+        property,
         owners: [],
       };
-      if (!option.property.description.includes(property.description))
-        option.property.description += ` ${property.description}`;
       option.owners.push(owner);
       found.set(name, option);
     }

@@ -12,7 +12,7 @@ type Mount = (root: HTMLElement, params: Record<string, string>, signal: AbortSi
 interface Problem { field: string; message: string }
 interface Choice { name: string; title: string; description: string }
 interface Catalog {
-  presets: Choice[]; methods: Choice[]; objectives: Choice[]; sources: Choice[]; data_root: string; schema: Values;
+  presets: Choice[]; methods: Choice[]; objectives: Choice[]; sources: (Choice & { own: boolean })[]; data_root: string; schema: Values;
 }
 interface Plan { problems: Problem[]; name: string | null; runs: { label: string; command: string }[]; curl: string | null }
 

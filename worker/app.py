@@ -34,7 +34,11 @@ class TrainingWorker:
     def serve(self) -> None:
         """Until SIGTERM or Ctrl-C, on which its runs are checkpointed and queued again."""
         celery = create_celery(self._settings)
-        celery.task(name=WAKE_TASK, shared=False)(lambda: self._work())
+
+        @celery.task(name=WAKE_TASK, shared=False)  # type: ignore[untyped-decorator]
+        def wake() -> None:
+            self._work()
+
         worker_shutting_down.connect(self._stop)
         presence = threading.Thread(target=self._stay_checked_in, daemon=True)
         presence.start()

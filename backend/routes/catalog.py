@@ -8,7 +8,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from retentia.backend.schemas import Catalog, Choice
+from retentia.backend.schemas import Catalog, Choice, Source
 from retentia.backend.services import Injected
 from retentia.shared.data.builtin import BUILTINS
 from retentia.shared.data.folder import entries
@@ -27,7 +27,9 @@ _spec_schema = cache(Spec.model_json_schema)
 @router.get("")
 def get_catalog(services: Injected) -> Catalog:
     data_root = services.settings.places.data_root
-    builtins = [Choice(name=name, title=name, description=source.description) for name, source in BUILTINS.items()]
+    builtins = [
+        Source(name=name, title=name, description=source.description, own=False) for name, source in BUILTINS.items()
+    ]
     return Catalog(
         presets=[Choice(name=name, title=p.title, description=p.description) for name, p in PRESETS.items()],
         methods=_choices(METHODS),
@@ -52,10 +54,10 @@ def _choices(models: dict[str, type[Options]]) -> list[Choice]:
     ]
 
 
-def _own_sources(data_root: Path) -> Iterator[Choice]:
+def _own_sources(data_root: Path) -> Iterator[Source]:
     folders, files = entries(data_root) if data_root.is_dir() else ([], [])
     for path in folders + files:
         with suppress(OSError):  # One unreadable folder should not hide the others.
             if path.name.isprintable() and (kind := kind_of(path)):
                 name = f"./{path.name}" if path.name in BUILTINS else path.name
-                yield Choice(name=name, title=path.name, description=_KINDS[kind])
+                yield Source(name=name, title=path.name, description=_KINDS[kind], own=True)

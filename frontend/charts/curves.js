@@ -14,6 +14,7 @@ function line({ name, colour, result, dash, group }, y, more = {}) {
     mode: "lines+markers",
     line: { color: colour, width: 2.5, dash },
     marker: { size: 7 },
+    cliponaxis: false,
     ...more,
   };
 }
@@ -27,9 +28,9 @@ const legendOnce = (traces) =>
 
 /**
  * Each floor's mean over the tasks learned so far, and over the runs.
- * @param {Series[]} series @param {string} measure @param {boolean} withMajority
+ * @param {Series[]} series @param {string} measure
  */
-function floors(series, measure, withMajority) {
+function floors(series, measure) {
   const sameTasks = new Set(series.map(({ result }) => result.provenance.data_hash)).size === 1;
   if (!sameTasks) return [];
   const x = series[0].result.tasks.map((_, index) => index + 1);
@@ -44,8 +45,11 @@ function floors(series, measure, withMajority) {
     mode: x.length > 1 || pooled ? "lines" : "markers",
     line: { color: themeColour("muted"), width: 1.25, dash },
   });
-  const majority = { ...trace("majority", "Majority class", "dashdot"), visible: withMajority || "legendonly" };
-  return [trace("untrained", "Untrained", "dash"), trace("raw", "Raw kNN", "dot"), majority];
+  return [
+    trace("untrained", "Untrained", "dash"),
+    trace("raw", "Raw kNN", "dot"),
+    trace("majority", "Majority", "dashdot"),
+  ];
 }
 
 /** @param {Series[]} series @param {string} title @param {Values} [yaxis] */
@@ -62,18 +66,19 @@ function overTasks(series, title, yaxis = {}) {
 /** One run: its average accuracy and its plasticity, against the floors. @param {Series} series @param {string} measure */
 export function runCurves(series, measure) {
   const { scores } = series;
-  const plasticity = line({ ...series, name: "Plasticity", dash: "dot" }, scores.plasticity, {
+  const plasticity = line({ ...series, name: "Plasticity" }, scores.plasticity, {
     x: scores.plasticity.map((_, index) => index + 1),
-    marker: { size: 8, symbol: "diamond-open" },
+    mode: "markers",
+    marker: { size: 10, symbol: "diamond-open", color: themeColour("text") },
   });
   const data = [line({ ...series, name: "Average accuracy" }, scores.acc_by_row), plasticity];
-  return { data: [...data, ...floors([series], measure, true)], layout: overTasks([series], "Score (%)") };
+  return { data: [...data, ...floors([series], measure)], layout: overTasks([series], "Score (%)") };
 }
 
-/** @param {Series[]} series @param {string} measure */
-export function accuracyCurves(series, measure) {
+/** @param {Series[]} series @param {string} measure @param {boolean} withFloors */
+export function accuracyCurves(series, measure, withFloors) {
   const lines = legendOnce(series.map((one) => line(one, one.scores.acc_by_row)));
-  return { data: [...lines, ...floors(series, measure, false)], layout: overTasks(series, "Acc (%)") };
+  return { data: [...lines, ...(withFloors ? floors(series, measure) : [])], layout: overTasks(series, "Acc (%)") };
 }
 
 /** @param {Series[]} series */

@@ -19,8 +19,8 @@ export const escape = (text) => text.replace(/[&<>%]/g, (character) => `&#${char
 
 /** @param {string} title @param {Values} [more] */
 export function axis(title, more = {}) {
-  const quiet = { gridcolor: themeColour("grid"), zeroline: false, automargin: true };
-  return { title: { text: title, standoff: 8 }, ...quiet, ...more };
+  const quiet = { gridcolor: themeColour("grid"), zeroline: false, automargin: true, ticklabelstandoff: 4 };
+  return { title: { text: title, standoff: 8, font: { size: 12 } }, ...quiet, ...more };
 }
 
 export class Chart {

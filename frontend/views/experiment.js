@@ -24,6 +24,7 @@ export async function mountExperiment(root, { id }, signal) {
   /** @type {string | undefined} */
   let measure;
   let matrix = "accuracy";
+  let withFloors = false;
 
   const [status, actions, feedback, protocols, table, key] = ["", "actions", "stack", "", "", "key"].map((kind) =>
     h("div", { class: kind }),
@@ -40,6 +41,10 @@ export async function mountExperiment(root, { id }, signal) {
       live.redraw();
     },
   );
+  const zoom = segmented("Floors", { close: "Close up", floors: "With floors" }, "close", (value) => {
+    withFloors = value === "floors";
+    live.redraw();
+  });
   const panels = heatmaps.map(({ run, chart }) =>
     h(
       "figure",
@@ -79,7 +84,7 @@ export async function mountExperiment(root, { id }, signal) {
       "div",
       { class: "pairs" },
       card(
-        { title: "Average accuracy", note: "Over the tasks learned so far, against the floors.", id: "curves" },
+        { title: "Average accuracy", note: "Over the tasks learned so far.", tools: zoom, id: "curves" },
         accuracy.element,
       ),
       card({ title: "Average forgetting", note: "Over the earlier tasks; lower is better." }, forgetting.element),
@@ -135,7 +140,7 @@ export async function mountExperiment(root, { id }, signal) {
       else await chart.draw(forgettingHeatmap(one.result, one.scores, matrix === "log", look));
     }
     const nothing = hasEnded(live.subject) ? "No run got as far as a score." : "Appears once training has begun.";
-    await accuracy.draw(series.length ? accuracyCurves(series, chosen) : nothing);
+    await accuracy.draw(series.length ? accuracyCurves(series, chosen, withFloors) : nothing);
     await forgetting.draw(series.length ? forgettingCurves(series) : nothing);
   }
 }

@@ -135,8 +135,20 @@ export async function mountNew(root, params, signal) {
         return fields.length > 0 && h("fieldset", {}, h("legend", {}, title), h("div", { class: "fields" }, fields));
       }),
     );
+    basics.firstElementChild?.append(ownSources());
     if (focused) document.getElementById(focused)?.focus();
     check();
+  }
+
+  /** What lies in the data root, a click away. */
+  function ownSources() {
+    const buttons = catalog.sources
+      .filter(({ own }) => own)
+      .map(({ name, title, description }) => {
+        const onclick = () => ((typed["data.source"] = name), showFields());
+        return h("button", { type: "button", class: "small", title: description, onclick }, title);
+      });
+    return h("div", { class: "pills" }, buttons);
   }
 
   function body() {

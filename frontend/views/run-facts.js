@@ -55,7 +55,7 @@ export function taskTable({ tasks, stages, health }) {
     return h(
       "tr",
       {},
-      h("td", { title: task.classes.join(", ") }, `${index + 1}. ${task.name}`),
+      h("td", { title: task.classes.join(", ") }, h("span", { class: "muted ordinal" }, index + 1), task.name),
       figures.map((text) => h("td", { class: "number" }, text)),
     );
   });

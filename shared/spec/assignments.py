@@ -6,6 +6,8 @@ from typing import Any
 
 from retentia.shared.errors import InputError
 
+_EMPTY = ("", "null", "None")
+_JSON = ("[", "{", '"')
 _LISTS = {"data.class_order"}
 
 
@@ -20,15 +22,15 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def format_assignment(key: str, value: Any) -> str:
-    plain = isinstance(value, str) and _value(key, value) == value
+    plain = isinstance(value, str) and value not in _EMPTY and not value.startswith(_JSON)
     return f"{key}={value if plain else json.dumps(value, ensure_ascii=False)}"
 
 
 def _value(key: str, text: str) -> Any:
     """Numbers and booleans stay text, for the option's own type to read: a folder may well be called 2024.10."""
-    if text in ("null", "None", ""):
+    if text in _EMPTY:
         return None
-    if text[0] in '[{"' and len(text) > 1:
+    if text.startswith(_JSON):
         try:
             return json.loads(text)
         except (ValueError, RecursionError):

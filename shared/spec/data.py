@@ -7,6 +7,18 @@ from pydantic import Field
 from retentia.shared.spec.base import MAX_COUNT, Options
 
 ColumnKind = Literal["number", "category", "label", "ignored"]
+Encoding = Literal[
+    "utf-8",
+    "utf-16",
+    "windows-1250",
+    "windows-1251",
+    "windows-1252",
+    "latin-1",
+    "mac-roman",
+    "cp932",
+    "gb18030",
+    "cp949",
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
@@ -48,7 +60,7 @@ class DataOptions(Options):
     """Tables: the decimal mark; the other mark then groups thousands. Empty means a point, and stops at any doubt."""
     day_first: bool | None = None
     """Tables: whether 01/02/2024 is in February. Empty stops at any doubt."""
-    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
-    """Text tables: the file's encoding."""
+    encoding: Encoding = "utf-8"
+    """Text tables: the file's encoding. Excel's plain CSV is windows-1252 in Western Europe and the Americas."""
     header: bool | None = None
     """Text tables: whether the first row names the columns. Empty detects it."""

@@ -99,7 +99,7 @@ class DEROptions(ReplayOptions, title="DER"):
     """Holds stored samples to the outputs that they had when stored."""
 
     name: Literal["der"] = "der"
-    alpha: float = Field(0.3, ge=0, le=1000)
+    replay_weight: float = Field(0.3, ge=0, le=1000)
     """The weight of the replay loss."""
 
 

@@ -46,7 +46,13 @@ DEMO = Preset(
         "method.memory": 150,
         "method.replay_batch": 32,
     },
-    {"edsr": {"method.selector": "entropy"}},
+    {
+        "edsr": {"method.selector": "entropy"},
+        # These three were tuned on a validation split; docs/methods.md has the values tried.
+        "si": {"method.strength": 0.1},
+        "der": {"method.replay_weight": 1},
+        "simsiam": {"augment.jitter": 1, "augment.crop": 0.85, "model.predictor": 256, "train.learning_rate": 0.003},
+    },
 )
 
 LAPTOP = Preset(

@@ -43,4 +43,5 @@ def merge(parts: list[Neighbours], k: int) -> Neighbours:
 def vote(found: Neighbours, classes: int) -> Tensor:
     """Each class's share of the votes."""
     weights = (found.cosines / _TEMPERATURE).softmax(dim=1)
-    return weights.new_zeros(len(weights), classes).scatter_add_(1, found.labels, weights)
+    votes = weights.new_zeros(len(weights), classes).scatter_add_(1, found.labels, weights)
+    return votes / votes.sum(dim=1, keepdim=True)  # A unanimous vote is exactly 1, so ROC-AUC sees such ties as ties.

@@ -1,6 +1,5 @@
 """Scoring every task under every protocol that applies, in percent."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
@@ -8,19 +7,15 @@ from functools import cache
 import numpy as np
 import torch
 from numpy.random import Generator
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.errors import RetentiaError
-from retentia.shared.metrics import Floors, Row, mean
+from retentia.shared.metrics import Floors, Row
 from retentia.shared.result import Health
 from retentia.worker.engine.evaluation import knn
+from retentia.worker.engine.evaluation.classic import Predict, fit_probe, roc_auc
 from retentia.worker.engine.evaluation.health import measure_health
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
@@ -113,7 +108,7 @@ class Scorer:
             votes = self._votes(found[task])
             rows["within-task"][task] = _accuracy(votes.argmax(axis=1), truth)
             if ROC_AUC in measures:
-                rows[ROC_AUC][task] = _roc_auc(votes, truth)
+                rows[ROC_AUC][task] = roc_auc(votes, truth)
             if pooled:
                 votes = self._votes(knn.merge(list(found.values()), self._k))
                 rows["all-seen"][task] = _accuracy(votes.argmax(axis=1), truth)
@@ -121,13 +116,9 @@ class Scorer:
                 rows["linear"][task] = _accuracy(probe(queries.cpu().numpy()), truth)
         return {name: rows[name] for name in measures}
 
-    def _fit_probe(self, embed: Embed, splits: list[Split], tasks: list[int]) -> Callable[[np.ndarray], np.ndarray]:
+    def _fit_probe(self, embed: Embed, splits: list[Split], tasks: list[int]) -> Predict:
         labels = np.concatenate([self._y[splits[task][0]] for task in tasks])
-        if len(set(labels)) == 1:
-            return lambda features: np.full(len(features), labels[0])
-        features = torch.cat([embed(task, False) for task in tasks]).cpu().numpy()
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # The budget is fixed on purpose.
-            return make_pipeline(StandardScaler(), LogisticRegression(max_iter=200)).fit(features, labels).predict
+        return fit_probe(torch.cat([embed(task, False) for task in tasks]).cpu().numpy(), labels)
 
     def _labels(self, indices: Indices) -> Tensor:
         return torch.from_numpy(self._y[indices]).to(self._samples.device)
@@ -141,9 +132,3 @@ class Scorer:
 
 def _accuracy(predicted: np.ndarray | np.integer, truth: Indices) -> float:
     return 100 * float(np.mean(predicted == truth))
-
-
-def _roc_auc(votes: np.ndarray, truth: Indices) -> float | None:
-    """Each class against the rest, averaged."""
-    present = np.unique(truth)
-    return mean(100 * roc_auc_score(truth == label, votes[:, label]) for label in present) if len(present) > 1 else None

@@ -32,7 +32,7 @@ class DER(Method):
         losses = super().losses(step)
         if step.slots is not None:
             then = self.stored[on_device(step.slots, self.stored)]
-            losses["replay"] = self.options.alpha * mse_loss(self._kept(step.outputs["replay"][0]), then)
+            losses["replay"] = self.options.replay_weight * mse_loss(self._kept(step.outputs["replay"][0]), then)
         return losses
 
     def after_step(self, step: Step) -> None:

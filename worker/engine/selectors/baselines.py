@@ -1,4 +1,4 @@
-"""The selectors that EDSR is compared with."""
+"""The selectors that EDSR is compared with. scikit-learn is imported late, since it takes seconds."""
 
 import warnings
 from itertools import zip_longest
@@ -6,8 +6,6 @@ from typing import Any
 
 import torch
 from numpy.random import Generator
-from sklearn.cluster import KMeans, kmeans_plusplus
-from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from retentia.worker.engine.selectors.base import Candidates
@@ -20,6 +18,8 @@ def select_random(candidates: Candidates, count: int, rng: Generator) -> Tensor:
 
 
 def select_distant(candidates: Candidates, count: int, rng: Generator) -> Tensor:
+    from sklearn.cluster import kmeans_plusplus
+
     _, seeds = kmeans_plusplus(candidates.features.cpu().numpy(), count, random_state=_seed(rng), n_local_trials=1)
     picked = list(dict.fromkeys(seeds.tolist()))
     while len(picked) < count:  # Among identical samples, k-means++ repeats itself.
@@ -45,6 +45,9 @@ def select_minvar(candidates: Candidates, count: int, rng: Generator) -> Tensor:
 
 
 def _cluster(candidates: Candidates, clusters: int, rng: Generator) -> Any:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
     features = candidates.features.cpu().numpy()
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # The run warns of collapse itself.
         return KMeans(min(clusters, len(features)), n_init=1, random_state=_seed(rng)).fit(features)

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run install test faults lint format
+
+run: install
+	exec $(BIN)/retentia serve --demo $(ARGS)
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	@scripts/install-services.sh --if-possible
+	$(BIN)/pytest -n 2 --dist worksteal -m "not faults" $(ARGS)
+
+faults: .venv/installed-dev
+	@scripts/install-services.sh --if-possible
+	$(BIN)/pytest -n 2 --dist worksteal -v -k faults $(ARGS)
+
+lint: .venv/installed-dev
+	scripts/lint.sh
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix --quiet .
+	$(BIN)/ruff format --quiet .
+	npm run --silent format
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retentia needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Installs the programs that the tests drive: Chromium, Redis and PostgreSQL. Needs root on Debian.
+# With --if-possible it only says what is missing where it cannot.
+set -euo pipefail
+
+missing=()
+command -v chromium >/dev/null || command -v google-chrome >/dev/null || missing+=(chromium)
+command -v redis-server >/dev/null || missing+=(redis-server)
+command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+[ ${#missing[@]} -eq 0 ] && exit 0
+
+if [ "$(id -u)" -eq 0 ] && command -v apt-get >/dev/null; then
+  export DEBIAN_FRONTEND=noninteractive
+  apt-get update -qq && apt-get install -y -qq --no-install-recommends "${missing[@]}" && exit 0
+fi
+echo "Missing: ${missing[*]}. The tests that need them are skipped, and listed at the end."
+echo "On Debian, this enables them: sudo scripts/install-services.sh"
+[ "${1:-}" = --if-possible ]

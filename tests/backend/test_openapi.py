@@ -1,0 +1,24 @@
+"""Requests generated from our own OpenAPI, against a real server."""
+
+import subprocess
+
+from support.deployment import RETENTIA, Deployment
+
+
+def test_no_request_is_a_server_error_and_replies_match_the_schema(tmp_path, database_url):
+    with Deployment(tmp_path, RETENTIA_DATABASE_URL=database_url) as deployment:
+        deployment.serve("--no-worker").launch()
+        command = [
+            *(
+                RETENTIA.with_name("schemathesis"),
+                "run",
+                f"{deployment.url}/openapi.json",
+                "--seed=1",
+                "--max-examples=15",
+            ),
+            "--checks=not_a_server_error,status_code_conformance,response_schema_conformance",
+            "--phases=examples,coverage,fuzzing",
+            "--exclude-path-regex=/events$",  # With no worker, these streams would never end.
+        ]
+        fuzzed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert fuzzed.returncode == 0, fuzzed.stdout[-5000:]

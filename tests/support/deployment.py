@@ -1,0 +1,109 @@
+"""The product as real processes, and a client for it."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from support.data import TINY, write_npz
+from support.programs import free_port, listening, require, wait_for
+
+RETENTIA = Path(sys.executable).parent / "retentia"
+# Long enough to be caught in the middle of.
+STEADY = TINY | {"data.source": "images.npz", "train.epochs": 60, "method.memory": 18, "method.replay_batch": 8}
+
+
+def parse_events(text):
+    """The id, type and data of each server-sent event."""
+    blocks = [dict(line.split(": ", 1) for line in block.splitlines()) for block in text.split("\n\n") if block]
+    return [(int(block["id"]), block["event"], json.loads(block["data"])) for block in blocks if "data" in block]
+
+
+class Deployment:
+    def __init__(self, folder, **environment):
+        self.folder, self.home, self.port = folder, folder / "home", free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = os.environ | {"RETENTIA_HOME": str(self.home), "RETENTIA_SLOTS": "1"} | environment
+        self.client = httpx.Client(base_url=f"{self.url}/api/v1", timeout=120, trust_env=False)
+        self.processes = {}
+        write_npz(self.home / "data" / "images.npz")
+
+    def start(self, name, *command, **environment):
+        with (self.folder / f"{name}.log").open("ab") as log:
+            options = {"stdout": log, "stderr": log, "cwd": self.folder, "env": self.environment | environment}
+            self.processes[name] = subprocess.Popen(command, **options)
+        return self.processes[name]
+
+    def serve(self, *flags, program=RETENTIA, **environment):
+        self.start("api", program, "serve", "--port", str(self.port), *flags, **environment)
+        self.wait_until_up()
+        return self
+
+    def wait_until_up(self):
+        wait_for(lambda: listening(self.port) or self.processes["api"].poll() is not None, "the server")
+        assert self.client.get(self.url).status_code == 200
+
+    def start_worker(self, name="worker"):
+        return self.start(name, RETENTIA, "worker")
+
+    def start_redis(self):
+        """On the port that it had before, if any."""
+        url = self.environment.setdefault("RETENTIA_BROKER_URL", f"redis://127.0.0.1:{free_port()}/0")
+        port = httpx.URL(url).port
+        self.start("broker", require("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", "")
+        wait_for(lambda: listening(port), "Redis")
+
+    def kill(self, name):
+        self.processes[name].kill()
+        self.processes[name].wait()
+
+    def launch(self, values=STEADY, **request):
+        response = self.client.post("/experiments", json={"set": values, **request})
+        assert response.status_code == 201, response.text
+        return [run["id"] for run in response.json()["runs"]]
+
+    def run(self, run_id):
+        return self.client.get(f"/runs/{run_id}").json()
+
+    def wait_for_status(self, run_id, wanted):
+        def reached():
+            run = self.run(run_id)
+            assert run.get("status") != "failed" or wanted == "failed", run["error"]
+            return run.get("status") == wanted and run
+
+        return wait_for(reached, f"status {wanted}", seconds=300)
+
+    def wait_for_second_task(self, run_id):
+        """Until the run is well inside it."""
+        with self.client.stream("GET", f"/runs/{run_id}/events") as stream:
+            assert any('"type":"losses","stage":1' in line for line in stream.iter_lines())
+
+    def events(self, run_id):
+        return parse_events(self.client.get(f"/runs/{run_id}/events").text)
+
+    def living(self, word=""):
+        """The processes that this deployment started, directly or not, with the word in their command."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                ours = process.environ().get("RETENTIA_HOME") == str(self.home)
+                if ours and word in " ".join(process.cmdline()):
+                    found.append(process)
+        return found
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.living():
+            with suppress(psutil.Error):
+                process.kill()
+        for name in self.processes:
+            self.kill(name)
+            print(f"--- {name}\n{(self.folder / f'{name}.log').read_text()}")  # pytest shows it if the test failed.
+        self.client.close()

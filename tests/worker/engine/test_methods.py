@@ -1,0 +1,309 @@
+"""Each method does its own thing: baselines that silently equal Finetune are a known fault of this field."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chisquare
+from torch.nn.functional import cosine_similarity, normalize
+
+from retentia.shared.spec.overrides import METHODS as OPTIONS
+from retentia.shared.spec.overrides import OBJECTIVES
+from retentia.shared.spec.training import TrainOptions
+from retentia.worker.engine.memory import Memory
+from retentia.worker.engine.methods import METHODS, edsr
+from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
+from retentia.worker.engine.schedule import Lesson, Stage
+from retentia.worker.engine.trainer import Trainer
+from support.data import make_images, write_unlike_tables
+from support.engine import sequence_of, spy, tiny_spec, trained, trainer_for, weights
+
+
+def test_every_method_with_options_has_code():
+    assert METHODS.keys() == OPTIONS.keys()
+
+
+@pytest.mark.parametrize("kind", ["images", "tables"])
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_runs_with_every_objective(method, kind, images, tmp_path):
+    source, backbone = (images, "small-cnn") if kind == "images" else (write_unlike_tables(tmp_path / "data"), "mlp")
+    values = {"model__backbone": backbone, "model__width": 8, "train__epochs": 1}
+    if (method, kind) == ("lump", "tables"):  # It needs common columns.
+        source, values = source / "table0.csv", values | {"data__task_column": "colour"}
+    for objective in OBJECTIVES.keys() - ({"supervised"} if method == "pnr" else set()):
+        result = trainer_for(tiny_spec(source, method, objective, **values), tmp_path / objective).run()
+        assert len(result.accuracy) == (1 if method == "multitask" else 3)
+        assert all(0 <= score <= 100 for score in result.accuracy[-1])
+        assert sum(map(len, result.memory)) == (18 if "memory" in OPTIONS[method].model_fields else 0)
+
+
+def test_after_two_tasks_no_two_methods_have_the_same_weights(images, tmp_path):
+    names = [name for name in METHODS if name != "agem"]  # It acts only on a conflict; see below.
+    learned = {name: weights(trained(tiny_spec(images, name, data__tasks=2), tmp_path / name)) for name in names}
+    assert [pair for pair in combinations(names, 2) if torch.equal(learned[pair[0]], learned[pair[1]])] == []
+
+
+def test_edsrs_variants_all_differ_but_noise_with_no_neighbours_is_distillation(images, tmp_path):
+    variants = {
+        "noisy": {},
+        "distil": {"method__replay_loss": "distil"},
+        "objective": {"method__replay_loss": "objective"},
+        "similar": {"method__replay_sampling": "similar"},
+        **{name: {"method__selector": name} for name in ("pca", "random", "distant", "kmeans", "minvar")},
+        "k = 0": {"method__neighbours": 0},
+    }
+    learned = {
+        name: weights(trained(tiny_spec(images, **values), tmp_path / name)) for name, values in variants.items()
+    }
+    assert [pair for pair in combinations(learned, 2) if torch.equal(*map(learned.get, pair))] == [("distil", "k = 0")]
+
+
+def test_with_one_seed_the_first_task_is_shared_exactly(images, tmp_path):
+    first, *others = (
+        weights(trained(tiny_spec(images, name, data__tasks=1), tmp_path / name))
+        for name in ("finetune", "cassle", "edsr", "si", "pfr", "pnr", "agem", "frozen")
+    )
+    assert all(torch.equal(first, other) for other in others)
+    assert not torch.equal(first, weights(trained(tiny_spec(images, data__tasks=1, seed=1), tmp_path / "other seed")))
+
+
+def test_frozen_stops_after_the_first_task(images, tmp_path):
+    result = trainer_for(tiny_spec(images, "frozen"), tmp_path).run()
+    assert result.accuracy[0] == result.accuracy[2]
+    assert (result.steps, result.fgt) == (4, 0)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_labels_never_reach_a_self_supervised_run(method, images, tmp_path):
+    spec = tiny_spec(images, method, method__selector="minvar")
+    sequence = sequence_of(spec)
+    y = sequence.data.y.copy()
+    for task in sequence.tasks:
+        y[task.train] = np.random.default_rng(0).permutation(y[task.train])
+    learned = []
+    for name, one in {"true": sequence, "shuffled": replace(sequence, data=replace(sequence.data, y=y))}.items():
+        (trainer := Trainer(spec, one, tmp_path / name)).run()
+        learned.append(weights(trainer.method))
+    assert torch.equal(*learned)
+
+
+def check_losses(spec, folder, monkeypatch, expected):
+    """Checks a method's losses at every step after task 1 against `expected(method, step)`."""
+    checked, kind = [], METHODS[spec.method.name]
+    original = kind.losses
+
+    def losses(method, step):
+        actual = original(method, step)
+        if len(actual) > 1:
+            for name, value in expected(method, step).items():
+                assert actual[name].item() == pytest.approx(value.item(), abs=1e-5), name
+            checked.append(step)
+        return actual
+
+    monkeypatch.setattr(kind, "losses", losses)
+    trained(spec, folder)
+    assert checked
+
+
+def cos(a, b):
+    return cosine_similarity(a, b).mean()
+
+
+def test_edsrs_loss_is_the_papers(images, tmp_path, monkeypatch):
+    monkeypatch.setattr(edsr, "normal_like", lambda tensor, rng: torch.full_like(tensor, 0.7))
+
+    def expected(method, step):
+        def distance(view, output, radius=0):
+            target = normalize(method.teacher.encoder(view).z) + radius * 0.7
+            return -cos(method.objective.predictor(method.to_past(output.z)), target)
+
+        (x1, x2), (z1, z2), (replayed,) = step.inputs["new"].views, step.outputs["new"], step.inputs["replay"].views
+        assert len(set(step.slots)) == len(replayed) == min(8, len(method.memory))
+        return {
+            "distillation": (distance(x1, z1) + distance(x2, z2)) / 2,
+            "replay": distance(replayed, step.outputs["replay"][0], method.radii[step.slots, None]) / 2,
+        }
+
+    check_losses(tiny_spec(images, "edsr", "simsiam"), tmp_path, monkeypatch, expected)
+
+
+def test_pnr_repels_the_teachers_other_view(images, tmp_path, monkeypatch):
+    def expected(method, step):
+        p1, p2 = (method.to_past(output.z) for output in step.outputs["new"])
+        t1, t2 = (method.teacher.encoder(view).z for view in step.inputs["new"].views)
+        return {"repulsion": 0.5 * (cos(p1, t2) + cos(p2, t1)) / 2}
+
+    check_losses(tiny_spec(images, "pnr", "simsiam"), tmp_path, monkeypatch, expected)
+
+
+def test_pfr_distils_the_backbones_features(images, tmp_path, monkeypatch):
+    def expected(method, step):
+        pairs = zip(step.outputs["new"], step.inputs["new"].views, strict=True)
+        return {
+            "distillation": -sum(cos(method.to_past(o.features), method.teacher.encoder.backbone(x)) for o, x in pairs)
+            / 2
+        }
+
+    check_losses(tiny_spec(images, "pfr"), tmp_path, monkeypatch, expected)
+
+
+@pytest.mark.parametrize(("objective", "kept"), [("simclr", "features"), ("supervised", "z")])
+def test_der_holds_samples_to_the_outputs_that_they_had(objective, kept, images, tmp_path, monkeypatch):
+    had = {}
+
+    def note(method, step):
+        outputs = dict(zip(step.draw.indices.tolist(), getattr(step.outputs["new"][0], kept).detach(), strict=True))
+        had.update({index: outputs[index] for index in method.memory.indices.tolist() if index not in had})
+
+    def expected(method, step):
+        then = torch.stack([had[index] for index in method.memory.indices[step.slots]])
+        weight = method.options.replay_weight
+        return {"replay": weight * (getattr(step.outputs["replay"][0], kept) - then).square().mean()}
+
+    spy(monkeypatch, METHODS["der"], "after_step", after=note)
+    check_losses(tiny_spec(images, "der", objective), tmp_path, monkeypatch, expected)
+
+
+def test_lump_mixes_labels_as_it_mixes_images(tmp_path, monkeypatch):
+    y = np.repeat([0, 1, 2, 3], 20)
+    np.savez(tmp_path / "shades.npz", x=(60 * y).astype(np.uint8)[:, None, None] * np.ones((8, 8), np.uint8), y=y)
+    mixed = []
+
+    def check(method, step):
+        (view,), targets = step.inputs["new"].views, step.inputs["new"].targets
+        torch.testing.assert_close(view.mean((1, 2, 3)), targets @ (60 * torch.arange(4.0) / 255))
+        mixed.append(bool((targets.amax(1) < 0.99).any()))
+
+    spy(monkeypatch, METHODS["lump"], "after_step", before=check)
+    trained(
+        tiny_spec(tmp_path / "shades.npz", "lump", "supervised", data__tasks=2, augment__jitter=0, augment__grey=0),
+        tmp_path,
+    )
+    assert any(mixed)
+
+
+def test_the_teacher_is_the_encoder_as_the_last_task_left_it(images, tmp_path, monkeypatch):
+    left = []
+
+    def note(method, stage, rng):
+        left.append({key: tensor.clone() for key, tensor in method.encoder.state_dict().items()})
+
+    spy(monkeypatch, METHODS["cassle"], "end_task", before=note)
+    teacher = trained(tiny_spec(images, "cassle"), tmp_path).teacher.encoder
+    torch.testing.assert_close(dict(teacher.state_dict()), left[1], atol=0, rtol=0)
+
+
+def test_for_a_new_table_the_teacher_borrows_the_students_first_layer(tmp_path):
+    method = trained(tiny_spec(write_unlike_tables(tmp_path / "data"), "edsr", model__backbone="mlp"), tmp_path)
+    teacher, student = method.teacher.encoder.backbone.blocks[0], method.encoder.backbone.blocks[0]
+    method.teacher([method.samples.views.clean(method.samples.take(method.samples.train))], method.encoder)
+    new = student.slot_table == 2
+    assert torch.equal(teacher.weight[:, new], student.weight[:, new])
+    assert not torch.equal(teacher.weight[:, ~new], student.weight[:, ~new])
+
+
+def test_si_accumulates_importance_and_its_penalty_reaches_the_optimiser(images, tmp_path, monkeypatch):
+    rate, strength, seen = 0.05, 3, {"importance": 0, "credit": 0, "tasks": 0, "pull": 0}
+
+    def backbone(method):
+        return flatten(list(method.encoder.backbone.parameters()))
+
+    def before_penalty(method, step):
+        seen.setdefault("anchor", backbone(method))
+        seen.update(gradient=flatten_gradients(list(method.encoder.backbone.parameters())), before=backbone(method))
+
+    def after_step(method, step):
+        change, pull = (
+            backbone(method) - seen["before"],
+            2 * strength * seen["importance"] * (seen["before"] - seen["anchor"]),
+        )
+        torch.testing.assert_close(change, -rate * (seen["gradient"] + pull), atol=1e-6, rtol=1e-4)
+        seen.update(credit=seen["credit"] - seen["gradient"] * change, pull=max(seen["pull"], pull.abs().max()))
+
+    def after_task(method, stage, rng):
+        gained = seen["credit"].clamp(min=0) / ((backbone(method) - seen["anchor"]) ** 2 + 1)
+        seen.update(importance=seen["importance"] + gained, credit=0, anchor=backbone(method), tasks=seen["tasks"] + 1)
+        torch.testing.assert_close(method.importance, seen["importance"])
+
+    spy(monkeypatch, METHODS["si"], "adjust_gradients", before=before_penalty)
+    spy(monkeypatch, METHODS["si"], "after_step", after=after_step)
+    spy(monkeypatch, METHODS["si"], "end_task", after=after_task)
+    plain_sgd = {
+        "train__optimizer": "sgd",
+        "train__momentum": 0,
+        "train__weight_decay": 0,
+        "train__learning_rate": rate,
+    }
+    trained(tiny_spec(images, "si", method__strength=strength, **plain_sgd), tmp_path)
+    assert seen["tasks"] == 3
+    assert seen["pull"] > 1e-3
+
+
+def test_agems_step_never_opposes_the_reference_gradient(tmp_path, monkeypatch):
+    x, y = make_images(2, 20)
+    np.savez(
+        tmp_path / "conflict.npz", x=np.concatenate([x, x]), y=np.concatenate([y, y + 2])
+    )  # Same images, new labels.
+    kind, seen, conflicts = METHODS["agem"], {}, []
+    original = kind.objective_gradient
+
+    def reference(method, batch):
+        seen.update(reference=original(method, batch), before=flatten(method.trainable()))
+        conflicts.append(bool(flatten_gradients(method.trainable()) @ seen["reference"] < 0))
+        return seen["reference"]
+
+    def after_step(method, step):
+        if seen:
+            assert cosine_similarity(seen["before"] - flatten(method.trainable()), seen["reference"], dim=0) > -1e-4
+
+    monkeypatch.setattr(kind, "objective_gradient", reference)
+    spy(monkeypatch, kind, "after_step", after=after_step)
+    values = {"data__tasks": 2, "train__optimizer": "sgd", "train__momentum": 0, "train__weight_decay": 0}
+    agem, finetune = (
+        list(trained(tiny_spec(tmp_path / "conflict.npz", name, "supervised", **values), tmp_path / name).parameters())
+        for name in ("agem", "finetune")
+    )
+    assert any(conflicts)
+    assert not torch.equal(flatten(agem), flatten(finetune))
+
+
+def test_gss_makes_room_only_for_a_gradient_unlike_the_memorys(images, tmp_path):
+    method, rng = trainer_for(tiny_spec(images, "gss", method__memory=4), tmp_path).method, np.random.default_rng(0)
+    for index in range(30):
+        method._consider(index, 1.9, rng)
+    assert method.memory.indices.tolist() == [0, 1, 2, 3]
+    for index in range(30, 60):
+        method._consider(index, 0.01, rng)
+    assert method.memory.indices.min() >= 30
+
+
+def test_pnns_old_columns_never_change_and_feed_the_new_one(images, tmp_path, monkeypatch):
+    left = []
+
+    def note(method, stage, rng):
+        left.append({key: tensor.clone() for key, tensor in method.encoder.backbone.blocks[-1].state_dict().items()})
+
+    spy(monkeypatch, METHODS["pnn"], "end_task", before=note)
+    trainer = trainer_for(tiny_spec(images, "pnn"), tmp_path)
+    result, columns = trainer.run(), trainer.method.encoder.backbone.eval()
+    assert any("running_mean" in key for key in left[0])
+    for column, state in zip(columns.blocks, left, strict=True):
+        torch.testing.assert_close(dict(column.state_dict()), state, atol=0, rtol=0)
+    assert (result.fgt, result.needs_task_identity, list(result.protocols)) == (0, True, ["within-task"])
+    before = columns(x := torch.rand(2, 3, 8, 8))
+    next(columns.blocks[0].parameters()).neg_()
+    assert not torch.equal(columns(x), before)
+
+
+def test_a_reservoir_is_uniform_over_the_stream_and_holds_no_sample_twice():
+    kept, options = np.zeros(60), TrainOptions(epochs=3, batch_size=8)
+    for seed in range(300):
+        memory, rng = Memory(12), np.random.default_rng(seed)
+        for task, members in enumerate(np.split(np.arange(60), [10, 37])):
+            for draw in Stage(task, Lesson([task], task + 1), [members], options, seed).draws():
+                memory.offer(draw, rng)
+        assert (len(set(memory.indices)), memory.offered) == (12, 60)
+        kept[memory.indices] += 1
+    assert chisquare(kept).pvalue > 0.001
