@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test faults lint format
+.PHONY: run install test faults load lint format
 
 run: install
 	exec $(BIN)/retentia serve --demo $(ARGS)
@@ -15,6 +15,10 @@ test: .venv/installed-dev
 faults: .venv/installed-dev
 	@scripts/install-services.sh --if-possible
 	$(BIN)/pytest -n 2 --dist worksteal -v -k faults $(ARGS)
+
+load: .venv/installed-dev
+	@scripts/install-services.sh
+	$(BIN)/python benchmarks/load.py $(ARGS)
 
 lint: .venv/installed-dev
 	scripts/lint.sh

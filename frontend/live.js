@@ -25,7 +25,7 @@ export class Live {
     this.path = path;
     this.subject = subject;
     this.signal = signal;
-    this.redraw = throttled(render, 400, signal);
+    this.redraw = throttled(render, 200, signal);
     this.refresh = throttled(() => this.#fetch(), 300, signal);
     // Some changes have no event, such as the reason for waiting; and a stream that broke must be opened again.
     const timer = setInterval(() => this.#isComplete || document.hidden || this.refresh(), 3000);

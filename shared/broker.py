@@ -37,6 +37,7 @@ def create_celery(settings: Settings) -> Celery:
         task_publish_retry=False,  # The reconciler is the retry.
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
+        broker_transport_options={"socket_connect_timeout": 5} if url.startswith(("redis:", "rediss:")) else {},
         worker_prefetch_multiplier=1,
         worker_disable_prefetch=url.startswith("redis"),
         worker_enable_remote_control=False,

@@ -18,6 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--demo", action="store_true", help="queue the demo experiment if there is no other")
     serve.add_argument("--no-worker", action="store_true", help="leave the training to `retentia worker`")
     worker = commands.add_parser("worker", help="start one more worker, on any machine")
+    worker.add_argument("--check", action="store_true", help="only tell, by the exit code, if one is alive here")
     migrate = commands.add_parser("migrate", help="bring the database up to date, as serve does")
     for command in (serve, worker, migrate):
         command.add_argument("--home", type=Path, metavar="DIR", help="where everything is kept")

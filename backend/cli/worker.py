@@ -1,15 +1,28 @@
 """`retentia worker`."""
 
+import socket
 import warnings
 from argparse import Namespace
 
 from celery.exceptions import SecurityWarning
 
 from retentia.backend.cli.startup import prepare
+from retentia.shared.settings import Settings
+from retentia.shared.store import workers
+from retentia.shared.store.database import Database
 from retentia.worker.app import TrainingWorker
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
+    settings = prepare(options)
+    if options.check:
+        return 0 if _one_is_alive_here(settings) else 1
     # Celery warns root of what a message could make it do. Ours carry nothing, and pickle is not accepted.
     warnings.simplefilter("ignore", SecurityWarning)
-    TrainingWorker(prepare(options)).serve()
+    TrainingWorker(settings).serve()
+    return 0
+
+
+def _one_is_alive_here(settings: Settings) -> bool:
+    with Database(settings.database).reading() as session:
+        return any(worker.host == socket.gethostname() for worker in workers.alive(session))

@@ -92,6 +92,11 @@ function heatmap({ tasks }, names, rows, { range, width, bare, colours, digits, 
     const caveat = i === provisionalRow ? "<br>Provisional: from a subsample, while the task trains" : "";
     return `<b>${value.toFixed(2)}${unit}</b><br>Task ${j + 1}: ${escape(tasks[j].name)}<br>${names[i]}${caveat}`;
   });
+  const labels = cells((value, i) => {
+    const share = (place(value) - place(range[0])) / (place(range[1]) - place(range[0]));
+    const text = i === provisionalRow ? `~${value.toFixed(0)}` : value.toFixed(digits);
+    return `<span style="color:${inkOn(colours, share)}">${text}</span>`;
+  });
   const ticks = { showgrid: false, fixedrange: true, ticks: "" };
   const taskTicks = tasks.map(
     ({ name }, j) => `${j + 1}${cellWidth > 58 && !bare ? `<br>${shortName(name, cellWidth)}` : ""}`,
@@ -107,9 +112,7 @@ function heatmap({ tasks }, names, rows, { range, width, bare, colours, digits, 
         colorscale: colours.map((colour, index) => [index / (colours.length - 1), colour]),
         showscale: !bare,
         colorbar: { thickness: 8, outlinewidth: 0, xpad: 6, ypad: 2 },
-        text: cells((value, i) => (i === provisionalRow ? `~${value.toFixed(0)}` : value.toFixed(digits))).map((row) =>
-          row.map((text) => text ?? ""),
-        ),
+        text: labels.map((row) => row.map((text) => text ?? "")),
         texttemplate: cellWidth >= NARROWEST_LABELLED_CELL ? "%{text}" : "",
         textfont: { size: cellWidth > 50 ? 13 : 11 },
         hovertext: hover,
@@ -131,4 +134,15 @@ function shortName(name, width) {
   const lines = name.length <= most ? [name] : name.split(/,? /);
   const kept = lines.length > 2 ? [lines[0], "…"] : lines;
   return kept.map((line) => escape(line.length > most ? `${line.slice(0, most - 1)}…` : line)).join("<br>");
+}
+
+/** Black or white, whichever reads better at that point of a scale. Plotly's own grey is too faint on middle tones.
+ * @param {string[]} colours @param {number} share */
+function inkOn(colours, share) {
+  const lightness = colours.map((hex) =>
+    [0.3, 0.59, 0.11].reduce((sum, weight, at) => sum + weight * parseInt(hex.slice(1 + 2 * at, 3 + 2 * at), 16), 0),
+  );
+  const position = Math.min(Math.max(share, 0), 0.999) * (colours.length - 1);
+  const below = Math.floor(position);
+  return lightness[below] + (position - below) * (lightness[below + 1] - lightness[below]) > 112 ? "#10131a" : "#fff";
 }

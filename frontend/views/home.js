@@ -1,4 +1,5 @@
 import { get, getAgain } from "../api.js";
+import { loadPlotly } from "../charts/plot.js";
 import { card, emptyState, setTitle, statusPill } from "../components.js";
 import { fill, h, refill, sleep } from "../dom.js";
 import { plural, when } from "../format.js";
@@ -41,6 +42,7 @@ export async function mountHome(root, params, signal) {
   }
 
   show(first);
+  loadPlotly().catch(() => {}); // The next view most likely needs it, and will say so if it is missing.
   while ((await sleep(1500), !signal.aborted)) {
     const replies = document.hidden ? [null] : await Promise.all(paths.map(getAgain));
     if (replies.every(Boolean)) show(replies);

@@ -1,0 +1,87 @@
+# Needs RETENTIA_TOKEN and SERVICE_PASSWORD in .env; see docs/deploy.md.
+name: retentia
+
+x-retentia: &retentia
+  build: .
+  init: true
+  restart: unless-stopped
+  environment: &environment
+    RETENTIA_HOME: /srv/retentia
+    RETENTIA_DATA_ROOT: /srv/data
+    RETENTIA_DATABASE_URL: postgresql://retentia:${SERVICE_PASSWORD:?set it in .env}@postgres:5432/retentia
+    RETENTIA_BROKER_URL: redis://:${SERVICE_PASSWORD:?set it in .env}@redis:6379/0
+  volumes:
+    - ${HOME_FOLDER:-home}:/srv/retentia
+    - ${DATA_FOLDER:-./data}:/srv/data:ro
+  depends_on:
+    migrate: { condition: service_completed_successfully }
+    redis: { condition: service_healthy }
+
+x-worker: &worker
+  <<: *retentia
+  command: [retentia, worker]
+  stop_grace_period: 1m # Time to checkpoint.
+  healthcheck:
+    test: [CMD, retentia, worker, --check]
+    interval: 1m
+    start_period: 1m
+
+services:
+  postgres:
+    image: postgres:17
+    user: postgres
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: retentia
+      POSTGRES_PASSWORD: ${SERVICE_PASSWORD:?set it in .env}
+    volumes: [database:/var/lib/postgresql/data]
+    ports: ["${SERVICE_ADDRESS:-127.0.0.1}:5432:5432"]
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, retentia]
+      interval: 5s
+
+  redis:
+    image: redis:8
+    user: redis
+    restart: unless-stopped
+    # It keeps nothing: what there is to do is in PostgreSQL.
+    command: [redis-server, --port, "6379", --bind, 0.0.0.0, --save, "", --requirepass, "${SERVICE_PASSWORD:?set it in .env}"]
+    environment:
+      REDISCLI_AUTH: ${SERVICE_PASSWORD:?set it in .env}
+    ports: ["${SERVICE_ADDRESS:-127.0.0.1}:6379:6379"]
+    healthcheck:
+      test: [CMD, redis-cli, -e, -p, "6379", ping]
+      interval: 5s
+
+  migrate:
+    <<: *retentia
+    command: [retentia, migrate]
+    restart: "no"
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  api:
+    <<: *retentia
+    command: [retentia, serve, --host, 0.0.0.0, --port, "8000", --no-worker]
+    environment:
+      <<: *environment
+      RETENTIA_TOKEN: ${RETENTIA_TOKEN:?set it in .env}
+    ports: ["127.0.0.1:8000:8000"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/')"]
+      interval: 15s
+      start_period: 30s
+
+  worker: *worker
+
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: all, capabilities: [gpu] }]
+
+volumes:
+  database:
+  home:
