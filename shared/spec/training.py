@@ -56,6 +56,8 @@ class TrainOptions(Options):
     """auto takes CUDA, then Apple's MPS, then the CPU."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """auto takes bfloat16 only where the hardware has it."""
+    compile: Literal["auto", "on", "off"] = "auto"
+    """Whether to use torch.compile. auto does for long runs on CUDA. A compiler that fails costs only speed."""
 
 
 class AugmentOptions(Options):

@@ -16,10 +16,12 @@ from retentia.shared.events import Emit, Preview, Progress
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec
 from retentia.worker.engine.checkpoint import Checkpoint, Checkpoints
+from retentia.worker.engine.compiler import choose_pass
 from retentia.worker.engine.device import pick_device, pick_precision
 from retentia.worker.engine.evaluation.scorer import Scorer
 from retentia.worker.engine.methods import METHODS
 from retentia.worker.engine.methods.base import Losses, Step
+from retentia.worker.engine.networks.encoder import plain_pass
 from retentia.worker.engine.optimizers import build_optimizer, set_learning_rate
 from retentia.worker.engine.randomness import Purpose, seed_torch, stream
 from retentia.worker.engine.record import Record
@@ -75,11 +77,13 @@ class Trainer:
         self.spec, self._should_stop = spec, should_stop
         self.device = pick_device(spec.train.device)
         self.precision = pick_precision(spec.train.precision, self.device)
+        torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
         self.samples = Samples(sequence, spec.augment, self.device)
         seed_torch(stream(spec.seed, Purpose.WEIGHTS))
         self.method = METHODS[spec.method.name](spec, self.samples)
         self._place_method()
         self.stages = [self._plan(*numbered) for numbered in enumerate(self.method.lessons(len(sequence.tasks)))]
+        self.method.run = choose_pass(spec.train.compile, self.device, sum(stage.steps for stage in self.stages))
         self.scorer = Scorer(self.method)
         self.checkpoints = Checkpoints(folder, token)
         self._resumed = self.checkpoints.newest()
@@ -138,6 +142,8 @@ class Trainer:
     def _step(self, draw: Draw, optimizer: Optimizer, position: tuple[int, int]) -> Losses:
         method, views = self.method, stream(self.spec.seed, Purpose.VIEWS, *position)
         seed_torch(views)
+        if method.run is not plain_pass:
+            torch.compiler.cudagraph_mark_step_begin()
         step = Step(draw, method.view(draw.indices, views), stream(self.spec.seed, Purpose.METHOD, *position))
         step.inputs = method.inputs(step)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):

@@ -45,5 +45,7 @@ def blur(images: Tensor, sigma: np.ndarray) -> Tensor:
 
 
 def _apply(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    across = torch.bmm(images.flatten(1, 2), columns.mT).view_as(images)
-    return rows[:, None] @ across
+    """Each side is one batched product, if the channels lie last for the rows and first for the columns."""
+    pixels = images.permute(0, 2, 3, 1)
+    down = torch.bmm(rows, pixels.flatten(2)).view(pixels.shape).permute(0, 3, 1, 2)
+    return torch.bmm(down.flatten(1, 2), columns.mT).view(images.shape)

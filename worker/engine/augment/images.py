@@ -38,7 +38,7 @@ class ImageViews:
         return self._cropped(samples, self._options.replay_crop, rng)
 
     def _cropped(self, samples: Tensor, smallest_area: float, rng: Generator) -> Tensor:
-        images = self.clean(samples).contiguous()
+        images = self.clean(samples)
         boxes = draw_boxes(len(images), images.shape[-1], smallest_area, rng)
         return crop(images, boxes, flipped=rng.random(len(images)) < self._options.flip)
 

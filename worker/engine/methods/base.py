@@ -14,7 +14,7 @@ from retentia.shared.spec.methods import MemoryOptions
 from retentia.worker.engine.memory import Memory
 from retentia.worker.engine.methods.vectors import flatten
 from retentia.worker.engine.networks import build_backbone
-from retentia.worker.engine.networks.encoder import Encoder, Output, evaluating
+from retentia.worker.engine.networks.encoder import Encoder, Output, Pass, evaluating, plain_pass
 from retentia.worker.engine.objectives import OBJECTIVES
 from retentia.worker.engine.samples import Input, Samples
 from retentia.worker.engine.schedule import Draw, Lesson, Stage
@@ -49,6 +49,7 @@ class Method(nn.Module):
         backbone = build_backbone(spec.model, samples)
         self.objective = OBJECTIVES[spec.objective.name](spec.objective, spec.model, len(samples.data.classes))
         self.encoder = Encoder(backbone, self.objective.projector(backbone.width))
+        self.run: Pass = plain_pass
         budget = spec.method.memory if isinstance(spec.method, MemoryOptions) else 0
         self.memory = Memory(min(budget, len(samples.train)))
 
@@ -96,7 +97,7 @@ class Method(nn.Module):
 
     def encode(self, batch: Input) -> list[Output]:
         """A pass per view, so that each has its own BatchNorm statistics."""
-        return [self.encoder(view) for view in batch.views]
+        return [self.run(self.encoder, view) for view in batch.views]
 
     def objective_loss(self, batch: Input, outputs: list[Output]) -> Tensor:
         return self.objective.loss([output.z for output in outputs], batch.targets)
@@ -106,7 +107,7 @@ class Method(nn.Module):
 
     def objective_gradient(self, batch: Input) -> Tensor:
         """As one vector over `trainable()`, leaving `.grad` alone."""
-        loss = self.objective_loss(batch, self.encode(batch))
+        loss = self.objective_loss(batch, [self.encoder(view) for view in batch.views])
         return flatten(torch.autograd.grad(loss, self.trainable(), materialize_grads=True))
 
     @torch.no_grad()

@@ -21,7 +21,7 @@ class CaSSLe(Method):
 
     def begin_task(self, stage: Stage) -> None:
         if stage.index:
-            self.teacher = Teacher(self.encoder)
+            self.teacher = Teacher(self.encoder, self.run)
 
     def losses(self, step: Step) -> Losses:
         losses = super().losses(step)

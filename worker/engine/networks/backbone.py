@@ -40,4 +40,4 @@ class Standardise(nn.Module):
         self.register_buffer("std", torch.tensor(std).view(1, 3, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
-        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        return torch.addcmul(-self.mean / self.std, images, 1 / self.std).contiguous(memory_format=torch.channels_last)

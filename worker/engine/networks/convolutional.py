@@ -2,13 +2,28 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear, pad
 
 from retentia.worker.engine.networks.backbone import Backbone, Standardise
 
 
+class _Convolution(nn.Conv2d):
+    """On a CPU, oneDNN trains a strided convolution of a tiny map half as fast as one product over its patches."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        count, _, height, width = input.shape
+        if not (input.is_cpu and input.requires_grad and width <= 4 and self.stride == (2, 2) and self.padding == (1, 1)):
+            return super().forward(input)
+        places = torch.arange((height + 2) * (width + 2)).view(height + 2, -1).unfold(0, 3, 2).unfold(1, 3, 2)
+        pixels = pad(input.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1)).flatten(1, 2)
+        patches = pixels.index_select(1, places.flatten()).view(count, *places.shape[:2], -1)
+        return linear(patches, self.weight.permute(0, 2, 3, 1).flatten(1)).permute(0, 3, 1, 2)
+
+
 def _convolution(inputs: int, outputs: int, stride: int, kernel: int = 3) -> list[nn.Module]:
-    return [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs)]
+    return [_Convolution(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs)]
 
 
 def small_cnn(width: int, image_size: int) -> Backbone:
@@ -28,7 +43,7 @@ class _Residual(nn.Module):
         self.shortcut = nn.Sequential(*(_convolution(inputs, outputs, stride, kernel=1) if stride > 1 else []))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.body(x) + self.shortcut(x)).relu_()
+        return self.body(x).add_(self.shortcut(x)).relu_()
 
 
 def resnet18() -> Backbone:

@@ -1,12 +1,14 @@
 """The encoder, its heads, and its frozen copy."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from retentia.worker.engine.networks.backbone import Backbone
 
@@ -61,13 +63,32 @@ class Encoder(nn.Module):
         return Output(features.float(), self.projector(features).float())
 
 
+Pass = Callable[[Encoder, Tensor], Output]
+"""A way to put a batch through an encoder: as it is, or compiled."""
+
+
+def plain_pass(encoder: Encoder, x: Tensor) -> Output:
+    return encoder(x)
+
+
+def _fold_batch_norms(module: nn.Module) -> None:
+    """In eval mode a BatchNorm only scales and shifts, which the layer before it can do for nothing."""
+    for chain in [chain for chain in module.modules() if isinstance(chain, nn.Sequential)]:
+        for place, (layer, norm) in enumerate(pairwise(list(chain))):
+            if isinstance(layer, nn.Conv2d) and type(norm) is nn.BatchNorm2d:
+                chain[place], chain[place + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()
+            elif isinstance(layer, nn.Linear) and type(norm) is nn.BatchNorm1d:
+                chain[place], chain[place + 1] = fuse_linear_bn_eval(layer, norm), nn.Identity()
+
+
 class Teacher(nn.Module):
     """The encoder as it was when copied: no gradients, and always in eval mode."""
 
-    def __init__(self, student: Encoder) -> None:
+    def __init__(self, student: Encoder, run: Pass = plain_pass) -> None:
         super().__init__()
-        self.encoder = copy.deepcopy(student).requires_grad_(False).eval()
-        self.encoder.zero_grad()
+        self.encoder, self._run = copy.deepcopy(student).eval(), run
+        _fold_batch_norms(self.encoder)
+        self.encoder.requires_grad_(False).zero_grad()
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
@@ -77,5 +98,5 @@ class Teacher(nn.Module):
         """In eval mode samples do not affect each other, so one pass serves all views."""
         self.encoder.backbone.borrow_untrained(student.backbone)
         sizes = [len(view) for view in views]
-        features, z = self.encoder(torch.cat(views))
+        features, z = self._run(self.encoder, torch.cat(views))
         return [Output(*pair) for pair in zip(features.split(sizes), z.split(sizes), strict=True)]
