@@ -24,7 +24,7 @@ lint: .venv/installed-dev
 	scripts/lint.sh
 
 format: .venv/installed-dev
-	$(BIN)/ruff check --fix --quiet .
+	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 	npm run --silent format
 

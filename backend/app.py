@@ -11,7 +11,7 @@ from retentia.backend.errors import ERROR_RESPONSES, install_error_handlers
 from retentia.backend.feed import Feed
 from retentia.backend.guards import API, Guards
 from retentia.backend.reconciler import Reconciler
-from retentia.backend.routes import catalog, experiments, runs, system
+from retentia.backend.routes import analyses, catalog, datasets, experiments, reports, runs, system
 from retentia.backend.services import Services
 from retentia.shared.settings import Settings
 from retentia.shared.store.database import Database
@@ -42,7 +42,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.services = services
     app.add_middleware(Guards, settings=settings)
     install_error_handlers(app)
-    for resource in (experiments, runs, catalog, system):
+    for resource in (experiments, reports, runs, analyses, datasets, catalog, system):
         app.include_router(resource.router, prefix=API, responses=ERROR_RESPONSES)
     app.include_router(assets.router)
     app.mount("/static", assets.PageFiles(directory=assets.FRONTEND))

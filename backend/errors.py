@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from retentia.backend.schemas import ExperimentRequest
 from retentia.shared.errors import InputError, Problem, suggest
 from retentia.shared.store.experiments import Conflict, NotFound
 
@@ -42,7 +41,7 @@ def install_error_handlers(app: FastAPI) -> None:
             case InputError():
                 return error_response(422, str(error), error.problems)
             case RequestValidationError():
-                problems = [_problem(detail) for detail in error.errors()[:20]]
+                problems = [_problem(detail, request) for detail in error.errors()[:20]]
                 return error_response(422, "; ".join(map(str, problems)), problems)
             case NotFound() | Conflict():
                 return error_response(404 if isinstance(error, NotFound) else 409, str(error))
@@ -56,10 +55,14 @@ def install_error_handlers(app: FastAPI) -> None:
         app.add_exception_handler(kind, respond)
 
 
-def _problem(detail: Mapping[str, Any]) -> Problem:
+def _problem(detail: Mapping[str, Any], request: Request) -> Problem:
     field = ".".join(map(str, detail["loc"][1:]))
     if detail["type"] == "extra_forbidden":
-        return Problem(field=field, message=f"unknown key.{suggest(field, ExperimentRequest.model_fields, cutoff=0)}")
+        body = request.scope["route"].body_field.field_info.annotation
+        known = [name for model in get_args(body) or [body] for name in getattr(model, "model_fields", [])]
+        return Problem(field=field, message=f"unknown key.{suggest(str(detail['loc'][-1]), known, cutoff=0)}")
+    if detail["type"].startswith("union_tag"):
+        return Problem(field="kind", message=f"{detail['msg']}.")
     if detail["type"] == "json_invalid" or not field:
         return Problem(field="body", message="send a JSON object, with the header Content-Type: application/json.")
     return Problem(field=field, message=f"{detail['msg'].removeprefix('Input ').removeprefix('Value error, ')}.")

@@ -10,12 +10,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from retentia.backend.errors import error_response
+from retentia.shared.data import limits
 from retentia.shared.settings import Settings
 
 API = "/api/v1"
 COOKIE = "retentia_session"
 MAX_BODY_BYTES = 1 << 20
-_TOO_LARGE = f"The request is larger than the limit of {MAX_BODY_BYTES:,} bytes."
 _HEADERS = {
     # Plotly and Swagger UI write style attributes; scripts get no such leeway.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -49,13 +49,15 @@ class Guards:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        received = 0
+        request, received = Request(scope), 0
+        limit = limits.MAX_UPLOAD_BYTES if scope["path"] == f"{API}/datasets" else MAX_BODY_BYTES
+        too_large = f"The request is larger than the limit of {limit:,} bytes."
 
         async def receive_limited() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > MAX_BODY_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
+            if (received := received + len(message.get("body", b""))) > limit:
+                raise HTTPException(413, too_large)
             return message
 
         async def send_guarded(message: Message) -> None:
@@ -63,7 +65,10 @@ class Guards:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._refusal(Request(scope)) or self._app)(scope, receive_limited, send_guarded)
+        refusal = self._refusal(request)
+        if not refusal and int(request.headers.get("content-length", 0)) > limit:
+            refusal = error_response(413, too_large)
+        await (refusal or self._app)(scope, receive_limited, send_guarded)
 
     def _refusal(self, request: Request) -> Response | None:
         authority = request.headers.get("host", "").lower()

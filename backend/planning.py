@@ -1,12 +1,15 @@
 """From a request to runs that are known to be able to start."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from retentia.backend.schemas import ExperimentRequest
 from retentia.shared.data.builtin import BUILTINS
-from retentia.shared.data.dataset import Outline, source_error
-from retentia.shared.data.reading import check_against, outline
+from retentia.shared.data.dataset import Outline, Places
+from retentia.shared.data.library import confine, stored_path
+from retentia.shared.data.reading import check_against, check_appended, outline
 from retentia.shared.spec.grid import PlannedRun, expand
 from retentia.shared.spec.overrides import METHODS
 from retentia.shared.spec.presets import PRESETS
@@ -16,41 +19,48 @@ _CUTTING = {"tasks", "class_order", "class_seed", "rotation", "per_class", "test
 _CUTTING |= {"validation", "seed", "size"}
 
 
-def plan(request: ExperimentRequest, data_root: Path) -> list[PlannedRun]:
+def plan(request: ExperimentRequest, places: Places) -> list[PlannedRun]:
+    return checked(expand(request.preset, request.set, request.grid, request.seeds), places)
+
+
+def checked(runs: list[PlannedRun], places: Places) -> list[PlannedRun]:
+    """The runs with their sources confined, or the reason that one cannot start."""
     outlines: dict[str, Outline] = {}
-    runs = [_confined(run, data_root) for run in expand(request.preset, request.set, request.grid, request.seeds)]
+    confined = cache(lambda source: confined_source(source, places))
+    runs = [_with_sources(run, confined) for run in runs]
     for run in runs:
         key = run.spec.data.model_dump_json(exclude=_CUTTING)
         if key not in outlines:
-            outlines[key] = outline(run.spec.data, data_root)
+            outlines[key] = outline(run.spec.data, places)
+            check_appended(run.spec.data, outlines[key], places)
         check_against(run.spec, outlines[key])
     return runs
 
 
-def default_name(request: ExperimentRequest, runs: list[PlannedRun]) -> str:
+def confined_source(source: str, places: Places) -> str:
+    if source in BUILTINS:
+        return source
+    relative = confine(source, places)
+    is_ambiguous = (
+        relative in BUILTINS or relative.startswith("~") or (relative != source and stored_path(relative, places))
+    )
+    return f"./{relative}" if is_ambiguous else relative
+
+
+def default_name(request: ExperimentRequest, runs: list[PlannedRun], places: Places) -> str:
     methods = [method_title(name) for name in dict.fromkeys(run.spec.method.name for run in runs)]
-    source = request.set.get("data.source")
-    subject = Path(str(source)).name if source else PRESETS[request.preset].title
-    return f"{subject}: {', '.join(methods) if len(methods) <= 4 else f'{len(methods)} methods'}"
+    source = runs[0].spec.data.source
+    subject = (stored_path(source, places) or Path(source)).name if "data.source" in request.set else None
+    listed = ", ".join(methods) if len(methods) <= 4 else f"{len(methods)} methods"
+    return f"{subject or PRESETS[request.preset].title}: {listed}"
 
 
 def method_title(name: str) -> str:
     return METHODS[name].model_config.get("title") or name
 
 
-def _confined(run: PlannedRun, data_root: Path) -> PlannedRun:
-    """The run with its source relative to the data root, which a worker on another machine may mount elsewhere."""
-    source = run.spec.data.source
-    if source in BUILTINS:
-        return run
-    try:
-        relative = (data_root / source).resolve().relative_to(data_root.resolve()).as_posix()
-    except (ValueError, OSError, RuntimeError):
-        relative = None
-    if relative is None or source.startswith("~"):
-        raise source_error(
-            f"the server reads only what is inside {data_root}. Move the data there, or start it with --data-root."
-        )
-    ambiguous = relative in BUILTINS or relative.startswith("~")
-    data = run.spec.data.model_copy(update={"source": f"./{relative}" if ambiguous else relative})
+def _with_sources(run: PlannedRun, confined: Callable[[str], str]) -> PlannedRun:
+    data = run.spec.data
+    append = [task.model_copy(update={"source": task.source and confined(task.source)}) for task in data.append]
+    data = data.model_copy(update={"source": confined(data.source), "append": append})
     return replace(run, spec=run.spec.model_copy(update={"data": data}))

@@ -6,11 +6,14 @@ from typing import Annotated, Any, Generic, TypeVar
 from fastapi import Path, Query
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from retentia.shared.analyses import AnalysisOptions
+from retentia.shared.data.inspection import Inspection
 from retentia.shared.errors import Problem
 from retentia.shared.events import Progress, Status
 from retentia.shared.result import Headline, Result
 from retentia.shared.spec import Spec
-from retentia.shared.spec.data import Seed
+from retentia.shared.spec.data import MAX_TASKS, Seed
+from retentia.shared.spec.data import Source as SourceName
 from retentia.shared.store.tables import Wish
 from retentia.shared.store.workers import Worker
 
@@ -58,6 +61,8 @@ class Plan(Schema):
     name: str | None = None
     runs: list[PlannedRun] = []
     curl: str | None = None
+    seconds: float | None = None
+    """An estimate of the time until all have ended, where runs of the same size have been made before."""
 
 
 class RunSummary(Schema):
@@ -72,6 +77,10 @@ class RunSummary(Schema):
     """Asked for, and not yet carried out by the worker."""
     waiting_for: str | None
     """Why a queued run has not started."""
+    curating: int | None
+    """The task at whose end a paused run waits for its memory to be edited."""
+    parent_id: str | None
+    forked_after: int | None
     error: str | None
     progress: Progress | None
     headline: Headline | None
@@ -80,13 +89,93 @@ class RunSummary(Schema):
     ended_at: datetime | None
 
 
+class Relative(Schema):
+    id: str
+    label: str
+
+
 class Run(RunSummary):
     experiment_name: str
+    parent: Relative | None
+    forks: list[Relative]
     spec: Spec
     result: Result | None
     command: str
     """Trains the same run with no server."""
     disk_bytes: int
+
+
+class Request(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+
+class ForkRequest(Request):
+    after_task: int | None = Field(None, ge=1, le=2 * MAX_TASKS)
+    """How many tasks the fork shares with its parent. Empty means as many as it can, with one left to learn."""
+    set: dict[str, Any] = {}
+    """The options to change, by dotted key."""
+
+
+class Curation(Request):
+    remove: list[int] = []
+    """Indices of stored samples."""
+    pin: list[int] = []
+    """Indices among the last task's stored samples, or the `candidates` of the last memory event."""
+
+
+class Analysis(Schema):
+    id: str
+    run_id: str
+    options: AnalysisOptions
+    stages: int
+    """How many rows the run had when this was asked for."""
+    status: Status
+    activity: str | None
+    error: str | None
+    result: dict[str, Any] | None = None
+    """Its shape goes by the kind. Lists leave it out."""
+
+
+class Dataset(Schema):
+    id: str
+    """Give it as `data.source`."""
+    name: str
+    kind: str
+    path: str | None
+    """Under the data root, if it was registered and not uploaded."""
+    content_hash: str
+    files: int
+    bytes: int
+    runs: int
+    """That use it. While there are any, it cannot be deleted."""
+    created_at: datetime
+
+
+class Registration(Request):
+    path: SourceName
+
+
+class PreviewRequest(Request):
+    set: dict[str, Any] = {}
+    """Options by dotted key, as in an experiment."""
+
+
+class Glimpse(Schema):
+    """A few of one task's samples."""
+
+    labels: list[str]
+    strip: str | None
+    """The images side by side, as a data URL."""
+    columns: list[str] | None
+    rows: list[list[str]] | None
+
+
+class Preview(Schema):
+    """How a dataset would be read and split, or why it would not."""
+
+    problems: list[Problem] = []
+    inspection: Inspection | None = None
+    glimpses: list[Glimpse] = []
 
 
 class Experiment(Schema):
@@ -114,7 +203,7 @@ class Choice(Schema):
 
 class Source(Choice):
     own: bool
-    """Whether it lies in the data root, or is built in."""
+    """Whether it is the user's, or is built in."""
 
 
 class Catalog(Schema):

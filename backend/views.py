@@ -1,29 +1,33 @@
 """From rows to what the API shows."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from retentia.backend.commands import train_command
 from retentia.backend.planning import method_title
-from retentia.backend.schemas import Experiment, Run, RunSummary
+from retentia.backend.schemas import Experiment, Relative, Run, RunSummary
 from retentia.shared.events import Status
 from retentia.shared.settings import Settings
+from retentia.shared.spec import Spec
 from retentia.shared.store import experiments, workers
 from retentia.shared.store.tables import ExperimentRow, RunRow
 
 _LIVELIEST_FIRST: tuple[Status, ...] = ("running", "queued", "paused", "failed", "completed", "cancelled")
-_SELF_EXPLAINING = ("objective.name", "method.selector", "data.source", "model.backbone")
+LINEAGE = "lineage"  # Among what tells a run from the others: in words, where it branched off.
+_SELF_EXPLAINING = (LINEAGE, "objective.name", "method.selector", "data.source", "model.backbone")
 
 
-def run_label(method: str, varied: dict[str, Any]) -> str:
+def label_of(method: str, varied: dict[str, Any]) -> str:
     parts = [
         str(value) if key in _SELF_EXPLAINING else f"{key.rpartition('.')[2].replace('_', ' ')} {value}"
-        for key, value in sorted(varied.items(), key=lambda item: item[0] == "seed")
+        for key, value in sorted(varied.items(), key=lambda item: (item[0] == "seed", item[0] == LINEAGE))
         if key != "method.name"
     ]
     return " · ".join([method_title(method), *parts])
@@ -36,12 +40,22 @@ def run_summaries(session: Session, rows: Sequence[RunRow]) -> list[RunSummary]:
 
 def run_detail(session: Session, row: RunRow, settings: Settings) -> Run:
     experiment = experiments.get_experiment(session, row.experiment_id)
-    preset, source = experiment.request["preset"], row.spec["data"]["source"]
+    spec = Spec.model_validate(row.spec)
+    command = train_command(experiment.request["preset"], row.overrides, spec.data, settings.places, row.id)
+    if row.parent_id:
+        command += ["--fork", f"runs/{row.parent_id}", "--after", str(row.forked_after)]
+    family = select(RunRow).filter_by(experiment_id=row.experiment_id).order_by(RunRow.position)
+    relatives = {
+        other.id: Relative(id=other.id, label=label_of(other.method, other.varied))
+        for other in session.scalars(family.where((RunRow.id == row.parent_id) | (RunRow.parent_id == row.id)))
+    }
     detail = {
         "experiment_name": experiment.name,
-        "spec": row.spec,
+        "spec": spec,
+        "parent": relatives.pop(row.parent_id or "", None),
+        "forks": list(relatives.values()),
         "result": row.result,
-        "command": train_command(preset, row.overrides, source, settings.places.data_root, row.id),
+        "command": shlex.join(command),
         "disk_bytes": _disk_bytes(settings.run_folder(row.id)),
     }
     return Run.model_validate(_summary(row, workers.alive(session) if row.status == "queued" else []) | detail)
@@ -68,7 +82,7 @@ def experiment_views(session: Session, rows: Sequence[ExperimentRow]) -> list[Ex
 
 def _summary(row: RunRow, alive: list[workers.Worker]) -> dict[str, Any]:
     derived = {
-        "label": run_label(row.method, row.varied),
+        "label": label_of(row.method, row.varied),
         "requested": row.wish,
         "waiting_for": _waiting_for(row.device, alive) if row.status == "queued" else None,
     }

@@ -44,3 +44,21 @@ export async function getAgain(path) {
     return null;
   }
 }
+
+/** Sends a file as a request's body. Only XMLHttpRequest tells how far an upload has got.
+ * @param {string} path @param {File} file @param {(share: number) => void} onProgress @returns {Promise<any>} */
+export function upload(path, file, onProgress) {
+  return new Promise((resolve, reject) => {
+    const sending = new XMLHttpRequest();
+    sending.open("POST", API + path);
+    sending.responseType = "json";
+    sending.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    sending.onerror = () => reject(new ApiError(0, "The upload broke off. If this is a folder, zip it first."));
+    sending.onload = () => {
+      const { status, statusText, response } = sending;
+      if (status < 300) resolve(response);
+      else reject(new ApiError(status, response?.detail ?? statusText, response?.problems));
+    };
+    sending.send(file);
+  });
+}

@@ -10,7 +10,7 @@ export function setTitle(title) {
 export const emptyState = (title, text, ...actions) =>
   h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, text), h("div", { class: "actions" }, actions));
 
-/** @param {{title: string, note?: Child, tools?: Child, id?: string}} heading @param {...Child} content */
+/** @param {{title: Child, note?: Child, tools?: Child, id?: string}} heading @param {...Child} content */
 export function card({ title, note, tools, id }, ...content) {
   const words = h("div", {}, h("h2", {}, title), note && h("p", { class: "note" }, note));
   return h("section", { class: "card", id }, h("header", {}, words, tools), content);
@@ -44,6 +44,7 @@ export function progressBar(run, progress, colour) {
 /** What a run is doing, in a line. @param {RunSummary} run @param {Progress | null} progress */
 export function activity(run, progress) {
   if (run.status === "queued") return run.waiting_for ?? "";
+  if (run.curating) return `Waiting for you to curate its memory after task ${run.curating}`;
   if (run.status === "running") return progress?.activity ?? "Starting";
   if (run.status === "completed" || !progress?.total_steps) return "";
   return `Stopped at step ${whole(progress.step)} of ${whole(progress.total_steps)}`;
@@ -106,3 +107,28 @@ export function table(headings, rows, kind = "") {
   );
   return h("div", { class: "scroll" }, h("table", { class: kind }, h("thead", {}, head), h("tbody", {}, rows)));
 }
+
+/** @param {string} label @param {Record<string, string>} options Text by value. @param {string} chosen @param {(value: string) => void} choose */
+export function select(label, options, chosen, choose) {
+  const control = h(
+    "select",
+    {},
+    Object.entries(options).map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
+  control.addEventListener("change", () => choose(control.value));
+  return h("label", { class: "inline" }, label, control);
+}
+
+/** @param {[string, string]} crumb Its text and its link. @param {Child} title @param {Child} [note] @param {Child} [actions] */
+export function heading([text, href], title, note, actions) {
+  const words = [
+    h("a", { class: "crumb", href }, text),
+    h("div", { class: "title" }, title),
+    note && h("p", { class: "note" }, note),
+  ];
+  return h("header", { class: "heading" }, h("div", {}, words), h("div", { class: "actions" }, actions));
+}
+
+/** One picture of a strip of so many. @param {string} src @param {number} place @param {number} count @param {string} alt */
+export const windowOn = (src, place, count, alt) =>
+  h("img", { src, alt, style: { "object-position": `${(100 * place) / Math.max(1, count - 1)}% 0` } });

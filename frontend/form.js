@@ -13,7 +13,7 @@ export function optionsOf(schema, group, variants = []) {
   const found = new Map();
   for (const [owner, reference] of references) {
     for (const [name, property] of Object.entries(schema.$defs[reference.split("/").pop()].properties)) {
-      if (name === "name") continue;
+      if (name === "name" || property["x-steered"]) continue;
       const option = found.get(name) ?? {
         key: `${group}.${name}`,
         property,
@@ -33,14 +33,15 @@ const typeOf = (property) => ({
 });
 
 /**
- * What the user typed, as the option's values; several numbers make a sweep. Text that does not parse is sent as it is,
+ * What the user typed, as the option's values; several numbers or choices make a sweep. Text that does not parse is sent as it is,
  * for the server to say what is wrong with it.
  * @param {string} text @param {Values} property @returns {unknown[]}
  */
 export function parse(text, property) {
-  const { type } = typeOf(property);
+  const { type, enum: allowed } = typeOf(property);
   if (!text.trim()) return [];
-  if (property.anyOf && text === "none") return [null];
+  if (property.anyOf && text === "none" && type !== "string") return [null];
+  if (allowed) return text.split(" ");
   if (type === "boolean") return [text === "true"];
   if (type === "array")
     return [
@@ -73,19 +74,23 @@ export function parse(text, property) {
  * @param {string} field.fallback The value that holds while the field is empty.
  * @param {(text: string) => void} field.onChange
  * @param {{name: string, description?: string}[]} [field.choices]
+ * @param {string} [field.origin] Where the fallback comes from. Only the preset's options can be swept.
  */
-export function field({ key, label, property, text, fallback, onChange, choices }) {
+export function field({ key, label, property, text, fallback, onChange, choices, origin = "preset" }) {
   const { type, enum: allowed, examples } = typeOf(property);
   const id = `field-${key}`;
   const common = { id, name: key, "aria-describedby": `${id}-help ${id}-problem` };
   const fixed = type === "boolean" ? ["true", "false"] : allowed;
   const suggestions = choices ?? examples?.map((/** @type {string} */ name) => ({ name }));
+  const sweeps =
+    origin === "preset" && allowed ? [...new Set([text, allowed.join(" ")])].filter((list) => list.includes(" ")) : [];
   const control = fixed
     ? h(
         "select",
         common,
-        h("option", { value: "" }, `${fallback || "auto"} (preset)`),
+        h("option", { value: "" }, [fallback || "auto", origin && ` (${origin})`]),
         fixed.map((/** @type {string} */ value) => h("option", { value }, value)),
+        sweeps.map((value) => h("option", { value }, `each of ${value.replaceAll(" ", ", ")}`)),
       )
     : h("input", {
         ...common,

@@ -39,7 +39,14 @@ export class Live {
 
   /** @param {string} runId @returns {RunState} */
   state(runId) {
-    const state = this.#states.get(runId) ?? { result: null, preview: null, losses: [], memory: [], progress: null };
+    const state = this.#states.get(runId) ?? {
+      result: null,
+      preview: null,
+      losses: [],
+      memory: [],
+      candidates: null,
+      progress: null,
+    };
     this.#states.set(runId, state);
     return state;
   }
@@ -83,7 +90,7 @@ export class Live {
     else if (event.type === "progress") state.progress = event;
     else if (event.type === "losses") state.losses.push(event);
     else if (event.type === "preview") state.preview = event;
-    else if (event.type === "memory") state.memory = event.tasks;
+    else if (event.type === "memory") Object.assign(state, { memory: event.tasks, candidates: event.candidates });
     else Object.assign(state, { result: event.result, preview: null });
     this.redraw();
   }

@@ -1,7 +1,11 @@
 import { startRouter } from "./router.js";
 import { startTheme } from "./theme.js";
+import { mountCompare } from "./views/compare.js";
+import { mountDataset } from "./views/dataset.js";
+import { mountDatasets } from "./views/datasets.js";
 import { mountExperiment } from "./views/experiment.js";
 import { mountHome } from "./views/home.js";
+import { mountInside } from "./views/inside.js";
 import { mountNew } from "./views/new.js";
 import { mountRun } from "./views/run.js";
 
@@ -11,4 +15,8 @@ startRouter({
   "/new": mountNew,
   "/experiments/(?<id>\\w+)": mountExperiment,
   "/runs/(?<id>\\w+)": mountRun,
+  "/runs/(?<id>\\w+)/(?<kind>\\w+)": mountInside,
+  "/compare": mountCompare,
+  "/datasets": mountDatasets,
+  "/datasets/(?<id>\\w+)": mountDataset,
 });

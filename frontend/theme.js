@@ -48,3 +48,9 @@ export function startTheme() {
   });
   apply();
 }
+
+/** For tasks, classes and the like, leaving out Finetune's grey. @param {number} index */
+export const categoryColour = (index) => METHOD_COLOURS[1 + (index % (METHOD_COLOURS.length - 1))];
+
+/** What tells a method's variants apart. */
+export const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];

@@ -82,6 +82,8 @@ class MemoryChanged(Recorded):
     type: Literal["memory"] = "memory"
     stage: int
     tasks: list[StoredTask]
+    candidates: StoredTask | None = None
+    """While the run waits to be curated: other samples of the last task, which can be pinned."""
 
 
 RecordedEvent = Losses | Preview | Scored | MemoryChanged

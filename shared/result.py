@@ -1,10 +1,10 @@
 """A run's result: `result.json`, and `result` in the API. It is whole at every task's end."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from retentia.shared.metrics import Scores, mean
+from retentia.shared.metrics import Row, Scores, mean
 from retentia.shared.spec import Spec
 
 
@@ -36,6 +36,23 @@ class MemoryQuality(BaseModel):
     coverage: float
 
 
+class LabelFree(BaseModel):
+    """What can be measured with no labels. Each matrix has a row per task learned and a column per task."""
+
+    retrieval: Scores
+    """How often, in percent, an augmented view is nearest to its own original."""
+    drift: list[Row]
+    """How far the embeddings have turned since the row before, in degrees."""
+    effective_rank: list[Row]
+
+
+class Fork(BaseModel):
+    """Up to this task, the run is its parent."""
+
+    after_task: int
+    changes: dict[str, Any]
+
+
 class Provenance(BaseModel):
     versions: dict[str, str]
     device: str
@@ -53,6 +70,8 @@ class Result(Scores):
     protocols: dict[str, Scores]
     roc_auc: Scores | None
     """For tables, from the within-task votes."""
+    label_free: LabelFree | None
+    """For data with no labels, where every accuracy is null."""
     scored_on: Literal["test", "validation"]
     needs_task_identity: bool
     tasks: list[TaskSummary]
@@ -65,7 +84,19 @@ class Result(Scores):
     seconds: float
     warnings: list[str]
     spec: Spec
+    lineage: list[Fork]
     provenance: Provenance
+
+    @property
+    def measures(self) -> dict[str, Scores]:
+        """Every kind of score that it holds, the headline first."""
+        if self.label_free:
+            return {"retrieval": self.label_free.retrieval}
+        return (
+            {self.protocol: self.protocols[self.protocol]}
+            | self.protocols
+            | ({"roc-auc": self.roc_auc} if self.roc_auc else {})
+        )
 
 
 class Headline(BaseModel):
@@ -77,11 +108,17 @@ class Headline(BaseModel):
     untrained: float | None
     """The mean over the tasks learned so far."""
     warnings: int
+    seconds: float
 
     @classmethod
     def of(cls, result: Result) -> "Headline":
         learned = result.stages[len(result.accuracy) - 1].learned if result.accuracy else None
         floor = mean(result.untrained[:learned])
         return cls(
-            protocol=result.protocol, acc=result.acc, fgt=result.fgt, untrained=floor, warnings=len(result.warnings)
+            protocol=result.protocol,
+            acc=result.acc,
+            fgt=result.fgt,
+            untrained=floor,
+            warnings=len(result.warnings),
+            seconds=result.seconds,
         )

@@ -34,7 +34,7 @@ class Settings(BaseSettings):
 
     @property
     def places(self) -> Places:
-        return Places(self.data_root or self.home / "data", self.home / "cache")
+        return Places(self.data_root or self.home / "data", self.home / "cache", self.home / "datasets")
 
     @property
     def database(self) -> str | Path:

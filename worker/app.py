@@ -3,6 +3,7 @@
 import logging
 import socket
 import threading
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -11,11 +12,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from retentia.shared.broker import WAKE_TASK, create_celery, queue_for
 from retentia.shared.settings import Settings
-from retentia.shared.store import leases, workers
+from retentia.shared.store import analyses, leases, workers
 from retentia.shared.store.database import Database
 from retentia.shared.store.experiments import new_id
 from retentia.worker.slots import find_devices, plan_slots
-from retentia.worker.supervisor import Supervisor
+from retentia.worker.supervisor import AnalysisSupervisor, Supervisor
+
+_ANALYSIS_POLL_SECONDS = 0.3
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +31,7 @@ class TrainingWorker:
         self._free_slots: SimpleQueue[dict[str, str]] = SimpleQueue()
         for slot in (slots := plan_slots(devices, settings.slots)):
             self._free_slots.put(slot)
+        self._analysis_slot = slots[-1]
         self._identity = workers.Worker(id=new_id(), host=socket.gethostname(), devices=devices, slots=len(slots))
         self._stopping = threading.Event()
 
@@ -42,6 +46,7 @@ class TrainingWorker:
         worker_shutting_down.connect(self._stop)
         presence = threading.Thread(target=self._stay_checked_in, daemon=True)
         presence.start()
+        threading.Thread(target=self._analyse, daemon=True).start()
         logger.info(
             "Worker %s has %d slots on %s.", self._identity.id, self._identity.slots, self._identity.devices[0].name
         )
@@ -71,12 +76,27 @@ class TrainingWorker:
                     lease = leases.claim(session, self._identity.id, self._kinds, self._settings.lease_seconds)
                 if lease is None:
                     return
-                logger.info("Run %s started.", lease.run_id)
+                logger.info("%s started.", lease)
                 Supervisor(lease, self._settings, self._database, self._stopping).run(slot)
         except SQLAlchemyError as error:
             logger.warning("The database does not answer: %s", str(error).splitlines()[0])
         finally:
             self._free_slots.put(slot)
+
+    def _analyse(self) -> None:
+        """Analyses have a queue and a slot of their own, so that none waits behind a run.
+
+        Nor do they wait behind its Celery message: someone is watching for each, so SQL is asked directly.
+        """
+        while not self._stopping.wait(_ANALYSIS_POLL_SECONDS):
+            with suppress(SQLAlchemyError):  # Checking in reports that.
+                with self._database.reading() as session:
+                    if not analyses.any_waiting(session):
+                        continue
+                with self._database.writing() as session:
+                    lease = analyses.claim(session, self._settings.lease_seconds)
+                if lease:
+                    AnalysisSupervisor(lease, self._settings, self._database, self._stopping).run(self._analysis_slot)
 
     def _stay_checked_in(self) -> None:
         while True:

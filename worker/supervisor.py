@@ -1,4 +1,4 @@
-"""Seeing one claimed run through: its process, its lease, and its events."""
+"""Seeing one claimed job through: its process, its lease, and its events."""
 
 import logging
 import os
@@ -10,16 +10,18 @@ import threading
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from retentia.shared.events import EVENT, Event
+from retentia.shared.runs import ANALYSES
 from retentia.shared.settings import Settings
-from retentia.shared.store import leases
+from retentia.shared.store import analyses, leases
 from retentia.shared.store.database import Database
 from retentia.shared.store.leases import Lease, LeaseLost
 from retentia.shared.store.tables import RunRow
-from retentia.worker.trainer_process import Ending, Job
+from retentia.worker.tether import Ending, Job
 
 _GATHER_SECONDS = 0.1  # Events that come this close together share a transaction.
 
@@ -27,6 +29,11 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
+    """Of a run."""
+
+    _program = "retentia.worker.trainer_process"
+    _store: Any = leases
+
     def __init__(self, lease: Lease, settings: Settings, database: Database, stopping: threading.Event) -> None:
         self._lease, self._settings, self._database, self._stopping = lease, settings, database, stopping
         self._folder = settings.run_folder(lease.run_id)
@@ -41,7 +48,7 @@ class Supervisor:
                 process = self._start(environment)
             except OSError as error:
                 with self._database.writing() as session:
-                    leases.release(session, self._lease, "failed", f"The trainer could not be started: {error}.")
+                    self._store.release(session, self._lease, "failed", f"The trainer could not be started: {error}.")
                 return
             try:
                 self._follow(process)
@@ -51,32 +58,29 @@ class Supervisor:
                 with suppress(BrokenPipeError):
                     process.stdin.close()  # type: ignore[union-attr]
         except LeaseLost:
-            logger.info("Run %s is no longer this worker's.", self._lease.run_id)
+            logger.info("%s is no longer this worker's.", self._lease)
             self._tidy_if_deleted()
 
     def _start(self, environment: dict[str, str]) -> subprocess.Popen[bytes]:
-        lease, places = self._lease, self._settings.places
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / "log.txt").open("ab") as log:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "retentia.worker.trainer_process"],
+                [sys.executable, "-P", "-m", self._program],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=os.environ | environment,
                 start_new_session=True,  # Ctrl-C is for the worker, which then stops its trainers in good order.
             )
-        job = Job(
-            spec=lease.spec,
-            folder=self._folder,
-            data_root=places.data_root,
-            cache=places.cache,
-            token=lease.token,
-            lease_seconds=lease.seconds,
-        )
-        _send(process, job.model_dump_json())
+        _send(process, self._job().model_dump_json())
         threading.Thread(target=self._listen, args=(process,), daemon=True).start()
         return process
+
+    def _job(self) -> Job:
+        lease, places = self._lease, self._settings.places
+        return Job(
+            options=lease.spec, folder=self._folder, places=places, token=lease.token, lease_seconds=lease.seconds
+        )
 
     def _listen(self, process: subprocess.Popen[bytes]) -> None:
         assert process.stdout
@@ -93,16 +97,16 @@ class Supervisor:
             ending = (self._ending or self._ending_of(process)) if self._closed else None
             try:
                 with self._database.writing() as session:
-                    wish = leases.report(session, self._lease, self._unsaved)
+                    wish = self._store.report(session, self._lease, self._unsaved)
                     if ending:
-                        leases.release(session, self._lease, ending.outcome, ending.error)
+                        self._store.release(session, self._lease, ending.outcome, ending.error)
             except SQLAlchemyError as error:
                 logger.warning("Cannot report on run %s: %s", self._lease.run_id, str(error).splitlines()[0])
                 if time.monotonic() - renewed > self._lease.seconds:
                     return  # The reconciler will queue it again, and the trainer will tell its events again.
                 continue
             if ending:
-                logger.info("Run %s %s. %s", self._lease.run_id, ending.outcome, ending.error or "")
+                logger.info("%s %s. %s", self._lease, ending.outcome, ending.error or "")
                 return
             self._unsaved.clear()
             renewed = time.monotonic()
@@ -140,6 +144,16 @@ class Supervisor:
         with self._database.reading() as session:
             if session.get(RunRow, self._lease.run_id) is None:
                 shutil.rmtree(self._folder, ignore_errors=True)
+
+
+class AnalysisSupervisor(Supervisor):
+    _program = "retentia.worker.analysis_process"
+    _store = analyses
+
+    def _job(self) -> Job:
+        assert isinstance(self._lease, analyses.AnalysisLease)
+        out = self._folder / ANALYSES / self._lease.analysis_id
+        return super()._job().model_copy(update={"out": out, "stages": self._lease.stages})
 
 
 def _send(process: subprocess.Popen[bytes], line: str) -> None:

@@ -1,6 +1,7 @@
 """The `retentia` command. Each subcommand is a module, imported only when it is run."""
 
 import argparse
+import os
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -29,11 +30,32 @@ def _parser() -> argparse.ArgumentParser:
     train = commands.add_parser("train", help="train one run with no server; run it again to resume")
     train.add_argument("--out", type=Path, metavar="DIR", required=True, help="for result.json and the checkpoints")
     inspect = commands.add_parser("inspect", help="show how data would be read and split")
-    inspect.add_argument("path", help="a folder, a file or a built-in data set")
+    inspect.add_argument("path", help="a folder, a file, a dataset's id or a built-in data set")
     inspect.add_argument("--json", action="store_true", help="print JSON")
-    train.add_argument("--preset", default="demo", help="default: demo")
+    train.add_argument("--fork", type=Path, metavar="DIR", help="start from the run in this folder")
+    train.add_argument("--after", type=int, metavar="TASK", help="where to fork it; default: its last finished task")
+
+    submit = commands.add_parser("submit", help="launch an experiment on a server, and print its id")
+    submit.add_argument("--name")
+    submit.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="a run for each value")
+    submit.add_argument("--study", help="take the grid from one of the papers' studies, as in selectors")
+    submit.add_argument("--seeds", nargs="+", metavar="SEED", help="as in 0 1 2")
+    submit.add_argument("--watch", action="store_true", help="then watch it, and print its table")
+    watch = commands.add_parser("watch", help="follow an experiment until it has ended")
+    watch.add_argument("id")
+    table = commands.add_parser("table", help="print the results of experiments or runs")
+    table.add_argument("ids", nargs="+", metavar="id")
+    table.add_argument("--format", choices=["markdown", "csv", "latex", "json"], default="markdown")
+    table.add_argument("--protocol", help="default: the runs' own")
+    table.add_argument("--baseline", help="a method, or a row's label; default: finetune")
+    for command in (submit, watch, table):
+        url = os.environ.get("RETENTIA_URL", "http://127.0.0.1:8000")
+        command.add_argument("--url", default=url, help="default: RETENTIA_URL, or http://127.0.0.1:8000")
+
+    for command in (train, submit):
+        command.add_argument("--preset", default="demo", help="default: demo")
     inspect.add_argument("--preset", help="split as this preset does")
-    for command in (train, inspect):
+    for command in (train, inspect, submit):
         command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as in method.name=edsr")
     return parser
 

@@ -2,29 +2,27 @@
 
 from argparse import Namespace
 
+from retentia.backend.cli.places import places_for
 from retentia.shared.data.builtin import BUILTINS
-from retentia.shared.data.dataset import Places
-from retentia.shared.data.inspection import Inspection, inspect
+from retentia.shared.data.dataset import Dataset
+from retentia.shared.data.inspection import Inspection, inspect, split_as_asked
 from retentia.shared.data.reading import read_path
-from retentia.shared.data.split import most_tasks, split
-from retentia.shared.spec import resolve
 from retentia.shared.spec.assignments import parse_assignments
+from retentia.shared.spec.data import DataOptions
 
 
 def run(options: Namespace) -> None:
     values = parse_assignments(options.set) | {"data.source": options.path}
-    # The papers' image preset leaves the data's other options at their defaults.
-    wanted = resolve(options.preset or "paper-cifar10", values).data
-    if wanted.source in BUILTINS:
-        from retentia.worker.engine.sources import read_source
-
-        data = read_source(wanted, Places(), lambda activity: None)
-    else:
-        data = read_path(wanted, Places(), lambda activity: None)
-    if not options.preset and "data.tasks" not in values:
-        wanted = wanted.model_copy(update={"tasks": min(wanted.tasks, most_tasks(wanted, data.outline))})
-    found = inspect(split(data, wanted))
+    found = inspect(split_as_asked(values, options.preset, _read))
     print(found.model_dump_json(indent=1, exclude_none=True) if options.json else _describe(found))
+
+
+def _read(options: DataOptions) -> Dataset:
+    if options.source not in BUILTINS:
+        return read_path(options, places_for(options.source), lambda activity: None)
+    from retentia.worker.engine.sources import read_source
+
+    return read_source(options, places_for(options.source), lambda activity: None)
 
 
 def _describe(found: Inspection) -> str:

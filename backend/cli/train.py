@@ -13,18 +13,20 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
+from retentia.backend.cli.places import places_for
 from retentia.shared import events
 from retentia.shared.data.reading import check_against, outline
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.metrics import mean
 from retentia.shared.result import Result
+from retentia.shared.runs import CHECKPOINTS, PARENT, boundary_files, hand_down
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.assignments import parse_assignments
 
 
 def run(options: Namespace) -> int:
     spec = resolve(options.preset, parse_assignments(options.set))
-    check_against(spec, outline(spec.data, Path()))  # Before torch is imported, so that a mistake is told at once.
+    check_against(spec, outline(spec.data, places_for(spec.data.source)))  # Before torch is imported, which is slow.
     try:
         options.out.mkdir(parents=True, exist_ok=True)
         lock = FileLock(options.out / ".lock").acquire(timeout=0)
@@ -33,6 +35,8 @@ def run(options: Namespace) -> int:
     except OSError as error:
         raise InputError("--out", f"cannot write to {options.out}: {error.strerror}. Name another folder.") from None
     with lock:
+        if options.fork and not any((options.out / name).exists() for name in (CHECKPOINTS, PARENT)):
+            _fork(options.fork, options.after, options.out)
         result = _train(spec, options.out)
     if result is None:
         Console(stderr=True).print("Stopped. Run the same command to go on from here.")
@@ -41,10 +45,18 @@ def run(options: Namespace) -> int:
     return 0
 
 
+def _fork(parent: Path, after_task: int | None, out: Path) -> None:
+    if not (reached := max(boundary_files(parent), default=0)):
+        raise InputError("--fork", f"{parent} holds no run that has finished a task.")
+    if after_task is not None and not 1 <= after_task <= reached:
+        raise InputError("--after", f"the run in {parent} has finished {reached} tasks. Use 1 to {reached}.")
+    hand_down(parent, out, after_task or reached)
+
+
 def _train(spec: Spec, out: Path) -> Result | None:
     from retentia.worker.engine.allocator import keep_freed_memory
     from retentia.worker.engine.failures import explain
-    from retentia.worker.engine.trainer import Stopped, train
+    from retentia.worker.engine.trainer import AwaitsCuration, Stopped, train
 
     keep_freed_memory()
     stop = threading.Event()
@@ -65,10 +77,14 @@ def _train(spec: Spec, out: Path) -> Result | None:
                 bar.update(line, description=event.activity, completed=event.step, total=total, pace=_pace(event))
             elif isinstance(event, events.Scored) and event.result.accuracy:
                 learned = event.result.stages[len(event.result.accuracy) - 1].learned
-                bar.console.print(f"After task {learned}: Acc {_score(event.result.acc)}", highlight=False)
+                protocol, scores = next(iter(event.result.measures.items()))
+                bar.console.print(f"After task {learned}: {_score(scores.acc)} ({protocol})", highlight=False)
 
         try:
-            return train(spec, out, show, should_stop=stop.is_set)
+            return train(spec, out, show, places=places_for(spec.data.source), should_stop=stop.is_set)
+        except AwaitsCuration as waiting:
+            entry = f'{{"after_task": {waiting.after_task}, "remove": [], "pin": []}}'
+            raise InputError("method.edits", f"add {entry} to this list, then run again to go on.") from None
         except Stopped:
             return None
         except Exception as error:
@@ -88,22 +104,25 @@ def _score(value: float | None) -> str:
 
 
 def _show(result: Result, out: Path) -> None:
-    table = Table("", box=box.SIMPLE_HEAD, title=f"Accuracy, {result.protocol}, on the {result.scored_on} set")
-    for heading in (*(f"Task {number}" for number in range(1, len(result.tasks) + 1)), "Acc", "Fgt"):
+    protocol, scores = next(iter(result.measures.items()))
+    title, name = ("With no labels", "Retrieval") if result.label_free else ("Accuracy", "Acc")
+    table = Table("", box=box.SIMPLE_HEAD, title=f"{title}, {protocol}, on the {result.scored_on} set")
+    for heading in (*(f"Task {number}" for number in range(1, len(result.tasks) + 1)), name, "Fgt"):
         table.add_column(heading, justify="right")
 
     def add(name: str, values: Iterable[float | None]) -> None:
         table.add_row(name, *map(_score, values))
 
-    for stage, row, acc, fgt in zip(result.stages, result.accuracy, result.acc_by_row, result.fgt_by_row, strict=True):
+    for stage, row, acc, fgt in zip(result.stages, scores.accuracy, scores.acc_by_row, scores.fgt_by_row, strict=True):
         add(f"After task {stage.learned}", [*row, acc, fgt])
     table.add_section()
-    for name, floor in (("Untrained", result.untrained), ("Raw kNN", result.raw), ("Majority", result.majority)):
-        add(name, [*floor, mean(floor)])
+    chance = "Chance" if result.label_free else "Majority"
+    for label, floor in (("Untrained", scores.untrained), ("Raw kNN", scores.raw), (chance, scores.majority)):
+        add(label, [*floor, mean(floor)])
     # As wide as the table needs: a narrow terminal would otherwise cut the figures short.
     console = Console(markup=False, highlight=False, width=40 + 11 * (len(result.tasks) + 2))
     console.print(table)
-    print(f"Acc {_score(result.acc)}, Fgt {_score(result.fgt)}; {result.steps:,} steps in {result.seconds:.1f} s")
+    print(f"{name} {_score(scores.acc)}, Fgt {_score(scores.fgt)}; {result.steps:,} steps in {result.seconds:.1f} s")
     for warning in result.warnings:
         print(f"Warning: {warning}")
     print(f"The result is in {out / 'result.json'}")

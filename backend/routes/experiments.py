@@ -1,5 +1,6 @@
 """Experiments: a grid of runs."""
 
+import shlex
 import shutil
 from collections.abc import AsyncIterable
 from typing import Annotated
@@ -9,6 +10,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import func, select
 
 from retentia.backend.commands import curl_command, train_command
+from retentia.backend.estimate import estimate_seconds
 from retentia.backend.feed import After
 from retentia.backend.planning import default_name, plan
 from retentia.backend.schemas import (
@@ -22,7 +24,7 @@ from retentia.backend.schemas import (
     PlannedRun,
 )
 from retentia.backend.services import Injected, Services
-from retentia.backend.views import experiment_views, run_label
+from retentia.backend.views import experiment_views, label_of
 from retentia.shared.errors import InputError
 from retentia.shared.store import experiments
 from retentia.shared.store.tables import ExperimentRow
@@ -31,9 +33,11 @@ router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
 def launch(request: ExperimentRequest, services: Services) -> Experiment:
-    runs = plan(request, services.settings.places.data_root)
+    runs = plan(request, places := services.settings.places)
     with services.database.writing() as session:
-        row = experiments.create(session, request.name or default_name(request, runs), request.model_dump(), runs)
+        row = experiments.create(
+            session, request.name or default_name(request, runs, places), request.model_dump(), runs
+        )
         (created,) = experiment_views(session, [row])
     services.reconciler.nudge()
     return created
@@ -48,18 +52,20 @@ def create_experiment(request: ExperimentRequest, services: Injected) -> Experim
 @router.post("/plan")
 def plan_experiment(request: ExperimentRequest, http: Request, services: Injected) -> Plan:
     """Makes the same checks, and queues nothing."""
-    data_root = services.settings.places.data_root
+    places = services.settings.places
     try:
-        runs = plan(request, data_root)
+        runs = plan(request, places)
     except InputError as error:
         return Plan(problems=error.problems)
     planned = []
     for number, run in enumerate(runs, 1):
-        method, source = run.spec.method.name, run.spec.data.source
-        command = train_command(request.preset, run.values, source, data_root, f"{number}-{method}")
-        planned.append(PlannedRun(label=run_label(method, run.varied), command=command))
+        method = run.spec.method.name
+        command = train_command(request.preset, run.values, run.spec.data, places, f"{number}-{method}")
+        planned.append(PlannedRun(label=label_of(method, run.varied), command=shlex.join(command)))
+    with services.database.reading() as session:
+        seconds = estimate_seconds(session, [run.spec for run in runs])
     curl = curl_command(request, str(http.url_for("create_experiment")), services.settings.token is not None)
-    return Plan(name=request.name or default_name(request, runs), runs=planned, curl=curl)
+    return Plan(name=request.name or default_name(request, runs, places), runs=planned, curl=curl, seconds=seconds)
 
 
 @router.get("")

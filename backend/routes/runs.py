@@ -10,11 +10,14 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from retentia.backend import steering
 from retentia.backend.feed import After
-from retentia.backend.schemas import Id, Limit, Offset, Page, Run, RunSummary
+from retentia.backend.schemas import Curation, ForkRequest, Id, Limit, Offset, Page, Run, RunSummary
 from retentia.backend.services import Injected, Services
 from retentia.backend.views import run_detail, run_summaries
 from retentia.shared.events import Status
+from retentia.shared.runs import THUMBNAILS
+from retentia.shared.spec.data import AppendedTask
 from retentia.shared.store import experiments
 from retentia.shared.store.tables import RunRow
 
@@ -74,6 +77,25 @@ def cancel_run(run_id: Id, services: Injected) -> Run:
     return _steer(experiments.cancel, run_id, services)
 
 
+@router.post("/{run_id}/fork", status_code=201)
+def fork_run(run_id: Id, services: Injected, request: ForkRequest | None = None) -> Run:
+    """A new run in the same experiment, which shares this one's first tasks and then goes on with other options."""
+    request = request or ForkRequest()
+    return _queued(steering.fork(services, run_id, request.after_task, request.set), services)
+
+
+@router.post("/{run_id}/append", status_code=201)
+def append_task(run_id: Id, task: AppendedTask, services: Injected) -> Run:
+    """A new run in the same experiment, which goes on from this completed one with one more task."""
+    return _queued(steering.append(services, run_id, task), services)
+
+
+@router.post("/{run_id}/curate")
+def curate_memory(run_id: Id, curation: Curation, services: Injected) -> Run:
+    """Edits the memory of a run that waits for it, and lets the run go on."""
+    return _steer(lambda session, run: steering.curate(session, run, curation), run_id, services)
+
+
 @router.get("/{run_id}/events", response_class=EventSourceResponse)
 async def follow_run(run: Existing, services: Injected, after: After) -> AsyncIterable[ServerSentEvent]:
     """From the start or from `Last-Event-ID`, until the run has ended."""
@@ -88,9 +110,15 @@ def get_thumbnails(
     run: Existing, strip: Annotated[str, Path(pattern="^[0-9a-f]{16}$")], services: Injected
 ) -> FileResponse:
     """One task's stored samples side by side, by the id in a `memory` event."""
-    if not (path := services.settings.run_folder(run.id) / "thumbnails" / f"{strip}.png").is_file():
+    if not (path := services.settings.run_folder(run.id) / THUMBNAILS / f"{strip}.png").is_file():
         raise experiments.NotFound(f"Run {run.id} has no thumbnails {strip}.")
     return FileResponse(path, headers={"Cache-Control": "private, max-age=31536000, immutable"})
+
+
+def _queued(run_id: str, services: Services) -> Run:
+    run = get_run(run_id, services)
+    services.reconciler.nudge()
+    return run
 
 
 def _steer(action: Callable[[Session, RunRow], None], run_id: str, services: Services) -> Run:

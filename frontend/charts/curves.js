@@ -1,4 +1,5 @@
 import { capitalised, mean } from "../format.js";
+import { namesUnder } from "../measures.js";
 import { seriesColour, themeColour } from "../theme.js";
 import { axis, escape } from "./plot.js";
 
@@ -48,7 +49,7 @@ function floors(series, measure) {
   return [
     trace("untrained", "Untrained", "dash"),
     trace("raw", "Raw kNN", "dot"),
-    trace("majority", "Majority", "dashdot"),
+    trace("majority", namesUnder(measure).lowest, "dashdot"),
   ];
 }
 
@@ -71,14 +72,17 @@ export function runCurves(series, measure) {
     mode: "markers",
     marker: { size: 10, symbol: "diamond-open", color: themeColour("text") },
   });
-  const data = [line({ ...series, name: "Average accuracy" }, scores.acc_by_row), plasticity];
+  const data = [line({ ...series, name: "Average score" }, scores.acc_by_row), plasticity];
   return { data: [...data, ...floors([series], measure)], layout: overTasks([series], "Score (%)") };
 }
 
 /** @param {Series[]} series @param {string} measure @param {boolean} withFloors */
 export function accuracyCurves(series, measure, withFloors) {
   const lines = legendOnce(series.map((one) => line(one, one.scores.acc_by_row)));
-  return { data: [...lines, ...(withFloors ? floors(series, measure) : [])], layout: overTasks(series, "Acc (%)") };
+  return {
+    data: [...lines, ...(withFloors ? floors(series, measure) : [])],
+    layout: overTasks(series, `${namesUnder(measure).score} (%)`),
+  };
 }
 
 /** @param {Series[]} series */

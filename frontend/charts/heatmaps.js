@@ -2,7 +2,7 @@ import { h } from "../dom.js";
 import { isDark, themeColour } from "../theme.js";
 import { axis, escape } from "./plot.js";
 
-const VIRIDIS = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];
+export const VIRIDIS = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];
 // As in the EDSR paper's Fig. 4, no forgetting fades into the page.
 const REDS = {
   light: ["#fdf1e9", "#fdbb84", "#ef6548", "#b30000"],
@@ -60,6 +60,10 @@ export function forgettingHeatmap(result, scores, log, look) {
   if (log) Object.assign(figure.data[1].colorbar, ticks);
   return figure;
 }
+
+/** A matrix that is no score, on a scale of its own. @param {Result} result @param {Row[]} rows @param {string} unit @param {number} width */
+export const plainHeatmap = (result, rows, unit, width) =>
+  heatmap(result, rowNames(result), rows, { range: forgettingRange(rows), width, colours: VIRIDIS, digits: 1, unit });
 
 /** The one colour bar of several bare heatmaps. @param {string} matrix accuracy, forgetting or log. @param {number[]} range */
 export function colourKey(matrix, [low, high]) {
@@ -138,7 +142,7 @@ function shortName(name, width) {
 
 /** Black or white, whichever reads better at that point of a scale. Plotly's own grey is too faint on middle tones.
  * @param {string[]} colours @param {number} share */
-function inkOn(colours, share) {
+export function inkOn(colours, share) {
   const lightness = colours.map((hex) =>
     [0.3, 0.59, 0.11].reduce((sum, weight, at) => sum + weight * parseInt(hex.slice(1 + 2 * at, 3 + 2 * at), 16), 0),
   );

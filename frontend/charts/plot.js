@@ -1,4 +1,5 @@
 import { ApiError } from "../api.js";
+import { card } from "../components.js";
 import { h } from "../dom.js";
 import { themeColour } from "../theme.js";
 
@@ -31,7 +32,13 @@ export class Chart {
     this.name = name;
     this.plot = h("div", { class: "plot", role: "img", "aria-label": name });
     this.waiting = h("p", { class: "waiting" });
-    this.element = h("div", { class: "chart" }, this.plot, this.waiting);
+    const save = (/** @type {string} */ format) => {
+      const onclick = () =>
+        Plotly.downloadImage(this.plot, { format, filename: name, scale: format === "png" ? 3 : 1 });
+      return h("button", { type: "button", class: "small", title: `Download ${name}`, onclick }, format.toUpperCase());
+    };
+    const downloads = h("div", { class: "downloads" }, save("svg"), save("png"));
+    this.element = h("div", { class: "chart" }, this.plot, this.waiting, downloads);
     const resizes = new ResizeObserver(() => this.#drawn && this.plot.offsetParent && Plotly.Plots.resize(this.plot));
     resizes.observe(this.element);
     signal.addEventListener("abort", () => (resizes.disconnect(), Plotly.purge(this.plot)));
@@ -55,17 +62,22 @@ export class Chart {
         bordercolor: themeColour("line"),
         font: { color: themeColour("text") },
       },
-      modebar: { bgcolor: themeColour("card"), color: themeColour("muted"), activecolor: themeColour("text") },
       uirevision: "keep",
       ...figure.layout,
     };
     const drawn = JSON.stringify([figure.data, layout]);
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
-    await Plotly.react(this.plot, figure.data, layout, {
-      displaylogo: false,
-      modeBarButtons: [["toImage"]],
-      toImageButtonOptions: { filename: this.name, scale: 3 },
-    });
+    await Plotly.react(this.plot, figure.data, layout, { displayModeBar: false });
   }
+}
+
+/** A card with a chart that changes only with the theme.
+ * @param {{title: string, note: string}} heading @param {AbortSignal} signal @param {() => Figure | string} figure */
+export function chartCard(heading, signal, figure) {
+  const chart = new Chart(heading.title, signal);
+  const draw = () => chart.draw(figure());
+  queueMicrotask(draw); // By then the caller has put it on the page.
+  document.addEventListener("themechange", draw, { signal });
+  return card(heading, chart.element);
 }

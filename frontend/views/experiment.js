@@ -2,17 +2,17 @@ import { get } from "../api.js";
 import { accuracyCurves, forgettingCurves } from "../charts/curves.js";
 import { accuracyHeatmap, accuracyRange, colourKey, forgettingHeatmap, forgettingRange } from "../charts/heatmaps.js";
 import { Chart, loadPlotly } from "../charts/plot.js";
-import { card, segmented, setTitle, statusPill, swatch } from "../components.js";
+import { card, heading, segmented, setTitle, statusPill, swatch } from "../components.js";
 import { fill, h, refill } from "../dom.js";
 import { mean, plural, when } from "../format.js";
 import { Live, hasEnded } from "../live.js";
-import { measureNote, measureSwitch, scoresOf } from "../measures.js";
-import { methodColour } from "../theme.js";
+import { measureNote, measureSwitch, ownMeasure, scoresOf } from "../measures.js";
+import { DASHES, methodColour } from "../theme.js";
 import { controls } from "./controls.js";
+import { Results } from "./results.js";
 import { runsTable } from "./runs-table.js";
 
 const MOST_HEATMAPS = 24;
-const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];
 
 /** @type {Mount} */
 export async function mountExperiment(root, { id }, signal) {
@@ -31,6 +31,7 @@ export async function mountExperiment(root, { id }, signal) {
   );
   const [accuracy, forgetting] = ["accuracy", "forgetting"].map((name) => new Chart(name, signal));
   const heatmaps = first.runs.slice(0, MOST_HEATMAPS).map((run) => ({ run, chart: new Chart(run.label, signal) }));
+  const summary = new Results(catalog, signal, { report: `${path}/report` });
   const tableNote = h("span", {}, "Scores appear after each run's first task.");
   const matrices = segmented(
     "Matrix",
@@ -61,19 +62,9 @@ export async function mountExperiment(root, { id }, signal) {
   const facts = `${first.request.preset} · ${plural(first.runs.length, "run")} · ${when(first.created_at)}`;
   fill(
     root,
-    h(
-      "header",
-      { class: "heading" },
-      h(
-        "div",
-        {},
-        h("a", { class: "crumb", href: "#/" }, "Experiments"),
-        h("div", { class: "title" }, h("h1", {}, first.name), status),
-        h("p", { class: "note" }, facts),
-      ),
-      h("div", { class: "actions" }, protocols, actions),
-    ),
+    heading(["Experiments", "#/"], [h("h1", {}, first.name), status], facts, [protocols, actions]),
     feedback,
+    summary.element,
     card({ title: "Runs", note: tableNote }, table),
     card(
       { title: "Heatmaps", note: `${shown}, on one colour scale.`, tools: matrices, id: "heatmaps" },
@@ -84,10 +75,12 @@ export async function mountExperiment(root, { id }, signal) {
       "div",
       { class: "pairs" },
       card(
-        { title: "Average accuracy", note: "Over the tasks learned so far.", tools: zoom, id: "curves" },
+        { title: "Average score", note: "Over the tasks learned so far.", tools: zoom, id: "curves" },
         accuracy.element,
       ),
       card({ title: "Average forgetting", note: "Over the earlier tasks; lower is better." }, forgetting.element),
+      summary.timeCard,
+      summary.sweepCard,
     ),
   );
   const live = new Live(path, first, render, signal);
@@ -96,7 +89,7 @@ export async function mountExperiment(root, { id }, signal) {
     const { runs } = live.subject;
     const results = runs.flatMap((run) => live.state(run.id).result ?? []);
     const measures = [...new Set(results.flatMap((result) => Object.keys(scoresOf(result))))];
-    const chosen = (measure ??= results[0]?.protocol) ?? "within-task";
+    const chosen = (measure ??= results[0] && ownMeasure(results[0])) ?? "within-task";
     const series = seriesOf(runs, live, chosen, catalog);
 
     refill(status, live.subject.status, () => statusPill(live.subject));
@@ -112,7 +105,7 @@ export async function mountExperiment(root, { id }, signal) {
     );
     if (results.length) tableNote.textContent = measureNote(chosen, results[0]);
     const rows = runs.map((run) => withLiveScores(run, live.state(run.id), chosen));
-    refill(table, rows, () => runsTable(rows, catalog));
+    refill(table, rows, () => runsTable(rows, catalog, chosen));
 
     const provisional = (/** @type {RunSummary} */ run) => live.state(run.id).preview?.rows[chosen];
     const range =
@@ -142,6 +135,9 @@ export async function mountExperiment(root, { id }, signal) {
     const nothing = hasEnded(live.subject) ? "No run got as far as a score." : "Appears once training has begun.";
     await accuracy.draw(series.length ? accuracyCurves(series, chosen, withFloors) : nothing);
     await forgetting.draw(series.length ? forgettingCurves(series) : nothing);
+    const completed = runs.filter((run) => run.status === "completed");
+    const isScored = completed.some((run) => series.some((one) => one.run.id === run.id));
+    await summary.show(`${path}/table`, { protocol: isScored ? chosen : "" }, [runs.length, completed.length]);
   }
 }
 

@@ -1,10 +1,12 @@
 import { API } from "../api.js";
-import { table } from "../components.js";
+import { table, windowOn } from "../components.js";
 import { h } from "../dom.js";
 import { plural } from "../format.js";
 
-/** The stored samples, by task. @param {string} runId @param {StoredTask[]} memory @param {Result} result */
-export function memoryGallery(runId, memory, result) {
+/** @typedef {(sample: StoredSample) => Node} Control Puts something to click on each sample. */
+
+/** The stored samples, by task. @param {string} runId @param {StoredTask[]} memory @param {Result} result @param {Control} [control] */
+export function memoryGallery(runId, memory, result, control) {
   return memory.map((stored) => {
     const quality = result.memory_quality[stored.task];
     const facts = [
@@ -19,48 +21,45 @@ export function memoryGallery(runId, memory, result) {
       `Task ${stored.task + 1}: ${result.tasks[stored.task].name}`,
       h("span", { class: "note" }, facts.filter(Boolean).join(" · ")),
     );
-    return h(
-      "div",
-      { class: "stored" },
-      heading,
-      stored.columns ? rows(stored, stored.columns) : thumbnails(runId, stored),
-    );
+    return h("div", { class: "stored" }, heading, stored.count > 0 && samplesOf(runId, stored, control));
   });
 }
 
-/** All of a task's pictures are one strip, and each thumbnail a window on it. @param {string} runId @param {StoredTask} stored */
-function thumbnails(runId, { samples, strip }) {
+/** @param {string} runId @param {StoredTask} stored @param {Control} [control] */
+export const samplesOf = (runId, stored, control) =>
+  stored.columns ? rows(stored, stored.columns, control) : thumbnails(runId, stored, control);
+
+/** All of a task's pictures are one strip. @param {string} runId @param {StoredTask} stored @param {Control} [control] */
+function thumbnails(runId, { samples, strip }, control) {
   const src = `${API}/runs/${runId}/thumbnails/${strip}`;
-  const figures = samples.map(({ index, label, radius }, place) =>
-    h(
+  const figures = samples.map((sample, place) => {
+    const { index, label, radius } = sample;
+    const picture = windowOn(src, place, samples.length, label);
+    return h(
       "figure",
       { title: `${label}, sample ${index}${radius == null ? "" : `, noise radius ${radius.toPrecision(3)}`}` },
-      h("img", {
-        src,
-        alt: label,
-        style: { "object-position": `${(100 * place) / Math.max(1, samples.length - 1)}% 0` },
-      }),
+      control ? h("label", {}, picture, control(sample)) : picture,
       h(
         "figcaption",
         {},
         h("span", {}, label),
         radius != null && h("span", { class: "muted" }, `r ${radius.toFixed(3)}`),
       ),
-    ),
-  );
+    );
+  });
   return h("div", { class: "thumbnails" }, figures);
 }
 
-/** @param {StoredTask} stored @param {string[]} columns */
-function rows({ samples }, columns) {
+/** @param {StoredTask} stored @param {string[]} columns @param {Control} [control] */
+function rows({ samples }, columns, control) {
   const noisy = samples[0].radius != null;
-  const body = samples.map(({ label, radius, cells }) =>
+  const body = samples.map((sample) =>
     h(
       "tr",
       {},
-      h("th", {}, label),
-      noisy && h("td", {}, radius?.toFixed(3)),
-      cells?.map((cell) => h("td", {}, cell)),
+      h("th", {}, control?.(sample), sample.label),
+      noisy && h("td", {}, sample.radius?.toFixed(3)),
+      sample.cells?.map((cell) => h("td", {}, cell)),
     ),
   );
   return table(["Class", ...(noisy ? ["Noise radius"] : []), ...columns], body, "rows");

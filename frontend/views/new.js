@@ -2,7 +2,7 @@ import { ApiError, get, request } from "../api.js";
 import { card, commandBox, notice, setTitle, swatch } from "../components.js";
 import { fill, h, refill, throttled } from "../dom.js";
 import { field, labelOf, optionsOf, parse, showProblems } from "../form.js";
-import { plural } from "../format.js";
+import { duration, plural } from "../format.js";
 import { methodColour } from "../theme.js";
 
 const GROUPS = {
@@ -25,19 +25,21 @@ export async function mountNew(root, params, signal) {
   let preset = catalog.presets.some(({ name }) => name === params.preset) ? params.preset : "demo";
   const ticked = new Set(["finetune", "edsr"]);
   /** What the user has typed, by key. @type {Record<string, string>} */
-  const typed = {};
+  const typed = Object.fromEntries(Object.entries(params).filter(([key]) => key.includes(".") || key === "seeds"));
+  /** @type {Study | undefined} */
+  let study;
   /** The options on show. @type {{key: string, property: Values}[]} */
   let options = [];
 
   const methods = () => catalog.methods.map(({ name }) => name).filter((name) => ticked.has(name));
-  const [basics, groups, summary, commands] = ["fields", "stack", "stack", "stack"].map((kind) =>
+  const [studies, basics, groups, summary, commands] = ["pills", "fields", "stack", "stack", "stack"].map((kind) =>
     h("div", { class: kind }),
   );
   const launch = h("button", { class: "primary large" }, "Launch");
   const check = throttled(showPlan, 250, signal);
 
   const presets = catalog.presets.map((choice) =>
-    tick("radio", "preset", choice, choice.name === preset, null, () => ((preset = choice.name), showFields())),
+    tick("radio", "preset", choice, choice.name === preset, null, () => choosePreset(choice.name)),
   );
   const methodTicks = catalog.methods.map((choice) =>
     tick("checkbox", "method", choice, ticked.has(choice.name), swatch(methodColour(catalog, choice.name)), (on) => {
@@ -64,6 +66,7 @@ export async function mountNew(root, params, signal) {
           h("div", { class: "choices" }, methodTicks),
           h("p", { class: "problem", role: "alert" }),
         ),
+        studies,
       ),
       h("section", { class: "card" }, basics),
       h(
@@ -77,7 +80,42 @@ export async function mountNew(root, params, signal) {
     h("aside", { class: "sticky" }, card({ title: "3. Launch" }, summary, launch, commands)),
   );
   fill(root, h("h1", {}, "New experiment"), form);
-  await showFields();
+  await choosePreset(preset);
+
+  /** @param {string} name */
+  async function choosePreset(name) {
+    preset = name;
+    /** @type {Study[]} */
+    const found = await get(`/catalog/presets/${name}/studies`);
+    if (name !== preset) return;
+    const buttons = found.map((one) => {
+      const onclick = () => setUp(one.name === study?.name ? undefined : one);
+      return h(
+        "button",
+        { type: "button", class: "small", title: one.description, value: one.name, onclick },
+        one.title,
+      );
+    });
+    fill(studies, h("span", { class: "note" }, "Or set up one of the papers' studies:"), buttons);
+    await setUp(found.find((one) => one.name === study?.name));
+  }
+
+  /** Fills in the form for a study, having taken out what the last one put there. @param {Study | undefined} next */
+  function setUp(next) {
+    for (const key in study?.grid) delete typed[key];
+    study = next;
+    for (const button of studies.querySelectorAll("button"))
+      button.setAttribute("aria-pressed", String(button.value === study?.name));
+    if (study) {
+      ticked.clear();
+      for (const name of study.grid["method.name"]) ticked.add(String(name));
+      for (const box of methodTicks.flatMap((label) => label.querySelector("input") ?? []))
+        box.checked = ticked.has(box.value);
+      for (const [key, values] of Object.entries(study.grid)) typed[key] = values.join(" ");
+      typed.seeds ||= "0 1 2";
+    }
+    return showFields();
+  }
 
   /** @param {string} key @param {string} label @param {Values} property @param {string} fallback @param {Choice[]} [choices] */
   function input(key, label, property, fallback, choices) {
@@ -87,7 +125,8 @@ export async function mountNew(root, params, signal) {
   }
 
   async function showFields() {
-    const query = typed["objective.name"] ? `?objective=${typed["objective.name"]}` : "";
+    const objectivesTyped = typed["objective.name"]?.split(" ").filter(Boolean) ?? [];
+    const query = objectivesTyped.length ? `?objective=${encodeURIComponent(objectivesTyped[0])}` : "";
     const wanted = preset;
     /** @type {Record<string, Values>} */
     const defaults = await get(`/catalog/presets/${preset}${query}`);
@@ -107,12 +146,16 @@ export async function mountNew(root, params, signal) {
     };
     const byGroup = Object.entries(GROUPS).map(([group, title]) => ({
       title,
-      own: optionsOf(catalog.schema, group, group === "method" ? methods() : [objective]),
+      own: optionsOf(
+        catalog.schema,
+        group,
+        group === "method" ? methods() : objectivesTyped.length ? objectivesTyped : [objective],
+      ),
     }));
     const upFront = byGroup.flatMap(({ own }) => own).filter(({ key }) => UP_FRONT.includes(key));
     options = [...byGroup.flatMap(({ own }) => own), { key: "objective.name", property: objectives }];
     const focused = document.activeElement?.id;
-    const sourceHelp = `A built-in data set, or yours from ${catalog.data_root}: a folder of class folders, an .npz file or tables.`;
+    const sourceHelp = `A built-in data set, one of your datasets, or a path in ${catalog.data_root}.`;
     fill(
       basics,
       upFront.map(({ key, property }) =>
@@ -146,7 +189,12 @@ export async function mountNew(root, params, signal) {
       .filter(({ own }) => own)
       .map(({ name, title, description }) => {
         const onclick = () => ((typed["data.source"] = name), showFields());
-        return h("button", { type: "button", class: "small", title: description, onclick }, title);
+        const pressed = String(typed["data.source"] === name);
+        return h(
+          "button",
+          { type: "button", class: "small", title: description, "aria-pressed": pressed, onclick },
+          title,
+        );
       });
     return h("div", { class: "pills" }, buttons);
   }
@@ -181,9 +229,20 @@ export async function mountNew(root, params, signal) {
     const plan = await request("POST", "/experiments/plan", body()).catch((error) => ({ problems: problemsOf(error) }));
     if (plan.problems.length) return refuse(plan.problems);
     showProblems(form, []);
-    refill(summary, [plan.name, plan.runs.length], () =>
+    const swept = Object.entries(body().grid).filter(([key]) => key !== "method.name");
+    refill(summary, [plan.name, plan.runs.length, plan.seconds, swept], () => [
       h("p", {}, h("strong", {}, plural(plan.runs.length, "run")), ` · ${plan.name}`),
-    );
+      swept.map(([key, values]) =>
+        h("p", { class: "note" }, `${labelOf(key === "objective.name" ? "objective" : key)}: ${values.join(", ")}`),
+      ),
+      h(
+        "p",
+        { class: "note" },
+        plan.seconds == null
+          ? "No earlier run to estimate the time from."
+          : `About ${duration(plan.seconds)}, going by earlier runs.`,
+      ),
+    ]);
     const lines = plan.runs.slice(0, COMMANDS_SHOWN).map(({ command }) => command);
     if (plan.runs.length > COMMANDS_SHOWN) lines.push(`# and ${plan.runs.length - COMMANDS_SHOWN} more`);
     refill(commands, plan, () => [

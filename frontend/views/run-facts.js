@@ -1,6 +1,6 @@
-import { commandBox, table } from "../components.js";
+import { commandBox, notice, table } from "../components.js";
 import { h } from "../dom.js";
-import { duration, mean, score, signed, size, whole } from "../format.js";
+import { duration, mean, plural, score, signed, size, whole } from "../format.js";
 
 /** The headline figures, with the floors beside them. @param {Result | null} result @param {Scores | undefined} scores */
 export function tiles(result, scores) {
@@ -25,10 +25,10 @@ export function tiles(result, scores) {
   const floors = [
     ["Untrained", untrained],
     ["Raw kNN", floor("raw")],
-    ["Majority", floor("majority")],
+    [result?.label_free ? "Chance" : "Majority", floor("majority")],
   ];
   return [
-    tile("Accuracy (Acc)", score(scores?.acc), gain),
+    tile(result?.label_free ? "Retrieval" : "Accuracy (Acc)", score(scores?.acc), gain),
     tile("Forgetting (Fgt)", score(scores?.fgt), `backward transfer ${signed(scores?.backward_transfer)}`),
     tile(
       "Plasticity",
@@ -87,8 +87,9 @@ export function provenance(run, result) {
 }
 
 /** @param {Values} spec */
-export function specFold({ seed, ...groups }) {
-  const options = Object.entries(groups).flatMap(([group, values]) =>
+export function specFold(spec) {
+  const groups = Object.entries(spec).filter(([, values]) => typeof values === "object");
+  const options = groups.flatMap(([group, values]) =>
     Object.entries(values).flatMap(([name, value]) =>
       value == null ? [] : [[`${group}.${name}`, JSON.stringify(value).replace(/^"|"$/g, "")]],
     ),
@@ -97,6 +98,30 @@ export function specFold({ seed, ...groups }) {
     "details",
     {},
     h("summary", {}, "Every option"),
-    facts(/** @type {[string, Child][]} */ ([["seed", seed], ...options])),
+    facts(/** @type {[string, Child][]} */ ([["seed", spec.seed], ...options])),
   );
+}
+
+/** Where the run came from, what came of it, and what the user did to it. @param {Run} run @param {Result | null} result */
+export function lineage({ parent, forks, forked_after, spec }, result) {
+  /** @param {{id: string, label: string}} relative */
+  const link = ({ id, label }) => h("a", { href: `#/runs/${id}` }, label);
+  const changes = Object.entries(result?.lineage.at(-1)?.changes ?? {}).map(([key, value]) =>
+    key === "data.append" ? "one more task" : `${key} = ${JSON.stringify(value).replace(/^"|"$/g, "")}`,
+  );
+  const edits = (spec.method.edits ?? []).filter((/** @type {Values} */ edit) => edit.remove.length + edit.pin.length);
+  const lines = [
+    forked_after && [
+      `Up to task ${forked_after} this is `,
+      parent ? link(parent) : "a run that has been deleted",
+      changes.length ? `. From there: ${changes.join(", ")}.` : ".",
+    ],
+    forks.length > 0 && [
+      `${plural(forks.length, "fork")}: `,
+      forks.map((fork, index) => [index > 0 && "; ", link(fork)]),
+    ],
+    edits.length > 0 &&
+      `Memory edited ${edits.map((/** @type {Values} */ edit) => `after task ${edit.after_task} (${edit.remove.length} removed, ${edit.pin.length} pinned)`).join(", ")}.`,
+  ];
+  return lines.filter(Boolean).map((line) => notice("info", line));
 }

@@ -1,16 +1,36 @@
 import { get } from "../api.js";
 import { lossCurves, runCurves } from "../charts/curves.js";
-import { accuracyHeatmap, accuracyRange, forgettingHeatmap, forgettingRange } from "../charts/heatmaps.js";
+import {
+  accuracyHeatmap,
+  accuracyRange,
+  forgettingHeatmap,
+  forgettingRange,
+  plainHeatmap,
+} from "../charts/heatmaps.js";
 import { Chart, loadPlotly } from "../charts/plot.js";
-import { activity, card, notice, pace, progressBar, segmented, setTitle, statusPill, swatch } from "../components.js";
+import {
+  activity,
+  card,
+  heading,
+  notice,
+  pace,
+  progressBar,
+  segmented,
+  setTitle,
+  statusPill,
+  swatch,
+} from "../components.js";
 import { fill, h, refill } from "../dom.js";
 import { duration, whole } from "../format.js";
 import { Live, hasEnded } from "../live.js";
 import { measureNote, measureSwitch, scoresOf } from "../measures.js";
 import { methodColour } from "../theme.js";
 import { controls } from "./controls.js";
+import { curationCard } from "./curation.js";
 import { memoryGallery } from "./memory.js";
-import { provenance, specFold, taskTable, tiles } from "./run-facts.js";
+import { lineage, provenance, specFold, taskTable, tiles } from "./run-facts.js";
+import { runTabs } from "./run-tabs.js";
+import { steeringButtons } from "./steering.js";
 
 /** @type {Mount} */
 export async function mountRun(root, { id }, signal) {
@@ -24,21 +44,24 @@ export async function mountRun(root, { id }, signal) {
   let measure = first.spec.evaluation.protocol;
   let logScale = false;
 
-  const [status, actions, feedback, notices, progress, protocols, figures, gallery, tasks, origin] = [
-    "",
-    "actions",
-    "stack",
-    "stack",
-    "progress",
-    "",
-    "tiles",
-    "stack",
-    "",
-    "stack",
-  ].map((kind) => h("div", { class: kind }));
+  const [status, protocols, tasks, actions, progress, figures] = ["", "", "", "actions", "progress", "tiles"].map(
+    (kind) => h("div", { class: kind }),
+  );
+  const [feedback, notices, curation, gallery, origin] = Array.from({ length: 5 }, () => h("div", { class: "stack" }));
+  const [drift, rank] = ["drift", "effective rank"].map((name) => new Chart(name, signal));
+  const labelFree = h(
+    "div",
+    { class: "pairs", hidden: true },
+    card(
+      { title: "Drift", note: "How far each task's embeddings turned while the row's task was learned.", id: "drift" },
+      drift.element,
+    ),
+    card({ title: "Effective rank", note: "How many directions each task's embeddings use." }, rank.element),
+  );
   const [accuracy, forgetting, curves, losses] = ["accuracy", "forgetting", "scores", "losses"].map(
     (name) => new Chart(name, signal),
   );
+  const accuracyTitle = h("span", {}, "Accuracy");
   const accuracyNote = h("span", {}, "Every task's score, after each task learned.");
   const scale = segmented("Colour scale", { linear: "Linear", log: "Log" }, "linear", (value) => {
     logScale = value === "log";
@@ -47,32 +70,27 @@ export async function mountRun(root, { id }, signal) {
   const memoryNote = "The samples kept for replay. Where replay is noisy, r is the radius of a sample's noise.";
   fill(
     root,
-    h(
-      "header",
-      { class: "heading" },
-      h(
-        "div",
-        {},
-        h("a", { class: "crumb", href: experiment }, first.experiment_name),
-        h("div", { class: "title" }, h("h1", {}, swatch(colour), first.label), status),
-      ),
-      h("div", { class: "actions" }, protocols, actions),
-    ),
+    heading([first.experiment_name, experiment], [h("h1", {}, swatch(colour), first.label), status], null, [
+      protocols,
+      actions,
+    ]),
+    runTabs(first, ""),
     feedback,
     progress,
     notices,
+    curation,
     figures,
     h(
       "div",
       { class: "pairs" },
-      card({ title: "Accuracy", note: accuracyNote, id: "accuracy" }, accuracy.element),
+      card({ title: accuracyTitle, note: accuracyNote, id: "accuracy" }, accuracy.element),
       card(
         { title: "Forgetting", note: "Points lost since each task's best score.", tools: scale, id: "forgetting" },
         forgetting.element,
       ),
       card(
         {
-          title: "Average accuracy and plasticity",
+          title: "Average score and plasticity",
           note: "Plasticity is a task's score just after learning it.",
           id: "curves",
         },
@@ -80,6 +98,7 @@ export async function mountRun(root, { id }, signal) {
       ),
       card({ title: "Losses", note: "Each term, with its weight.", id: "losses" }, losses.element),
     ),
+    labelFree,
     "memory" in first.spec.method && card({ title: "Memory", note: memoryNote, id: "memory" }, gallery),
     h(
       "div",
@@ -98,12 +117,18 @@ export async function mountRun(root, { id }, signal) {
     const run = live.subject;
     const state = live.state(id);
     const result = state.result ?? run.result;
+    if (result?.label_free) [measure, accuracyTitle.textContent, labelFree.hidden] = ["retrieval", "Retrieval", false];
     const scores = result ? scoresOf(result)[measure] : undefined;
     const reading = state.progress?.total_steps ? state.progress : run.progress;
 
     refill(status, [run.status, run.requested], () => statusPill(run));
-    refill(actions, [run.status, run.requested], () =>
+    refill(actions, [run.status, run.requested, result?.accuracy.length], () => [
+      steeringButtons(run, result, catalog, signal),
       controls({ noun: "run", path, runs: [run], afterDelete: "#/", feedback, refresh: live.refresh }),
+    ]);
+    const isCurating = result && run.curating && run.curating === state.memory.length;
+    refill(curation, [isCurating, run.curating], () =>
+      isCurating ? curationCard(run, state, result, live.refresh) : null,
     );
     const done = run.status === "completed" && result && `${whole(result.steps)} steps in ${duration(result.seconds)}`;
     fill(
@@ -112,7 +137,8 @@ export async function mountRun(root, { id }, signal) {
       h("span", {}, done || activity(run, reading)),
       h("span", {}, pace(run, reading)),
     );
-    refill(notices, [run.error, result?.warnings], () => [
+    refill(notices, [run.error, result?.warnings, run.forks, run.spec, result?.lineage], () => [
+      lineage(run, result),
       run.error && notice("error", run.error),
       result?.warnings.map((warning) => notice("warning", warning)),
       result?.needs_task_identity &&
@@ -146,6 +172,8 @@ export async function mountRun(root, { id }, signal) {
       ),
       curves.draw(runCurves({ name: run.label, colour, result, scores }, measure)),
       losses.draw(state.losses.length ? lossCurves(result, state.losses) : nothing),
+      result.label_free && drift.draw(plainHeatmap(result, result.label_free.drift, "°", width)),
+      result.label_free && rank.draw(plainHeatmap(result, result.label_free.effective_rank, "", width)),
     ]);
   }
 }

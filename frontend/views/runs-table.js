@@ -1,17 +1,18 @@
 import { activity, pace, progressBar, statusPill, swatch, table } from "../components.js";
 import { h } from "../dom.js";
 import { plural, score } from "../format.js";
+import { namesUnder } from "../measures.js";
 import { methodColour } from "../theme.js";
 
 /** Runs with their progress and scores, for the home page and an experiment's. @param {RunSummary[]} runs @param {Catalog} catalog */
-export function runsTable(runs, catalog) {
+export function runsTable(runs, catalog, measure = "") {
   /** @param {string} text @param {string} title */
   const figure = (text, title, kind = "") => h("th", { class: `number ${kind}`, title }, text);
   const headings = [
     "Run",
     "Status",
     h("th", { class: "wide-only" }, "Progress"),
-    figure("Acc", "Mean accuracy over the tasks learned so far, in percent"),
+    figure(namesUnder(measure).score, "Mean score over the tasks learned so far, in percent"),
     figure("Fgt", "Mean drop from each earlier task's best score, in points"),
     figure("Untrained", "The untrained encoder's accuracy on the same tasks", "wide-only"),
   ];

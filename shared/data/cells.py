@@ -1,18 +1,27 @@
 """Opening a table as text cells. What the cells mean is decided in columns.py."""
 
+import csv
 import glob
 import re
 import shutil
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+from python_calamine import CalamineError, CalamineWorkbook
 
-from retentia.shared.data.dataset import source_error
+from retentia.shared.data.dataset import fold, source_error
+from retentia.shared.data.limits import MAX_ARRAY_BYTES, MAX_COLUMNS
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
-TABLE_SUFFIXES = {".csv", ".tsv", ".data", ".parquet"}
+_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".data", ".parquet", *_WORKBOOKS}
+_MOST_TITLE_ROWS = 20
 
 
 class Sheet:
@@ -26,6 +35,8 @@ class Sheet:
             with TemporaryDirectory() as scratch:
                 source = self._open(options, Path(scratch))
                 self.names = [name.strip() for name in source.columns]
+                if len(self.names) > MAX_COLUMNS:
+                    raise source_error(f"{path.name} has {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}.")
                 places = range(len(self.names))
                 trimmed = ", ".join(f"nullif(trim(#{at + 1}::VARCHAR, ' \t\u00a0'), '') AS c{at}" for at in places)
                 any_cell = f"coalesce({', '.join(f'c{at}' for at in places)}) IS NOT NULL"
@@ -36,6 +47,8 @@ class Sheet:
                 f"{path.name} is not {options.encoding} text. Name its encoding (Excel's is often windows-1252, or "
                 "utf-16 for Unicode text), or save it as CSV UTF-8.",
             ) from None
+        except (CalamineError, zipfile.BadZipFile) as error:
+            raise source_error(f"{path.name} is damaged, or has a password ({error}). Save it again.") from None
         except duckdb.Error as error:
             cause = re.split(r"\n\s*(?:Possible|The search space|file =)", str(error))[0]
             raise source_error(
@@ -50,11 +63,35 @@ class Sheet:
     def _open(self, options: DataOptions, scratch: Path) -> duckdb.DuckDBPyRelation:
         if self.path.suffix.lower() == ".parquet":  # DuckDB takes a path as a pattern.
             return self._database.read_parquet(glob.escape(str(self.path)), hive_partitioning=False)
-        # DuckDB reads UTF-8 with one kind of line end.
-        with (
-            self.path.open(encoding=options.encoding) as text,
-            (scratch / "cells.csv").open("w", encoding="utf-8") as out,
-        ):
-            shutil.copyfileobj(text, out)
+        separator = options.separator
+        with (scratch / "cells.csv").open(
+            "w", encoding="utf-8"
+        ) as out:  # DuckDB wants UTF-8, and one kind of line end.
+            if self.path.suffix.lower() in _WORKBOOKS:
+                csv.writer(out, lineterminator="\n").writerows(_workbook_rows(self.path, options.sheet))
+                separator = ","
+            else:
+                with self.path.open(encoding=options.encoding) as text:
+                    shutil.copyfileobj(text, out)
         # All as text, or Yes and No would become booleans and lose their names.
-        return self._database.read_csv(out.name, all_varchar=True, sep=options.separator, header=options.header)
+        read = partial(self._database.read_csv, out.name, all_varchar=True, sep=separator)
+        # DuckDB passes over a title, but not once a spreadsheet has padded it with empty cells.
+        top = read(header=False).limit(_MOST_TITLE_ROWS).fetchall()
+        if titles := list(takewhile(lambda row: sum(map(bool, row)) <= (len(row) > 2), top)):
+            return read(header=options.header, skiprows=len(titles))
+        return read(header=options.header)
+
+
+def _workbook_rows(path: Path, name: str | None) -> Iterator[list[object]]:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as parts:
+            if sum(part.file_size for part in parts.infolist()) > MAX_ARRAY_BYTES:
+                raise source_error(f"{path.name} unpacks to over {MAX_ARRAY_BYTES / 1e9:.0f} GB. Save it as CSV.")
+    with CalamineWorkbook.from_path(path) as workbook:
+        filled = [sheet for sheet in map(workbook.get_sheet_by_name, workbook.sheet_names) if sheet.height]
+        chosen = [sheet for sheet in filled if name is None or fold(sheet.name) == fold(name)]
+        if filled and len(chosen) != 1:
+            sheets = ", ".join(sheet.name for sheet in filled)
+            raise InputError("data.sheet", f"{path.name} has these sheets: {sheets}. Name one.")
+        for row in chosen[0].iter_rows() if chosen else []:  # A workbook keeps every number as a float.
+            yield [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]

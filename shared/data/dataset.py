@@ -23,6 +23,8 @@ class Places:
 
     data_root: Path = Path()
     cache: Path = field(default_factory=lambda: user_cache_path("retentia"))
+    datasets: Path | None = None
+    """Holds a folder for each dataset's id."""
 
 
 class Skipped(BaseModel):
@@ -58,6 +60,7 @@ class Outline:
     class_names: list[str] | None = None
     domains: int = 0
     tables: int = 0
+    has_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,15 @@ class Dataset:
     domains: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    time: NDArray[np.float64] | None = None
+    time_column: Column | None = None
+    """What `time` holds: dates, as days since 1970, or plain numbers."""
+    notes: list[str] = field(default_factory=list)
+    """Choices made in reading that the user should know of."""
 
     @property
     def outline(self) -> Outline:
-        return Outline(len(self.classes), self.classes, len(self.domains), len(self.tables))
+        return Outline(len(self.classes), self.classes, len(self.domains), len(self.tables), self.time is not None)
 
     def label(self, index: int) -> str:
         return "unlabelled" if self.y[index] == UNLABELLED else self.classes[self.y[index]]

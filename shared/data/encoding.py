@@ -1,7 +1,7 @@
 """From table rows to a network's input, with statistics from the training rows alone.
 
-The input has a slot for each table, which marks the row's own, then a block for each table in turn. One linear layer
-over it is therefore a separate first layer per table. Rows stay compact, a cell per original column, until a batch is
+The input has a block of slots for each table in turn, whose first marks the row as that table's. One linear layer over
+it is therefore a separate first layer per table. Rows stay compact, a cell per original column, until a batch is
 expanded.
 """
 
@@ -18,53 +18,65 @@ MAX_CATEGORIES = 64  # Rarer ones share a last slot, so that a column of names c
 
 
 @dataclass(frozen=True)
-class EncodedRows:
-    rows: NDArray[np.float32]
-    """As `Dataset.x`, with numbers standardised and categories numbered by frequency."""
+class Encoding:
+    """Each array is by table and cell. Cell 0 is the table's number."""
+
     first_slot: Indices
-    """By table and cell."""
     is_category: NDArray[np.bool_]
+    centre: NDArray[np.float64]
+    gain: NDArray[np.float64]
+    """A number is standardised as (value − centre) × gain."""
+    categories: dict[tuple[int, int], Indices]
+    """The codes that have a slot of their own, most frequent first."""
     slot_table: Indices
     """The table that each slot belongs to."""
 
+    def apply(self, x: NDArray[np.float64]) -> NDArray[np.float32]:
+        """Rows of `Dataset.x`, with numbers standardised and categories numbered by frequency."""
+        rows, table = np.empty(x.shape, np.float32), x[:, 0].astype(int)
+        for cell in range(x.shape[1]):
+            rows[:, cell] = np.nan_to_num((x[:, cell] - self.centre[table, cell]) * self.gain[table, cell])
+        for (number, cell), frequent in self.categories.items():
+            codes = x[table == number, cell].astype(int)
+            rank = np.full(max(codes.max(initial=0), frequent.max()) + 1, len(frequent))
+            rank[frequent] = np.arange(len(frequent))
+            rows[table == number, cell] = rank[codes]
+        return rows
 
-def encode_rows(data: Dataset, train: Indices) -> EncodedRows:
+
+def fit_encoding(data: Dataset, train: list[Indices]) -> Encoding:
+    """Each table is measured on the first of the `train` groups that has rows of it."""
     shape = (len(data.tables), data.x.shape[1])
-    rows, first_slot, is_category = np.zeros(data.x.shape, np.float32), np.zeros(shape, np.int64), np.zeros(shape, bool)
-    rows[:, 0], is_category[:, 0] = data.x[:, 0], True
-    slot_table = list(range(len(data.tables)))
+    first_slot, is_category = np.zeros(shape, np.int64), np.zeros(shape, bool)
+    centre, gain, categories, slot_table = np.zeros(shape), np.ones(shape), {}, list[int]()
     for number, table in enumerate(data.tables):
-        members = np.flatnonzero(data.x[:, 0] == number)
-        fitted = train[data.x[train, 0] == number]
-        for cell, column in enumerate(table.features, 1):
-            values, seen = data.x[members, cell].astype(float), data.x[fitted, cell].astype(float)
-            rows[members, cell], slots = _encode_column(column, values, seen)
+        fitted = next((rows for group in train if len(rows := group[data.x[group, 0] == number])), train[0][:0])
+        first_slot[number], is_category[number, 0] = len(slot_table), True  # Padding cells add 0 to the marker.
+        first_slot[number, 0] -= number
+        slot_table.append(number)
+        for cell, column in enumerate(table.features if len(fitted) else [], 1):
+            seen = data.x[fitted, cell].astype(float)
             first_slot[number, cell], is_category[number, cell] = len(slot_table), column.kind == "category"
-            slot_table += [number] * slots
-    return EncodedRows(rows, first_slot, is_category, np.array(slot_table))
-
-
-def _encode_column(
-    column: Column, values: NDArray[np.float64], seen: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], int]:
-    if column.kind == "category":
-        counts = np.bincount(seen.astype(int), minlength=len(column.categories))
-        rank = np.argsort(np.argsort(-counts, kind="stable"))
-        shared_slot = min(MAX_CATEGORIES, int(np.count_nonzero(counts)))
-        return np.minimum(rank, shared_slot)[values.astype(int)].astype(float), min(len(counts), shared_slot + 1)
-    seen = seen[~np.isnan(seen)]
-    if not len(seen) or seen.min() == seen.max():
-        return np.zeros(len(values)), 1
-    return np.nan_to_num((values - seen.mean()) / seen.std()), 1
+            slot_table.append(number)
+            if column.kind == "category":
+                counts = np.bincount(seen.astype(int))
+                frequent = np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, np.count_nonzero(counts))]
+                categories[number, cell] = frequent
+                slot_table += [number] * len(frequent)
+            elif len(seen := seen[~np.isnan(seen)]) and seen.min() < seen.max():
+                centre[number, cell], gain[number, cell] = seen.mean(), 1 / seen.std()
+            else:
+                gain[number, cell] = 0
+    return Encoding(first_slot, is_category, centre, gain, categories, np.array(slot_table))
 
 
 def row_text(data: Dataset, index: int) -> list[str]:
     """A row's features as the user wrote them, near enough."""
     table = data.tables[int(data.x[index, 0])]
-    return [_cell_text(column, value) for column, value in zip(table.features, data.x[index, 1:], strict=False)]
+    return [cell_text(column, value) for column, value in zip(table.features, data.x[index, 1:], strict=False)]
 
 
-def _cell_text(column: Column, value: float) -> str:
+def cell_text(column: Column, value: float) -> str:
     if column.kind == "category":
         return column.categories[int(value)]
     if np.isnan(value):

@@ -1,17 +1,29 @@
-"""Folders of images: [train|test/][DOMAIN/]CLASS/image."""
+"""Folders of images: [train|test/][DOMAIN/][CLASS/]image."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from retentia.shared.data.dataset import Dataset, Outline, Skipped, fold, natural_order, number_names, source_error
+from retentia.shared.data.dataset import (
+    Column,
+    Dataset,
+    Outline,
+    Skipped,
+    fold,
+    natural_order,
+    number_names,
+    source_error,
+)
 from retentia.shared.data.images import IMAGE_SUFFIXES, Report, decode_all
+from retentia.shared.data.limits import MAX_DEPTH, MAX_FILES
 from retentia.shared.spec.data import DataOptions
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_UNLABELLED = {"unlabelled", "unlabeled"}
 _TRAIN = ("train", "training")
 _HELD_OUT = ("test", "testing", "val", "valid", "validation")  # The first that has classes is the test set.
 
@@ -40,7 +52,7 @@ def unwrap(folder: Path) -> Path:
     """Steps into the single folder that an archive tends to wrap around its content."""
     while True:
         folders, files = entries(folder)
-        if len(folders) != 1 or any(map(_is_image, files)) or folders[0].is_symlink():
+        if len(folders) != 1 or any(map(is_image, files)) or folders[0].is_symlink():
             return folder
         folder = folders[0]
 
@@ -48,7 +60,7 @@ def unwrap(folder: Path) -> Path:
 def outline_folder(folder: Path, options: DataOptions) -> Outline:
     files = _Listing(folder, options.scenario == "domain").files
     classes = number_names([file.label for file in files])[1]
-    return Outline(len(classes), classes, domains=len(number_names([file.domain for file in files])[1]))
+    return Outline(len(classes), classes, domains=len(number_names([file.domain for file in files])[1]), has_time=True)
 
 
 def read_folder(folder: Path, options: DataOptions, cache: Path, report: Report) -> Dataset:
@@ -76,10 +88,12 @@ def read_files(
         y, classes = np.array([class_order.index(name) for name in classes])[y], class_order
     domain, domains = number_names([file.domain for file in files])
     is_test = np.array([file.is_test for file in files])
-    return Dataset(x, y, classes, is_test, domain if domains else None, domains, skipped=skipped + failed)
+    days = np.array([file.path.stat().st_mtime / 86_400 for file in files])
+    modified = Column("modified", "number", is_date=True)
+    return Dataset(x, y, classes, is_test, domain if domains else None, domains, [], skipped + failed, days, modified)
 
 
-def _is_image(file: Path) -> bool:
+def is_image(file: Path) -> bool:
     return file.suffix.lower() in IMAGE_SUFFIXES
 
 
@@ -93,7 +107,9 @@ class _Listing:
     def __init__(self, root: Path, by_domain: bool) -> None:
         self._root = root
         self.skipped: list[Skipped] = []
-        self.files = sorted(self._walk(unwrap(root), by_domain), key=lambda file: file.is_test)
+        self.files = sorted(islice(self._walk(unwrap(root), by_domain), MAX_FILES + 1), key=lambda file: file.is_test)
+        if len(self.files) > MAX_FILES:
+            raise source_error(f"{_shown(root.name)} holds more than the limit of {MAX_FILES:,} images.")
         if all(file.is_test for file in self.files):
             layout = "DOMAIN/CLASS/image.png" if by_domain else "CLASS/image.png"
             raise source_error(f"found no training images in {_shown(root.name)}. Lay them out as {layout}.")
@@ -102,9 +118,15 @@ class _Listing:
         self, folder: Path, by_domain: bool, is_test: bool | None = None, domain: str | None = None
     ) -> Iterator[ImageFile]:
         folders, files = entries(folder)
+        splits = self._splits(folders) if is_test is None else {}
         for file in files:
-            self._skip(file, "not in a class folder" if _is_image(file) else "not an image file")
-        if is_test is None and (splits := self._splits(folders)):
+            if not is_image(file):
+                self._skip(file, "not an image file")
+            elif by_domain and domain is None:
+                self._skip(file, "not in a task's folder")
+            else:
+                yield ImageFile(file, None, bool(is_test), domain)
+        if splits:
             for split, holds_test in splits.items():
                 yield from self._walk(split, by_domain, holds_test, domain)
         elif by_domain and domain is None:
@@ -115,35 +137,43 @@ class _Listing:
                 images = list(self._images(child))
                 if not images:
                     self._skip(child, "a class folder with no images")
-                label = _shown(child.name)
+                label = None if fold(child.name) in _UNLABELLED else _shown(child.name)
                 yield from (ImageFile(image, label, bool(is_test), domain) for image in images)
 
     def _splits(self, folders: list[Path]) -> dict[Path, bool]:
         """Whether each split folder is the test set; empty if these folders are not splits."""
         by_name = {fold(folder.name): folder for folder in folders}
-        # A folder named train that holds images itself is the class of railway trains.
+        # Among other classes, a folder named train that holds images itself is the class of railway trains.
+        only_splits = by_name.keys() <= {*_TRAIN, *_HELD_OUT}
         with_classes = {
-            name: by_name[name] for name in _TRAIN + _HELD_OUT if name in by_name and entries(by_name[name])[0]
+            name: by_name[name]
+            for name in _TRAIN + _HELD_OUT
+            if name in by_name and (only_splits or entries(by_name[name])[0])
         }
         train = next((with_classes[name] for name in _TRAIN if name in with_classes), None)
         if train is None:
             return {}
         test = next((with_classes[name] for name in _HELD_OUT if name in with_classes), None)
+        splits = {train: False} | ({test: True} if test else {})
         for other in folders:
-            if other not in (train, test):
+            if fold(other.name) in _UNLABELLED:
+                splits[other] = False
+            elif other not in splits:
                 self._skip(other, "neither the training set nor the test set")
-        return {train: False} | ({test: True} if test else {})
+        return splits
 
     def _images(self, folder: Path) -> Iterator[Path]:
         folders, files = entries(folder)
         for file in files:
-            if _is_image(file):
+            if is_image(file):
                 yield file
             else:
                 self._skip(file, "not an image file")
         for child in folders:
             if child.is_symlink():
                 self._skip(child, "a link to a folder, inside a class")
+            elif len(child.parts) - len(self._root.parts) > MAX_DEPTH:
+                self._skip(child, f"more than {MAX_DEPTH} folders deep")
             else:
                 yield from self._images(child)
 

@@ -12,6 +12,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from retentia.shared.data.limits import MAX_PIXELS
 from retentia.shared.files import replacing, write_whole
 
 Pixels = NDArray[np.uint8]
@@ -66,8 +67,9 @@ def rotate(image: Pixels, degrees: float) -> Pixels:
     return np.asarray(cv2.warpAffine(image, matrix, (side, side), borderMode=cv2.BORDER_REFLECT))
 
 
-def encode_strip(images: Pixels) -> bytes:
-    """One PNG of the images side by side."""
+def encode_strip(images: Pixels, largest: int = 96) -> bytes:
+    """One PNG of the images side by side, as thumbnails."""
+    images = fit_all(np.asarray(images), min(images.shape[1], largest))
     return cv2.imencode(".png", np.concatenate(list(images), axis=1)[..., ::-1])[1].tobytes()
 
 
@@ -114,5 +116,5 @@ def _decode(file: Path, size: int) -> Pixels | str:
     except OSError as error:
         return f"cannot be opened: {error.strerror}"
     except cv2.error:
-        return "empty, or too large to decode"
+        return f"empty, or larger than {MAX_PIXELS // 10**6} megapixels"
     return "damaged, or not an image" if image is None else fit(np.asarray(image), size)

@@ -1,12 +1,16 @@
 """How a source was read and split, for a person to check before training on it."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from pydantic import BaseModel
 
-from retentia.shared.data.dataset import UNLABELLED, Skipped
-from retentia.shared.data.split import TaskSequence
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Skipped
+from retentia.shared.data.split import TaskSequence, natural_tasks, split
 from retentia.shared.result import TaskSummary
-from retentia.shared.spec.data import ColumnKind
+from retentia.shared.spec import resolve
+from retentia.shared.spec.data import ColumnKind, DataOptions
 
 
 class Inspection(BaseModel):
@@ -21,6 +25,17 @@ class Inspection(BaseModel):
     """Why each ignored column is."""
     warnings: list[str]
     data_hash: str
+
+
+def split_as_asked(values: dict[str, Any], preset: str | None, read: Callable[[DataOptions], Dataset]) -> TaskSequence:
+    """With no preset and no number of tasks, into as many as suit the data."""
+    options = resolve(
+        preset or "paper-cifar10", values
+    ).data  # That preset leaves the data's options at their defaults.
+    data = read(options)
+    if not preset and "data.tasks" not in values:
+        options = options.model_copy(update={"tasks": natural_tasks(options, data.outline)})
+    return split(data, options)
 
 
 def inspect(sequence: TaskSequence) -> Inspection:

@@ -1,5 +1,6 @@
 """Images and labels saved with `numpy.savez`. Nothing is unpickled."""
 
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,11 +13,12 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, number_names, source_error
 from retentia.shared.data.images import Pixels, fit_all
+from retentia.shared.data.limits import MAX_ARRAY_BYTES
 
 _IMAGE_WORDS = ("x", "images", "data")
 _LABEL_WORDS = ("y", "labels", "targets", "target")
 _CLASS_KEYS = ("classes", "class_names", "label_names", "target_names")
-_EXPECTED = "Save x_train and y_train, with x_test, y_test and classes if you have them; or just x and y."
+_EXPECTED = "Save x_train and y_train, with x_test, y_test and classes if you have them; or x and y; or just x."
 
 
 def outline_npz(path: Path) -> Outline:
@@ -29,7 +31,8 @@ def read_npz(path: Path, size: int) -> Dataset:
     with _opened(path) as archive:
         y, classes = archive.labels()
         parts = [fit_all(_as_pixels(archive.arrays[key], key), size) for key, _ in archive.pairs]
-    return Dataset(np.concatenate(parts), y, classes, is_test=np.arange(len(y)) >= len(parts[0]))
+    x = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return Dataset(x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]))
 
 
 @contextmanager
@@ -47,21 +50,28 @@ class _Archive:
     def __init__(self, arrays: Any) -> None:
         self.arrays = arrays
         self._keys = {key.lower(): key for key in arrays.files}
+        if (size := sum(member.file_size for member in arrays.zip.infolist())) > MAX_ARRAY_BYTES:
+            raise source_error(
+                f"the arrays take {size / 1e9:.1f} GB, and the limit is {MAX_ARRAY_BYTES / 1e9:.0f} GB. Use a folder."
+            )
         train = self._pair("train") or self._pair("")
         if train is None:
             raise source_error(f"the file holds {', '.join(arrays.files) or 'nothing'}. {_EXPECTED}")
         test = self._pair("test") or self._pair("val") or self._pair("valid")
         self.pairs = [train, test] if test else [train]
 
-    def _pair(self, split: str) -> tuple[str, str] | None:
+    def _pair(self, split: str) -> tuple[str, str | None] | None:
         """The keys of one split's images and labels."""
         images, labels = (
             self._key(*(name.strip("_") for word in words for name in (f"{word}_{split}", f"{split}_{word}")))
             for words in (_IMAGE_WORDS, _LABEL_WORDS)
         )
-        if images and not labels:
+        if len(self._keys) == 1 and not split:  # Whatever a lone array is called, it is the images.
+            return self.arrays.files[0], None
+        # Some other array may be the labels, under a name that we do not know.
+        if images and not labels and any(len(self._shape(key)) < 3 for key in self._keys.values()):
             raise source_error(f"{images} has no labels beside it. {_EXPECTED}")
-        return (images, labels) if images and labels else None
+        return (images, labels) if images else None
 
     def _key(self, *names: str) -> str | None:
         return next((self._keys[name] for name in names if name in self._keys), None)
@@ -76,12 +86,15 @@ class _Archive:
     def labels(self) -> tuple[Indices, list[str]]:
         parts = []
         for images, key in self.pairs:
-            shape, labels = self._shape(images), _one_per_sample(self.arrays[key], key)
+            shape = self._shape(images)
             if 0 in shape or not (len(shape) == 3 or (len(shape) == 4 and {shape[1], shape[3]} & {1, 3, 4})):
                 raise source_error(
                     f"{images} has shape {shape}. Save images as N×H×W, N×H×W×C or N×C×H×W with 1, 3 or 4 channels, "
                     "and tables as CSV or Parquet."
                 )
+            if math.prod(shape) > MAX_ARRAY_BYTES:
+                raise source_error(f"{images} has shape {shape}, past the limit of {MAX_ARRAY_BYTES:,} values.")
+            labels = _one_per_sample(self.arrays[key], key) if key else np.full(shape[0], UNLABELLED)
             if shape[0] != len(labels):
                 raise source_error(f"{images} has {shape[0]} images but {key} has {len(labels)} labels. Save one each.")
             parts.append(labels)

@@ -18,12 +18,16 @@ def hold_out(indices: Indices, y: Indices, fraction: float, rng: np.random.Gener
     """The kept samples and the held-out ones. Every class keeps one, and gives one if it has two."""
     rank, size = _rank_in_class(y[indices], rng)
     held = rank < np.minimum(np.maximum(np.rint(size * fraction), 1), size - 1)
-    held &= y[indices] != UNLABELLED
+    if (y != UNLABELLED).any():  # With no labels at all, the label-free scores need samples of their own.
+        held &= y[indices] != UNLABELLED
     return indices[~held], indices[held]
 
 
 def at_most(indices: Indices, y: Indices, per_class: int | None, rng: np.random.Generator) -> Indices:
-    return indices if per_class is None else indices[_rank_in_class(y[indices], rng)[0] < per_class]
+    """Unlabelled samples are of no class, and all stay."""
+    if per_class is None:
+        return indices
+    return indices[(_rank_in_class(y[indices], rng)[0] < per_class) | (y[indices] == UNLABELLED)]
 
 
 def deal(labels: Indices, hands: int, rng: np.random.Generator) -> Indices:

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, fold, source_error
+from retentia.shared.data.encoding import cell_text
 from retentia.shared.data.images import rotate
 from retentia.shared.data.sampling import at_most, deal, hold_out
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.result import TaskSummary
-from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.data import MAX_TASKS, DataOptions
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class TaskSequence:
     data: Dataset
     tasks: list[Task]
     warnings: list[str]
+    appended: int = 0
+    """How many of the tasks arrived later."""
 
     @property
     def summaries(self) -> list[TaskSummary]:
@@ -40,39 +43,52 @@ class TaskSequence:
 
     @cached_property
     def content_hash(self) -> str:
+        return self.hash_of(len(self.tasks))
+
+    def hash_of(self, tasks: int) -> str:
+        """Of the first so many tasks."""
         digest = hashlib.sha256()
-        for task in self.tasks:
+        for task in self.tasks[:tasks]:
+            # A wider table that arrives later pads the rows of the earlier ones.
+            tables = self.data.tables
+            width = 1 + len(tables[int(self.data.x[task.train[0], 0])].features) if tables else None
             for indices in (task.train, task.test):
                 digest.update(self.data.y[indices].tobytes())
                 for start in range(0, len(indices), 1024):
-                    digest.update(self.data.x[indices[start : start + 1024]].tobytes())
+                    digest.update(self.data.x[indices[start : start + 1024], :width].tobytes())
         return digest.hexdigest()[:16]
 
 
 def scenario_of(options: DataOptions, outline: Outline) -> str:
-    return options.scenario if options.scenario != "auto" else "domain" if outline.domains else "class"
+    if options.scenario != "auto":
+        return options.scenario
+    return "time" if options.time_column else "domain" if outline.domains else "class"
 
 
-def most_tasks(options: DataOptions, outline: Outline) -> int:
-    """That make sense: a domain or two classes each."""
+def natural_tasks(options: DataOptions, outline: Outline) -> int:
+    """For a user who has named no number: a task for each domain, or at least two classes in each."""
     classes = len(options.class_order) if options.class_order else outline.classes
-    return max(1, {"domain": outline.domains, "class": classes // 2}.get(scenario_of(options, outline), options.tasks))
+    by_scenario = {"domain": min(outline.domains, MAX_TASKS), "class": min(options.tasks, classes // 2)}
+    scenario = scenario_of(options, outline)
+    return max(1, by_scenario.get(scenario, options.tasks) if classes or scenario != "class" else options.tasks)
 
 
 def check_split(options: DataOptions, outline: Outline) -> None:
     scenario = scenario_of(options, outline)
-    if options.class_order and outline.class_names:
+    if options.class_order and outline.class_names is not None:
         _given_order(options.class_order, outline.class_names)
     classes = len(options.class_order) if options.class_order else outline.classes
     if outline.tables > 1 and scenario != "domain":
         raise InputError("data.scenario", "these tables have different columns, so each must be a task. Use domain.")
-    if scenario == "class" and options.tasks > classes:
+    if scenario == "class" and 0 < classes < options.tasks:
         raise InputError(
             "data.tasks",
             f"{options.tasks} tasks need as many classes, and there are {classes}. Use {classes} or fewer.",
         )
     if scenario == "rotation" and outline.tables:
         raise InputError("data.scenario", "a table cannot be rotated. Use class, or set data.task_column.")
+    if scenario == "time" and not outline.has_time:
+        raise InputError("data.scenario", "this source has no times. Use class, or a folder or a table.")
     if scenario == "domain" and not outline.domains:
         advice = "Set data.task_column" if outline.tables else "Use rotation"
         raise InputError("data.scenario", f"this source has no domains of its own. {advice}, or use class.")
@@ -119,14 +135,32 @@ def _assign(data: Dataset, options: DataOptions, scenario: str, order: list[int]
     """Each sample's task, and the tasks' names."""
     if scenario == "domain" and data.domain is not None:
         return data.domain, data.domains[: options.tasks]
+    if scenario == "time":
+        return _periods(data, options.tasks)
     task_of = deal(data.y * 2 + data.is_test, options.tasks, np.random.default_rng(options.seed))
     if scenario == "rotation":
         return task_of, [f"{task * options.rotation:g}°" for task in range(options.tasks)]
+    if not order:
+        return task_of, [f"Random part {task + 1}" for task in range(options.tasks)]
     names = []
     for task, labels in enumerate(np.array_split(order, options.tasks)):
         task_of[np.isin(data.y, labels)] = task  # Unlabelled samples stay as they were dealt.
         names.append(_listed([data.classes[label] for label in labels]))
     return task_of, names
+
+
+def _periods(data: Dataset, tasks: int) -> tuple[Indices, list[str]]:
+    """Of about equal size. Samples of one moment stay together, and those with no time are left out."""
+    assert data.time is not None and data.time_column
+    times = np.sort(data.time[~data.is_test & ~np.isnan(data.time)])
+    starts = times[np.arange(tasks) * len(times) // tasks]
+    if (distinct := len(set(starts))) < tasks:
+        raise InputError("data.tasks", f"too many samples share a time for {tasks} tasks. Use {distinct} or fewer.")
+    ends = [*times[np.searchsorted(times, starts[1:]) - 1], times[-1]]
+    column = data.time_column
+    spans = [dict.fromkeys(cell_text(column, edge) for edge in edges) for edges in zip(starts, ends, strict=True)]
+    names = [("" if column.is_date else f"{column.name} ") + " to ".join(span) for span in spans]
+    return np.where(np.isnan(data.time), -1, np.searchsorted(starts[1:], data.time, side="right")), names
 
 
 def _task(data: Dataset, options: DataOptions, number: int, name: str, members: np.ndarray, order: list[int]) -> Task:
@@ -140,7 +174,8 @@ def _task(data: Dataset, options: DataOptions, number: int, name: str, members: 
     if options.validation:
         train, test = hold_out(train, data.y, options.validation, rng(1))
     train = at_most(train, data.y, options.per_class, rng(2))
-    test = at_most(test[data.y[test] != UNLABELLED], data.y, options.test_per_class, rng(3))
+    if data.classes:
+        test = at_most(test[data.y[test] != UNLABELLED], data.y, options.test_per_class, rng(3))
     if not len(train):
         raise source_error(f"task {number + 1} ({name}) has no training samples. Add some, or use fewer tasks.")
     present = set(data.y[train].tolist()) | set(data.y[test].tolist())
@@ -153,8 +188,17 @@ def _listed(names: list[str], most: int = 3) -> str:
 
 def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:
     trained = {label for task in tasks for label in data.y[task.train].tolist()} - {UNLABELLED}
-    tested = {label for task in tasks for label in data.y[task.test].tolist()}
+    tested = {label for task in tasks for label in data.y[task.test].tolist()} - {UNLABELLED}
+    unlabelled = int((data.y == UNLABELLED).sum())
+    undated = int(np.isnan(data.time).sum()) if scenario == "time" and data.time is not None else 0
     findings = {
+        "{} samples have no label: they are trained on, and not scored.": (
+            [f"{unlabelled:,}"] if unlabelled and data.classes else []
+        ),
+        "{} rows have no time, and are left out.": [f"{undated:,}"] if undated else [],
+        "Every training sample is the same in {}, so there is nothing to learn there.": [
+            f"task {number}" for number, task in enumerate(tasks, 1) if _all_alike(data, task.train)
+        ],
         "Kept for training but not scored, having too few samples to test on: {}.": [
             f"class {data.classes[label]}" for label in sorted(trained - tested)
         ],
@@ -169,4 +213,9 @@ def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:
         ),
         "Skipped: {}.": [f"{skipped.path} ({skipped.reason})" for skipped in data.skipped],
     }
-    return [message.format(_listed(subjects)) for message, subjects in findings.items() if subjects]
+    return data.notes + [message.format(_listed(subjects)) for message, subjects in findings.items() if subjects]
+
+
+def _all_alike(data: Dataset, indices: Indices) -> bool:
+    first = data.x[indices[0]].tobytes()
+    return len(indices) > 1 and all(data.x[index].tobytes() == first for index in indices)

@@ -5,13 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from retentia.shared.data.cells import TABLE_SUFFIXES, Sheet
-from retentia.shared.data.columns import interpret, known, number_categories
+from retentia.shared.data.columns import interpret
 from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Table, fold, source_error
 from retentia.shared.data.paper_tables import PAPER_TABLES, KnownTable
+from retentia.shared.data.roles import NO_LABEL, guess_label, read_domains, read_labels, read_times
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.spec.data import DataOptions
-
-MAX_CLASSES = 1000
 
 
 def is_table(path: Path) -> bool:
@@ -27,8 +26,9 @@ def read_tables(files: list[Path], options: DataOptions) -> Dataset:
         _position(name, [name for sheet in sheets for name in sheet.names], "data.columns")
     if len({frozenset(map(fold, sheet.names)) for sheet in sheets}) == 1:
         return _read_table(sheets, options)
-    if options.task_column:
-        raise InputError("data.task_column", "these tables have different columns, so each is a task. Remove it.")
+    if options.task_column or options.time_column:
+        field = "data.task_column" if options.task_column else "data.time_column"
+        raise InputError(field, "these tables have different columns, so each is a task. Remove it.")
     return _join([_read_table([sheet], options) for sheet in sheets])
 
 
@@ -42,8 +42,8 @@ def _open(path: Path, options: DataOptions) -> Sheet:
         sheet.names = names
     if not sheet.rows or len(sheet.names) < 2:
         raise source_error(
-            f"{path.name} has {sheet.rows} rows of {len(sheet.names)} columns. A table needs rows, a feature and a "
-            "label; check data.separator."
+            f"{path.name} has {sheet.rows} rows of {len(sheet.names)} columns. A table needs rows, and two "
+            "columns or more; check data.separator."
         )
     return sheet
 
@@ -61,42 +61,50 @@ def _read_table(sheets: list[Sheet], options: DataOptions) -> Dataset:
     def cells(name: str) -> list[str | None]:
         return [cell for sheet in sheets for cell in sheet.column(_position(name, sheet.names, "data.source"))]
 
-    if options.label:
-        label = names[_position(options.label, names, "data.label")]
-    else:  # A separator at each line's end makes an empty last column.
-        label = next(name for name in reversed(names) if any(cells(name)))
-    y, classes = number_categories(known(cells(label)))
-    if not 2 <= len(classes) <= min(MAX_CLASSES, max(2, len(y) // 2)):
-        raise InputError(
-            "data.label",
-            f"column {label!r} has {len(classes):,} different values in {len(y):,} rows. Name a column of classes.",
-        )
+    def named(name: str | None, field: str) -> str | None:
+        return name and names[_position(name, names, field)]
 
-    task_column = options.task_column and names[_position(options.task_column, names, "data.task_column")]
-    if task_column == label:
-        raise InputError("data.task_column", f"{label!r} is the label. Use data.scenario=class for tasks by label.")
+    rows = sum(sheet.rows for sheet in sheets)
+    task_column, time_column = (
+        named(options.task_column, "data.task_column"),
+        named(options.time_column, "data.time_column"),
+    )
+    label, notes = None, list[str]()
+    if options.label is None:
+        label, notes = guess_label([name for name in names if name not in (task_column, time_column)], cells)
+    elif fold(options.label) != NO_LABEL or NO_LABEL in map(fold, names):
+        label = named(options.label, "data.label")
+    if label and label in (task_column, time_column):
+        raise InputError("data.label", f"{label!r} also makes the tasks. Use data.scenario=class for tasks by label.")
+    y, classes = read_labels(label, cells(label)) if label else (np.full(rows, UNLABELLED), [])
+
     domain, domains = None, list[str]()
     if task_column:
-        domain, domains = number_categories([cell or "(missing)" for cell in cells(task_column)])
+        domain, domains = read_domains(task_column, cells(task_column), options)
     elif len(sheets) > 1:
         domain = np.repeat(np.arange(len(sheets)), [sheet.rows for sheet in sheets])
         domains = [sheet.path.stem for sheet in sheets]
+    clock, time = Column("rows", "number"), np.arange(1.0, rows + 1)
+    if time_column:
+        clock, time = read_times(time_column, cells(time_column), options)
 
     kinds = {fold(name): kind for name, kind in (about.kinds | dict(options.columns or {})).items()}
-    columns, features = [], [np.zeros(len(y))]
+    # Column by column, so that the columns which turn out not to be features never take up memory.
+    columns, x, filled = [], np.zeros((rows, len(names) + 1), order="F"), 1
     for name in names:
         if name == label:
             columns.append(Column(name, "label"))
-        elif name == task_column:
-            columns.append(Column(name, "ignored", note="names the task"))
+        elif name in (task_column, time_column):
+            columns.append(Column(name, "ignored", note="makes the tasks"))
         else:
             column, values = interpret(name, cells(name), kinds.get(fold(name)), options)
             columns.append(column)
-            features += [] if values is None else [values]
-    if len(features) == 1:
+            if values is not None:
+                x[:, filled], filled = values, filled + 1
+    if filled == 1:
         raise InputError("data.columns", f"{about.title} has no column to learn from. Make one a number or a category.")
-    x = np.stack(features, axis=1)
-    return Dataset(x, y, classes, np.zeros(len(y), bool), domain, domains, [Table(about.title, columns)])
+    tables = [Table(about.title, columns)]
+    return Dataset(x[:, :filled], y, classes, np.zeros(rows, bool), domain, domains, tables, [], time, clock, notes)
 
 
 def _join(parts: list[Dataset]) -> Dataset:
@@ -112,4 +120,5 @@ def _join(parts: list[Dataset]) -> Dataset:
         labels.append(np.where(part.y == UNLABELLED, UNLABELLED, part.y + len(classes)))
         classes += [f"{table.name}: {name}" for name in part.classes]
     y = np.concatenate(labels)
-    return Dataset(x, y, classes, np.zeros(len(y), bool), domain, [table.name for table in tables], tables)
+    names, notes = [table.name for table in tables], [note for part in parts for note in part.notes]
+    return Dataset(x, y, classes, np.zeros(len(y), bool), domain, names, tables, notes=notes)

@@ -1,8 +1,12 @@
 """The base of every group of options."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
 
 MAX_COUNT = 10_000_000
+STEERED: dict[str, Any] = {"x-steered": True}
+"""Marks an option that steering a run fills in, and that the form therefore leaves out."""
 
 
 class Options(BaseModel):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from retentia.shared.spec.base import MAX_COUNT, Options
+from retentia.shared.spec.base import MAX_COUNT, STEERED, Options
 
 ColumnKind = Literal["number", "category", "label", "ignored"]
 Encoding = Literal[
@@ -22,13 +22,31 @@ Encoding = Literal[
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
+Source = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")]
+MAX_TASKS = 100
+
+
+class AppendedTask(Options):
+    """One more task, after those of the source. It is read with the run's other data options."""
+
+    source: Source | None = None
+    """Where the new data is. Empty means the run's own source."""
+    classes: list[str] | None = Field(None, min_length=1)
+    """Takes only these classes. Empty takes all."""
+    rotation: float = Field(0, ge=-360, le=360)
+    """Turns the new images by so many degrees."""
+    name: str | None = Field(None, max_length=100, pattern=r"^[^\x00]*$")
+    """What to call the task."""
+
+
 class DataOptions(Options):
-    source: str = Field("rotated-digits", min_length=1, max_length=1000, pattern=r"^[^\x00]+$")
-    """A built-in data set, or the path of a folder of class folders, an .npz file, a table or a folder of tables."""
-    scenario: Literal["auto", "class", "domain", "rotation"] = "auto"
-    """What is new in each task: its classes, its domain (a subfolder, a file or a column's value) or the angle of its
-    images. auto takes domains where the source has its own, and classes otherwise."""
-    tasks: int = Field(5, ge=1, le=100)
+    source: Source = "rotated-digits"
+    """A built-in data set, a dataset's id, or the path of a folder, a zip, an .npz file or a table."""
+    scenario: Literal["auto", "class", "domain", "time", "rotation"] = "auto"
+    """What is new in each task: its classes, its domain (a subfolder, a file or a column's value), its time (a
+    column, the order of the rows, or the files' dates) or the angle of its images. auto takes domains where the source
+    has its own, and classes otherwise."""
+    tasks: int = Field(5, ge=1, le=MAX_TASKS)
     """How many tasks to learn, one after another."""
     class_order: list[str] | None = Field(None, min_length=1)
     """Class names in the order in which they arrive; the rest are left out. Empty means label order."""
@@ -49,9 +67,11 @@ class DataOptions(Options):
     size: int = Field(32, ge=8, le=512)
     """Images are scaled and centre-cropped to this many pixels a side."""
     label: str | None = None
-    """Tables: the column to predict. Empty means the last one."""
+    """Tables: the column of classes, or none. Empty takes one named label, class or target, or else the last."""
     task_column: str | None = None
     """Tables: makes a task of each value of this column."""
+    time_column: str | None = None
+    """Tables: cuts the rows into tasks of equal size, in the order of this column's dates or numbers."""
     columns: dict[str, Literal["number", "category", "ignored"]] | None = None
     """Tables: overrides the types of columns, as in {"Region": "category", "Notes": "ignored"}."""
     separator: str | None = Field(None, min_length=1, max_length=2)
@@ -64,3 +84,16 @@ class DataOptions(Options):
     """Text tables: the file's encoding. Excel's plain CSV is windows-1252 in Western Europe and the Americas."""
     header: bool | None = None
     """Text tables: whether the first row names the columns. Empty detects it."""
+    sheet: str | None = None
+    """Excel: the sheet to read. Needed only where several hold cells."""
+    append: list[AppendedTask] = Field([], max_length=MAX_TASKS, json_schema_extra=STEERED)
+    """Tasks that arrived later."""
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys([self.source, *(task.source for task in self.append if task.source)]))
+
+    def for_appended(self, task: AppendedTask) -> "DataOptions":
+        """What reads that task's data as a single task."""
+        whole = {"scenario": "class", "tasks": 1, "class_seed": None, "append": []}
+        return self.model_copy(update=whole | {"source": task.source or self.source, "class_order": task.classes})

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from retentia.shared.spec.base import MAX_COUNT, Options
+from retentia.shared.spec.base import MAX_COUNT, STEERED, Options
 
 SelectorName = Literal["pca", "entropy", "random", "distant", "kmeans", "minvar"]
 
@@ -16,6 +16,8 @@ class MethodOptions(Options):
     needs_common_columns: ClassVar[bool] = False
     needs_task_identity: ClassVar[bool] = False
     needs_own_backbone: ClassVar[bool] = False
+    needs_own_past: ClassVar[bool] = False
+    """It cannot take over from another method at a fork."""
 
 
 class MemoryOptions(MethodOptions):
@@ -33,6 +35,26 @@ class DistillationOptions(MethodOptions):
     """How strongly the encoder is held to what the previous task left."""
 
 
+class MemoryEdit(Options):
+    """What the user did to the memory at the end of one task. Samples go by their index in the result."""
+
+    after_task: int = Field(ge=1)
+    remove: list[int] = Field([])
+    pin: list[int] = Field([])
+
+
+class SelectionOptions(MemoryOptions):
+    selector: SelectorName = "pca"
+    """How each task's share of the memory is chosen. pca is the paper's; entropy maximises what the paper set out to;
+    the others are its baselines."""
+    memory_fraction: float | None = Field(None, gt=0, le=1)
+    """Stores this share of each task, within the task's part of the memory. Empty fills that part."""
+    curate: bool = False
+    """Waits at the end of each task, for you to remove stored samples or pin others."""
+    edits: list[MemoryEdit] = Field([], json_schema_extra=STEERED)
+    """What was removed and pinned."""
+
+
 class FinetuneOptions(MethodOptions, title="Finetune"):
     """Trains on each task in turn and does nothing against forgetting."""
 
@@ -45,15 +67,10 @@ class CaSSLeOptions(DistillationOptions, title="CaSSLe"):
     name: Literal["cassle"] = "cassle"
 
 
-class EDSROptions(DistillationOptions, ReplayOptions, title="EDSR"):
+class EDSROptions(DistillationOptions, ReplayOptions, SelectionOptions, title="EDSR"):
     """CaSSLe, plus noisy replay of a memory chosen for its entropy."""
 
     name: Literal["edsr"] = "edsr"
-    selector: SelectorName = "pca"
-    """How each task's share of the memory is chosen. pca is the paper's; entropy maximises what the paper set out to;
-    the others are its baselines."""
-    memory_fraction: float | None = Field(None, gt=0, le=1)
-    """Stores this share of each task, within the task's part of the memory. Empty fills that part."""
     neighbours: int = Field(10, ge=0, le=10_000)
     """How many nearest neighbours set a stored sample's noise radius; 0 means no noise."""
     replay_loss: Literal["noisy", "distil", "objective"] = "noisy"
@@ -76,6 +93,8 @@ class LUMPOptions(MemoryOptions, title="LUMP"):
 class MultitaskOptions(MethodOptions, title="Multitask"):
     """Trains on all tasks at once: the upper reference."""
 
+    needs_own_past = True
+
     name: Literal["multitask"] = "multitask"
 
 
@@ -87,6 +106,8 @@ class FrozenOptions(MethodOptions, title="Frozen"):
 
 class SIOptions(MethodOptions, title="SI"):
     """Slows the weights that mattered to earlier tasks."""
+
+    needs_own_past = True
 
     name: Literal["si"] = "si"
     strength: float = Field(100, ge=0, le=1e9)
@@ -124,6 +145,7 @@ class PNNOptions(MethodOptions, title="PNN"):
 
     needs_task_identity = True
     needs_own_backbone = True
+    needs_own_past = True
     name: Literal["pnn"] = "pnn"
 
 

@@ -1,6 +1,6 @@
 """The spec: all that decides a run."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,8 @@ from retentia.shared.spec.training import AugmentOptions, EvaluationOptions, Mod
 
 
 class Spec(Options):
+    format: Literal[1] = 1
+    """Raised when an option changes its meaning, so that stored specs can be upgraded."""
     seed: Seed = 0
     """Seeds the weights, the order of the data, the views and the method, each in a stream of its own."""
     data: DataOptions = DataOptions()
@@ -24,6 +26,6 @@ class Spec(Options):
 
     def flat(self) -> dict[str, Any]:
         """Every option under its dotted key."""
-        groups = self.model_dump(mode="json")
+        groups = self.model_dump(mode="json", exclude={"format"})
         seed = groups.pop("seed")
         return {"seed": seed} | {f"{group}.{name}": v for group, values in groups.items() for name, v in values.items()}

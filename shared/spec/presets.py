@@ -116,9 +116,24 @@ PAPER_TABLES = Preset(
     {"edsr": {"method.neighbours": 100, "method.memory_fraction": 0.01}},
 )
 
+TABLES = Preset(
+    "Tables",
+    "For your own tables: set the source, and how to cut it into tasks. A minute or two a run on a CPU.",
+    PAPER_TABLES.values
+    | {
+        "objective.name": "simclr",
+        "train.epochs": 10,
+        "train.batch_size": 256,
+        "augment.corruption": 0.3,
+        "method.replay_batch": 64,
+    },
+    {"edsr": {"method.selector": "entropy"}},
+)
+
 PRESETS = {
     "demo": DEMO,
     "laptop": LAPTOP,
+    "tables": TABLES,
     "paper-cifar10": _paper("CIFAR-10", "cifar10", 5, 32, 200, 256, 100, 200),
     "paper-cifar100": _paper("CIFAR-100", "cifar100", 20, 32, 200, 640, 10, 20, **_CIFAR100_TUNING),
     "paper-cifar100-10": _paper("CIFAR-100, 10 tasks", "cifar100", 10, 32, 300, 320, 10, 20, **_CIFAR100_TUNING),

@@ -1,7 +1,7 @@
 """Combinations of options that make no sense, each with its reason."""
 
 from retentia.shared.errors import InputError
-from retentia.shared.spec.methods import AGEMOptions, EDSROptions
+from retentia.shared.spec.methods import AGEMOptions, SelectionOptions
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.training import OWN_BACKBONES
 
@@ -24,19 +24,23 @@ def check_combination(spec: Spec) -> None:
             f"{method.name} links the layers of its networks, which a pretrained backbone does not expose. "
             f"Use {', '.join(OWN_BACKBONES)}.",
         )
-    if isinstance(method, EDSROptions | AGEMOptions) and method.memory < spec.data.tasks:
+    tasks = spec.data.tasks + len(spec.data.append)
+    if isinstance(method, SelectionOptions | AGEMOptions) and method.memory < tasks:
         raise InputError(
-            "method.memory",
-            f"{method.memory} leaves no slot for each of {spec.data.tasks} tasks. Use {spec.data.tasks} or more.",
+            "method.memory", f"{method.memory} leaves no slot for each of {tasks} tasks. Use {tasks} or more."
         )
+    if spec.data.task_column and spec.data.time_column:
+        raise InputError("data.time_column", "data.task_column already makes the tasks. Remove one of the two.")
     if spec.data.class_order and spec.data.class_seed is not None:
         raise InputError("data.class_seed", "data.class_order already gives the order. Remove one of the two.")
 
 
-def check_fits_data(spec: Spec, tables: int) -> None:
+def check_fits_data(spec: Spec, tables: int, classes: int) -> None:
     """What depends on the kind of data: `tables` counts those with different columns, and is 0 for images."""
+    if not classes and spec.objective.name == "supervised":
+        raise InputError("objective.name", "supervised needs labels, and the data has none. Use another objective.")
     if tables and spec.model.backbone != "mlp":
-        raise InputError("model.backbone", "the data is a table, so use mlp, as the paper-tables preset does.")
+        raise InputError("model.backbone", "the data is a table, so use mlp, as the tables preset does.")
     if not tables and spec.model.backbone == "mlp":
         raise InputError("model.backbone", "mlp is for tables and the data is images. Use small-cnn or resnet18.")
     if tables > 1 and spec.method.needs_common_columns:

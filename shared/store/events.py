@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
-from retentia.shared.events import ENDED, Event, Status, StatusChanged
+from retentia.shared.events import ENDED, Event, MemoryChanged, Status, StatusChanged
 from retentia.shared.store.database import Now
 from retentia.shared.store.tables import EventRow, ExperimentRow, RunRow
 
@@ -49,7 +49,7 @@ def append(session: Session, run: RunRow, events: Sequence[Event]) -> None:
 
 
 def set_status(session: Session, run: RunRow, status: Status, error: str | None = None) -> None:
-    run.status, run.error, run.wish = status, error, None
+    run.status, run.error, run.wish, run.curating = status, error, None, None
     run.ended_at = session.scalar(select(Now())) if status in ENDED else None
     append(session, run, [StatusChanged(status=status, error=error)])
 
@@ -63,6 +63,12 @@ def read(session: Session, experiment_id: str, run_id: str | None, after: int) -
     runs = RunRow.id == run_id if run_id else RunRow.experiment_id == experiment_id
     unended = session.scalar(select(RunRow.id).where(runs, RunRow.status.not_in(ENDED)).limit(1))
     return Page(events, is_last=len(events) < PAGE and unended is None)
+
+
+def last_memory(session: Session, run_id: str) -> MemoryChanged | None:
+    query = select(EventRow.json).filter_by(run_id=run_id, type="memory").order_by(EventRow.in_run.desc())
+    found = session.scalar(query.limit(1))
+    return MemoryChanged.model_validate_json(found) if found else None
 
 
 def heads(session: Session, experiment_ids: Collection[str]) -> dict[str, int]:

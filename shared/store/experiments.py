@@ -9,9 +9,10 @@ from sqlalchemy.orm import Session
 from retentia.shared.errors import RetentiaError
 from retentia.shared.events import ENDED
 from retentia.shared.spec.grid import PlannedRun
+from retentia.shared.spec.methods import MemoryEdit
 from retentia.shared.store import events
 from retentia.shared.store.database import Now
-from retentia.shared.store.tables import ExperimentRow, Json, RunRow
+from retentia.shared.store.tables import DatasetRow, DatasetUseRow, ExperimentRow, Json, RunRow
 
 
 class NotFound(RetentiaError):
@@ -32,21 +33,28 @@ def create(session: Session, name: str, request: Json, planned: Sequence[Planned
     session.add(experiment)
     session.flush()
     for position, plan in enumerate(planned):
-        run = RunRow(
-            id=new_id(),
-            experiment_id=experiment.id,
-            position=position,
-            method=plan.spec.method.name,
-            device=plan.spec.train.device,
-            varied=plan.varied,
-            overrides=plan.values,
-            spec=plan.spec.model_dump(mode="json"),
-            created_at=now,
-        )
-        session.add(run)
-        session.flush()
-        events.set_status(session, run, "queued")
+        add_run(session, new_id(), experiment, position, plan)
     return experiment
+
+
+def add_run(session: Session, run_id: str, experiment: ExperimentRow, position: int, plan: PlannedRun) -> RunRow:
+    run = RunRow(
+        id=run_id,
+        experiment_id=experiment.id,
+        position=position,
+        method=plan.spec.method.name,
+        device=plan.spec.train.device,
+        varied=plan.varied,
+        overrides=plan.values,
+        spec=plan.spec.model_dump(mode="json"),
+        created_at=experiment.created_at,
+    )
+    session.add(run)
+    session.flush()
+    used = select(DatasetRow.id).where(DatasetRow.id.in_(plan.spec.data.sources)).with_for_update(read=True)
+    session.add_all([DatasetUseRow(run_id=run.id, dataset_id=dataset_id) for dataset_id in session.scalars(used)])
+    events.set_status(session, run, "queued")
+    return run
 
 
 def get_experiment(session: Session, experiment_id: str) -> ExperimentRow:
@@ -78,9 +86,19 @@ def resume(session: Session, run: RunRow) -> None:
     """A failed run can be resumed too, once the cause is mended."""
     _refuse_if(run.status in ("completed", "cancelled") or run.wish == "cancel", run, "resumed")
     run.wish = None
-    if run.status in ("paused", "failed"):
+    if run.curating:
+        curate(session, run, MemoryEdit(after_task=run.curating))
+    elif run.status in ("paused", "failed"):
         run.crashes = 0
         events.set_status(session, run, "queued")
+
+
+def curate(session: Session, run: RunRow, edit: MemoryEdit) -> None:
+    """Records the edit in the spec of a run that waits for one, and lets the run go on."""
+    edits = [*run.spec["method"]["edits"], edit.model_dump()]
+    run.spec = run.spec | {"method": run.spec["method"] | {"edits": edits}}
+    run.overrides = run.overrides | {"method.edits": edits}
+    events.set_status(session, run, "queued")
 
 
 def cancel(session: Session, run: RunRow) -> None:

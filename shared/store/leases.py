@@ -15,7 +15,7 @@ from retentia.shared.store.tables import Json, RunRow, Wish
 
 MAX_CRASHES = 3
 
-Outcome = Literal["completed", "stopped", "failed", "crashed"]
+Outcome = Literal["completed", "stopped", "curating", "failed", "crashed"]
 
 
 class LeaseLost(Exception):
@@ -28,6 +28,9 @@ class Lease:
     token: int
     seconds: float
     spec: Json
+
+    def __str__(self) -> str:
+        return f"Run {self.run_id}"
 
 
 def claim(session: Session, worker_id: str, devices: Collection[str], seconds: float) -> Lease | None:
@@ -96,6 +99,9 @@ def _held(session: Session, lease: Lease) -> RunRow:
 def _conclude(session: Session, run: RunRow, outcome: Outcome, error: str | None) -> None:
     if outcome in ("completed", "failed"):
         events.set_status(session, run, outcome, error)
+    elif outcome == "curating" and run.wish != "cancel":
+        events.set_status(session, run, "paused")
+        run.curating = len(run.result["accuracy"]) if run.result else None
     elif run.wish:
         events.set_status(session, run, "paused" if run.wish == "pause" else "cancelled")
     else:

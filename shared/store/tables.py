@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, Double, ForeignKey, Index, MetaData, String, Text
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, String, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from retentia.shared.events import Status
@@ -49,6 +49,11 @@ class RunRow(Base):
     status: Mapped[Status] = mapped_column(default="queued")
     wish: Mapped[Wish | None]
     """What the user has asked of a running run, until its worker has done it."""
+    curating: Mapped[int | None]
+    """The task at whose end the run has paused itself, for its memory to be edited."""
+    parent_id: Mapped[str | None]
+    """No foreign key: a fork outlives its parent."""
+    forked_after: Mapped[int | None]
     error: Mapped[str | None]
     progress: Mapped[Json | None]
     headline: Mapped[Json | None]
@@ -81,6 +86,45 @@ class EventRow(Base):
     in_experiment: Mapped[int]
     type: Mapped[str]
     json: Mapped[str]
+
+
+class AnalysisRow(Base):
+    __tablename__ = "analyses"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)
+    options: Mapped[Json]
+    stages: Mapped[int]
+    """How far the run was."""
+    status: Mapped[Status] = mapped_column(default="queued", index=True)
+    activity: Mapped[str | None]
+    error: Mapped[str | None]
+    token: Mapped[int] = mapped_column(default=0)
+    lease_until: Mapped[float | None]
+    created_at: Mapped[float]
+
+
+class DatasetRow(Base):
+    __tablename__ = "datasets"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    kind: Mapped[str]
+    path: Mapped[str | None]
+    """Under the data root, if it was registered and not uploaded."""
+    content_hash: Mapped[str]
+    files: Mapped[int]
+    bytes: Mapped[int] = mapped_column(BigInteger)
+    created_at: Mapped[float]
+
+
+class DatasetUseRow(Base):
+    """Its key keeps a dataset for as long as a run has it."""
+
+    __tablename__ = "dataset_uses"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), primary_key=True, index=True)
 
 
 class WorkerRow(Base):

@@ -16,7 +16,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from retentia.shared.errors import RetentiaError
 from retentia.shared.files import UNFINISHED, write_whole
+from retentia.shared.runs import CHECKPOINTS, boundary_files
 from retentia.worker.engine.record import Record
 
 _KEPT_WITHIN_TASK = 2  # The second is for when the newest turns out damaged.
@@ -29,8 +31,9 @@ class Checkpoint:
     record: Record
     tensors: dict[str, Tensor]
 
-    def restore_method(self, method: nn.Module) -> None:
-        method.load_state_dict(self._under("method/"))
+    @property
+    def method_state(self) -> dict[str, Tensor]:
+        return self._under("method/")
 
     def restore_optimizer(self, optimizer: Optimizer) -> None:
         state: dict[int, dict[str, Any]] = {}
@@ -48,9 +51,18 @@ class Checkpoint:
         return {key.removeprefix(prefix): value for key, value in self.tensors.items() if key.startswith(prefix)}
 
 
+def _read(path: Path) -> Checkpoint | None:
+    """None if it is damaged."""
+    content = path.read_bytes()
+    if not path.stem.endswith(f"-{zlib.crc32(content):08x}"):
+        return None
+    tensors = safetensors.torch.load(content)
+    return Checkpoint(Record.model_validate_json(tensors["record.json"].numpy().tobytes()), tensors)
+
+
 class Checkpoints:
     def __init__(self, run_folder: Path, token: int = 0) -> None:
-        self._folder, self._token = run_folder / "checkpoints", token
+        self._folder, self._token = run_folder / CHECKPOINTS, token
 
     def save(self, record: Record, method: nn.Module, optimizer: Optimizer | None) -> None:
         tensors = {f"method/{key}": tensor for key, tensor in method.state_dict().items()}
@@ -66,13 +78,17 @@ class Checkpoints:
         for leftover in self._folder.glob(f".*{UNFINISHED}"):
             leftover.unlink(missing_ok=True)
         for path in reversed(self._files()):
-            content = path.read_bytes()
-            if path.stem.endswith(f"-{zlib.crc32(content):08x}"):
-                tensors = safetensors.torch.load(content)
-                return Checkpoint(Record.model_validate_json(tensors["record.json"].numpy().tobytes()), tensors)
+            if checkpoint := _read(path):
+                return checkpoint
             logger.warning("%s is damaged; going back to the checkpoint before it.", path.name)
             path.replace(path.with_suffix(".damaged"))
         return None
+
+    def at_boundary(self, stage: int) -> Checkpoint:
+        path = boundary_files(self._folder.parent).get(stage)
+        if path is None or (checkpoint := _read(path)) is None:
+            raise RetentiaError(f"The checkpoint from the end of task {stage} is missing or damaged.")
+        return checkpoint
 
     def _files(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]*-*-*-*.safetensors"))

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from retentia.shared.events import RecordedEvent
 from retentia.shared.metrics import Floors, Row
-from retentia.shared.result import Health, MemoryQuality
+from retentia.shared.result import Fork, Health, MemoryQuality
 from retentia.shared.spec import Spec
 
 
@@ -25,5 +25,8 @@ class Record(BaseModel):
     rows: list[dict[str, Row]] = []
     health: list[Health] = []
     memory_quality: list[MemoryQuality] = []
+    lineage: list[Fork] = []
+    inherited_steps: list[int] = []
+    """Of each stage that a parent trained, perhaps for another number of epochs."""
     unreported_losses: dict[str, list[float]] = {}
     events: list[Annotated[RecordedEvent, Field(discriminator="type")]] = []

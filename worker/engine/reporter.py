@@ -14,12 +14,14 @@ from retentia.shared.errors import RetentiaError
 from retentia.shared.events import Emit, Losses, MemoryChanged, Progress, RecordedEvent, Scored
 from retentia.shared.files import write_whole
 from retentia.shared.metrics import summarise
-from retentia.shared.result import Provenance, Result, StageSummary
+from retentia.shared.result import LabelFree, Provenance, Result, StageSummary
 from retentia.worker.engine.device import device_name
+from retentia.worker.engine.evaluation.label_free import DRIFT, RANK, RETRIEVAL
 from retentia.worker.engine.evaluation.scorer import ROC_AUC
 from retentia.worker.engine.findings import training_warnings
-from retentia.worker.engine.gallery import show_memory, slots_by_task
+from retentia.worker.engine.gallery import show_candidates, show_memory, slots_by_task
 from retentia.worker.engine.methods.base import Method
+from retentia.worker.engine.randomness import Purpose, stream
 from retentia.worker.engine.record import Record
 from retentia.worker.engine.schedule import Stage
 
@@ -47,6 +49,14 @@ class Reporter:
         event.number = len(self._record.events) + 1
         self._record.events.append(event)
         self._emit(event)
+
+    def retell(self, parent: Record, stage: Stage) -> None:
+        """A stage that the parent trained. Its steps and its time count as this run's."""
+        for event in parent.events:
+            if isinstance(event, Losses) and event.stage == stage.index:
+                self.tell(event.model_copy())
+        self._record.steps, self._earlier_seconds, self._started = parent.steps, parent.seconds, time.monotonic()
+        self._readings.clear()
 
     def stepped(self, stage: Stage, losses: dict[str, torch.Tensor], samples: int, epoch: int) -> None:
         """The losses stay on the device until there is something to say, so that most steps do not wait for it."""
@@ -92,9 +102,14 @@ class Reporter:
         self._last_reading = now
         self._emit(event)
 
-    def memory(self, stage: Stage) -> None:
-        if len(self._method.memory):
-            self.tell(MemoryChanged(stage=stage.index, tasks=show_memory(self._method, stage.learned, self._folder)))
+    def memory(self, stage: Stage, with_candidates: bool = False) -> None:
+        if not self._method.memory.capacity:
+            return
+        event = MemoryChanged(stage=stage.index, tasks=show_memory(self._method, stage.learned, self._folder))
+        if with_candidates:
+            rng = stream(self._record.spec.seed, Purpose.PREVIEW, stage.index)
+            event.candidates = show_candidates(self._method, stage.index, rng, self._folder)
+        self.tell(event)
 
     def scored(self, precision: str) -> None:
         self.settle()
@@ -112,6 +127,10 @@ class Reporter:
             name: summarise([rows[name] for rows in record.rows], learned, floors)
             for name, floors in record.floors.items()
         }
+        label_free = None
+        if retrieval := scores.pop(RETRIEVAL, None):
+            drift, rank = ([rows[name] for rows in record.rows] for name in (DRIFT, RANK))
+            label_free = LabelFree(retrieval=retrieval, drift=drift, effective_rank=rank)
         tasks = self._sequence.summaries
         stored = slots_by_task(method, max(learned[: record.stage], default=0))
         return Result(
@@ -119,6 +138,7 @@ class Reporter:
             protocol=spec.evaluation.protocol,
             protocols={name: value for name, value in scores.items() if name != ROC_AUC},
             roc_auc=scores.get(ROC_AUC),
+            label_free=label_free,
             scored_on="validation" if spec.data.validation else "test",
             needs_task_identity=spec.method.needs_task_identity,
             tasks=tasks,
@@ -130,6 +150,7 @@ class Reporter:
             seconds=record.seconds,
             warnings=self._sequence.warnings + training_warnings(scores["within-task"], record.health, learned),
             spec=spec,
+            lineage=record.lineage,
             provenance=Provenance(
                 versions={"python": python_version()}
                 | {name: version(name) for name in ("retentia", "torch", "numpy")},

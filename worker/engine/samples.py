@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.data.encoding import encode_rows
+from retentia.shared.data.encoding import fit_encoding
 from retentia.shared.data.split import TaskSequence
 from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment import Views
@@ -34,9 +34,14 @@ class Samples:
     def __init__(self, sequence: TaskSequence, augment: AugmentOptions, device: torch.device) -> None:
         self.data, self.tasks, self.device = sequence.data, sequence.tasks, device
         self.train = np.concatenate([task.train for task in self.tasks])
-        self.encoded = encode_rows(self.data, self.train) if self.data.tables else None
-        self.views: Views = RowViews(self.encoded, augment.corruption, device) if self.encoded else ImageViews(augment)
-        self._host = self.encoded.rows if self.encoded else self.data.x
+        # Rows that arrive later leave their table's statistics alone, or the trained encoder's inputs would shift.
+        trains, original = [task.train for task in self.tasks], len(self.tasks) - sequence.appended
+        groups = [np.concatenate(trains[:original]), *trains[original:]]
+        self.encoding = fit_encoding(self.data, groups) if self.data.tables else None
+        self.views: Views = (
+            RowViews(self.encoding, augment.corruption, device) if self.encoding else ImageViews(augment)
+        )
+        self._host = self.encoding.apply(np.asarray(self.data.x, float)) if self.encoding else self.data.x
         self._anchor = torch.empty(0, device=device)
         # On a CPU the array already is where it is needed, and may be memory-mapped.
         fits = device.type == "cuda" and self._host.nbytes < torch.cuda.mem_get_info(device)[0] / 4

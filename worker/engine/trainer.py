@@ -4,37 +4,42 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch.optim import Optimizer
 
 from retentia.shared.data.dataset import Places
-from retentia.shared.data.reading import check_against
-from retentia.shared.data.split import TaskSequence, split
+from retentia.shared.data.split import TaskSequence
 from retentia.shared.errors import InputError
 from retentia.shared.events import Emit, Preview, Progress
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec
-from retentia.worker.engine.checkpoint import Checkpoint, Checkpoints
+from retentia.shared.spec.methods import SelectionOptions
+from retentia.worker.engine.checkpoint import Checkpoints
 from retentia.worker.engine.compiler import choose_pass
 from retentia.worker.engine.device import pick_device, pick_precision
-from retentia.worker.engine.evaluation.scorer import Scorer
-from retentia.worker.engine.methods import METHODS
+from retentia.worker.engine.inheritance import Inheritance
+from retentia.worker.engine.learner import Learner
 from retentia.worker.engine.methods.base import Losses, Step
 from retentia.worker.engine.networks.encoder import plain_pass
 from retentia.worker.engine.optimizers import build_optimizer, set_learning_rate
 from retentia.worker.engine.randomness import Purpose, seed_torch, stream
 from retentia.worker.engine.record import Record
 from retentia.worker.engine.reporter import Reporter
-from retentia.worker.engine.samples import Samples
-from retentia.worker.engine.schedule import Draw, Lesson, Stage
-from retentia.worker.engine.sources import read_source
+from retentia.worker.engine.schedule import Draw, Stage
+from retentia.worker.engine.sources import read_tasks
 
 CHECKPOINT_SECONDS = 60
 
 
 class Stopped(Exception):
     """The run was asked to stop, and can be resumed."""
+
+
+class AwaitsCuration(Stopped):
+    """It goes on once `method.edits` has an entry for this task, even an empty one."""
+
+    def __init__(self, after_task: int) -> None:
+        self.after_task = after_task
 
 
 def train(
@@ -58,13 +63,12 @@ def train(
             emit(Progress(activity=activity))
 
     report("Reading the data")
-    data = read_source(spec.data, places or Places(), report)
-    check_against(spec, data.outline)
+    sequence = read_tasks(spec, places or Places(), report)
     with torch.random.fork_rng(devices=[]):  # The caller's own random numbers are left as they were.
-        return Trainer(spec, split(data, spec.data), Path(folder), emit, should_stop, token).run()
+        return Trainer(spec, sequence, Path(folder), emit, should_stop, token).run()
 
 
-class Trainer:
+class Trainer(Learner):
     def __init__(
         self,
         spec: Spec,
@@ -74,28 +78,23 @@ class Trainer:
         should_stop: Callable[[], bool] = lambda: False,
         token: int = 0,
     ) -> None:
-        self.spec, self._should_stop = spec, should_stop
-        self.device = pick_device(spec.train.device)
-        self.precision = pick_precision(spec.train.precision, self.device)
         torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
-        self.samples = Samples(sequence, spec.augment, self.device)
-        seed_torch(stream(spec.seed, Purpose.WEIGHTS))
-        self.method = METHODS[spec.method.name](spec, self.samples)
-        self._place_method()
-        self.stages = [self._plan(*numbered) for numbered in enumerate(self.method.lessons(len(sequence.tasks)))]
+        super().__init__(spec, sequence, pick_device(spec.train.device))
+        self._should_stop, self.precision = should_stop, pick_precision(spec.train.precision, self.device)
         self.method.run = choose_pass(spec.train.compile, self.device, sum(stage.steps for stage in self.stages))
-        self.scorer = Scorer(self.method)
         self.checkpoints = Checkpoints(folder, token)
+        self._inheritance = Inheritance(folder, self, sequence) if Inheritance.is_waiting_in(folder) else None
         self._resumed = self.checkpoints.newest()
         if self._resumed:
             self.record = self._resumed.record
             _check_same_run(self.record, spec, sequence, folder)
-            self._restore(self._resumed)
+            self.record.spec = spec
+            self.restore(self._resumed)
         else:
             emit(Progress(activity="Scoring the untrained encoder"))
-            started = time.monotonic()
-            self.record = Record(spec=spec, data_hash=sequence.content_hash, floors=self.scorer.floors())
-            self.record.seconds = time.monotonic() - started
+            self.record = self._first_record(sequence)
+        for stage, steps in zip(self.stages, self.record.inherited_steps, strict=False):
+            stage.steps = steps
         self.reporter = Reporter(self.record, self.method, sequence, self.stages, folder, emit)
         self._saved_at = time.monotonic()
 
@@ -105,17 +104,26 @@ class Trainer:
             self._save(None)
         for stage in self.stages[self.record.stage :]:
             self.reporter.write_result()
-            self._learn(stage)
+            if self._should_stop():
+                raise Stopped
+            inheritance = self._inheritance if stage.index < len(self.record.inherited_steps) else None
+            if not self.record.stage_step:
+                self._curate(stage.index, may_wait=not inheritance)
+                self.begin(stage)
+            if inheritance:
+                self._inherit(stage, inheritance)
+            else:
+                self._learn(stage)
+                self._score(stage)
+                self._end_task(stage)
             self._close(stage)
+        if self._inheritance:
+            self._inheritance.discard()
         self.reporter.progress("Finished")
         return self.reporter.write_result()
 
     def _learn(self, stage: Stage) -> None:
         record, options = self.record, self.spec.train
-        if self._should_stop():
-            raise Stopped
-        if not record.stage_step:
-            self._begin(stage)
         optimizer = build_optimizer(self.method.trainable(), options)
         if self._resumed and record.stage_step:
             self._resumed.restore_optimizer(optimizer)
@@ -125,7 +133,7 @@ class Trainer:
 
         for draw in stage.draws(record.stage_step):
             set_learning_rate(optimizer, options, record.stage_step / stage.steps)
-            losses = self._step(draw, optimizer, position=(stage.index, record.stage_step))
+            losses = self.step(draw, optimizer, position=(stage.index, record.stage_step))
             record.stage_step += 1
             record.steps += 1
             self.reporter.stepped(stage, losses, len(draw.indices), draw.epoch)
@@ -139,7 +147,7 @@ class Trainer:
             if stop:
                 raise Stopped
 
-    def _step(self, draw: Draw, optimizer: Optimizer, position: tuple[int, int]) -> Losses:
+    def step(self, draw: Draw, optimizer: Optimizer, position: tuple[int, int]) -> Losses:
         method, views = self.method, stream(self.spec.seed, Purpose.VIEWS, *position)
         seed_torch(views)
         if method.run is not plain_pass:
@@ -156,36 +164,57 @@ class Trainer:
         method.after_step(step)
         return {name: loss.detach() for name, loss in losses.items()}
 
-    def _close(self, stage: Stage) -> None:
-        record, seed = self.record, self.spec.seed
+    def _score(self, stage: Stage) -> None:
         self.reporter.progress(f"Scoring after task {stage.learned}")
-        record.rows.append(self.scorer.rows(stage.learned))
-        record.health.append(self.scorer.health(stage.learned - 1, stream(seed, Purpose.PREVIEW)))
-        if quality := self.method.end_task(stage, stream(seed, Purpose.SELECTION, stage.index)):
-            record.memory_quality.append(quality)
-        record.stage, record.stage_step = stage.index + 1, 0
-        self.reporter.memory(stage)
+        self.record.rows.append(self.scorer.rows(stage.learned))
+        self.record.health.append(self.scorer.health(stage.learned - 1, stream(self.spec.seed, Purpose.PREVIEW)))
+
+    def _end_task(self, stage: Stage) -> None:
+        if quality := self.method.end_task(stage, stream(self.spec.seed, Purpose.SELECTION, stage.index)):
+            self.record.memory_quality.append(quality)
+
+    def _close(self, stage: Stage) -> None:
+        self.record.stage, self.record.stage_step = stage.index + 1, 0
+        self.reporter.memory(stage, with_candidates=self._awaits_curation(stage.index + 1))
         self.reporter.scored(self.precision)
         self._save(None)
 
-    def _plan(self, index: int, lesson: Lesson) -> Stage:
-        groups = [self.samples.tasks[task].train for task in lesson.tasks]
-        if groups and len(self.samples.data.tables) < 2:
-            groups = [np.concatenate(groups)]
-        return Stage(index, lesson, groups, self.spec.train, self.spec.seed)
+    def _first_record(self, sequence: TaskSequence) -> Record:
+        started = time.monotonic()
+        floors = (self._inheritance and self._inheritance.adopt_untrained()) or self.scorer.floors()
+        record = Record(spec=self.spec, data_hash=sequence.content_hash, floors=floors)
+        record.seconds = time.monotonic() - started
+        if self._inheritance:
+            self._inheritance.describe(record)
+        return record
 
-    def _begin(self, stage: Stage) -> None:
-        seed_torch(stream(self.spec.seed, Purpose.WEIGHTS, stage.index))
-        self.method.begin_task(stage)
-        self._place_method()
+    def _inherit(self, stage: Stage, inheritance: Inheritance) -> None:
+        parent, is_closed = inheritance.adopt(stage)
+        self.reporter.retell(parent, stage)
+        if inheritance.keeps_scores:
+            self.record.rows.append(parent.rows[-1])
+            self.record.health.append(parent.health[-1])
+        else:
+            self._score(stage)
+        if is_closed:
+            self.record.memory_quality = parent.memory_quality
+        else:
+            self._end_task(stage)
 
-    def _place_method(self) -> None:
-        self.method.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    def _awaits_curation(self, after_task: int) -> bool:
+        options = self.spec.method
+        if not (isinstance(options, SelectionOptions) and options.curate and 0 < after_task < len(self.stages)):
+            return False
+        return all(edit.after_task != after_task for edit in options.edits)
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
-        for stage in self.stages[: self.record.stage + bool(self.record.stage_step)]:
-            self._begin(stage)
-        checkpoint.restore_method(self.method)
+    def _curate(self, after_task: int, may_wait: bool) -> None:
+        """Edits apply after their task's checkpoint, so that a fork from there can try others."""
+        if may_wait and self._awaits_curation(after_task):
+            raise AwaitsCuration(after_task)
+        for edit in getattr(self.spec.method, "edits", []):
+            if edit.after_task == after_task and (edit.remove or edit.pin):
+                self.method.curate(edit)
+                self.reporter.memory(self.stages[after_task - 1])
 
     def _save(self, optimizer: Optimizer | None) -> None:
         self.reporter.settle()
@@ -196,6 +225,9 @@ class Trainer:
 def _check_same_run(record: Record, spec: Spec, sequence: TaskSequence, folder: Path) -> None:
     """A run may move to another device, or its data to another path; anything else would be another experiment."""
     then, now = record.spec.flat(), spec.flat()
+    applied = record.stage + bool(record.stage_step)  # Edits for tasks before this have had their effect.
+    for values in (then, now):
+        values["method.edits"] = [edit for edit in values.get("method.edits", []) if edit["after_task"] < applied]
     for key in (key for key in then if key not in ("train.device", "data.source") and then[key] != now.get(key)):
         raise InputError(key, f"{folder} holds a run with {then[key]!r}, not {now.get(key)!r}. Use another folder.")
     if record.data_hash != sequence.content_hash:

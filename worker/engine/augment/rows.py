@@ -4,25 +4,28 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from retentia.shared.data.encoding import EncodedRows
+from retentia.shared.data.encoding import Encoding
 from retentia.worker.engine.augment.host import on_device
 
 
 class RowViews:
-    def __init__(self, encoded: EncodedRows, corruption: float, device: torch.device) -> None:
+    def __init__(self, encoding: Encoding, corruption: float, device: torch.device) -> None:
         self._corruption = corruption
-        self._first_slot = torch.from_numpy(encoded.first_slot).to(device)
-        self._is_category = torch.from_numpy(encoded.is_category).to(device)
-        self._width = len(encoded.slot_table)
+        self._first_slot = torch.from_numpy(encoding.first_slot).to(device)
+        self._is_category = torch.from_numpy(encoding.is_category).to(device)
+        self._width = len(encoding.slot_table)
+        self._markers = self._first_slot[:, 0] + torch.arange(len(self._first_slot), device=device)
 
     def clean(self, samples: Tensor) -> Tensor:
         table = samples[:, 0].long()
         is_category = self._is_category[table]
         slots = self._first_slot[table] + torch.where(is_category, samples, 0).long()
-        return samples.new_zeros(len(samples), self._width).scatter_add_(1, slots, torch.where(is_category, 1, samples))
+        return samples.new_zeros(samples.shape[0], self._width).scatter_add_(
+            1, slots, torch.where(is_category, 1, samples)
+        )
 
     def raw(self, samples: Tensor) -> Tensor:
-        return self.clean(samples)[:, len(self._first_slot) :]
+        return self.clean(samples).index_fill_(1, self._markers, 0)
 
     def training(self, samples: Tensor, count: int, rng: Generator) -> list[Tensor]:
         """A lone view is the row itself."""

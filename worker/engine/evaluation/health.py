@@ -10,16 +10,17 @@ _LEAST_SPREAD, _LEAST_RANK = 0.05, 1.5
 
 
 def measure_health(features: Tensor, z: Tensor) -> Health:
-    """The spread is that of the projector's unit vectors: 0 if all are alike, 1 if they are centred on the origin.
-
-    The effective rank (Roy and Vetterli, 2007) is the exponential entropy of the features' singular values.
-    """
+    """The spread is that of the projector's unit vectors: 0 if all are alike, 1 if they are centred on the origin."""
     spread = normalize(z).var(dim=0, correction=0).sum().sqrt()
+    return Health(spread=float(spread), effective_rank=effective_rank(features))
+
+
+def effective_rank(features: Tensor) -> float:
+    """The exponential entropy of the singular values (Roy and Vetterli, 2007)."""
     unit = normalize(features).cpu().double()
     singular_values = torch.linalg.svdvals(unit - unit.mean(dim=0))
     total = singular_values.sum()
-    rank = torch.special.entr(singular_values / total).sum().exp() if total > 1e-4 else 0
-    return Health(spread=float(spread), effective_rank=float(rank))
+    return float(torch.special.entr(singular_values / total).sum().exp()) if total > 1e-4 else 0
 
 
 def has_collapsed(health: Health) -> bool:

@@ -17,6 +17,7 @@ from retentia.shared.result import Health
 from retentia.worker.engine.evaluation import knn
 from retentia.worker.engine.evaluation.classic import Predict, fit_probe, roc_auc
 from retentia.worker.engine.evaluation.health import measure_health
+from retentia.worker.engine.evaluation.label_free import LabelFreeScorer
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
 
@@ -33,18 +34,20 @@ class Scorer:
         self._method, self._samples, spec = method, method.samples, method.spec
         self._y, self._k = self._samples.data.y, spec.evaluation.neighbours
         self._splits = [(task.train[self._y[task.train] != UNLABELLED], task.test) for task in self._samples.tasks]
+        self._label_free = None if self._samples.data.classes else LabelFreeScorer(method)
         tables = len(self._samples.data.tables)
         applies = {
             "within-task": True,
             "all-seen": tables < 2 and not spec.method.needs_task_identity,
             "linear": spec.evaluation.protocol == "linear",
-            ROC_AUC: tables > 0,
+            ROC_AUC: tables > 0 and not self._label_free,
         }
         self.measures = [name for name, applied in applies.items() if applied]
 
     def rows(self, learned: int) -> Rows:
         """Within-task scores for every task, and the others for the first `learned`."""
-        return self._score(self._embedder(self._splits), self._splits, learned, self.measures)
+        rows = self._score(self._embedder(self._splits), self._splits, learned, self.measures)
+        return rows | (self._label_free.rows() if self._label_free else {})
 
     def preview(self, learned: int, rng: Generator) -> Rows:
         """A quick estimate, for the first `learned` tasks."""
@@ -52,7 +55,8 @@ class Scorer:
             (rng.permutation(bank)[:_PREVIEW_BANK], rng.permutation(queries)[:_PREVIEW_QUERIES])
             for bank, queries in self._splits[:learned]
         ]
-        return self._score(self._embedder(splits), splits, learned, self.measures)
+        rows = self._score(self._embedder(splits), splits, learned, self.measures)
+        return rows | (self._label_free.rows(provisional=True) if self._label_free else {})
 
     def floors(self) -> dict[str, Floors]:
         """Call before training. Floors of the protocols that pool tasks are those of the last row, with all pooled."""
@@ -61,7 +65,7 @@ class Scorer:
         def raw_inputs(task: int, test: bool) -> Tensor:  # Not cached: all tasks' pixels as floats may not fit.
             return samples.map(lambda chunk: normalize(samples.views.raw(chunk)), self._splits[task][test])
 
-        untrained = self.rows(count)
+        untrained = self._score(self._embedder(self._splits), self._splits, count, self.measures)
         raw = self._score(raw_inputs, self._splits, count, [name for name in self.measures if name != "linear"])
         everything = np.concatenate([bank for bank, _ in self._splits])
         within: Row = [self._majority(bank, queries) for bank, queries in self._splits]
@@ -74,7 +78,7 @@ class Scorer:
                 raw=raw["all-seen" if name == "linear" else name],
             )
             for name in self.measures
-        }
+        } | (self._label_free.floors() if self._label_free else {})
 
     @torch.no_grad()
     def health(self, task: int, rng: Generator) -> Health:

@@ -20,5 +20,5 @@ class AGEM(Method):
         add_to_gradients(self.trainable(), -opposition / reference.dot(reference).clamp(min=1e-30) * reference)
 
     def end_task(self, stage: Stage, rng: Generator) -> None:
-        train = self.samples.tasks[stage.index].train
-        self.memory.append(rng.permutation(train)[: self.options.memory // len(self.samples.tasks)])
+        share = self.trim_tasks()
+        self.memory.append(rng.permutation(self.samples.tasks[stage.index].train)[:share])

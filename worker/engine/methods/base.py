@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from retentia.shared.data.dataset import Indices
 from retentia.shared.result import MemoryQuality
 from retentia.shared.spec import Spec
-from retentia.shared.spec.methods import MemoryOptions
+from retentia.shared.spec.methods import MemoryEdit, MemoryOptions
 from retentia.worker.engine.memory import Memory
 from retentia.worker.engine.methods.vectors import flatten
 from retentia.worker.engine.networks import build_backbone
@@ -78,6 +79,13 @@ class Method(nn.Module):
         """Closes the stage. A method that selects its memory here says how good the selection is."""
         return None
 
+    def curate(self, edit: MemoryEdit) -> None:
+        """Applies the user's edit, between two tasks. For methods with `SelectionOptions`."""
+
+    def slot_buffers(self) -> list[Tensor]:
+        """What is known of each slot of the memory, to be moved along with it."""
+        return []
+
     def features(self, x: Tensor, task: int) -> Tensor:
         """What is scored, for samples of the given task."""
         return self.encoder.backbone(x)
@@ -87,6 +95,19 @@ class Method(nn.Module):
         return None
 
     # The rest are tools for the hooks above.
+
+    def keep_slots(self, slots: Indices) -> None:
+        """Only these, in this order."""
+        self.memory.indices = self.memory.indices[slots]
+        for buffer in self.slot_buffers():
+            buffer[: len(slots)] = buffer[slots]
+
+    def trim_tasks(self) -> int:
+        """Cuts each task down to its share of the memory, which appended tasks shrink, and returns that share."""
+        share, tasks = self.options.memory // len(self.samples.tasks), self.samples.tasks
+        kept = [np.flatnonzero(np.isin(self.memory.indices, task.train))[:share] for task in tasks]
+        self.keep_slots(np.concatenate(kept))
+        return share
 
     def view(self, indices: Indices, rng: Generator) -> Input:
         """Samples as the objective needs them. Labels go to no objective but the supervised one."""

@@ -2,24 +2,21 @@
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.result import MemoryQuality
 from retentia.shared.spec import Spec
 from retentia.shared.spec.methods import EDSROptions
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.methods.base import Losses, Step
 from retentia.worker.engine.methods.cassle import CaSSLe
-from retentia.worker.engine.methods.selection import noise_radii, select
+from retentia.worker.engine.methods.selection import Selecting, noise_radii
 from retentia.worker.engine.randomness import normal_like
 from retentia.worker.engine.samples import Input, Samples
-from retentia.worker.engine.schedule import Stage
 
 
-class EDSR(CaSSLe):
+class EDSR(CaSSLe, Selecting):
     options: EDSROptions
     radii: Tensor
     keys: Tensor
@@ -43,17 +40,13 @@ class EDSR(CaSSLe):
             losses["replay"] = self.options.replay_weight * self._replay_loss(step, step.slots)
         return losses
 
-    def end_task(self, stage: Stage, rng: Generator) -> MemoryQuality:
-        task = self.samples.tasks[stage.index]
-        count = self.options.memory // len(self.samples.tasks)
-        if self.options.memory_fraction:
-            count = min(count, max(1, int(self.options.memory_fraction * len(task.train) + 1e-9)))
-        z = self.embed(task.train)
-        picks, quality = select(self, task, z, self.options.selector, count, rng)
-        self.radii[self.memory.append(task.train[picks])] = noise_radii(z, picks, self.options.neighbours)
+    def stored(self, slots: slice, z: Tensor, picks: Indices) -> None:
+        self.radii[slots] = noise_radii(z, picks, self.options.neighbours)
         if self.options.replay_sampling == "similar":
             self.keys[: len(self.memory)] = self.embed(self.memory.indices)
-        return quality
+
+    def slot_buffers(self) -> list[Tensor]:
+        return [self.radii, *([self.keys] if self.options.replay_sampling == "similar" else [])]
 
     def noise_radii(self) -> Tensor | None:
         return self.radii if self.options.replay_loss == "noisy" else None

@@ -9,12 +9,45 @@ from torch.nn.functional import normalize
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.split import Task
 from retentia.shared.result import MemoryQuality
+from retentia.shared.spec.methods import MemoryEdit
 from retentia.worker.engine.evaluation.knn import nearest
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
+from retentia.worker.engine.schedule import Stage
 from retentia.worker.engine.selectors import SELECTORS
 from retentia.worker.engine.selectors.base import Candidates
 from retentia.worker.engine.selectors.entropy import log_determinant
+
+
+class Selecting(Method):
+    """Fills its memory at each task's end, with samples that a selector picks and the user may edit."""
+
+    def end_task(self, stage: Stage, rng: Generator) -> MemoryQuality:
+        self.trim_tasks()
+        task = self.samples.tasks[stage.index]
+        z = self.embed(task.train)
+        picks, quality = select(self, task, z, self.options.selector, self._share(task), rng)
+        self.stored(self.memory.append(task.train[picks]), z, picks)
+        return quality
+
+    def curate(self, edit: MemoryEdit) -> None:
+        """Pinned samples go first, and push the selector's latest picks out where the task's share is full."""
+        task = self.samples.tasks[edit.after_task - 1]
+        row_of = {index: row for row, index in enumerate(task.train.tolist())}
+        kept = [
+            index for index in dict.fromkeys([*edit.pin, *self.memory.indices.tolist()]) if index not in edit.remove
+        ]
+        picks = np.array([row_of[index] for index in kept if index in row_of][: self._share(task)], np.int64)
+        self.keep_slots(np.flatnonzero(~np.isin(self.memory.indices, [*task.train, *edit.remove])))
+        if len(picks):
+            self.stored(self.memory.append(task.train[picks]), self.embed(task.train), picks)
+
+    def stored(self, slots: slice, z: Tensor, picks: Indices) -> None:
+        """Called once the `picks` among a task's embeddings `z` have gone to these slots."""
+
+    def _share(self, task: Task) -> int:
+        share, fraction = self.options.memory // len(self.samples.tasks), self.options.memory_fraction
+        return min(share, max(1, int(fraction * len(task.train) + 1e-9))) if fraction else share
 
 
 def select(

@@ -9,8 +9,8 @@ from retentia.worker.engine.samples import Samples
 
 
 def build_backbone(options: ModelOptions, samples: Samples) -> Backbone:
-    if samples.encoded:
-        return TableBackbone(samples.encoded.slot_table, options.width)
+    if samples.encoding:
+        return TableBackbone(samples.encoding.slot_table, options.width)
     match options.backbone:
         case "small-cnn":
             return small_cnn(options.width, image_size=samples.data.x.shape[1])

@@ -14,7 +14,9 @@ class _Convolution(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         count, _, height, width = input.shape
-        if not (input.is_cpu and input.requires_grad and width <= 4 and self.stride == (2, 2) and self.padding == (1, 1)):
+        if not (
+            input.is_cpu and input.requires_grad and width <= 4 and self.stride == (2, 2) and self.padding == (1, 1)
+        ):
             return super().forward(input)
         places = torch.arange((height + 2) * (width + 2)).view(height + 2, -1).unfold(0, 3, 2).unfold(1, 3, 2)
         pixels = pad(input.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1)).flatten(1, 2)

@@ -11,18 +11,20 @@ class FirstLayers(nn.Module):
     """A linear layer per table, side by side; the slot that marks a row's table acts as that layer's bias."""
 
     slot_table: Tensor
+    markers: Tensor
     trained: Tensor
 
     def __init__(self, slot_table: Indices, width: int) -> None:
         super().__init__()
         self.register_buffer("slot_table", torch.tensor(slot_table))
         inputs = self.slot_table.bincount()
+        self.register_buffer("markers", inputs.cumsum(0) - inputs)
         self.register_buffer("trained", torch.zeros(len(inputs), dtype=torch.bool))
         self.weight = nn.Parameter((2 * torch.rand(width, len(slot_table)) - 1) / inputs[self.slot_table].sqrt())
 
     def forward(self, rows: Tensor) -> Tensor:
         if self.training:
-            self.trained |= rows[:, : len(self.trained)].any(dim=0)
+            self.trained |= rows[:, self.markers].any(dim=0)
         return nn.functional.linear(rows, self.weight)
 
 

@@ -1,0 +1,37 @@
+"""`retentia submit`: launch an experiment on a server."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+from urllib.parse import quote
+
+from retentia.backend.cli.client import Client
+from retentia.backend.cli.watch import follow
+from retentia.shared.errors import InputError
+from retentia.shared.spec.assignments import parse_assignments
+
+
+def run(options: Namespace) -> int:
+    client, values = Client(options.url), parse_assignments(options.set)
+    grid = {key: one for key, one in _study(client, options.preset, options.study).items() if key not in values}
+    for key, given in parse_assignments(options.grid).items():
+        grid[key] = given if isinstance(given, list) else [part.strip() for part in str(given).split(",")]
+    seeds = options.seeds and ",".join(options.seeds).replace(",", " ").split()
+    request = {"name": options.name, "preset": options.preset, "set": values, "grid": grid, "seeds": seeds}
+    experiment = client.request("POST", "/experiments", json=request).json()
+    print(f"{len(experiment['runs'])} runs: {client.url}/#/experiments/{experiment['id']}", file=sys.stderr)
+    if not options.watch:
+        print(experiment["id"])
+        return 0
+    code = follow(client, experiment["id"])
+    print(client.request("GET", f"/experiments/{experiment['id']}/table", params={"format": "markdown"}).text, end="")
+    return code
+
+
+def _study(client: Client, preset: str, name: str | None) -> dict[str, list[Any]]:
+    if name is None:
+        return {}
+    found = client.request("GET", f"/catalog/presets/{quote(preset, safe='')}/studies").json()
+    if name not in (grids := {study["name"]: study["grid"] for study in found}):
+        raise InputError("--study", f"use one of {', '.join(grids)}.")
+    return grids[name]

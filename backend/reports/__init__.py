@@ -1,0 +1,1 @@
+"""Results over seeds: the table, its verdict, and its exports."""

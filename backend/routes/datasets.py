@@ -1,0 +1,128 @@
+"""Datasets: uploaded, or registered from the data root."""
+
+import errno
+import shutil
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+from starlette.requests import ClientDisconnect
+
+from retentia.backend import datasets
+from retentia.backend.planning import confined_source
+from retentia.backend.schemas import Dataset, Glimpse, Id, Limit, Offset, Page, Preview, PreviewRequest, Registration
+from retentia.backend.services import Injected
+from retentia.shared.data.encoding import row_text
+from retentia.shared.data.images import encode_strip
+from retentia.shared.data.inspection import inspect, split_as_asked
+from retentia.shared.data.reading import read_path
+from retentia.shared.data.split import Task, TaskSequence
+from retentia.shared.errors import InputError
+from retentia.shared.store.experiments import Conflict, NotFound
+from retentia.shared.store.tables import DatasetRow, DatasetUseRow
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+_IMAGES_SHOWN, _ROWS_SHOWN = 14, 4
+_FILE_BODY = {
+    "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+}
+
+
+@router.post("", status_code=201, openapi_extra=_FILE_BODY)
+async def upload_dataset(
+    name: Annotated[str, Query(description="The file's name")], request: Request, services: Injected
+) -> Dataset:
+    """The body is the file itself: a zip of images or tables, an .npz file, or a table. It is streamed to disk."""
+    name = datasets.upload_name(name)
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InputError("body", "send the file itself and not a form, as curl does with -X POST -T FILE.")
+    try:
+        with datasets.staging(services) as folder:
+            with (folder / name).open("wb") as file:
+                async for chunk in request.stream():
+                    await run_in_threadpool(file.write, chunk)
+            return _view(await run_in_threadpool(datasets.accept_upload, folder / name, services), runs=0)
+    except ClientDisconnect:
+        raise HTTPException(400, "The upload broke off.") from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise HTTPException(413, "The server's disk is full. Free some space, and upload again.") from None
+
+
+@router.post("/register", status_code=201)
+def register_dataset(registration: Registration, services: Injected) -> Dataset:
+    """Gives an id to a path under the data root. The files stay where they are."""
+    return _view(datasets.register(registration.path, services), runs=0)
+
+
+@router.get("")
+def list_datasets(services: Injected, limit: Limit = 50, offset: Offset = 0) -> Page[Dataset]:
+    """Newest first."""
+    with services.database.reading() as session:
+        query = select(DatasetRow).order_by(DatasetRow.created_at.desc(), DatasetRow.id).limit(limit).offset(offset)
+        total = session.execute(select(func.count(DatasetRow.id))).scalar_one()
+        return Page(items=_views(session, session.scalars(query).all()), total=total, limit=limit, offset=offset)
+
+
+@router.get("/{dataset_id}")
+def get_dataset(dataset_id: Id, services: Injected) -> Dataset:
+    with services.database.reading() as session:
+        return _views(session, [_row(session, dataset_id)])[0]
+
+
+@router.post("/{dataset_id}/preview")
+def preview_dataset(dataset_id: Id, services: Injected, request: PreviewRequest | None = None) -> Preview:
+    """What `retentia inspect` tells, and a few samples of each task."""
+    places, source = services.settings.places, get_dataset(dataset_id, services).id
+    try:
+        values = (request.set if request else {}) | {"data.source": confined_source(source, places)}
+        sequence = split_as_asked(values, None, lambda options: read_path(options, places, lambda activity: None))
+    except InputError as error:
+        return Preview(problems=error.problems)
+    return Preview(inspection=inspect(sequence), glimpses=[_glimpse(sequence, task) for task in sequence.tasks])
+
+
+@router.delete("/{dataset_id}", status_code=204)
+def delete_dataset(dataset_id: Id, services: Injected) -> None:
+    """Removes what was uploaded. A registered path's files are left alone."""
+    with services.database.writing() as session:
+        (dataset,) = _views(session, [row := _row(session, dataset_id, lock=True)])
+        if dataset.runs:
+            raise Conflict(f"{dataset.name} is the data of {dataset.runs} runs. Delete those first.")
+        session.delete(row)
+    assert services.settings.places.datasets
+    shutil.rmtree(services.settings.places.datasets / dataset.id, ignore_errors=True)
+
+
+def _row(session: Session, dataset_id: str, lock: bool = False) -> DatasetRow:
+    if (row := session.get(DatasetRow, dataset_id, with_for_update=lock or None)) is None:
+        raise NotFound(f"There is no dataset {dataset_id}. It may have been deleted.")
+    return row
+
+
+def _view(row: DatasetRow, runs: int) -> Dataset:
+    return Dataset.model_validate({name: getattr(row, name, runs) for name in Dataset.model_fields})
+
+
+def _views(session: Session, rows: Sequence[DatasetRow]) -> list[Dataset]:
+    uses = select(DatasetUseRow.dataset_id, func.count()).where(DatasetUseRow.dataset_id.in_([row.id for row in rows]))
+    runs = {found[0]: found[1] for found in session.execute(uses.group_by(DatasetUseRow.dataset_id))}
+    return [_view(row, runs.get(row.id, 0)) for row in rows]
+
+
+def _glimpse(sequence: TaskSequence, task: Task) -> Glimpse:
+    data, count = sequence.data, _ROWS_SHOWN if sequence.data.tables else _IMAGES_SHOWN
+    indices = task.train[np.unique(np.linspace(0, len(task.train) - 1, count).astype(int))]
+    labels = [data.label(index) for index in indices]
+    if data.tables:
+        columns = [column.name for column in data.tables[int(data.x[indices[0], 0])].features]
+        return Glimpse(labels=labels, strip=None, columns=columns, rows=[row_text(data, index) for index in indices])
+    picture = b64encode(encode_strip(np.asarray(data.x[indices], np.uint8))).decode()
+    return Glimpse(labels=labels, strip=f"data:image/png;base64,{picture}", columns=None, rows=None)

@@ -1,0 +1,99 @@
+"""Tables over seeds, and the report."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from sqlalchemy import select
+from sqlalchemy.orm import Session, undefer
+
+from retentia.backend.reports.formats import as_csv, as_latex, as_markdown
+from retentia.backend.reports.html import render_report
+from retentia.backend.reports.table import Table, build_table
+from retentia.backend.schemas import Id
+from retentia.backend.services import Injected
+from retentia.shared.errors import InputError
+from retentia.shared.spec.grid import MAX_RUNS
+from retentia.shared.store import experiments
+from retentia.shared.store.tables import ExperimentRow, RunRow
+
+router = APIRouter(tags=["reports"])
+
+Format = Literal["json", "csv", "markdown", "latex"]
+_WRITERS = {
+    "csv": (as_csv, "text/csv", "csv"),
+    "markdown": (as_markdown, "text/markdown", "md"),
+    "latex": (as_latex, "text/x-tex", "tex"),
+}
+_AS_TEXT: dict[int | str, dict[str, Any]] = {
+    200: {"content": {media_type: {} for _, media_type, _ in _WRITERS.values()}}
+}
+
+
+@router.get("/experiments/{experiment_id}/table", response_model=Table, responses=_AS_TEXT)
+def get_table(
+    experiment_id: Id,
+    services: Injected,
+    format: Format = "json",
+    protocol: str | None = None,
+    baseline: str | None = None,
+) -> Table | Response:
+    """Mean and standard deviation over seeds. `baseline` is a row's id or label, or a method; by default Finetune."""
+    with services.database.reading() as session:
+        experiments.get_experiment(session, experiment_id)
+        return _formatted(_table(session, _runs(session, [experiment_id]), protocol, baseline), format)
+
+
+@router.get("/comparison", response_model=Table, responses=_AS_TEXT)
+def compare(
+    ids: Annotated[
+        str, Query(pattern=r"^\w+(,\w+)*$", max_length=8000, description="Of experiments or runs, with commas")
+    ],
+    services: Injected,
+    format: Format = "json",
+    protocol: str | None = None,
+    baseline: str | None = None,
+) -> Table | Response:
+    """The same table for runs of any experiments."""
+    with services.database.reading() as session:
+        runs = _runs(session, ids.split(","))
+        if unknown := set(ids.split(",")) - {key for run in runs for key in (run.id, run.experiment_id)}:
+            raise experiments.NotFound(f"There is no experiment or run {min(unknown)}. It may have been deleted.")
+        if len(runs) > MAX_RUNS:
+            raise InputError("ids", f"these are {len(runs):,} runs, and the limit is {MAX_RUNS:,}.")
+        return _formatted(_table(session, runs, protocol, baseline), format)
+
+
+@router.get(
+    "/experiments/{experiment_id}/report", response_class=Response, responses={200: {"content": {"text/html": {}}}}
+)
+def get_report(
+    experiment_id: Id, services: Injected, protocol: str | None = None, baseline: str | None = None
+) -> Response:
+    """One self-contained HTML file."""
+    with services.database.reading() as session:
+        experiment, runs = experiments.get_experiment(session, experiment_id), _runs(session, [experiment_id])
+        page = render_report(session, experiment, runs, _table(session, runs, protocol, baseline), services.settings)
+    return _download(page, "text/html", f"report-{experiment.id}.html")
+
+
+def _runs(session: Session, ids: list[str]) -> Sequence[RunRow]:
+    query = select(RunRow).where(RunRow.experiment_id.in_(ids) | RunRow.id.in_(ids))
+    query = query.order_by(RunRow.created_at, RunRow.experiment_id, RunRow.position)
+    return session.scalars(query.options(undefer(RunRow.spec), undefer(RunRow.result))).all()
+
+
+def _table(session: Session, runs: Sequence[RunRow], protocol: str | None, baseline: str | None) -> Table:
+    named = select(ExperimentRow).where(ExperimentRow.id.in_({run.experiment_id for run in runs}))
+    return build_table(runs, {row.id: row.name for row in session.scalars(named)}, protocol, baseline)
+
+
+def _formatted(table: Table, format: Format) -> Table | Response:
+    if format == "json":
+        return table
+    write, media_type, suffix = _WRITERS[format]
+    return _download(write(table), media_type, f"results.{suffix}")
+
+
+def _download(text: str, media_type: str, name: str) -> Response:
+    return Response(text, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})

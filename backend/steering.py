@@ -1,0 +1,106 @@
+"""Forking a run, appending a task to it, and editing its memory."""
+
+import shutil
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from retentia.backend.planning import checked, method_title
+from retentia.backend.schemas import Curation
+from retentia.backend.services import Services
+from retentia.backend.views import LINEAGE
+from retentia.shared.errors import InputError
+from retentia.shared.runs import boundary_files, hand_down
+from retentia.shared.spec import Spec
+from retentia.shared.spec.data import AppendedTask
+from retentia.shared.spec.forks import changes_between, fork_spec
+from retentia.shared.spec.grid import MAX_RUNS, PlannedRun
+from retentia.shared.spec.methods import MemoryEdit
+from retentia.shared.spec.overrides import merge
+from retentia.shared.store import events, experiments
+from retentia.shared.store.experiments import Conflict
+from retentia.shared.store.tables import RunRow
+
+_TOLD_BY_LINEAGE = ("method.name", "method.edits", "method.curate", "data.append")
+
+
+def fork(services: Services, run_id: str, after_task: int | None, changes: dict[str, Any]) -> str:
+    """Queues the fork in its parent's experiment, and returns its id."""
+    settings = services.settings
+    with services.database.reading() as session:
+        parent = experiments.get_run(session, run_id)
+        experiment = experiments.get_experiment(session, parent.experiment_id)
+        before, overrides = Spec.model_validate(parent.spec), parent.overrides
+    spec = fork_spec(experiment.request["preset"], before, changes)
+    kept = boundary_files(settings.run_folder(run_id))
+    reached = next(stage for stage in range(len(kept) + 1) if stage not in kept) - 1
+    if reached < 1:
+        raise Conflict(f"Run {run_id} has not finished its first task, so it has no boundary to fork at.")
+    after_task = after_task or max(1, min(reached, spec.data.tasks + len(spec.data.append) - 1))
+    if after_task > reached:
+        raise InputError("after_task", f"the run has finished {reached} tasks. Use {reached} or fewer.")
+    (planned,) = checked(
+        [_plan(parent, before, spec, experiment.request["preset"], overrides, after_task)], settings.places
+    )
+
+    folder = settings.run_folder(fork_id := experiments.new_id())
+    try:
+        hand_down(settings.run_folder(run_id), folder, after_task)
+        with services.database.writing() as session:
+            experiments.get_run(session, run_id, lock=True)
+            last = session.execute(
+                select(func.max(RunRow.position)).filter_by(experiment_id=experiment.id)
+            ).scalar_one()
+            if last + 1 >= MAX_RUNS:
+                raise Conflict(f"The experiment has reached the limit of {MAX_RUNS:,} runs.")
+            row = experiments.add_run(session, fork_id, experiment, last + 1, planned)
+            row.parent_id, row.forked_after = run_id, after_task
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return fork_id
+
+
+def append(services: Services, run_id: str, task: AppendedTask) -> str:
+    """The longer run is a fork at the last task's end, so the result that was finished stays as it was."""
+    with services.database.reading() as session:
+        run = experiments.get_run(session, run_id)
+        if run.status != "completed":
+            raise Conflict(f"Run {run_id} is {run.status}. A task can be appended once it is completed.")
+        data = Spec.model_validate(run.spec).data
+    if not (task.source or task.classes or task.rotation):
+        raise InputError("source", "say what is new: another source, other classes, or a rotation.")
+    appended = [one.model_dump() for one in (*data.append, task)]
+    return fork(services, run_id, data.tasks + len(data.append), {"data.append": appended})
+
+
+def curate(session: Session, run: RunRow, curation: Curation) -> None:
+    if not run.curating or not run.result or not (shown := events.last_memory(session, run.id)):
+        raise Conflict(f"Run {run.id} is not waiting to be curated. Launch or fork it with method.curate set to true.")
+    stored, newest = {index for task in run.result["memory"] for index in task}, run.result["memory"][-1]
+    pinnable = {*newest, *(sample.index for sample in (shown.candidates.samples if shown.candidates else []))}
+    if strays := set(curation.remove) - stored:
+        raise InputError("remove", f"sample {min(strays)} is not in the memory.")
+    if strays := set(curation.pin) - (pinnable - set(curation.remove)):
+        raise InputError("pin", f"sample {min(strays)} is being removed, or is not among the last task's candidates.")
+    if len(set(curation.pin)) > len(newest):
+        raise InputError("pin", f"this task has {len(newest)} slots. Pin no more than that.")
+    experiments.curate(session, run, MemoryEdit(after_task=run.curating, **curation.model_dump()))
+
+
+def _plan(
+    parent: RunRow, before: Spec, spec: Spec, preset: str, overrides: dict[str, Any], after_task: int
+) -> PlannedRun:
+    flat, changed = spec.flat(), changes_between(before, spec)
+    defaults = merge(preset, {key: flat[key] for key in ("method.name", "objective.name")})
+    values = {key: value for key, value in flat.items() if key in overrides or key in changed or value != defaults[key]}
+    if "data.append" in changed:
+        branch = f"task {spec.data.tasks + len(spec.data.append)} appended"
+    else:
+        origin = f"from {method_title(parent.method)}" if "method.name" in changed else "forked"
+        branch = f"{origin} after task {after_task}" + (
+            ", other edits" if flat.get("method.edits") else ", unedited"
+        ) * ("method.edits" in changed)
+    varied = {key: flat[key] for key in [*parent.varied, *changed] if key in flat and key not in _TOLD_BY_LINEAGE}
+    return PlannedRun(spec, values, varied | {LINEAGE: ", ".join(filter(None, [parent.varied.get(LINEAGE), branch]))})

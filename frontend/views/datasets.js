@@ -1,0 +1,130 @@
+import { ApiError, get, request, upload } from "../api.js";
+import { card, notice, setTitle, table } from "../components.js";
+import { fill, h } from "../dom.js";
+import { capitalised, size, when, whole } from "../format.js";
+
+const PAGE = 50;
+
+/** @type {Mount} */
+export async function mountDatasets(root, params, signal) {
+  setTitle("Datasets");
+  const offset = Math.max(0, parseInt(params.offset) || 0);
+  /** @type {[{items: Dataset[], total: number}, Catalog]} */
+  const [{ items, total }, catalog] = await Promise.all([
+    get(`/datasets?limit=${PAGE}&offset=${offset}`),
+    get("/catalog"),
+  ]);
+  const feedback = h("div", { class: "stack" });
+
+  /** @param {Promise<Dataset>} adding */
+  async function open(adding) {
+    try {
+      const { id } = await adding;
+      if (!signal.aborted) location.hash = `#/datasets/${id}`;
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      fill(feedback, notice("error", error.problems[0]?.message ?? error.message));
+    }
+  }
+
+  /** @param {FileList | null | undefined} files */
+  function send(files) {
+    if (files?.length !== 1) return fill(feedback, notice("error", "Give one file. Pack several into a zip."));
+    const { name } = files[0];
+    /** @param {number} share */
+    const show = (share) =>
+      fill(
+        feedback,
+        h("progress", { value: share < 1 ? share : null }),
+        h(
+          "p",
+          { class: "note" },
+          share < 1 ? `Uploading ${name}: ${Math.floor(100 * share)}%` : `Unpacking and checking ${name}…`,
+        ),
+      );
+    show(0);
+    open(upload(`/datasets?name=${encodeURIComponent(name)}`, files[0], show));
+  }
+
+  const chooser = h("input", { type: "file", "aria-label": "File to upload" });
+  chooser.addEventListener("change", () => send(chooser.files));
+  const zone = h(
+    "label",
+    { class: "drop" },
+    chooser,
+    h("strong", {}, "Drop a file here, or click to choose one"),
+    h(
+      "span",
+      { class: "note" },
+      "A zip of images, an .npz file, or a CSV, TSV, Parquet or Excel table. Labels are optional.",
+    ),
+  );
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    zone.addEventListener(
+      type,
+      (event) => (event.preventDefault(), zone.classList.toggle("over", type === "dragover")),
+    );
+  }
+  zone.addEventListener("drop", (event) => send(event.dataTransfer?.files));
+
+  const paths = catalog.sources.filter(({ own, name }) => own && !/^[0-9a-f]{12}$/.test(name));
+  const path = h("input", {
+    list: "paths",
+    required: true,
+    "aria-label": "Path",
+    placeholder: paths[0]?.name ?? "photos/2024",
+  });
+  const registration = h(
+    "form",
+    { class: "actions register" },
+    path,
+    h(
+      "datalist",
+      { id: "paths" },
+      paths.map(({ name }) => h("option", { value: name })),
+    ),
+    h("button", {}, "Register"),
+  );
+  registration.addEventListener("submit", (event) => {
+    event.preventDefault();
+    fill(feedback, h("progress"), h("p", { class: "note" }, `Reading ${path.value}…`));
+    open(request("POST", "/datasets/register", { path: path.value }));
+  });
+
+  const rows = items.map((dataset) =>
+    h(
+      "tr",
+      {},
+      h("td", {}, h("a", { class: "run-name", href: `#/datasets/${dataset.id}` }, dataset.name)),
+      [
+        capitalised(dataset.kind),
+        h("code", {}, dataset.id),
+        whole(dataset.files),
+        size(dataset.bytes),
+        dataset.runs,
+        when(dataset.created_at),
+      ].map((cell) => h("td", {}, cell)),
+    ),
+  );
+  fill(
+    root,
+    h("h1", {}, "Datasets"),
+    h(
+      "div",
+      { class: "pairs" },
+      card({ title: "Upload" }, zone),
+      card(
+        { title: "Or use files where they are", note: `A folder or a file under ${catalog.data_root}.` },
+        registration,
+      ),
+    ),
+    feedback,
+    card(
+      { title: "Yours", id: "datasets" },
+      rows.length
+        ? table(["Name", "Kind", "Id", "Files", "Size", "Runs", "Added"], rows)
+        : h("p", { class: "note" }, "None yet. Add one above, to see how it is read before you train on it."),
+      offset + PAGE < total && h("a", { href: `#/datasets?offset=${offset + PAGE}` }, "Older"),
+    ),
+  );
+}

@@ -1,0 +1,64 @@
+// The frame of every analysis: it asks for the job, waits for it, and hands the result to the analysis's own view.
+import { ApiError, get, getAgain, request } from "../api.js";
+import { loadPlotly } from "../charts/plot.js";
+import { emptyState, heading, setTitle, swatch } from "../components.js";
+import { fill, h, sleep } from "../dom.js";
+import { hasEnded } from "../live.js";
+import { methodColour } from "../theme.js";
+import { showCka, showLandscape, showSelectors, showTransfer, transferPicker } from "./analyses/charts.js";
+import { showDownloads } from "./analyses/downloads.js";
+import { showFeatureMaps } from "./analyses/feature-maps.js";
+import { showMap } from "./analyses/map.js";
+import { runTabs } from "./run-tabs.js";
+
+/** @type {Record<string, (root: HTMLElement, analysis: Analysis, inside: Inside) => void>} */
+const VIEWS = {
+  map: showMap,
+  selectors: showSelectors,
+  transfer: showTransfer,
+  features: showFeatureMaps,
+  landscape: showLandscape,
+  cka: showCka,
+  export: showDownloads,
+};
+
+/** @type {Mount} */
+export async function mountInside(root, { id, kind, ...params }, signal) {
+  if (!Object.hasOwn(VIEWS, kind)) throw new ApiError(404, "There is no such analysis.");
+  /** @type {[Run, Catalog, unknown]} */
+  const [run, catalog] = await Promise.all([get(`/runs/${id}`), get("/catalog"), loadPlotly()]);
+  if (signal.aborted) return;
+  setTitle(run.label);
+  const options = { ...params, ...(params.sources && { sources: params.sources.split("\n") }) };
+  const ask = (/** @type {Values} */ wanted) => (location.hash = `#/runs/${id}/${kind}?${new URLSearchParams(wanted)}`);
+  const inside = { run, catalog, signal, options, ask };
+  const body = h("div", { class: "stack", id: "analysis" });
+  const title = h("h1", {}, swatch(methodColour(catalog, run.method)), run.label);
+  fill(
+    root,
+    heading([run.experiment_name, `#/experiments/${run.experiment_id}`], title),
+    runTabs(run, kind),
+    kind === "transfer" && transferPicker(inside),
+    body,
+  );
+  if (kind === "transfer" && !params.sources) return;
+
+  const again = h("button", { onclick: () => dispatchEvent(new Event("hashchange")) }, "Try again");
+  try {
+    /** @type {Analysis} */
+    let analysis = await request("POST", `/runs/${id}/analyses`, { ...options, kind });
+    while (!signal.aborted) {
+      analysis = (await getAgain(`/analyses/${analysis.id}`)) ?? analysis;
+      if (analysis.result || (hasEnded(analysis) && analysis.error)) break;
+      const doing = analysis.status === "queued" ? "Waiting for a worker." : (analysis.activity ?? "Starting");
+      fill(body, emptyState("Working on it…", [doing, h("br"), "You can leave this page; the result is kept."]));
+      await sleep(500);
+    }
+    if (signal.aborted) return;
+    if (analysis.result) VIEWS[kind](body, analysis, inside);
+    else fill(body, emptyState("This analysis failed", analysis.error, again));
+  } catch (error) {
+    if (!(error instanceof ApiError && [409, 422].includes(error.status))) throw error;
+    fill(body, emptyState("Nothing to show yet", error.message, again));
+  }
+}

@@ -1,0 +1,174 @@
+import { API, getAgain } from "../api.js";
+import { Chart } from "../charts/plot.js";
+import { sweepCurves, sweptKeys, timeScatter } from "../charts/results.js";
+import { card, select, swatch, table } from "../components.js";
+import { h, refill } from "../dom.js";
+import { labelOf } from "../form.js";
+import { duration, score, signed } from "../format.js";
+import { measureNote, namesUnder } from "../measures.js";
+import { methodColour } from "../theme.js";
+
+const FORMATS = { csv: "CSV", markdown: "Markdown", latex: "LaTeX" };
+const AGAINST = ["Untrained", "Task 1 only", "Finetune"];
+/** @type {Record<string, string>} */
+const MARKS = { better: "▲", worse: "▼", unclear: "≈", "one seed": "?" };
+
+/** The table over seeds, with its verdict and its charts. It is part of an experiment's page, and of a comparison's. */
+export class Results {
+  /** @type {Values} */
+  #query = {};
+  #path = "";
+  #version = "";
+  #swept = "";
+  /** @type {ResultTable | null} */
+  table = null;
+
+  /** @param {Catalog} catalog @param {AbortSignal} signal @param {{report?: string, withOptions?: boolean}} extras */
+  constructor(catalog, signal, extras) {
+    this.catalog = catalog;
+    this.extras = extras;
+    this.tools = h("div", { class: "actions" });
+    this.body = h("div", { class: "stack" });
+    this.sweepTools = h("div", {});
+    this.sweep = new Chart("sweep", signal);
+    this.time = new Chart("score against time", signal);
+    this.element = card({ title: "Results", tools: this.tools, id: "results" }, this.body);
+    const note = "The band is one standard deviation over seeds.";
+    this.sweepCard = card({ title: "Sweep", note, tools: this.sweepTools, id: "sweep" }, this.sweep.element);
+    this.sweepCard.hidden = true;
+    this.timeCard = card(
+      { title: "Score against time", note: "Up and to the left is better.", id: "time" },
+      this.time.element,
+    );
+    document.addEventListener("themechange", () => this.#draw(), { signal });
+  }
+
+  /** Fetches the table only if something has changed. @param {string} path @param {Values} query @param {unknown} version */
+  async show(path, query, version) {
+    const key = JSON.stringify([path, query, version]);
+    if (key === this.#version) return;
+    this.#path = path;
+    this.#query = { ...(query.ids === this.#query.ids && this.#query), ...query };
+    if (await this.#fetch()) this.#version = key;
+  }
+
+  /** @param {Values} [more] */
+  #search = (more) => new URLSearchParams(Object.entries({ ...this.#query, ...more }).filter(([, value]) => value));
+
+  async #fetch() {
+    const fetched = await getAgain(`${this.#path}?${this.#search()}`);
+    if (fetched) await ((this.table = fetched), this.#draw());
+    return fetched;
+  }
+
+  async #draw() {
+    if (!this.table) return;
+    const { rows, baseline, verdict, protocol, scored_on } = this.table;
+    const isReady = rows.some(({ n }) => n);
+    const labels = Object.fromEntries(rows.map(({ id, label }) => [id, label]));
+    refill(
+      this.tools,
+      [labels, `${this.#search()}`, isReady],
+      () =>
+        isReady && [
+          rows.length > 1 && select("Baseline", labels, baseline, (id) => ((this.#query.baseline = id), this.#fetch())),
+          Object.entries(FORMATS).map(([format, title]) =>
+            h("a", { class: "button", href: `${API}${this.#path}?${this.#search({ format })}`, download: true }, title),
+          ),
+          this.extras.report &&
+            h(
+              "a",
+              { class: "button", href: `${API}${this.extras.report}?${this.#search()}`, download: true },
+              "HTML report",
+            ),
+        ],
+    );
+    const method = `${measureNote(protocol, { scored_on: scored_on.join(" or ") })} Mean ± sample standard deviation over n completed seeds. `;
+    const marks =
+      "Differences are paired by seed, with a 95% interval: ▲ better, ▼ worse, ≈ within the seeds' noise, ? one seed.";
+    refill(this.body, this.table, () =>
+      isReady && this.table
+        ? [
+            verdict && h("p", { class: "verdict" }, verdict),
+            resultsTable(this.table, this.catalog, this.extras.withOptions),
+            h("p", { class: "note" }, method, marks),
+          ]
+        : h("p", { class: "note" }, "The table and its verdict appear once a run is completed."),
+    );
+
+    const keys = sweptKeys(rows);
+    if (!keys.includes(this.#swept)) this.#swept = keys[0];
+    this.sweepCard.hidden = !keys.length;
+    const titles = Object.fromEntries(keys.map((key) => [key, labelOf(key)]));
+    refill(
+      this.sweepTools,
+      keys,
+      () => keys.length > 1 && select("Over", titles, this.#swept, (key) => ((this.#swept = key), this.#draw())),
+    );
+    const nothing = "Appears once a run is completed.";
+    if (keys.length) await this.sweep.draw(isReady ? sweepCurves(this.table, this.#swept, this.catalog) : nothing);
+    await this.time.draw(isReady ? timeScatter(this.table, this.catalog) : nothing);
+  }
+}
+
+/** @param {ResultTable} results @param {Catalog} catalog @param {boolean} [withOptions] */
+function resultsTable({ rows, baseline, protocol }, catalog, withOptions) {
+  const names = namesUnder(protocol);
+  const withPublished = rows.some(({ published }) => published.length);
+  /** @param {Child} content */
+  const figure = (content, kind = "") => h("td", { class: `number ${kind}` }, content);
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      h(
+        "td",
+        {},
+        h("a", { class: "run-name", href: `#/runs/${row.id}` }, swatch(methodColour(catalog, row.method)), row.label),
+        withOptions && differences(row),
+      ),
+      figure([row.n, row.n < row.runs.length && h("span", { class: "muted" }, ` of ${row.runs.length}`)]),
+      figure(spread(row.acc_mean, row.acc_std), "strong"),
+      figure(spread(row.fgt_mean, row.fgt_std)),
+      withPublished &&
+        figure(
+          row.published.map((one) => h("div", {}, spread(one.acc, one.acc_std), h("p", { class: "note" }, one.source))),
+        ),
+      figure(row.id === baseline ? h("span", { class: "muted" }, "baseline") : gap(row.difference)),
+      row.findings.map(({ against, outcome, difference }) =>
+        figure(
+          difference
+            ? h(
+                "span",
+                { class: `finding ${outcome}`, title: `Against ${against}: ${outcome} ${interval(difference)}` },
+                `${MARKS[outcome]} ${signed(difference.mean)}`,
+              )
+            : "–",
+        ),
+      ),
+      [row.untrained, row.raw, row.majority].map((floor) => figure(score(floor, 1), "muted")),
+      figure(row.seconds_mean == null ? "–" : duration(row.seconds_mean), "muted"),
+    ),
+  );
+  const headings = ["n", names.score, "Fgt", ...(withPublished ? ["Published"] : []), "To the baseline"];
+  headings.push(...AGAINST.map((name) => `vs ${name}`), "Untrained", "Raw kNN", names.lowest, "Time");
+  return table(["Run", ...headings.map((text) => h("th", { class: "number" }, text))], body, "results");
+}
+
+/** @param {number | null} mean @param {number | null} std @returns {Child} */
+const spread = (mean, std) => [score(mean), std != null && h("span", { class: "note" }, ` ± ${score(std)}`)];
+
+/** @param {Difference} difference */
+const interval = ({ low, high }) => (low == null ? "" : `(${signed(low)} to ${signed(high)})`);
+
+/** @param {Difference | null} difference @returns {Child} */
+const gap = (difference) =>
+  difference ? [signed(difference.mean), h("span", { class: "note" }, ` ${interval(difference)}`)] : "–";
+
+/** @param {ResultRow} row */
+function differences({ options }) {
+  const pairs = Object.entries(options).map(([key, value]) =>
+    h("code", {}, `${key}=${typeof value === "string" ? value : JSON.stringify(value)}`),
+  );
+  return h("div", { class: "differences" }, pairs);
+}

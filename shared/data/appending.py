@@ -1,0 +1,93 @@
+"""Adding a task that arrived later. The earlier tasks keep their samples, their indices and their class numbers."""
+
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Outline, Table, fold
+from retentia.shared.data.images import rotate
+from retentia.shared.data.split import Task, TaskSequence, split
+from retentia.shared.errors import InputError
+from retentia.shared.spec.data import AppendedTask, DataOptions
+
+
+def check_appendable(old: Outline, new: Outline, task: AppendedTask) -> None:
+    if bool(old.tables) != bool(new.tables):
+        raise InputError("data.append", f"the run has learned {'tables' if old.tables else 'images'}. Append the same.")
+    if bool(old.classes) != bool(new.classes):
+        has, lacks = ("the run's", "the new") if old.classes else ("the new", "the run's")
+        raise InputError("data.append", f"{has} data has labels and {lacks} has none, so they share no score.")
+    if new.tables > 1:
+        raise InputError("data.append", "these tables have different columns. Append them one at a time.")
+    if new.tables and task.rotation:
+        raise InputError("data.append", "a table cannot be rotated. Remove the rotation.")
+
+
+def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, wanted: AppendedTask) -> TaskSequence:
+    check_appendable(sequence.data.outline, arrived.outline, wanted)
+    old, alone = sequence.data, split(arrived, options.for_appended(wanted))
+    (task,) = alone.tasks
+    taken = np.concatenate([task.train, task.test])
+    classes, code_of = _merge_names(old.classes, [arrived.classes[label] for label in task.classes])
+    relabelled = np.full(len(arrived.classes) + 1, UNLABELLED)  # The last entry serves the index UNLABELLED.
+    relabelled[task.classes] = code_of
+
+    x, tables = arrived.x[taken], old.tables
+    if tables:
+        x, tables = _place_rows(x.astype(float), arrived.tables[0], tables)
+        width = max(x.shape[1], old.x.shape[1])
+        x = np.concatenate([np.pad(rows, ((0, 0), (0, width - rows.shape[1]))) for rows in (old.x, x)])
+    else:
+        x = np.concatenate([old.x, [rotate(image, wanted.rotation) for image in x] if wanted.rotation else x])
+    is_test = np.arange(len(taken)) >= len(task.train)
+    y = np.concatenate([old.y, relabelled[arrived.y[taken]]])
+    data = Dataset(x, y, classes, np.concatenate([old.is_test, is_test]), tables=tables)
+
+    indices = len(old.y) + np.arange(len(taken))
+    added = Task(wanted.name or _name(wanted, task), code_of, indices[~is_test], indices[is_test])
+    warnings = [f"Appended task: {warning}" for warning in alone.warnings]
+    known = {label for earlier in sequence.tasks for label in earlier.classes}
+    if (wanted.source or options.source) == options.source and not arrived.is_test.any() and known & set(code_of):
+        warnings.append("The appended task is scored on samples that earlier tasks may have trained on.")
+    return TaskSequence(data, [*sequence.tasks, added], sequence.warnings + warnings, sequence.appended + 1)
+
+
+def _name(wanted: AppendedTask, task: Task) -> str:
+    subject = task.name if wanted.classes else PurePath(wanted.source).stem if wanted.source else ""
+    return ", ".join(filter(None, [subject, f"{wanted.rotation:g}°" if wanted.rotation else ""])) or "Appended"
+
+
+def _merge_names(known: list[str], arriving: list[str]) -> tuple[list[str], list[int]]:
+    """The known names followed by the new ones, and where each arriving name stands among them."""
+    place = {fold(name): number for number, name in enumerate(known)}
+    new = [name for name in arriving if fold(name) not in place]
+    place |= {fold(name): number for number, name in enumerate(new, len(known))}
+    return known + new, [place[fold(name)] for name in arriving]
+
+
+def _place_rows(
+    rows: NDArray[np.float64], table: Table, tables: list[Table]
+) -> tuple[NDArray[np.float64], list[Table]]:
+    """As rows of the known table with the same columns, or else of a new table, which gets its own first layer."""
+    cell_of = {(fold(column.name), column.kind): cell for cell, column in enumerate(table.features, 1)}
+    for number, known in enumerate(tables):
+        if {(fold(column.name), column.kind) for column in known.features} != cell_of.keys():
+            continue
+        cells, columns = [np.full(len(rows), number)], []
+        for column in known.columns:
+            if cell := cell_of.get((fold(column.name), column.kind)):
+                values = rows[:, cell]
+                if column.kind == "category":
+                    names, codes = _merge_names(list(column.categories), list(table.features[cell - 1].categories))
+                    column, values = replace(column, categories=tuple(names)), np.array(codes)[values.astype(int)]
+                cells.append(values)
+            columns.append(column)
+        return np.stack(cells, axis=1).astype(float), [
+            *tables[:number],
+            Table(known.name, columns),
+            *tables[number + 1 :],
+        ]
+    rows[:, 0] = len(tables)
+    return rows, [*tables, table]

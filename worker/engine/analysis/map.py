@@ -1,0 +1,77 @@
+"""The embeddings on a plane, by t-SNE, and each sample's nearest neighbours."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from retentia.shared.analyses import MapOptions
+from retentia.shared.data.encoding import row_text
+from retentia.shared.data.images import Pixels, fit_all
+from retentia.shared.files import write_whole
+from retentia.worker.engine.analysis.history import History
+
+_NEIGHBOURS = 8
+_SHEET_COLUMNS, _LARGEST_THUMBNAIL = 40, 64
+
+Points = NDArray[np.float64]
+
+
+def draw_map(history: History, options: MapOptions, out: Path) -> dict[str, Any]:
+    data, tasks, rng = history.data, history.samples.tasks, np.random.default_rng(0)
+    stored = rng.permutation(history.final_memory)[: options.samples // 2]
+    indices = np.union1d(stored, history.draw(options.samples - len(stored), rng, held_out=False))
+    task_of = np.zeros(len(data.y), int)
+    for number, task in enumerate(tasks):
+        task_of[task.train] = number
+
+    frames, points = [], None
+    for _ in history.visit():
+        features = history.features(indices).cpu()
+        points = _project(features.numpy(), points)
+        cosines = (features @ features.T).fill_diagonal_(-2)
+        frames.append(
+            {
+                "x": points[:, 0].round(3).tolist(),
+                "y": points[:, 1].round(3).tolist(),
+                "stored": np.flatnonzero(np.isin(indices, history.method.memory.indices)).tolist(),
+                "neighbours": cosines.topk(min(_NEIGHBOURS, len(indices) - 1)).indices.tolist(),
+            }
+        )
+    if not data.tables:
+        write_whole(out / "sheet.png", _contact_sheet(np.asarray(data.x[indices], np.uint8)))
+    samples = [
+        {"index": index, "task": int(task_of[index]), "label": data.label(index)}
+        | ({"table": int(data.x[index, 0]), "cells": row_text(data, index)} if data.tables else {})
+        for index in indices.tolist()
+    ]
+    return {
+        "frames": frames,
+        "samples": samples,
+        "tasks": [task.name for task in tasks],
+        "tables": [[column.name for column in table.features] for table in data.tables],
+        "sheet_columns": _SHEET_COLUMNS,
+    }
+
+
+def _project(features: NDArray[np.float32], before: Points | None) -> Points:
+    """Starts from the map before and is then turned to fit it, so that what moves is what has changed."""
+    from scipy.linalg import orthogonal_procrustes
+    from sklearn.manifold import TSNE
+
+    if len(features) < 4 or np.ptp(features, axis=0).max() < 1e-6:
+        return np.zeros((len(features), 2))
+    start = "pca" if before is None or not before.any() else before * 1e-2
+    settings = {"perplexity": min(30, (len(features) - 1) / 3), "max_iter": 400, "early_exaggeration": 4}
+    points = TSNE(init=start, random_state=0, **settings).fit_transform(features).astype(float)
+    points = (points - points.mean(axis=0)) / max(points.std(), 1e-12)
+    return points if before is None else points @ orthogonal_procrustes(points, before)[0]
+
+
+def _contact_sheet(images: Pixels) -> bytes:
+    side = min(images.shape[1], _LARGEST_THUMBNAIL)
+    padded = np.pad(fit_all(images, side), [(0, -len(images) % _SHEET_COLUMNS), (0, 0), (0, 0), (0, 0)])
+    sheet = padded.reshape(-1, _SHEET_COLUMNS, side, side, 3).swapaxes(1, 2).reshape(-1, _SHEET_COLUMNS * side, 3)
+    return cv2.imencode(".png", sheet[..., ::-1])[1].tobytes()

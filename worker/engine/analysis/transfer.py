@@ -1,0 +1,55 @@
+"""kNN on other data sets, each taken whole as one task."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.nn.functional import normalize
+
+from retentia.shared.analyses import TransferOptions
+from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.data.split import split
+from retentia.shared.errors import InputError
+from retentia.shared.spec.data import DataOptions
+from retentia.worker.engine.analysis.history import History
+from retentia.worker.engine.evaluation import knn
+from retentia.worker.engine.samples import Samples
+from retentia.worker.engine.sources import read_source
+
+
+def score_unseen(history: History, options: TransferOptions, out: Path) -> dict[str, Any]:
+    unseen = {source: _read(history, source, options.per_class) for source in options.sources}
+    scores: dict[str, list[float]] = {source: [] for source in unseen}
+    for _ in history.visit():
+        for source, samples in unseen.items():
+            scores[source].append(_accuracy(history, samples))
+    return {
+        "sources": [
+            {"source": source, "classes": len(samples.data.classes), "accuracy": scores[source]}
+            for source, samples in unseen.items()
+        ]
+    }
+
+
+def _read(history: History, source: str, per_class: int) -> Samples:
+    size = history.spec.data.size
+    wanted = DataOptions(
+        source=source, scenario="class", tasks=1, size=size, per_class=per_class, test_per_class=per_class
+    )
+    data = read_source(wanted, history.places, history.report)
+    if data.tables or not data.classes or not len((sequence := split(data, wanted)).tasks[0].test):
+        raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")
+    return Samples(sequence, history.spec.augment, history.samples.device)
+
+
+def _accuracy(history: History, samples: Samples) -> float:
+    def features(indices: Indices) -> torch.Tensor:
+        return normalize(
+            samples.map(lambda chunk: history.method.encoder.backbone(samples.views.clean(chunk)), indices)
+        )
+
+    (task,), y = samples.tasks, samples.data.y
+    bank = task.train[y[task.train] != UNLABELLED]
+    labels = torch.from_numpy(y[bank]).to(samples.device)
+    found = knn.neighbours(features(task.test), features(bank), labels, history.spec.evaluation.neighbours)
+    return 100 * float((knn.vote(found, len(samples.data.classes)).argmax(dim=1).cpu().numpy() == y[task.test]).mean())
