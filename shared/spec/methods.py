@@ -39,8 +39,11 @@ class MemoryEdit(Options):
     """What the user did to the memory at the end of one task. Samples go by their index in the result."""
 
     after_task: int = Field(ge=1)
+    """Counted from 1."""
     remove: list[int] = Field([])
+    """Stored samples to forget."""
     pin: list[int] = Field([])
+    """Samples of that task to store, ahead of the selector's picks."""
 
 
 class SelectionOptions(MemoryOptions):

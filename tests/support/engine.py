@@ -3,9 +3,8 @@
 import torch
 
 from retentia.shared.data.dataset import Places
-from retentia.shared.data.split import split
 from retentia.shared.spec.overrides import resolve_applicable
-from retentia.worker.engine.sources import read_source
+from retentia.worker.engine.sources import read_tasks
 from retentia.worker.engine.trainer import Trainer
 from support.data import TINY
 
@@ -19,7 +18,7 @@ def tiny_spec(source, method="edsr", objective="simclr", **values):
 
 
 def sequence_of(spec):
-    return split(read_source(spec.data, Places(), lambda activity: None), spec.data)
+    return read_tasks(spec, Places(), lambda activity: None)
 
 
 def trainer_for(spec, folder, **options):

@@ -1,10 +1,15 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from retentia.shared.data import images as image_files
-from retentia.shared.data.dataset import Places
+from retentia.shared.data.dataset import UNLABELLED, Places
 from retentia.shared.data.reading import outline, read_path
+from retentia.shared.data.split import split
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 from support.data import write_folder, write_image
@@ -90,6 +95,44 @@ def test_images_are_decoded_once_and_again_when_one_changes(tmp_path, monkeypatc
 def test_an_empty_folder_and_a_mistyped_one_say_what_to_do(tmp_path):
     (tmp_path / "photos").mkdir()
     with pytest.raises(InputError, match=r"CLASS/image\.png"):
-        outline(DataOptions(source="photos"), tmp_path)
+        outline(DataOptions(source="photos"), Places(tmp_path))
     with pytest.raises(InputError, match=r"Did you mean photos\?"):
-        outline(DataOptions(source="fotos"), tmp_path)
+        outline(DataOptions(source="fotos"), Places(tmp_path))
+
+
+def test_a_flat_folder_has_no_labels_even_with_a_table_of_notes_in_it(tmp_path):
+    write_folder(tmp_path, {".": 20})
+    (tmp_path / "notes.csv").write_text("a,b\n1,2\n")
+    sequence = split(read(tmp_path), DataOptions(tasks=2, per_class=3))
+    assert sequence.data.classes == []
+    assert [(len(task.train), len(task.test)) for task in sequence.tasks] == [(8, 2), (8, 2)]
+
+
+def test_loose_images_and_an_unlabelled_folder_are_trained_on_and_not_scored(tmp_path):
+    write_folder(tmp_path, {"cat": 5, "dog": 5, "Unlabeled": 3, ".": 2})
+    sequence = split(read(tmp_path), DataOptions(tasks=1))
+    (task,), y = sequence.tasks, sequence.data.y
+    assert sequence.data.classes == ["cat", "dog"]
+    assert ((y[task.train] == UNLABELLED).sum(), (y[task.test] == UNLABELLED).sum()) == (5, 0)
+    assert "5 samples have no label" in sequence.warnings[0]
+
+
+def test_subfolders_with_no_classes_can_be_tasks(tmp_path):
+    data = read(write_folder(tmp_path, {"spring": 4, "winter": 4}), scenario="domain")
+    assert (data.domains, data.classes) == (["spring", "winter"], [])
+
+
+def test_images_are_cut_into_periods_by_their_files_dates(tmp_path):
+    write_folder(tmp_path, {"a": 4, "b": 4})
+    for file in tmp_path.glob("*/*.png"):
+        os.utime(file, (0, 86_400 * (int(file.stem) % 4)))
+    tasks = split(read(tmp_path), DataOptions(scenario="time", tasks=2)).tasks
+    assert [task.name for task in tasks] == ["1970-01-01 to 1970-01-02", "1970-01-03 to 1970-01-04"]
+    assert sorted([*tasks[0].train, *tasks[0].test]) == [0, 1, 4, 5]
+
+
+def test_an_image_past_the_pixel_limit_is_skipped_unread(tmp_path):
+    write_folder(tmp_path, {"a": 2, "b": 2})
+    (tmp_path / "a/huge.pgm").write_bytes(b"P5 20000 20000 255 ")
+    command = [sys.executable, "-m", "retentia.backend.cli", "inspect", tmp_path]
+    assert "huge.pgm: empty, or larger than 250 megapixels" in subprocess.check_output(command, text=True)

@@ -1,10 +1,14 @@
+from datetime import date
+
 import duckdb
 import numpy as np
+import openpyxl
 import pytest
 
 from retentia.shared.data.dataset import UNLABELLED
-from retentia.shared.data.encoding import MAX_CATEGORIES, encode_rows, row_text
+from retentia.shared.data.encoding import MAX_CATEGORIES, fit_encoding, row_text
 from retentia.shared.data.paper_tables import PAPER_TABLES
+from retentia.shared.data.split import split
 from retentia.shared.data.tables import read_tables
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
@@ -30,6 +34,7 @@ def column(tmp_path, cells, name="value", **options):
     [
         (CLEAN, {}),
         (CLEAN.replace(",", ";"), {}),
+        ("Sales,,\n,,\n" + CLEAN, {}),
         (CLEAN.replace(",", "\t"), {}),
         (CLEAN.replace(",", ", "), {}),
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
@@ -141,10 +146,68 @@ def test_the_papers_tables_come_in_the_papers_order(tmp_path):
 
 def test_statistics_come_from_the_training_rows_alone(tmp_path):
     data = read(tmp_path, "n,constant,c,y\n1,7,a,p\n3,7,a,q\n,7,b,p\n1000,8,new,q\n")
-    encoded = encode_rows(data, train=np.array([0, 1, 2]))
-    assert encoded.rows[:, 1:].tolist() == [[-1, 0, 0], [1, 0, 0], [0, 0, 1], [998, 0, 2]]
+    rows = fit_encoding(data, train=[np.array([0, 1, 2])]).apply(data.x)
+    assert rows[:, 1:].tolist() == [[-1, 0, 0], [1, 0, 0], [0, 0, 1], [998, 0, 2]]
 
 
 def test_a_category_with_thousands_of_values_stays_narrow(tmp_path):
     data = read(tmp_path, "name,y\n" + "".join(f"name{row % 3000},{row % 2}\n" for row in range(6000)))
-    assert len(encode_rows(data, np.arange(6000)).slot_table) == 1 + MAX_CATEGORIES + 1
+    assert len(fit_encoding(data, [np.arange(6000)]).slot_table) == 1 + MAX_CATEGORIES + 1
+
+
+def workbook(tmp_path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "book.XLSX")
+    return [tmp_path / "book.XLSX"]
+
+
+def test_a_workbook_with_a_title_keeps_its_numbers_dates_and_class_names(tmp_path):
+    rows = [[price, date(1970, 1, day), day % 2] for day, price in enumerate([1.5, 20, None, -4], 1)]
+    data = read_tables(workbook(tmp_path, Sales=[["Sales"], [], ["price", "day", "sold"], *rows]), DataOptions())
+    assert [column.name for column in data.tables[0].columns] == ["price", "day", "sold"]
+    np.testing.assert_array_equal(data.x[:, 1:].T, [[1.5, 20, np.nan, -4], [0, 1, 2, 3]])
+    assert data.classes == ["0", "1"]
+
+
+def test_a_workbook_with_several_sheets_asks_which(tmp_path):
+    rows = [["n", "y"], [1, "a"], [2, "b"]]
+    files = workbook(tmp_path, First=rows, Second=rows + rows[1:])
+    with pytest.raises(InputError, match=r"data\.sheet: .* First, Second"):
+        read_tables(files, DataOptions())
+    assert len(read_tables(files, DataOptions(sheet="second")).y) == 4
+
+
+def test_a_table_with_no_label_column_is_read_unlabelled_and_says_so(tmp_path):
+    text = "height,age\n" + "".join(f"{row / 7},{20 + row % 40}\n" for row in range(200))
+    data = read(tmp_path, text)
+    assert (data.classes, len(data.tables[0].features)) == ([], 2)
+    assert "Read with no labels, since column 'age'" in data.notes[0]
+    assert len(read(tmp_path, text, label="age").classes) == 40
+    assert read(tmp_path, CLEAN, label="None").classes == []
+
+
+def test_a_column_called_label_is_the_label_wherever_it_stands(tmp_path):
+    assert read(tmp_path, "Label,n,town\na,1,x\nb,2,y\na,3,x\nb,4,y\n").classes == ["a", "b"]
+
+
+@pytest.mark.parametrize("values", [["jan", "feb", "Apr", "December"], ["28/12/2023", "13/01/2024", "02/02/2024"]])
+def test_tasks_by_month_or_date_come_in_the_calendars_order(tmp_path, values):
+    text = "n,when,y\n" + "".join(f"{row},{value},{row % 2}\n" for row, value in enumerate(values[::-1] * 4))
+    data = read(tmp_path, text, task_column="when")
+    assert data.domains == values
+    assert data.domains[data.domain[0]] == values[-1]
+
+
+def test_tasks_by_time_are_consecutive_periods_and_the_time_is_no_feature(tmp_path):
+    days = np.random.default_rng(0).permutation(np.repeat(np.arange(1, 13), 2))
+    text = "day,n,y\n" + "".join(f"2024-03-{day:02},{day},{row % 2}\n" for row, day in enumerate(days)) + ",0,1\n"
+    options = {"time_column": "Day", "tasks": 3}
+    sequence = split(data := read(tmp_path, text, **options), DataOptions(**options))
+    assert [column.name for column in data.tables[0].features] == ["n"]
+    assert sequence.tasks[1].name == "2024-03-05 to 2024-03-08"
+    assert set(data.x[np.concatenate([sequence.tasks[1].train, sequence.tasks[1].test]), 1]) == {5, 6, 7, 8}
+    assert sequence.warnings == ["1 rows have no time, and are left out."]

@@ -82,4 +82,4 @@ def test_corruption_swaps_whole_columns_within_a_table(tmp_path):
     for table in range(3):
         own = rows[:, 0] == table
         assert all(torch.isin(corrupted[own, cell], rows[own, cell]).all() for cell in range(rows.shape[1]))
-        assert not samples.views.clean(corrupted[own])[:, samples.encoded.slot_table != table].any()
+        assert not samples.views.clean(corrupted[own])[:, samples.encoding.slot_table != table].any()

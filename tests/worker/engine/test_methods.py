@@ -1,5 +1,6 @@
 """Each method does its own thing: baselines that silently equal Finetune are a known fault of this field."""
 
+import copy
 from dataclasses import replace
 from itertools import combinations
 
@@ -188,11 +189,13 @@ def test_the_teacher_is_the_encoder_as_the_last_task_left_it(images, tmp_path, m
     left = []
 
     def note(method, stage, rng):
-        left.append({key: tensor.clone() for key, tensor in method.encoder.state_dict().items()})
+        left.append(copy.deepcopy(method.encoder).eval())
 
     spy(monkeypatch, METHODS["cassle"], "end_task", before=note)
     teacher = trained(tiny_spec(images, "cassle"), tmp_path).teacher.encoder
-    torch.testing.assert_close(dict(teacher.state_dict()), left[1], atol=0, rtol=0)
+    x = torch.rand(5, 3, 8, 8)
+    torch.testing.assert_close(teacher(x), left[1](x))
+    assert not any(torch.allclose(teacher(x).z, other(x).z, atol=1e-2) for other in (left[0], left[2]))
 
 
 def test_for_a_new_table_the_teacher_borrows_the_students_first_layer(tmp_path):

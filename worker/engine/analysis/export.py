@@ -29,7 +29,7 @@ class _FromImages(nn.Module):
         height, width = images.shape[1:3]
         side = torch.sym_min(height, width)
         square = images[:, torch.arange(side) + (height - side) // 2][:, :, torch.arange(side) + (width - side) // 2]
-        scaled = interpolate(square.permute(0, 3, 1, 2) / 255, (self.size, self.size), mode="bilinear", antialias=True)
+        scaled = interpolate(square.permute(0, 3, 1, 2) / 255, (self.size, self.size), mode="area")
         return normalize(self.backbone(scaled))
 
 
@@ -102,7 +102,7 @@ def _write_embeddings(history: History, path: Path) -> None:
                 database.register("features", np.ascontiguousarray(history.features(indices, number).cpu().numpy().T))
                 database.register("samples", {"index": indices, "class": history.data.y[indices] - UNLABELLED})
                 database.execute(
-                    f"INSERT INTO embeddings SELECT index, $task, $split, $classes::TEXT[][class], [{listed}] "
+                    f"INSERT INTO embeddings SELECT index, $task, $split, ($classes::TEXT[])[class], [{listed}] "
                     "FROM samples POSITIONAL JOIN features",
                     {"task": number + 1, "split": part, "classes": history.data.classes},
                 )

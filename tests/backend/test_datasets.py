@@ -1,0 +1,97 @@
+import json
+import shutil
+
+import pytest
+
+from retentia.backend.cli import main
+from retentia.shared.data import limits
+from support.data import TINY, write_folder, write_table
+
+
+def upload(api, path, name=None):
+    return api.post("/datasets", params={"name": name or path.name}, content=path.read_bytes())
+
+
+@pytest.fixture
+def photos(tmp_path):
+    folder = write_folder(tmp_path / "data" / "photos", dict.fromkeys(["ant", "bee", "cat", "dog"], 5))
+    (folder / "cat" / "cut.png").write_bytes(b"\x89PNG")
+    shutil.make_archive(folder, "zip", folder)
+    return folder
+
+
+def test_the_preview_is_what_inspect_prints(api, photos, tmp_path, capsys, monkeypatch):
+    dataset = upload(api, photos.with_suffix(".zip")).json()
+    assert (dataset["name"], dataset["kind"], dataset["files"]) == ("photos.zip", "images", 21)
+    preview = api.post(f"/datasets/{dataset['id']}/preview").json()
+    monkeypatch.setenv("RETENTIA_HOME", str(tmp_path))
+    assert main(["inspect", dataset["id"], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == {
+        key: value for key, value in preview["inspection"].items() if value is not None
+    }
+    assert [skipped["path"] for skipped in preview["inspection"]["skipped"]] == ["cat/cut.png"]
+    assert preview["glimpses"][1]["labels"] == ["cat"] * 4 + ["dog"] * 4
+
+
+def test_the_same_content_has_the_same_hash_and_a_registered_path_is_left_alone(api, photos):
+    registered = api.post("/datasets/register", json={"path": "photos"}).json()
+    assert registered["content_hash"] == upload(api, photos.with_suffix(".zip")).json()["content_hash"]
+    assert api.post(f"/datasets/{registered['id']}/preview").json()["inspection"]["samples"] == 20
+    assert api.delete(f"/datasets/{registered['id']}").status_code == 204
+    (photos / "cat" / "cut.png").write_bytes(b"other")
+    assert api.post("/datasets/register", json={"path": "photos"}).json()["content_hash"] != registered["content_hash"]
+
+
+def test_a_dataset_cannot_be_deleted_from_under_a_run(start_api, database_url, photos, tmp_path):
+    api = start_api(database_url=database_url)
+    dataset = upload(api, photos.with_suffix(".zip")).json()["id"]
+    experiment = api.post("/experiments", json={"set": TINY | {"data.source": dataset}}).json()
+    assert experiment["name"] == "photos: EDSR"
+    assert api.delete(f"/datasets/{dataset}").status_code == 409
+    api.delete(f"/experiments/{experiment['id']}")
+    assert api.delete(f"/datasets/{dataset}").status_code == 204
+    assert not list((tmp_path / "datasets").iterdir())
+
+
+def test_a_table_that_needs_an_option_is_kept_and_its_preview_names_the_option(api, tmp_path):
+    (table := tmp_path / "prices.csv").write_text("price;sold\n1,5;Yes\n2,25;No\n3;Yes\n4;No\n")
+    path = f"/datasets/{upload(api, table).json()['id']}/preview"
+    assert api.post(path).json()["problems"][0]["field"] == "data.decimal"
+    assert api.post(path, json={"set": {"data.decimal": ","}}).json()["inspection"]["columns"] == {
+        "price": "number",
+        "sold": "label",
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "status"),
+    [
+        ("a.zip", b"not a zip", 422),
+        ("a.npz", b"PK", 422),
+        ("a.csv", b"", 422),
+        ("a.pkl", b"x", 422),
+        ("a.csv", b"x" * 2000, 413),
+    ],
+)
+def test_a_failed_upload_leaves_nothing_behind(api, tmp_path, monkeypatch, name, content, status):
+    monkeypatch.setattr(limits, "MAX_UPLOAD_BYTES", 1000)
+    for body in (content, iter([content])):  # With its length declared, and without.
+        assert api.post("/datasets", params={"name": name}, content=body).status_code == status
+    assert not [*tmp_path.glob("uploads/*"), *tmp_path.glob("datasets/*")]
+    assert api.get("/datasets").json()["total"] == 0
+
+
+def test_an_uploads_name_is_no_path(api, tmp_path):
+    dataset = upload(api, write_table(tmp_path / "t.csv"), "../../up.csv").json()
+    assert list(tmp_path.rglob("up.csv")) == [tmp_path / "datasets" / dataset["id"] / "up.csv"]
+
+
+def test_nothing_outside_the_data_root_is_read(api, photos, tmp_path):
+    secret = write_folder(tmp_path / "secret", {"a": 2, "b": 2})
+    for path in ("../secret", str(secret)):
+        assert "reads only what is inside" in api.post("/datasets/register", json={"path": path}).json()["detail"]
+    dataset = api.post("/datasets/register", json={"path": "photos"}).json()["id"]
+    (photos / "cat" / "link.png").symlink_to(secret / "a" / "0.png")
+    assert "leads outside" in api.post(f"/datasets/{dataset}/preview").json()["problems"][0]["message"]
+    for values in ({"data.source": dataset}, {"data.source": "images.npz", "data.append": [{"source": str(secret)}]}):
+        assert api.post("/experiments", json={"set": TINY | values}).status_code == 422

@@ -1,0 +1,166 @@
+"""Comparing, steering, looking inside, and bringing data, in Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from support.data import write_folder, write_npz, write_table
+from support.deployment import STEADY, Deployment
+from support.programs import wait_for
+
+QUICK = STEADY | {"train.epochs": 2}
+
+
+@pytest.fixture
+def deployment(tmp_path):
+    with Deployment(tmp_path) as started:
+        yield started.serve()
+
+
+def downloaded(page, control):
+    with page.expect_download() as download:
+        control.click()
+    return download.value.path().read_bytes()
+
+
+def completed(page, deployment, title):
+    """The run that the page has just opened."""
+    expect(page.locator("h1")).to_contain_text(title)
+    expect(page.locator(".title .pill")).to_have_text("Completed")
+    return deployment.run(page.url.rpartition("/")[2])
+
+
+def test_a_study_its_table_its_charts_and_a_comparison(page, deployment):
+    page.goto(f"{deployment.url}/#/new?" + "&".join(f"{key}={value}" for key, value in QUICK.items()))
+    page.get_by_role("button", name="Selectors").click()
+    expect(page.locator("aside")).to_contain_text("21 runs")
+    page.get_by_role("button", name="Memory size").click()
+    expect(page.locator("aside")).to_contain_text("18 runs")
+    page.get_by_text("All options").click()
+    page.locator("[name='method.memory']").fill("6 18")
+    page.locator("[name='method.selector']").select_option("random")
+    page.locator("[name=seeds]").fill("0 1")
+    page.locator("[name=name]").fill("<i>Sweep</i>")
+    page.get_by_role("button", name="Launch").click()
+
+    expect(page.locator(".results tbody td:nth-child(2)")).to_have_text(["2", "2"])
+    expect(page.locator(".verdict")).to_contain_text("the untrained encoder")
+    page.get_by_label("Baseline").select_option(label="EDSR · memory 18")
+    expect(page.locator(".results tbody tr").last).to_contain_text("baseline")
+    assert b"difference is to EDSR $\\cdot$ memory 18" in downloaded(page, page.get_by_role("link", name="LaTeX"))
+    assert b"&lt;i&gt;Sweep" in downloaded(page, page.get_by_role("link", name="HTML report"))
+    assert page.evaluate("document.querySelector('#sweep .plot').data[1].x") == [6, 18]
+    page.locator("#sweep .chart").hover()
+    assert downloaded(page, page.locator("#sweep").get_by_role("button", name="SVG")).startswith(b"<svg")
+    assert downloaded(page, page.locator("#sweep").get_by_role("button", name="PNG")).startswith(b"\x89PNG")
+
+    deployment.launch(QUICK | {"train.device": "mps"}, name="Waiting")
+    page.get_by_role("link", name="Compare").click()
+    page.get_by_role("checkbox", name="Sweep").check()
+    page.get_by_role("checkbox", name="Waiting").check()
+    expect(page.locator(".differences").last).to_contain_text("train.device=mps")
+    expect(page.locator(".results .run-name").first).to_contain_text("<i>Sweep</i>")
+
+
+def test_curating_forking_and_appending(page, deployment):
+    write_npz(deployment.home / "data" / "later.npz", classes=2, class_names=["new", "newer"])
+    (run,) = deployment.launch(QUICK | {"data.tasks": 2, "method.curate": True})
+    page.goto(f"{deployment.url}/#/runs/{run}")
+    page.locator("#curation .remove").first.check()
+    page.locator("#curation .pin").first.check()
+    assert deployment.client.post(f"/runs/{run}/curate", json={"pin": [10**6]}).status_code == 422
+    page.get_by_role("button", name="Remove 1, pin 1, and go on").click()
+    curated = completed(page, deployment, "EDSR")
+    (edit,) = curated["spec"]["method"]["edits"]
+    assert (
+        curated["result"]["memory"][0][0] == edit["pin"][0] and edit["remove"][0] not in curated["result"]["memory"][0]
+    )
+
+    page.get_by_role("button", name="Fork").click()
+    page.get_by_label("Method").select_option("si")
+    page.get_by_role("button", name="Create fork").click()
+    page.allowed.append("422")
+    expect(page.locator("dialog .notice")).to_contain_text("must be there from the first task")
+    page.get_by_label("Method").select_option("edsr")
+    page.get_by_label("Leave out my edits").check()
+    page.get_by_role("button", name="Create fork").click()
+    unedited = completed(page, deployment, "forked after task 1, unedited")
+    assert unedited["result"]["accuracy"][0] == curated["result"]["accuracy"][0]
+    assert edit["remove"][0] in unedited["result"]["memory"][0]
+    expect(page.locator(".notice.info")).to_contain_text("Up to task 1 this is EDSR")
+
+    page.get_by_role("button", name="Append a task").click()
+    page.get_by_label("Source").fill("later.npz")
+    page.get_by_role("button", name="Append", exact=True).click()
+    assert len(completed(page, deployment, "task 3 appended")["result"]["accuracy"]) == 3
+    expect(page.locator("#memory h3").last).to_contain_text("Task 3: later")
+
+
+def test_every_analysis_opens_while_the_only_slot_trains(page, deployment):
+    write_npz(deployment.home / "data" / "other.npz", classes=3)
+    (run,) = deployment.launch(QUICK)
+    (endless,) = deployment.launch(QUICK | {"train.epochs": 100_000})
+    deployment.wait_for_status(endless, "running")
+    page.goto(f"{deployment.url}/#/runs/{run}")
+
+    page.get_by_role("link", name="Map", exact=True).click()
+    box = page.locator("#map .point").first.bounding_box()
+    page.mouse.move(x := box["x"] + box["width"] / 2, y := box["y"] + box["height"] / 2)
+    expect(page.locator(".tip .sprite")).to_be_visible()
+    page.mouse.click(x, y)
+    expect(page.locator(".neighbours tbody tr")).to_have_count(4)
+    page.get_by_role("slider").fill("1")
+    wait_for(
+        lambda: page.evaluate("document.querySelector('#map .plot').data.find(t => t.name === 'Memory').x.length") == 6,
+        "the slider",
+    )
+    assert deployment.run(endless)["status"] == "running"
+    deployment.client.delete(f"/runs/{endless}")
+
+    page.get_by_role("link", name="Its feature maps").click()
+    expect(page.locator(".feature-maps canvas")).to_have_count(4 * 8)
+    page.get_by_role("link", name="Selectors").click()
+    expect(page.locator(".plot").first).to_contain_text("entropy (this run)")
+    page.get_by_role("link", name="Unseen data").click()
+    page.get_by_label("other.npz").check()
+    page.get_by_role("button", name="Score").click()
+    expect(page.locator(".legendtext")).to_have_text("other.npz (3 classes)")
+    page.get_by_role("link", name="Loss landscape").click()
+    expect(page.locator(".contourlayer .contour")).to_have_count(2)
+    page.get_by_role("link", name="CKA").click()
+    expect(page.locator(".plot")).to_contain_text("1.00")
+    page.get_by_role("link", name="Take away").click()
+    assert downloaded(page, page.get_by_role("link", name="embeddings.parquet")).startswith(b"PAR1")
+
+
+def test_from_an_uploaded_table_and_a_flat_zip_to_a_verdict(page, deployment, tmp_path):
+    def train(verdict):
+        page.get_by_role("link", name="Train on this").click()
+        page.get_by_role("checkbox", name="Finetune").uncheck()
+        page.locator("[name=seeds]").fill("0")
+        page.get_by_text("All options").click()
+        page.locator("[name='train.epochs']").fill("1")
+        page.get_by_role("button", name="Launch").click()
+        run = completed(page, deployment, "EDSR")
+        expect(page.locator("#accuracy h2")).to_have_text(verdict)
+        page.locator(".crumb").click()
+        expect(page.locator(".verdict")).to_contain_text("the untrained encoder")
+        return run
+
+    page.goto(f"{deployment.url}/#/datasets")
+    page.get_by_label("File to upload").set_input_files(write_table(tmp_path / "sales <b>.csv"))
+    expect(page.locator("#classes")).to_contain_text("Yes 20")
+    page.get_by_label("Task column").fill("region")
+    expect(page.locator("#tasks h3").last).to_contain_text("Task 2: S")
+    page.locator("#columns").get_by_label("colour").select_option("ignored")
+    expect(page.locator("#tasks")).not_to_contain_text("colour")
+    assert train("Accuracy")["spec"]["data"]["columns"] == {"colour": "ignored"}
+
+    page.get_by_role("link", name="Datasets").click()
+    expect(page.locator("#datasets")).to_contain_text("sales <b>.csv")
+    archive = shutil.make_archive(tmp_path / "flat", "zip", write_folder(tmp_path / "flat", {".": 60}))
+    page.get_by_label("File to upload").set_input_files(archive)
+    expect(page.locator("#classes")).to_contain_text("No labels")
+    expect(page.locator("#tasks img")).to_have_count(50)
+    assert train("Retrieval")["result"]["acc"] is None
