@@ -10,7 +10,7 @@ const SPLITTING = {
   images: ["scenario", "tasks", "size", "test_fraction"],
   table: ["label", "scenario", "task_column", "time_column", "tasks", "test_fraction"],
 };
-const READING = ["separator", "decimal", "encoding", "header", "day_first", "sheet"];
+const READING = ["separator", "decimal", "encoding", "header", "skip_rows", "day_first", "sheet"];
 const KINDS = { number: "number", category: "category", ignored: "left out" };
 
 /** @type {Mount} */

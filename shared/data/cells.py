@@ -3,7 +3,6 @@
 import csv
 import glob
 import re
-import shutil
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -14,7 +13,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 from python_calamine import CalamineError, CalamineWorkbook
 
-from retentia.shared.data.dataset import fold, source_error
+from retentia.shared.data.dataset import Skipped, fold, source_error
 from retentia.shared.data.limits import MAX_ARRAY_BYTES, MAX_COLUMNS
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
@@ -22,6 +21,7 @@ from retentia.shared.spec.data import DataOptions
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".data", ".parquet", *_WORKBOOKS}
 _MOST_TITLE_ROWS = 20
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 class Sheet:
@@ -55,10 +55,34 @@ class Sheet:
                 f"{path.name} cannot be read as a table: {' '.join(cause.split()):.400} "
                 "Check data.separator, and that every row has the same cells."
             ) from None
-        self.rows = len(self._database.table("cells"))
+        self.rows, self.skipped = len(self._database.table("cells")), list[Skipped]()
+        self._drop_total()
+        # A separator at each line's end makes an empty column with no name.
+        while (
+            len(self.names) > 1
+            and re.fullmatch(r"column\d+", self.names[-1])
+            and not any(self.column(len(self.names) - 1))
+        ):
+            self.names.pop()
+        unnamed = sum(bool(re.fullmatch(r"column\d+", name)) for name in self.names)
+        if options.skip_rows is None and len(self.names) / 2 < unnamed < len(self.names):
+            raise InputError(
+                "data.skip_rows",
+                f"the first row of {path.name} leaves {unnamed} columns unnamed. If the header has two rows, skip 1.",
+            )
 
     def column(self, position: int) -> list[str | None]:
-        return self._database.sql(f"SELECT c{position} AS cell FROM cells").fetchnumpy()["cell"].tolist()
+        return (
+            self._database.sql(f"SELECT c{position} AS cell FROM cells LIMIT {self.rows}").fetchnumpy()["cell"].tolist()
+        )
+
+    def _drop_total(self) -> None:
+        """A last row that begins with "Total", where no other row does, is a spreadsheet's sum and no sample."""
+        for row in self._database.table("cells").limit(1, offset=max(0, self.rows - 1)).fetchall():
+            position, first = next((position, cell) for position, cell in enumerate(row) if cell)
+            if _TOTAL.fullmatch(first) and self.column(position).count(first) == 1:
+                self.rows -= 1
+                self.skipped.append(Skipped(path=f"{self.path.name}, last row", reason="a row of totals"))
 
     def _open(self, options: DataOptions, scratch: Path) -> duckdb.DuckDBPyRelation:
         if self.path.suffix.lower() == ".parquet":  # DuckDB takes a path as a pattern.
@@ -72,9 +96,11 @@ class Sheet:
                 separator = ","
             else:
                 with self.path.open(encoding=options.encoding) as text:
-                    shutil.copyfileobj(text, out)
+                    out.writelines(line if line.strip(" \n") else "\n" for line in text)
         # All as text, or Yes and No would become booleans and lose their names.
         read = partial(self._database.read_csv, out.name, all_varchar=True, sep=separator)
+        if options.skip_rows is not None:
+            return read(header=options.header, skiprows=options.skip_rows)
         # DuckDB passes over a title, but not once a spreadsheet has padded it with empty cells.
         top = read(header=False).limit(_MOST_TITLE_ROWS).fetchall()
         if titles := list(takewhile(lambda row: sum(map(bool, row)) <= (len(row) > 2), top)):

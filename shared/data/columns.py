@@ -54,7 +54,8 @@ def interpret(
         raise InputError(
             "data.columns",
             f"column {name!r} holds {stray!r:.40}, which is not a {expected}. "
-            + ("Make it a category." if kind else "Make it a number, to take such cells as missing, or a category."),
+            + ("Make it a category." if kind else "Make it a number, to take such cells as missing, or a category.")
+            + (" If its row is part of the header, remove it." if cells[0] == stray else ""),
         )
     return _category(name, cells)
 

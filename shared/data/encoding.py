@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from retentia.shared.data.dataset import Column, Dataset, Indices
 from retentia.shared.data.values import EPOCH
 
+_KNOTS = 64
 MAX_CATEGORIES = 64  # Rarer ones share a last slot, so that a column of names cannot exhaust memory.
 
 
@@ -26,6 +27,9 @@ class Encoding:
     centre: NDArray[np.float64]
     gain: NDArray[np.float64]
     """A number is standardised as (value − centre) × gain."""
+    knots: NDArray[np.float64]
+    levels: NDArray[np.float64]
+    """The broken line that takes a standardised number to the normal score of its rank."""
     categories: dict[tuple[int, int], Indices]
     """The codes that have a slot of their own, most frequent first."""
     slot_table: Indices
@@ -49,6 +53,7 @@ def fit_encoding(data: Dataset, train: list[Indices]) -> Encoding:
     shape = (len(data.tables), data.x.shape[1])
     first_slot, is_category = np.zeros(shape, np.int64), np.zeros(shape, bool)
     centre, gain, categories, slot_table = np.zeros(shape), np.ones(shape), {}, list[int]()
+    knots, levels = np.zeros((2, *shape, _KNOTS))
     for number, table in enumerate(data.tables):
         fitted = next((rows for group in train if len(rows := group[data.x[group, 0] == number])), train[0][:0])
         first_slot[number], is_category[number, 0] = len(slot_table), True  # Padding cells add 0 to the marker.
@@ -65,9 +70,22 @@ def fit_encoding(data: Dataset, train: list[Indices]) -> Encoding:
                 slot_table += [number] * len(frequent)
             elif len(seen := seen[~np.isnan(seen)]) and seen.min() < seen.max():
                 centre[number, cell], gain[number, cell] = seen.mean(), 1 / seen.std()
+                knots[number, cell], levels[number, cell] = _normal_scores((seen - seen.mean()) / seen.std())
             else:
                 gain[number, cell] = 0
-    return Encoding(first_slot, is_category, centre, gain, categories, np.array(slot_table))
+    return Encoding(first_slot, is_category, centre, gain, knots, levels, categories, np.array(slot_table))
+
+
+def _normal_scores(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Equal values share their middle rank. The scores are standardised, as a column of mostly zeros needs."""
+    from scipy.special import ndtr, ndtri  # Slow to import, and the API never needs it.
+
+    ordered = np.sort(values)
+    knots = np.quantile(ordered, [0, *ndtr(np.linspace(-3, 3, _KNOTS - 2)), 1], method="nearest")
+    ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")) / (2 * len(ordered))
+    levels = ndtri(ranks.clip(1e-3, 1 - 1e-3))
+    scores = np.interp(values, knots, levels)
+    return knots, (levels - scores.mean()) / scores.std()
 
 
 def row_text(data: Dataset, index: int) -> list[str]:

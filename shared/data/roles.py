@@ -26,10 +26,8 @@ Cells = list[str | None]
 
 def guess_label(names: list[str], cells: Callable[[str], Cells]) -> tuple[str | None, list[str]]:
     """The label's column, or None and a note that says why."""
-    if by_name := [name for name in names if fold(name) in _LABEL_NAMES]:
-        last = by_name[-1]
-    else:  # A separator at each line's end makes an empty last column.
-        last = next((name for name in reversed(names) if any(cells(name))), names[-1])
+    by_name = [name for name in names if fold(name) in _LABEL_NAMES]
+    last = (by_name or names)[-1]
     y, classes = number_categories(known(cells(last)))
     numbered = not by_name and not any(character.isalpha() for character in "".join(classes[:100]))
     if _are_classes(classes, len(y)) and not (numbered and len(classes) > _MOST_NUMBERED_CLASSES):

@@ -53,7 +53,7 @@ class TaskSequence:
             tables = self.data.tables
             width = 1 + len(tables[int(self.data.x[task.train[0], 0])].features) if tables else None
             for indices in (task.train, task.test):
-                digest.update(self.data.y[indices].tobytes())
+                digest.update(b"%d:" % len(indices) + self.data.y[indices].tobytes())
                 for start in range(0, len(indices), 1024):
                     digest.update(self.data.x[indices[start : start + 1024], :width].tobytes())
         return digest.hexdigest()[:16]

@@ -103,8 +103,10 @@ def _read_table(sheets: list[Sheet], options: DataOptions) -> Dataset:
                 x[:, filled], filled = values, filled + 1
     if filled == 1:
         raise InputError("data.columns", f"{about.title} has no column to learn from. Make one a number or a category.")
-    tables = [Table(about.title, columns)]
-    return Dataset(x[:, :filled], y, classes, np.zeros(rows, bool), domain, domains, tables, [], time, clock, notes)
+    tables, skipped = [Table(about.title, columns)], [one for sheet in sheets for one in sheet.skipped]
+    return Dataset(
+        x[:, :filled], y, classes, np.zeros(rows, bool), domain, domains, tables, skipped, time, clock, notes
+    )
 
 
 def _join(parts: list[Dataset]) -> Dataset:
@@ -121,4 +123,5 @@ def _join(parts: list[Dataset]) -> Dataset:
         classes += [f"{table.name}: {name}" for name in part.classes]
     y = np.concatenate(labels)
     names, notes = [table.name for table in tables], [note for part in parts for note in part.notes]
-    return Dataset(x, y, classes, np.zeros(len(y), bool), domain, names, tables, notes=notes)
+    skipped = [one for part in parts for one in part.skipped]
+    return Dataset(x, y, classes, np.zeros(len(y), bool), domain, names, tables, skipped, notes=notes)

@@ -9,7 +9,7 @@ from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_DECORATION = str.maketrans("−", "-", "$€£¥% \u00a0\u202f'’")
+_DECORATION = str.maketrans("−．，", "-.,", "$€£¥% \u00a0\u202f'’")
 _PLAIN_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^\d{mark}]\d*)?") for mark in ".,"}
 _DATE_PUNCTUATION = re.compile(r"[-/.,\s]+")

@@ -74,6 +74,8 @@ class DataOptions(Options):
     """Tables: cuts the rows into tasks of equal size, in the order of this column's dates or numbers."""
     columns: dict[str, Literal["number", "category", "ignored"]] | None = None
     """Tables: overrides the types of columns, as in {"Region": "category", "Notes": "ignored"}."""
+    numbers: Literal["standard", "quantile"] = "standard"
+    """Tables: standardises numbers, or maps their ranks onto a bell curve, which tames skewed columns."""
     separator: str | None = Field(None, min_length=1, max_length=2)
     """Text tables: the character between cells. Empty detects it."""
     decimal: Literal[".", ","] | None = None
@@ -84,6 +86,8 @@ class DataOptions(Options):
     """Text tables: the file's encoding. Excel's plain CSV is windows-1252 in Western Europe and the Americas."""
     header: bool | None = None
     """Text tables: whether the first row names the columns. Empty detects it."""
+    skip_rows: int | None = Field(None, ge=0, le=1000)
+    """Tables: how many lines stand above the header. Empty passes over a title."""
     sheet: str | None = None
     """Excel: the sheet to read. Needed only where several hold cells."""
     append: list[AppendedTask] = Field([], max_length=MAX_TASKS, json_schema_extra=STEERED)

@@ -167,6 +167,22 @@ class PNROptions(DistillationOptions, title="PNR"):
     """The weight of the push. Empty means 1 for Barlow Twins and 0.5 for SimSiam; SimCLR uses negatives instead."""
 
 
+class EDSRPlusOptions(SelectionOptions, title="EDSR+"):
+    """Mixes new samples with EDSR's selected memory, and learns both parts of each mix."""
+
+    needs_common_columns = True
+
+    name: Literal["edsr-plus"] = "edsr-plus"
+    selector: SelectorName = "entropy"
+    """How each task's share of the memory is chosen."""
+    replay_share: float = Field(0.25, ge=0, le=0.9)
+    """The share of each batch that stored samples take over."""
+    alpha: float = Field(1, ge=0.001, le=100)
+    """The mixing share is drawn from Beta(alpha, alpha); smaller values mix less."""
+    veil: float = Field(0.4, ge=0, le=0.5)
+    """The second view shows up to this much of another sample, which the encoder must learn to ignore."""
+
+
 # The page gives out colours in this order, so add new methods at the end.
 AnyMethodOptions = (
     FinetuneOptions
@@ -182,4 +198,5 @@ AnyMethodOptions = (
     | PNNOptions
     | PFROptions
     | PNROptions
+    | EDSRPlusOptions
 )

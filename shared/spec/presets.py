@@ -118,12 +118,14 @@ PAPER_TABLES = Preset(
 
 TABLES = Preset(
     "Tables",
-    "For your own tables: set the source, and how to cut it into tasks. A minute or two a run on a CPU.",
+    "For your own tables: set the source, and how to cut it into tasks. About a minute a run on a CPU.",
     PAPER_TABLES.values
     | {
         "objective.name": "simclr",
-        "train.epochs": 10,
-        "train.batch_size": 256,
+        "data.numbers": "quantile",
+        "model.depth": 1,
+        "train.epochs": 4,
+        "train.batch_size": 128,
         "augment.corruption": 0.3,
         "method.replay_batch": 64,
     },

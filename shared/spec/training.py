@@ -20,6 +20,8 @@ class ModelOptions(Options):
     weights."""
     width: int = Field(24, ge=1, le=4096)
     """The channels of small-cnn's first layer, or the units of each layer of mlp."""
+    depth: int = Field(4, ge=1, le=32)
+    """The layers of mlp that all tables share, after each table's own."""
     embedding: int = Field(2048, ge=2, le=16_384)
     """The width of the projector, and of the heads that follow it."""
     predictor: int | None = Field(None, ge=1, le=16_384)

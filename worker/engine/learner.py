@@ -15,7 +15,7 @@ from retentia.worker.engine.schedule import Lesson, Stage
 
 class Learner:
     def __init__(self, spec: Spec, sequence: TaskSequence, device: torch.device) -> None:
-        self.spec, self.device, self.samples = spec, device, Samples(sequence, spec.augment, device)
+        self.spec, self.device, self.samples = spec, device, Samples(sequence, spec, device)
         seed_torch(stream(spec.seed, Purpose.WEIGHTS))
         self.method = METHODS[spec.method.name](spec, self.samples)
         self._place_method()

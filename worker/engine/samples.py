@@ -12,7 +12,7 @@ from torch.nn.functional import one_hot
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.encoding import fit_encoding
 from retentia.shared.data.split import TaskSequence
-from retentia.shared.spec.training import AugmentOptions
+from retentia.shared.spec import Spec
 from retentia.worker.engine.augment import Views
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.augment.images import ImageViews
@@ -29,18 +29,27 @@ class Input:
     targets: Tensor | None = None
     """Class probabilities, and only for the supervised objective."""
 
+    def joined(self, other: "Input") -> "Input":
+        views = [torch.cat(pair) for pair in zip(self.views, other.views, strict=True)]
+        return Input(
+            views, None if self.targets is None or other.targets is None else torch.cat([self.targets, other.targets])
+        )
+
+    def without_first(self, count: int) -> "Input":
+        return Input([view[count:] for view in self.views], None if self.targets is None else self.targets[count:])
+
 
 class Samples:
-    def __init__(self, sequence: TaskSequence, augment: AugmentOptions, device: torch.device) -> None:
+    def __init__(self, sequence: TaskSequence, spec: Spec, device: torch.device) -> None:
         self.data, self.tasks, self.device = sequence.data, sequence.tasks, device
         self.train = np.concatenate([task.train for task in self.tasks])
         # Rows that arrive later leave their table's statistics alone, or the trained encoder's inputs would shift.
         trains, original = [task.train for task in self.tasks], len(self.tasks) - sequence.appended
         groups = [np.concatenate(trains[:original]), *trains[original:]]
         self.encoding = fit_encoding(self.data, groups) if self.data.tables else None
-        self.views: Views = (
-            RowViews(self.encoding, augment.corruption, device) if self.encoding else ImageViews(augment)
-        )
+        self.views: Views = ImageViews(spec.augment)
+        if self.encoding:
+            self.views = RowViews(self.encoding, spec.augment.corruption, spec.data.numbers == "quantile", device)
         self._host = self.encoding.apply(np.asarray(self.data.x, float)) if self.encoding else self.data.x
         self._anchor = torch.empty(0, device=device)
         # On a CPU the array already is where it is needed, and may be memory-mapped.

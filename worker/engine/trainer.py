@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -63,9 +64,9 @@ def train(
             emit(Progress(activity=activity))
 
     report("Reading the data")
-    sequence = read_tasks(spec, places or Places(), report)
+    sequence = read_tasks(spec, places := places or Places(), report)
     with torch.random.fork_rng(devices=[]):  # The caller's own random numbers are left as they were.
-        return Trainer(spec, sequence, Path(folder), emit, should_stop, token).run()
+        return Trainer(spec, sequence, Path(folder), emit, should_stop, token, places.cache).run()
 
 
 class Trainer(Learner):
@@ -77,6 +78,7 @@ class Trainer(Learner):
         emit: Emit = lambda event: None,
         should_stop: Callable[[], bool] = lambda: False,
         token: int = 0,
+        cache: Path | None = None,
     ) -> None:
         torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
         super().__init__(spec, sequence, pick_device(spec.train.device))
@@ -92,7 +94,7 @@ class Trainer(Learner):
             self.restore(self._resumed)
         else:
             emit(Progress(activity="Scoring the untrained encoder"))
-            self.record = self._first_record(sequence)
+            self.record = self._first_record(sequence, cache)
         for stage, steps in zip(self.stages, self.record.inherited_steps, strict=False):
             stage.steps = steps
         self.reporter = Reporter(self.record, self.method, sequence, self.stages, folder, emit)
@@ -179,9 +181,10 @@ class Trainer(Learner):
         self.reporter.scored(self.precision)
         self._save(None)
 
-    def _first_record(self, sequence: TaskSequence) -> Record:
+    def _first_record(self, sequence: TaskSequence, cache: Path | None) -> Record:
         started = time.monotonic()
-        floors = (self._inheritance and self._inheritance.adopt_untrained()) or self.scorer.floors()
+        raw_cache = cache and cache / "raw-scores" / f"{version('retentia')}-{sequence.content_hash}"
+        floors = (self._inheritance and self._inheritance.adopt_untrained()) or self.scorer.floors(raw_cache)
         record = Record(spec=self.spec, data_hash=sequence.content_hash, floors=floors)
         record.seconds = time.monotonic() - started
         if self._inheritance:

@@ -71,7 +71,12 @@ def test_the_exported_program_and_embeddings_give_the_runs_score(run):
 
 
 def test_the_exported_program_for_tables_takes_rows_as_inputs_json_describes(tmp_path):
-    run = Finished(tiny_spec(write_unlike_tables(tmp_path / "data"), model__backbone="mlp", model__width=16), tmp_path)
+    run = Finished(
+        tiny_spec(
+            write_unlike_tables(tmp_path / "data"), model__backbone="mlp", model__width=16, data__numbers="quantile"
+        ),
+        tmp_path,
+    )
     run.ask("export")
     columns = json.loads((tmp_path / "export/inputs.json").read_text())["tables"][1]["columns"]
     cells = (tmp_path / "data/table1.csv").read_text().splitlines()[1].split(",")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, norm, rankdata
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional
 
@@ -13,7 +13,7 @@ from retentia.worker.engine.augment.geometry import blur, crop, draw_boxes
 from retentia.worker.engine.augment.images import ImageViews
 from retentia.worker.engine.samples import Samples
 from support.data import write_unlike_tables
-from support.engine import sequence_of, tiny_spec
+from support.engine import sequence_of, tiny_spec, trainer_for
 
 IMAGES = torch.rand(6, 3, 40, 40, generator=torch.Generator().manual_seed(0))
 
@@ -74,7 +74,7 @@ def test_whole_views_are_distributed_as_torchvisions():
 
 def test_corruption_swaps_whole_columns_within_a_table(tmp_path):
     spec = tiny_spec(write_unlike_tables(tmp_path), model__backbone="mlp")
-    samples = Samples(sequence_of(spec), spec.augment, torch.device("cpu"))
+    samples = Samples(sequence_of(spec), spec, torch.device("cpu"))
     rows = samples.take(samples.train)
     corrupted = samples.views.corrupt(rows, np.random.default_rng(0))
     assert (corrupted[:, 0] == rows[:, 0]).all()
@@ -83,3 +83,16 @@ def test_corruption_swaps_whole_columns_within_a_table(tmp_path):
         own = rows[:, 0] == table
         assert all(torch.isin(corrupted[own, cell], rows[own, cell]).all() for cell in range(rows.shape[1]))
         assert not samples.views.clean(corrupted[own])[:, samples.encoding.slot_table != table].any()
+
+
+def test_numbers_by_quantile_are_the_normal_scores_of_their_ranks_and_the_raw_floor_stays_raw(tmp_path):
+    skewed = np.exp(np.random.default_rng(0).normal(0, 2, 2000))
+    (tmp_path / "t.csv").write_text("n,y\n" + "".join(f"{value},{row % 2}\n" for row, value in enumerate(skewed)))
+    values = {"model__backbone": "mlp", "data__tasks": 1, "data__numbers": "quantile"}
+    samples = trainer_for(tiny_spec(tmp_path / "t.csv", **values), tmp_path).samples
+    rows, skewed = samples.take(samples.train), skewed[samples.train]
+    np.testing.assert_allclose(
+        samples.views.clean(rows)[:, 1], norm.ppf((rankdata(skewed) - 0.5) / len(skewed)), atol=0.45
+    )
+    assert np.corrcoef(samples.views.clean(rows)[:, 1], np.log(skewed))[0, 1] > 0.995
+    np.testing.assert_allclose(samples.views.raw(rows)[:, 1], (skewed - skewed.mean()) / skewed.std(), atol=1e-4)

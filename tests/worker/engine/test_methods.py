@@ -310,3 +310,27 @@ def test_a_reservoir_is_uniform_over_the_stream_and_holds_no_sample_twice():
         assert (len(set(memory.indices)), memory.offered) == (12, 60)
         kept[memory.indices] += 1
     assert chisquare(kept).pvalue > 0.001
+
+
+def test_edsr_plus_replays_its_share_and_matches_each_mix_with_both_of_its_samples(images, tmp_path, monkeypatch):
+    checked = []
+
+    def check(method, step):
+        if not len(method.memory):
+            return
+        mixed, targets = step.inputs["new"].views[0], step.inputs["new"].targets
+        share, partners = method._own_share, method._partners
+        assert len(mixed) == 16
+        assert targets[:12].equal(step.batch.targets[4:])
+        assert set(targets[12:].argmax(1).tolist()) <= set(method.samples.data.y[method.memory.indices].tolist())
+        new = step.batch.views[0][4:]
+        both_new = (partners[:12] < 12).nonzero()[:, 0]
+        torch.testing.assert_close(mixed[both_new], share * new[both_new] + (1 - share) * new[partners[both_new]])
+        soft = share * targets + (1 - share) * targets[partners]
+        expected = torch.nn.functional.cross_entropy(step.outputs["new"][0].z, soft)
+        torch.testing.assert_close(method.losses(step)["objective"], expected)
+        checked.append(step)
+
+    spy(monkeypatch, METHODS["edsr-plus"], "adjust_gradients", before=check)
+    trained(tiny_spec(images, "edsr-plus", "supervised"), tmp_path)
+    assert len(checked) == 8

@@ -36,9 +36,9 @@ class _FromImages(nn.Module):
 class _FromRows(nn.Module):
     """Takes float64 rows as inputs.json describes them."""
 
-    def __init__(self, backbone: nn.Module, encoding: Encoding) -> None:
+    def __init__(self, backbone: nn.Module, encoding: Encoding, by_quantile: bool) -> None:
         super().__init__()
-        self.backbone, self.views = backbone, RowViews(encoding, 0, torch.device("cpu"))
+        self.backbone, self.views = backbone, RowViews(encoding, 0, by_quantile, torch.device("cpu"))
         self.centre, self.gain = torch.from_numpy(encoding.centre), torch.from_numpy(encoding.gain)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -59,7 +59,8 @@ def export(history: History, options: ExportOptions, out: Path) -> dict[str, Any
     free = torch.export.Dim.AUTO
     if encoding:
         rows = torch.zeros(2, history.data.x.shape[1], dtype=torch.float64)
-        program = torch.export.export(_FromRows(encoder.backbone, encoding), (rows,), dynamic_shapes=[{0: free}])
+        module = _FromRows(encoder.backbone, encoding, spec.data.numbers == "quantile")
+        program = torch.export.export(module, (rows,), dynamic_shapes=[{0: free}])
     else:
         images = torch.zeros(2, spec.data.size + 3, spec.data.size + 5, 3, dtype=torch.uint8)
         shapes = [{0: free, 1: free, 2: free}]

@@ -39,7 +39,7 @@ def _read(history: History, source: str, per_class: int) -> Samples:
     data = read_source(wanted, history.places, history.report)
     if data.tables or not data.classes or not len((sequence := split(data, wanted)).tasks[0].test):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")
-    return Samples(sequence, history.spec.augment, history.samples.device)
+    return Samples(sequence, history.spec, history.samples.device)
 
 
 def _accuracy(history: History, samples: Samples) -> float:

@@ -9,14 +9,26 @@ from retentia.worker.engine.augment.host import on_device
 
 
 class RowViews:
-    def __init__(self, encoding: Encoding, corruption: float, device: torch.device) -> None:
-        self._corruption = corruption
+    def __init__(self, encoding: Encoding, corruption: float, by_quantile: bool, device: torch.device) -> None:
+        self._corruption, self._by_quantile = corruption, by_quantile
+        self._knots, self._levels = (torch.from_numpy(a).float().to(device) for a in (encoding.knots, encoding.levels))
         self._first_slot = torch.from_numpy(encoding.first_slot).to(device)
         self._is_category = torch.from_numpy(encoding.is_category).to(device)
         self._width = len(encoding.slot_table)
         self._markers = self._first_slot[:, 0] + torch.arange(len(self._first_slot), device=device)
 
     def clean(self, samples: Tensor) -> Tensor:
+        return self._expanded(self._normal_scores(samples) if self._by_quantile else samples)
+
+    def _normal_scores(self, samples: Tensor) -> Tensor:
+        table = samples[:, 0].long()
+        knots, levels = self._knots[table], self._levels[table]
+        upper = torch.searchsorted(knots, samples[..., None].contiguous()).clamp(1, knots.shape[2] - 1)
+        left, right, low, high = (line.gather(2, at)[..., 0] for line in (knots, levels) for at in (upper - 1, upper))
+        scores = low.lerp(high, ((samples - left) / (right - left).clamp(min=1e-12)).clamp(0, 1))
+        return torch.where(self._is_category[table], samples, scores)
+
+    def _expanded(self, samples: Tensor) -> Tensor:
         table = samples[:, 0].long()
         is_category = self._is_category[table]
         slots = self._first_slot[table] + torch.where(is_category, samples, 0).long()
@@ -25,7 +37,7 @@ class RowViews:
         )
 
     def raw(self, samples: Tensor) -> Tensor:
-        return self.clean(samples).index_fill_(1, self._markers, 0)
+        return self._expanded(samples).index_fill_(1, self._markers, 0)
 
     def training(self, samples: Tensor, count: int, rng: Generator) -> list[Tensor]:
         """A lone view is the row itself."""

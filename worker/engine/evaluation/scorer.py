@@ -1,8 +1,10 @@
 """Scoring every task under every protocol that applies, in percent."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.errors import RetentiaError
+from retentia.shared.files import write_whole
 from retentia.shared.metrics import Floors, Row
 from retentia.shared.result import Health
 from retentia.worker.engine.evaluation import knn
@@ -58,15 +61,25 @@ class Scorer:
         rows = self._score(self._embedder(splits), splits, learned, self.measures)
         return rows | (self._label_free.rows(provisional=True) if self._label_free else {})
 
-    def floors(self) -> dict[str, Floors]:
-        """Call before training. Floors of the protocols that pool tasks are those of the last row, with all pooled."""
+    def floors(self, raw_cache: Path | None = None) -> dict[str, Floors]:
+        """Call before training. Floors of the protocols that pool tasks are those of the last row, with all pooled.
+
+        kNN on the raw inputs is slow and is the same for every run on this data, so it is kept in `raw_cache`.
+        """
         count, samples = len(self._splits), self._samples
 
         def raw_inputs(task: int, test: bool) -> Tensor:  # Not cached: all tasks' pixels as floats may not fit.
             return samples.map(lambda chunk: normalize(samples.views.raw(chunk)), self._splits[task][test])
 
         untrained = self._score(self._embedder(self._splits), self._splits, count, self.measures)
-        raw = self._score(raw_inputs, self._splits, count, [name for name in self.measures if name != "linear"])
+        measures = [name for name in self.measures if name != "linear"]
+        kept = raw_cache and raw_cache / f"{self._k}-{'-'.join(measures)}.json"
+        if kept and kept.exists():
+            raw = json.loads(kept.read_bytes())
+        else:
+            raw = self._score(raw_inputs, self._splits, count, measures)
+            if kept:
+                write_whole(kept, json.dumps(raw).encode())
         everything = np.concatenate([bank for bank, _ in self._splits])
         within: Row = [self._majority(bank, queries) for bank, queries in self._splits]
         pooled: Row = [self._majority(everything, queries) for _, queries in self._splits]

@@ -5,6 +5,7 @@ from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.methods.cassle import CaSSLe
 from retentia.worker.engine.methods.der import DER
 from retentia.worker.engine.methods.edsr import EDSR
+from retentia.worker.engine.methods.edsr_plus import EDSRPlus
 from retentia.worker.engine.methods.gss import GSS
 from retentia.worker.engine.methods.lump import LUMP
 from retentia.worker.engine.methods.pfr import PFR
@@ -27,4 +28,5 @@ METHODS: dict[str, type[Method]] = {
     "pnn": PNN,
     "pfr": PFR,
     "pnr": PNR,
+    "edsr-plus": EDSRPlus,
 }

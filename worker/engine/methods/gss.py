@@ -26,10 +26,7 @@ class GSS(Method):
         stored = self.memory.indices[self.memory.draw(self.options.replay_batch, step.rng)]
         if not len(stored := np.setdiff1d(stored, step.draw.indices)):  # Or a sample would be its own negative.
             return super().inputs(step)
-        new, old = step.batch, self.view(stored, step.rng)
-        views = [torch.cat(pair) for pair in zip(new.views, old.views, strict=True)]
-        targets = None if new.targets is None or old.targets is None else torch.cat([new.targets, old.targets])
-        return {"new": Input(views, targets)}
+        return {"new": step.batch.joined(self.view(stored, step.rng))}
 
     def after_step(self, step: Step) -> None:
         """Each sample is weighed once, in its task's last epoch, since that costs a backward pass."""

@@ -10,7 +10,7 @@ from retentia.worker.engine.samples import Samples
 
 def build_backbone(options: ModelOptions, samples: Samples) -> Backbone:
     if samples.encoding:
-        return TableBackbone(samples.encoding.slot_table, options.width)
+        return TableBackbone(samples.encoding.slot_table, options.width, options.depth)
     match options.backbone:
         case "small-cnn":
             return small_cnn(options.width, image_size=samples.data.x.shape[1])

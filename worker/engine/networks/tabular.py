@@ -29,9 +29,9 @@ class FirstLayers(nn.Module):
 
 
 class TableBackbone(Backbone):
-    def __init__(self, slot_table: Indices, width: int) -> None:
-        shared = [nn.Sequential(nn.ReLU(), nn.Linear(width, width)) for _ in range(4)]
-        super().__init__([FirstLayers(slot_table, width), *shared], [width] * 5)
+    def __init__(self, slot_table: Indices, width: int, depth: int) -> None:
+        shared = [nn.Sequential(nn.ReLU(), nn.Linear(width, width)) for _ in range(depth)]
+        super().__init__([FirstLayers(slot_table, width), *shared], [width] * (1 + depth))
 
     @torch.no_grad()
     def borrow_untrained(self, student: Backbone) -> None:
