@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test faults load lint format
+.PHONY: run install test faults load bench gpu-check lint format
 
 run: install
 	exec $(BIN)/retentia serve --demo $(ARGS)
@@ -19,6 +19,15 @@ faults: .venv/installed-dev
 load: .venv/installed-dev
 	@scripts/install-services.sh
 	$(BIN)/python benchmarks/load.py $(ARGS)
+
+bench: .venv/installed-dev
+	$(BIN)/pip install --quiet -e '.[bench]'
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/importing.py
+
+gpu-check:
+	PYTHON=$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) scripts/gpu-check.sh $(DATA)
 
 lint: .venv/installed-dev
 	scripts/lint.sh

@@ -1,6 +1,6 @@
 import os
+from contextlib import suppress
 
-import hypothesis
 import pytest
 
 from support.data import write_npz
@@ -10,8 +10,11 @@ os.environ["OMP_NUM_THREADS"] = "1"  # Before torch loads: bit-for-bit compariso
 for name in [name for name in os.environ if name.startswith("RETENTIA_")]:
     del os.environ[name]
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
-hypothesis.settings.load_profile("seeded")
+with suppress(ImportError):  # The CUDA tests do without it.
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+    settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):

@@ -9,7 +9,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import psycopg
 import pytest
 
 
@@ -62,6 +61,8 @@ class Postgres:
         self._run("pg_ctl", "stop", "-m", "immediate")
 
     def new_database(self):
+        import psycopg  # Only here, so that the engine's tests run without the server's libraries.
+
         server, name = f"postgresql://retentia@127.0.0.1:{self.port}", f"test_{secrets.token_hex(4)}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")

@@ -31,7 +31,7 @@ def test_every_method_with_options_has_code():
 def test_every_method_runs_with_every_objective(method, kind, images, tmp_path):
     source, backbone = (images, "small-cnn") if kind == "images" else (write_unlike_tables(tmp_path / "data"), "mlp")
     values = {"model__backbone": backbone, "model__width": 8, "train__epochs": 1}
-    if (method, kind) == ("lump", "tables"):  # It needs common columns.
+    if method in ("lump", "edsr-plus") and kind == "tables":  # They need common columns.
         source, values = source / "table0.csv", values | {"data__task_column": "colour"}
     for objective in OBJECTIVES.keys() - ({"supervised"} if method == "pnr" else set()):
         result = trainer_for(tiny_spec(source, method, objective, **values), tmp_path / objective).run()

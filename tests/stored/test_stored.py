@@ -1,0 +1,45 @@
+"""What an earlier release stored opens whole, and its unfinished work goes on."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from retentia.shared.result import Result
+from support.deployment import Deployment
+
+
+def assert_holds(now, then, where):
+    """Later versions may add fields."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value, f"{where}.{key}")
+    elif isinstance(then, list):
+        for place, (new, old) in enumerate(zip(now, then, strict=True)):
+            assert_holds(new, old, f"{where}[{place}]")
+    else:
+        assert now == then, where
+
+
+@pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+def test_a_stored_home_opens_and_resumes(archive, tmp_path):
+    deployment = Deployment(tmp_path)
+    shutil.unpack_archive(archive, tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    assert (
+        len([Result.model_validate_json(path.read_bytes()) for path in tmp_path.glob("home/runs/*/result.json")]) == 3
+    )
+    with deployment:
+        api = deployment.serve().client
+        for path, reply in expected["replies"].items():
+            assert_holds(api.get(path).json(), reply, path)
+
+        paused = expected["replies"][f"/runs/{expected['paused']}"]
+        api.post(f"/runs/{paused['id']}/resume")
+        fork = api.post(f"/runs/{expected['table']}/fork").json()["id"]
+        result = deployment.wait_for_status(paused["id"], "completed")["result"]
+        assert (result["accuracy"][0], len(result["accuracy"])) == (paused["result"]["accuracy"][0], 3)
+        steps = [event["step"] for _, kind, event in deployment.events(paused["id"]) if kind == "losses"]
+        assert steps == sorted(set(steps)) and steps[-1] == result["steps"]
+        assert len(deployment.wait_for_status(fork, "completed")["result"]["accuracy"]) == 2
