@@ -67,10 +67,10 @@ def server(home: Path) -> Iterator[tuple[httpx.Client, float]]:
 def served_against_alone(folder: Path) -> tuple[float, float]:
     """The ratio of a demo run's seconds, and how long the server took to show its page."""
     with server(folder / "home") as (api, start_up):
-        (run,) = api.post("/experiments", json={"set": {"train.epochs": 6}}).json()["runs"]
+        (run,) = api.post("/experiments", json={"set": {"train.epochs": 3}}).json()["runs"]
         api.get(f"/runs/{run['id']}/events")
         served = api.get(f"/runs/{run['id']}").json()["result"]["seconds"]
-    command = [RETENTIA, "train", "--set=train.epochs=6", "--out", folder / "alone"]
+    command = [RETENTIA, "train", "--set=train.epochs=3", "--out", folder / "alone"]
     subprocess.run(command, check=True, capture_output=True, env=os.environ | {"XDG_CACHE_HOME": str(folder)})
     return served / Result.model_validate_json((folder / "alone/result.json").read_bytes()).seconds, start_up
 
@@ -97,7 +97,7 @@ def main() -> None:
         spread = f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
         print(f"| A run through the server, against `retentia train` | {spread} |")
     for name in ("pca", "entropy"):
-        small, large = (median(selection_seconds(name, count) for _ in range(3)) for count in (10_000, 100_000))
+        small, large = (selection_seconds(name, count) for count in (10_000, 100_000))
         print(f"| `{name}`: 64 of 10,000 × 2,048, and of 100,000 | {small:.2f} s, and {large / small:.1f}× that |")
     helping = median(seconds_of(lambda: subprocess.check_output([RETENTIA, "--help"])) for _ in range(5))
     print(

@@ -48,7 +48,7 @@ DEMO = Preset(
     },
     {
         "edsr": {"method.selector": "entropy"},
-        # These three were tuned on a validation split; docs/methods.md has the values tried.
+        # These three were tuned on a validation split; docs/results.md has the values tried.
         "si": {"method.strength": 0.1},
         "der": {"method.replay_weight": 1},
         "simsiam": {"augment.jitter": 1, "augment.crop": 0.85, "model.predictor": 256, "train.learning_rate": 0.003},
@@ -72,7 +72,7 @@ LAPTOP = Preset(
         "method.memory": 250,
         "method.replay_batch": 64,
     },
-    {"edsr": {"method.selector": "entropy"}},
+    {"edsr": {"method.selector": "entropy"}, "si": {"method.strength": 3}, "der": {"method.replay_weight": 2}},
 )
 
 
@@ -118,10 +118,10 @@ PAPER_TABLES = Preset(
 
 TABLES = Preset(
     "Tables",
-    "For your own tables: set the source, and how to cut it into tasks. About a minute a run on a CPU.",
+    "For your own tables: set the source, and how to cut it into tasks. Under a minute a run on a CPU.",
     PAPER_TABLES.values
     | {
-        "objective.name": "simclr",
+        "objective.name": "barlow",
         "data.numbers": "quantile",
         "model.depth": 1,
         "train.epochs": 4,
