@@ -71,14 +71,14 @@ export function sweepCurves({ rows, protocol }, key, catalog) {
 /** @param {ResultTable} table @param {Catalog} catalog @returns {Figure} */
 export function timeScatter({ rows, protocol }, catalog) {
   const scored = rows.filter(({ n }) => n);
-  const data = scored.map((row) => ({
+  const data = scored.map((row, index) => ({
     name: escape(row.label),
     x: [row.seconds_mean],
     y: [row.acc_mean],
     error_y: { array: [row.acc_std ?? 0], color: methodColour(catalog, row.method), thickness: 1.5, width: 4 },
     text: [escape(row.label)],
     mode: scored.length > 12 ? "markers" : "markers+text",
-    textposition: "top right",
+    textposition: ["top right", "bottom right"][index % 2],
     textfont: { color: themeColour("text") },
     cliponaxis: false,
     marker: { size: 11, color: methodColour(catalog, row.method) },

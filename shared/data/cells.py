@@ -3,14 +3,18 @@
 import csv
 import glob
 import re
+import weakref
 import zipfile
 from collections.abc import Iterator
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
+import numpy as np
+from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
 
 from retentia.shared.data.dataset import Skipped, fold, source_error
@@ -20,6 +24,7 @@ from retentia.shared.spec.data import DataOptions
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".data", ".parquet", *_WORKBOOKS}
+_PLAIN = r"-?\d{1,100}(\.\d+)?([eE][-+]?\d\d?)?"
 _MOST_TITLE_ROWS = 20
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
@@ -29,8 +34,13 @@ class Sheet:
 
     def __init__(self, path: Path, options: DataOptions) -> None:
         self.path = path
-        self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self._scratch = TemporaryDirectory()  # On disk, DuckDB compresses the cells and loads a column at a time.
+        config: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1}
+        self._database = duckdb.connect(Path(self._scratch.name) / "cells.db", config=config)
         self._database.execute("SET enable_progress_bar = false")
+        weakref.finalize(
+            self, lambda database, scratch: (database.close(), scratch.cleanup()), self._database, self._scratch
+        )
         try:
             with TemporaryDirectory() as scratch:
                 source = self._open(options, Path(scratch))
@@ -74,6 +84,16 @@ class Sheet:
     def column(self, position: int) -> list[str | None]:
         return (
             self._database.sql(f"SELECT c{position} AS cell FROM cells LIMIT {self.rows}").fetchnumpy()["cell"].tolist()
+        )
+
+    def plain_numbers(self, position: int) -> NDArray[np.float64] | None:
+        """If every cell is empty or a number as programs write it. Most are, and need never become Python's strings."""
+        cell, rows = f"c{position}", f"(SELECT c{position} FROM cells LIMIT {self.rows})"
+        all_plain = self._database.sql(f"SELECT bool_and(regexp_full_match({cell}, '{_PLAIN}')) FROM {rows}").fetchall()
+        if not all_plain[0][0]:
+            return None
+        return np.asarray(
+            self._database.sql(f"SELECT coalesce({cell}::DOUBLE, 'NaN') AS n FROM {rows}").fetchnumpy()["n"]
         )
 
     def _drop_total(self) -> None:

@@ -38,14 +38,8 @@ def interpret(
     value_of: dict[str | None, float] = {None: np.nan} | dict(zip(texts, map(finite, parsed), strict=True))
     values = np.array([value_of[text] for text in present])
     share = share_parsed(parsed)
-    all_differ = len(texts) > _FEW and len(texts) > 0.95 * (len(present) - present.count(None))
-    counts_rows = bool((np.diff(values) == 1).all())
-    if (
-        kind is None
-        and all_differ
-        and not is_date
-        and (share <= MOSTLY or counts_rows or _IDENTIFIER_NAME.search(name))
-    ):
+    all_differ = _all_differ(len(texts), len(present) - present.count(None))
+    if kind is None and all_differ and not is_date and (share <= MOSTLY or _numbers_rows(name, values)):
         return Column(name, "ignored", note="an identifier"), None
     if share == 1 or (kind == "number" and share > 0):
         return Column(name, "number", is_date=is_date), values
@@ -58,6 +52,22 @@ def interpret(
             + (" If its row is part of the header, remove it." if cells[0] == stray else ""),
         )
     return _category(name, cells)
+
+
+def interpret_numbers(name: str, values: Values) -> tuple[Column, Values | None]:
+    """The same for a column that is known to hold numbers, and has been given no kind."""
+    filled = values[~np.isnan(values)]
+    if _numbers_rows(name, values) and _all_differ(len(np.unique(filled)), len(filled)):
+        return Column(name, "ignored", note="an identifier"), None
+    return Column(name, "number"), values
+
+
+def _all_differ(distinct: int, filled: int) -> bool:
+    return distinct > _FEW and distinct > 0.95 * filled
+
+
+def _numbers_rows(name: str, values: Values) -> bool:
+    return bool((np.diff(values) == 1).all() or _IDENTIFIER_NAME.search(name))
 
 
 def number_categories(cells: list[str | None]) -> tuple[Indices, list[str]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from retentia.shared.data.cells import TABLE_SUFFIXES, Sheet
-from retentia.shared.data.columns import interpret
+from retentia.shared.data.columns import Values, interpret, interpret_numbers
 from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Table, fold, source_error
 from retentia.shared.data.paper_tables import PAPER_TABLES, KnownTable
 from retentia.shared.data.roles import NO_LABEL, guess_label, read_domains, read_labels, read_times
@@ -61,6 +61,13 @@ def _read_table(sheets: list[Sheet], options: DataOptions) -> Dataset:
     def cells(name: str) -> list[str | None]:
         return [cell for sheet in sheets for cell in sheet.column(_position(name, sheet.names, "data.source"))]
 
+    def read_feature(name: str, kind: str | None) -> tuple[Column, Values | None]:
+        if kind is None and options.decimal != ",":
+            parts = [sheet.plain_numbers(_position(name, sheet.names, "data.source")) for sheet in sheets]
+            if len(numbers := [part for part in parts if part is not None]) == len(sheets):
+                return interpret_numbers(name, np.concatenate(numbers))
+        return interpret(name, cells(name), kind, options)
+
     def named(name: str | None, field: str) -> str | None:
         return name and names[_position(name, names, field)]
 
@@ -97,7 +104,7 @@ def _read_table(sheets: list[Sheet], options: DataOptions) -> Dataset:
         elif name in (task_column, time_column):
             columns.append(Column(name, "ignored", note="makes the tasks"))
         else:
-            column, values = interpret(name, cells(name), kinds.get(fold(name)), options)
+            column, values = read_feature(name, kinds.get(fold(name)))
             columns.append(column)
             if values is not None:
                 x[:, filled], filled = values, filled + 1

@@ -26,7 +26,7 @@ _CPU_VALUES: Values = {
 
 DEMO = Preset(
     "Demo",
-    "Handwritten digits that turn further with each of 5 tasks. No download; about half a minute a run on a CPU.",
+    "Handwritten digits that turn further with each of 5 tasks. No download; under a minute a run on a CPU.",
     _CPU_VALUES
     | {
         "data.source": "rotated-digits",
