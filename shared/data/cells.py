@@ -6,6 +6,7 @@ import re
 import weakref
 import zipfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -34,13 +35,12 @@ class Sheet:
 
     def __init__(self, path: Path, options: DataOptions) -> None:
         self.path = path
-        self._scratch = TemporaryDirectory()  # On disk, DuckDB compresses the cells and loads a column at a time.
+        weakref.finalize(self, (held := ExitStack()).close)
+        # On disk, DuckDB compresses the cells and loads a column at a time.
+        file = Path(held.enter_context(TemporaryDirectory())) / "cells.db"
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1}
-        self._database = duckdb.connect(Path(self._scratch.name) / "cells.db", config=config)
+        self._database = held.enter_context(duckdb.connect(file, config=config))
         self._database.execute("SET enable_progress_bar = false")
-        weakref.finalize(
-            self, lambda database, scratch: (database.close(), scratch.cleanup()), self._database, self._scratch
-        )
         try:
             with TemporaryDirectory() as scratch:
                 source = self._open(options, Path(scratch))

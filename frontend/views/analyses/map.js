@@ -136,14 +136,18 @@ export function showMap(root, { id, result }, { signal, run }) {
       );
     }
     stageName.textContent = stages[stage];
-    const hidden = { visible: false, range: [-reach, reach] };
     return chart.draw({
       data,
-      layout: { xaxis: hidden, yaxis: { ...hidden }, showlegend: true, hovermode: "closest" },
+      layout: { xaxis: fixedAxis("x"), yaxis: fixedAxis("y"), showlegend: true, hovermode: "closest" },
     });
   }
 
-  const reach = 1.03 * frames.reduce((most, { x, y }) => Math.max(most, ...[...x, ...y].map(Math.abs)), 0.1);
+  /** One range for every task, so that the slider moves only the points. @param {"x" | "y"} side */
+  function fixedAxis(side) {
+    const ends = frames.flatMap((frame) => [Math.min(...frame[side]), Math.max(...frame[side])]);
+    return { visible: false, range: [Math.min(...ends) - 0.1, Math.max(...ends) + 0.1] };
+  }
+
   document.addEventListener("themechange", draw, { signal });
   draw().then(() => {
     const plot = /** @type {any} */ (chart.plot);
