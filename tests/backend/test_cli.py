@@ -39,7 +39,7 @@ def test_train_stops_on_ctrl_c_then_resumes_and_prints_the_matrix(images, tmp_pa
     [
         (["train", "--set", "train.epoch=1"], "train.epoch: unknown key. Did you mean train.epochs?"),
         (["train", "--set", "seed"], "seed: give it a value"),
-        (["train", "--set", "data.source=nowhere"], "data.source: nowhere is neither"),
+        (["train", "--set", "data.source=nowhere"], "data.source: nowhere is not a built-in"),
         (["train", "--preset", "big"], "preset: use one of demo"),
     ],
 )

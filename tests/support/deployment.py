@@ -100,7 +100,11 @@ class Deployment:
         return self
 
     def __exit__(self, *_):
-        for process in self.living():
+        started = self.living()
+        for process in list(started):  # Redis overwrites its environment with its title, so it is found by descent.
+            with suppress(psutil.Error):
+                started += process.children()
+        for process in started:
             with suppress(psutil.Error):
                 process.kill()
         for name in self.processes:
