@@ -24,6 +24,7 @@ class Reconciler:
         self._nudged.set()
 
     def reconcile(self) -> None:
+        self._database.end_stalled_writers(self._settings.lease_seconds)
         while run_id := self._reclaim():
             logger.warning("The lease of run %s ran out.", run_id)
         with self._database.reading() as session:

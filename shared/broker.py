@@ -1,6 +1,7 @@
 """Celery, used only to wake workers. SQL says what there is to do, so a lost or repeated message does no harm."""
 
 from celery import Celery
+from filelock import FileLock
 
 from retentia.shared.settings import Settings
 
@@ -45,4 +46,13 @@ def create_celery(settings: Settings) -> Celery:
         worker_redirect_stdouts=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )
+    if url.startswith(EMBEDDED):
+        _declare_embedded_queues(app, url)
     return app
+
+
+def _declare_embedded_queues(app: Celery, url: str) -> None:
+    """This transport makes its tables and queues on first use, and fails if two processes do so at once."""
+    with FileLock(f"{url.removeprefix(EMBEDDED)}.lock"), app.connection_for_write() as connection:
+        for device in ("cpu", "cuda", "mps"):
+            connection.default_channel.queue_declare(queue_for(device), auto_delete=False)

@@ -65,9 +65,14 @@ def main(arguments: list[str] | None = None) -> int:
     from retentia.shared.errors import RetentiaError
 
     try:
-        return import_module(f"{__name__}.{options.command}").run(options) or 0
+        code = import_module(f"{__name__}.{options.command}").run(options) or 0
+        sys.stdout.flush()
+        return code
     except RetentiaError as error:
         print(f"retentia: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # As in `retentia table | head`. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -5,10 +5,17 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Double, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Double, create_engine, event, make_url, text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session, sessionmaker
 from sqlalchemy.sql.functions import FunctionElement
+
+_END_STALLED_WRITERS = text(
+    """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND application_name = 'retentia'
+    AND backend_xid IS NOT NULL AND wait_event = 'ClientRead'
+    AND state_change < clock_timestamp() - make_interval(secs => :seconds)"""
+)
 
 
 class Now(FunctionElement[float]):
@@ -38,8 +45,11 @@ class Database:
             readers = self.engine
         else:
             url = url.set(drivername="postgresql+psycopg")
-            # A worker that freezes inside a transaction must not hold its run's row for ever.
-            arguments = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=20s"}
+            arguments = {
+                "connect_timeout": 5,
+                "application_name": "retentia",
+                "options": "-c idle_in_transaction_session_timeout=20s",
+            }
             self.engine = create_engine(url, connect_args=arguments, pool_pre_ping=True, max_overflow=15)
             readers = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self.writers = self.engine.execution_options(writes=True)
@@ -54,6 +64,15 @@ class Database:
 
     def writing(self) -> AbstractContextManager[Session]:
         return self._writing.begin()
+
+    def end_stalled_writers(self, seconds: float) -> None:
+        """Frees the rows of a process that froze while writing. SQLite has no way to.
+
+        PostgreSQL's own timeout misses one that froze in the middle of a batch of statements, which is not "idle".
+        """
+        if self.engine.dialect.name == "postgresql":
+            with self.engine.connect() as connection:
+                connection.execute(_END_STALLED_WRITERS, {"seconds": seconds})
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:

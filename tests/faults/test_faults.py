@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import psutil
 import pytest
 
 from retentia.backend.dispatch import Dispatcher
@@ -78,6 +79,16 @@ def kill_api(lab, run):
     lab.serve("--no-worker")
 
 
+def freeze(lab):
+    """On SQLite, between two writes: a process frozen inside one holds the whole file until it wakes or is killed."""
+    worker = psutil.Process(lab.processes["worker"].pid)
+    with ExitStack() as stack:
+        for file in lab.home.glob("*.db"):
+            stack.enter_context(closing(sqlite3.connect(file, timeout=30))).execute("BEGIN EXCLUSIVE")
+        worker.suspend()
+        wait_for(lambda: worker.status() == psutil.STATUS_STOPPED, "the worker to freeze")
+
+
 def lose_messages(lab):
     if lab.postgres:
         lab.kill("broker")
@@ -92,7 +103,7 @@ def kill_broker(lab, run):
     """The run is paused across it, so that it needs the broker again."""
     lab.client.post(f"/runs/{run}/pause")
     lab.wait_for_status(run, "paused")
-    lab.processes["worker"].send_signal(signal.SIGSTOP)
+    freeze(lab)
     lab.client.post(f"/runs/{run}/resume")
     time.sleep(0.5)
     lose_messages(lab)
@@ -111,7 +122,7 @@ def kill_everything(lab, run):
 
 
 def freeze_worker(lab, run):
-    lab.processes["worker"].send_signal(signal.SIGSTOP)
+    freeze(lab)
     lab.wait_for_status(run, "queued")
     lab.start_worker("replacement")
     lab.wait_for_status(run, "running")

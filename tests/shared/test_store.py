@@ -10,6 +10,7 @@ from retentia.shared.spec.grid import expand
 from retentia.shared.store import events, experiments, leases
 from retentia.shared.store.database import Database
 from retentia.shared.store.tables import Base
+from support.programs import wait_for
 
 
 @pytest.fixture
@@ -71,6 +72,29 @@ def test_a_replaced_worker_can_write_nothing(database):
         with pytest.raises(leases.LeaseLost):
             write(database, action, old, argument)
     assert (new.token, status(database, new)) == (old.token + 1, "running")
+
+
+def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_its_run(postgres):
+    upgrade(database := Database(postgres.new_database()))
+    queue(database)
+    lease = claim(database, seconds=-1)
+    with database.engine.connect() as frozen:
+        wire = frozen.connection.driver_connection.pgconn
+        wire.enter_pipeline_mode()
+        wire.send_query_params(b"SELECT id FROM runs FOR UPDATE", None)
+        wire.send_flush_request()
+        wire.flush()
+        assert wire.get_result().ntuples == 1
+        database.end_stalled_writers(60)
+        assert write(database, leases.reclaim_one_expired) is None
+
+        def reclaim():
+            database.end_stalled_writers(0)
+            return write(database, leases.reclaim_one_expired)
+
+        assert wait_for(reclaim, "the row to be freed", seconds=15) == lease.run_id
+        frozen.invalidate()
+    database.engine.dispose()
 
 
 def test_events_told_again_after_a_resume_are_stored_once(database):

@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import httpx
@@ -80,8 +82,10 @@ class Deployment:
 
     def wait_for_second_task(self, run_id):
         """Until the run is well inside it."""
+        deadline = time.monotonic() + 300  # Keep-alives would keep the client's own timeout from ever passing.
         with self.client.stream("GET", f"/runs/{run_id}/events") as stream:
-            assert any('"type":"losses","stage":1' in line for line in stream.iter_lines())
+            lines = takewhile(lambda _: time.monotonic() < deadline, stream.iter_lines())
+            assert any('"type":"losses","stage":1' in line for line in lines)
 
     def events(self, run_id):
         return parse_events(self.client.get(f"/runs/{run_id}/events").text)

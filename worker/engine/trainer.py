@@ -213,6 +213,7 @@ class Trainer(Learner):
     def _curate(self, after_task: int, may_wait: bool) -> None:
         """Edits apply after their task's checkpoint, so that a fork from there can try others."""
         if may_wait and self._awaits_curation(after_task):
+            self.reporter.progress("Waiting for edits to the memory")
             raise AwaitsCuration(after_task)
         for edit in getattr(self.spec.method, "edits", []):
             if edit.after_task == after_task and (edit.remove or edit.pin):

@@ -121,6 +121,7 @@ def test_a_curated_run_waits_applies_the_edit_and_can_be_forked_without_it(image
         train(tiny_spec(images, method__curate=True), tmp_path / "parent", (told := []).append)
     offered = [sample.index for sample in next(e for e in told if isinstance(e, MemoryChanged)).candidates.samples]
     assert waiting.value.after_task == 1 and not set(offered) & set(selected)
+    assert 0 < told[-1].step < told[-1].total_steps
 
     edits = [{"after_task": 1, "remove": selected[:1], "pin": offered[:2]}, {"after_task": 2, "remove": selected[1:2]}]
     curated = trainer_for(tiny_spec(images, method__curate=True, method__edits=edits), tmp_path / "parent")
