@@ -19,6 +19,6 @@ def training_warnings(within_task: Scores, health: list[Health], learned: list[i
         if acc is not None and floor is not None and acc < floor:
             found["below the floor"] = (
                 f"After task {count} the within-task score, {acc:.2f}, is below the untrained encoder's {floor:.2f}. "
-                "The encoder may be learning a shortcut, such as an image's tint: try other augmentation or more epochs."
+                "The encoder may have found a shortcut, such as an image's tint: try other augmentation or more epochs."
             )
     return list(found.values())
