@@ -1,4 +1,4 @@
-"""Following the event log. However many streams are open, one query watches for news."""
+"""Following the event log. One watcher reads the news for all the streams that have caught up."""
 
 import asyncio
 from collections import Counter
@@ -13,6 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from retentia.shared.store import events
 from retentia.shared.store.database import Database
+from retentia.shared.store.events import Position
 
 _POLL_SECONDS = 0.1
 
@@ -30,8 +31,8 @@ After = Annotated[int, Depends(_start)]
 class Feed:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._watched: Counter[str] = Counter()
-        self._heads: dict[str, int | None] = {}
+        self._waiting: Counter[Position] = Counter()
+        self._news: dict[Position, events.Page] = {}
         self._polled = asyncio.Condition()
         self._closed = False
 
@@ -42,40 +43,41 @@ class Feed:
     async def watch(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            if watched := list(self._watched):
+            if waiting := list(self._waiting):
                 with suppress(SQLAlchemyError):  # Streams stay open and quiet until the database is back.
-                    heads = await run_in_threadpool(self._read_heads, watched)
-                    self._heads = {experiment_id: heads.get(experiment_id) for experiment_id in watched}
+                    self._news = await run_in_threadpool(self._read_news, waiting)
                 async with self._polled:
                     self._polled.notify_all()
 
     async def follow(self, experiment_id: str, run_id: str | None, after: int) -> AsyncIterator[ServerSentEvent]:
-        self._watched[experiment_id] += 1
+        caught_up = False
+        while not self._closed:
+            position = Position(experiment_id, run_id, after)
+            try:
+                page = await (self._wait(position) if caught_up else run_in_threadpool(self._read, position))
+            except SQLAlchemyError:
+                await asyncio.sleep(1)
+                continue
+            for after, kind, json in page.events:
+                yield ServerSentEvent(id=str(after), event=kind, raw_data=json)
+            if page.is_last:
+                return
+            caught_up = len(page.events) < events.PAGE
+
+    async def _wait(self, position: Position) -> events.Page:
+        self._waiting[position] += 1
         try:
-            while not self._closed:
-                head = self._heads.get(experiment_id, -1)  # Taken before reading, so that nothing falls in between.
-                try:
-                    page = await run_in_threadpool(self._read, experiment_id, run_id, after)
-                except SQLAlchemyError:
-                    await asyncio.sleep(1)
-                    continue
-                for after, kind, json in page.events:
-                    yield ServerSentEvent(id=str(after), event=kind, raw_data=json)
-                if page.is_last:
-                    return
-                if len(page.events) < events.PAGE:
-                    await self._news(experiment_id, head)
+            async with self._polled:
+                await self._polled.wait_for(lambda: self._closed or position in self._news)
+                return self._news.get(position, events.Page([], is_last=True))
         finally:
-            self._watched -= Counter([experiment_id])
+            self._waiting -= Counter([position])
 
-    async def _news(self, experiment_id: str, head: int | None) -> None:
-        async with self._polled:
-            await self._polled.wait_for(lambda: self._closed or self._heads.get(experiment_id, -1) != head)
-
-    def _read_heads(self, experiment_ids: list[str]) -> dict[str, int]:
+    def _read_news(self, positions: list[Position]) -> dict[Position, events.Page]:
         with self._database.reading() as session:
-            return events.heads(session, experiment_ids)
+            pages = {position: events.read(session, *position) for position in events.behind(session, positions)}
+        return {position: page for position, page in pages.items() if page.events or page.is_last}
 
-    def _read(self, experiment_id: str, run_id: str | None, after: int) -> events.Page:
+    def _read(self, position: Position) -> events.Page:
         with self._database.reading() as session:
-            return events.read(session, experiment_id, run_id, after)
+            return events.read(session, *position)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
@@ -12,6 +13,14 @@ from retentia.shared.store.database import Now
 from retentia.shared.store.tables import EventRow, ExperimentRow, RunRow
 
 PAGE = 500
+
+
+class Position(NamedTuple):
+    """How far a reader has got with one run, or with a whole experiment."""
+
+    experiment_id: str
+    run_id: str | None
+    after: int
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,11 @@ def last_memory(session: Session, run_id: str) -> MemoryChanged | None:
     return MemoryChanged.model_validate_json(found) if found else None
 
 
-def heads(session: Session, experiment_ids: Collection[str]) -> dict[str, int]:
-    """A number for each experiment that changes whenever anything in it does."""
-    query = select(ExperimentRow.id, ExperimentRow.last_event).where(ExperimentRow.id.in_(experiment_ids))
-    return {row.id: row.last_event for row in session.execute(query)}
+def behind(session: Session, positions: Collection[Position]) -> list[Position]:
+    """Those whose run or experiment has moved on, or is gone."""
+    of_runs = select(RunRow.id, RunRow.last_event).where(RunRow.id.in_({p.run_id for p in positions if p.run_id}))
+    of_experiments = select(ExperimentRow.id, ExperimentRow.last_event).where(
+        ExperimentRow.id.in_({p.experiment_id for p in positions if not p.run_id})
+    )
+    last = {row.id: row.last_event for row in session.execute(of_runs.union_all(of_experiments))}
+    return [p for p in positions if last.get(p.run_id or p.experiment_id) != p.after]
