@@ -41,7 +41,7 @@ LONG_RUN = {
     "data.tasks": 20,
     "model.width": 2,
     "model.embedding": 8,
-    "method.memory": 640,
+    "method.memory": 560,
     "train.epochs": 300,
 }
 
@@ -160,7 +160,7 @@ def opening_time(page: Page, url: str, run_id: str, reload: bool) -> float:
     page.goto(f"{url}/#/runs/{run_id}", wait_until="commit")
     page.wait_for_function(
         """() => document.querySelector("#losses .plot")?.data?.[0].x.at(-1) === 6000
-            && document.querySelectorAll("#memory img").length === 640"""
+            && document.querySelectorAll("#memory img").length === 560"""
     )
     return time.perf_counter() - started
 
