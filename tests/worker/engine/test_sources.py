@@ -56,6 +56,9 @@ def test_a_download_shows_progress_is_checked_and_is_kept(tmp_path, publish):
     assert "Downloading file: 1 of 2 MB" in reports
     (tmp_path / "file").unlink()
     assert fetch(remote, tmp_path / "cache", reports.append) == kept
+    kept.write_bytes(b"repacked")
+    with pytest.raises(InputError, match="the copy that is here has another checksum"):
+        fetch(remote, tmp_path / "cache", reports.append)
 
 
 def test_with_no_network_the_message_says_which_file_to_put_where(tmp_path, monkeypatch):

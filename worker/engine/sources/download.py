@@ -53,6 +53,8 @@ def fetch(remote: Remote, folder: Path, report: Report) -> Path:
         return Path(pooch.retrieve(remote.url, f"md5:{remote.md5}", remote.name, folder, downloader=downloader))
     except (OSError, ValueError) as error:
         cause = "its checksum was wrong" if isinstance(error, ValueError) else type(error).__name__
+        if (folder / remote.name).exists():
+            cause += ", and the copy that is here has another checksum"
         raise source_error(
             f"could not download {remote.url} ({cause}). Put that file (md5 {remote.md5}) at {folder / remote.name}, "
             "or give the path of your own copy as the source, such as ./cifar10."
