@@ -118,7 +118,7 @@ PAPER_TABLES = Preset(
 
 TABLES = Preset(
     "Tables",
-    "For your own tables: set the source, and how to cut it into tasks. Under a minute a run on a CPU.",
+    "For your own tables: set the source, and how to cut it into tasks. A minute or two a run on a CPU.",
     PAPER_TABLES.values
     | {
         "objective.name": "barlow",
