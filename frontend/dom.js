@@ -49,25 +49,42 @@ export function refill(element, key, build) {
 
 /**
  * Runs `task` soon after the returned function is called, at most once in `ms`, and never twice at once.
+ * Its `now` skips the waiting, but still lets a call that is under way finish first.
  * @param {() => unknown} task @param {number} ms @param {AbortSignal} signal
  */
 export function throttled(task, ms, signal) {
   let wanted = false;
   let busy = false;
-  return async () => {
+  let hurried = false;
+  /** @type {(value?: unknown) => void} */
+  let wake = () => {};
+  /** @param {number} delay */
+  const rest = (delay) =>
+    hurried ||
+    new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, delay);
+    });
+  const soon = async () => {
     wanted = true;
     if (busy) return;
     busy = true;
     try {
-      while (wanted && (await sleep(30), !signal.aborted)) {
-        wanted = false;
+      while (wanted && (await rest(30), !signal.aborted)) {
+        wanted = hurried = false;
         await task();
-        await sleep(ms);
+        await rest(ms);
       }
     } finally {
       busy = false;
     }
   };
+  const now = () => {
+    hurried = true;
+    wake();
+    return soon();
+  };
+  return Object.assign(soon, { now });
 }
 
 /** @param {number} ms */

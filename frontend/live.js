@@ -24,7 +24,6 @@ export class Live {
   constructor(path, subject, render, signal) {
     this.path = path;
     this.subject = subject;
-    this.render = render;
     this.signal = signal;
     this.redraw = throttled(render, 200, signal);
     this.refresh = throttled(() => this.#fetch(), 300, signal);
@@ -72,7 +71,7 @@ export class Live {
       // A stream opened after the end has told everything. Any other may have been cut short.
       this.#isComplete = opened && endedBefore && hasEnded(this.subject);
       // No more is coming, so there is nothing to wait for before drawing it.
-      if (this.#isComplete) this.render();
+      if (this.#isComplete) this.redraw.now();
       else if (opened) this.refresh();
     };
     for (const type of EVENT_TYPES) source.addEventListener(type, (message) => this.#take(message));
