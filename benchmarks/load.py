@@ -42,7 +42,7 @@ LONG_RUN = {
     "model.width": 2,
     "model.embedding": 8,
     "method.memory": 560,
-    "train.epochs": 300,
+    "train.epochs": 300,  # Of one step each.
 }
 
 
@@ -159,8 +159,10 @@ def opening_time(page: Page, url: str, run_id: str, reload: bool) -> float:
     started = time.perf_counter()
     page.goto(f"{url}/#/runs/{run_id}", wait_until="commit")
     page.wait_for_function(
-        """() => document.querySelector("#losses .plot")?.data?.[0].x.at(-1) === 6000
-            && document.querySelectorAll("#memory img").length === 560"""
+        """(spec) =>
+            document.querySelector("#losses .plot")?.data?.[0].x.at(-1) === spec["data.tasks"] * spec["train.epochs"]
+            && document.querySelectorAll("#memory img").length === spec["method.memory"]""",
+        arg=LONG_RUN,
     )
     return time.perf_counter() - started
 
