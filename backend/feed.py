@@ -76,6 +76,7 @@ class Feed:
     def _read_news(self, positions: list[Position]) -> dict[Position, events.Page]:
         with self._database.reading() as session:
             pages = {position: events.read(session, *position) for position in events.behind(session, positions)}
+        # A deleted run takes one of its experiment's numbers, so a reader can be behind with nothing to read.
         return {position: page for position, page in pages.items() if page.events or page.is_last}
 
     def _read(self, position: Position) -> events.Page:
