@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test faults load bench gpu-check lint format
+.PHONY: run install test faults load bench gpu-check lint format parts
 
 run: install
 	exec $(BIN)/retentia serve --demo $(ARGS)
@@ -36,6 +36,9 @@ format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 	npm run --silent format
+
+parts: .venv/installed
+	$(BIN)/python -P -m retentia.worker.engine.plugins
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retentia needs Python 3.11 or later: make PYTHON=python3.12")'

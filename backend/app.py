@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 
 from fastapi import FastAPI
 
 from retentia.backend import assets
+from retentia.backend.catalog import with_choices
 from retentia.backend.errors import ERROR_RESPONSES, install_error_handlers
 from retentia.backend.feed import Feed
 from retentia.backend.guards import API, Guards
@@ -14,6 +16,7 @@ from retentia.backend.reconciler import Reconciler
 from retentia.backend.routes import analyses, catalog, datasets, experiments, reports, runs, system
 from retentia.backend.services import Services
 from retentia.shared.settings import Settings
+from retentia.shared.spec.parts import BUILT_IN
 from retentia.shared.store.database import Database
 
 
@@ -39,6 +42,8 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
+    openapi = app.openapi
+    app.openapi = cache(lambda: with_choices(openapi(), BUILT_IN, closed=False))  # type: ignore[method-assign]
     app.state.services = services
     app.add_middleware(Guards, settings=settings)
     install_error_handlers(app)

@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from retentia.shared.errors import InputError, Problem, suggest
+from retentia.shared.spec.parts import PLUGIN_TAG
 from retentia.shared.store.experiments import Conflict, NotFound
 
 
@@ -56,13 +57,12 @@ def install_error_handlers(app: FastAPI) -> None:
 
 
 def _problem(detail: Mapping[str, Any], request: Request) -> Problem:
-    field = ".".join(map(str, detail["loc"][1:]))
+    field = ".".join(str(part) for part in detail["loc"][1:] if part != PLUGIN_TAG)
     if detail["type"] == "extra_forbidden":
         body = request.scope["route"].body_field.field_info.annotation
-        known = [name for model in get_args(body) or [body] for name in getattr(model, "model_fields", [])]
+        models = [(get_args(variant) or [variant])[0] for variant in get_args(body) or [body]]
+        known = [name for model in models for name in getattr(model, "model_fields", [])]
         return Problem(field=field, message=f"unknown key.{suggest(str(detail['loc'][-1]), known, cutoff=0)}")
-    if detail["type"].startswith("union_tag"):
-        return Problem(field="kind", message=f"{detail['msg']}.")
     if detail["type"] == "json_invalid" or not field:
         return Problem(field="body", message="send a JSON object, with the header Content-Type: application/json.")
     return Problem(field=field, message=f"{detail['msg'].removeprefix('Input ').removeprefix('Value error, ')}.")

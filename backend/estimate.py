@@ -1,15 +1,20 @@
-"""How long runs will take, from how long runs of the same size took here."""
+"""How long runs will take, from how long runs of the same size took here; and how much disk they need."""
 
 import json
+import shutil
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from retentia.backend.schemas import Disk
+from retentia.shared.footprint import footprint
 from retentia.shared.spec import Spec
+from retentia.shared.spec.parts import Parts
 from retentia.shared.store import workers
 from retentia.shared.store.tables import RunRow
 
@@ -42,6 +47,20 @@ def estimate_seconds(session: Session, specs: Sequence[Spec]) -> float | None:
         each.append(median(precedents) * _epochs(options))
     slots = max(1, sum(worker.slots for worker in workers.alive(session)))
     return max(*each, sum(each) / slots)
+
+
+def estimate_disk(session: Session, specs: Sequence[Spec], parts: Parts, home: Path) -> Disk:
+    """At the most, which is while the last ones train."""
+    each = [footprint(spec, parts) for spec in specs]
+    slots = max(1, sum(worker.slots for worker in workers.alive(session)))
+    needed = sum(one.kept for one in each) + sum(sorted(one.while_training for one in each)[-slots:])
+    free, warning = shutil.disk_usage(home).free, None
+    if needed > free:
+        can_prune = any(spec.train.checkpoints == "all" for spec in specs)
+        warning = f"These runs need about {needed / 1e9:,.1f} GB of disk, and {free / 1e9:,.1f} GB are free. " + (
+            "Set train.checkpoints to last, or free some space." if can_prune else "Launch fewer, or free some space."
+        )
+    return Disk(needed=needed, is_complete=all(one.is_complete for one in each), free=free, warning=warning)
 
 
 def _likenesses(options: dict[str, Any]) -> list[str]:

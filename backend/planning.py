@@ -6,12 +6,11 @@ from functools import cache
 from pathlib import Path
 
 from retentia.backend.schemas import ExperimentRequest
-from retentia.shared.data.builtin import BUILTINS
 from retentia.shared.data.dataset import Outline, Places
 from retentia.shared.data.library import confine, stored_path
 from retentia.shared.data.reading import check_against, check_appended, outline
 from retentia.shared.spec.grid import PlannedRun, expand
-from retentia.shared.spec.overrides import METHODS
+from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.presets import PRESETS
 
 # These say how data is cut up and not how it is read, so runs that differ only in them share one look at the files.
@@ -19,44 +18,42 @@ _CUTTING = {"tasks", "class_order", "class_seed", "rotation", "per_class", "test
 _CUTTING |= {"validation", "seed", "size", "numbers"}
 
 
-def plan(request: ExperimentRequest, places: Places) -> list[PlannedRun]:
-    return checked(expand(request.preset, request.set, request.grid, request.seeds), places)
+def plan(request: ExperimentRequest, places: Places, parts: Parts = KNOWN) -> list[PlannedRun]:
+    return checked(expand(request.preset, request.set, request.grid, request.seeds, parts), places, parts)
 
 
-def checked(runs: list[PlannedRun], places: Places) -> list[PlannedRun]:
+def checked(runs: list[PlannedRun], places: Places, parts: Parts = KNOWN) -> list[PlannedRun]:
     """The runs with their sources confined, or the reason that one cannot start."""
     outlines: dict[str, Outline] = {}
-    confined = cache(lambda source: confined_source(source, places))
+    confined = cache(lambda source: confined_source(source, places, parts))
     runs = [_with_sources(run, confined) for run in runs]
     for run in runs:
         key = run.spec.data.model_dump_json(exclude=_CUTTING)
         if key not in outlines:
-            outlines[key] = outline(run.spec.data, places)
-            check_appended(run.spec.data, outlines[key], places)
-        check_against(run.spec, outlines[key])
+            outlines[key] = outline(run.spec.data, places, parts)
+            check_appended(run.spec.data, outlines[key], places, parts)
+        check_against(run.spec, outlines[key], parts)
     return runs
 
 
-def confined_source(source: str, places: Places) -> str:
-    if source in BUILTINS:
+def confined_source(source: str, places: Places, parts: Parts = KNOWN) -> str:
+    if parts.find("source", source):
         return source
     relative = confine(source, places)
     is_ambiguous = (
-        relative in BUILTINS or relative.startswith("~") or (relative != source and stored_path(relative, places))
+        parts.find("source", relative)
+        or relative.startswith("~")
+        or (relative != source and stored_path(relative, places))
     )
     return f"./{relative}" if is_ambiguous else relative
 
 
-def default_name(request: ExperimentRequest, runs: list[PlannedRun], places: Places) -> str:
-    methods = [method_title(name) for name in dict.fromkeys(run.spec.method.name for run in runs)]
+def default_name(request: ExperimentRequest, runs: list[PlannedRun], places: Places, parts: Parts = KNOWN) -> str:
+    methods = [parts.title("method", name) for name in dict.fromkeys(run.spec.method.name for run in runs)]
     source = runs[0].spec.data.source
     subject = (stored_path(source, places) or Path(source)).name if "data.source" in request.set else None
     listed = ", ".join(methods) if len(methods) <= 4 else f"{len(methods)} methods"
     return f"{subject or PRESETS[request.preset].title}: {listed}"
-
-
-def method_title(name: str) -> str:
-    return METHODS[name].model_config.get("title") or name
 
 
 def _with_sources(run: PlannedRun, confined: Callable[[str], str]) -> PlannedRun:

@@ -28,11 +28,17 @@ class Reconciler:
         while run_id := self._reclaim():
             logger.warning("The lease of run %s ran out.", run_id)
         with self._database.reading() as session:
-            queued, alive = workers.queued_by_device(session), workers.alive(session)
+            queued, alive = workers.queued_by_need(session), workers.alive(session)
         # Only as many wake-ups as there are idle slots, so that a long queue does not pile up in the broker.
-        for device, count in queued.items():
-            if idle := sum(max(0, worker.slots - worker.busy) for worker in alive if worker.can_train(device)):
-                self._dispatcher.wake(device, min(count, idle))
+        for (device, plugins), count in queued.items():
+            idle = {
+                one.id: one.slots - one.busy for one in alive if one.busy < one.slots and one.can_train(device, plugins)
+            }
+            if plugins:
+                for worker_id, slots in idle.items():
+                    self._dispatcher.wake_worker(worker_id, min(count, slots))
+            elif idle:
+                self._dispatcher.wake(device, min(count, sum(idle.values())))
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -14,7 +14,8 @@ from retentia.shared.result import Headline, Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import MAX_TASKS, Seed
 from retentia.shared.spec.data import Source as SourceName
-from retentia.shared.store.tables import Wish
+from retentia.shared.spec.parts import PartInfo, PluginFailure
+from retentia.shared.store.tables import Requested
 from retentia.shared.store.workers import Worker
 
 T = TypeVar("T")
@@ -54,6 +55,16 @@ class PlannedRun(Schema):
     command: str
 
 
+class Disk(Schema):
+    needed: int
+    """An estimate, in bytes."""
+    is_complete: bool
+    """False if it leaves out a backbone whose size is not known beforehand."""
+    free: int
+    warning: str | None
+    """If they will not fit. They can be launched all the same."""
+
+
 class Plan(Schema):
     """What a request would launch, or why it would not."""
 
@@ -63,6 +74,7 @@ class Plan(Schema):
     curl: str | None = None
     seconds: float | None = None
     """An estimate of the time until all have ended, where runs of the same size have been made before."""
+    disk: Disk | None = None
 
 
 class RunSummary(Schema):
@@ -73,7 +85,7 @@ class RunSummary(Schema):
     varied: dict[str, Any]
     """The options that tell this run from the experiment's others."""
     status: Status
-    requested: Wish | None
+    requested: Requested | None
     """Asked for, and not yet carried out by the worker."""
     waiting_for: str | None
     """Why a queued run has not started."""
@@ -103,6 +115,10 @@ class Run(RunSummary):
     command: str
     """Trains the same run with no server."""
     disk_bytes: int
+    checkpoints: list[int]
+    """The tasks from whose ends it has a checkpoint, and so can be forked."""
+    modality: str | None
+    """images or tables."""
 
 
 class Request(Schema):
@@ -131,6 +147,7 @@ class Analysis(Schema):
     """How many rows the run had when this was asked for."""
     status: Status
     activity: str | None
+    waiting_for: str | None = None
     error: str | None
     result: dict[str, Any] | None = None
     """Its shape goes by the kind. Lists leave it out."""
@@ -206,11 +223,19 @@ class Source(Choice):
     """Whether it is the user's, or is built in."""
 
 
+class Part(PartInfo):
+    available: bool
+    """False for a plug-in's that no worker has at the moment. A run that needs it waits."""
+
+
 class Catalog(Schema):
     presets: list[Choice]
     methods: list[Choice]
     objectives: list[Choice]
     sources: list[Source]
+    parts: list[Part]
+    """Every method, objective, selector, backbone, source, score and analysis, with its options."""
+    plugin_failures: list[PluginFailure]
     data_root: str
     spec_schema: dict[str, Any] = Field(serialization_alias="schema")
 

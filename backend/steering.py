@@ -1,52 +1,62 @@
-"""Forking a run, appending a task to it, and editing its memory."""
+"""Forking a run, appending a task to it, editing its memory, and pruning its checkpoints."""
 
 import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from retentia.backend.planning import checked, method_title
+from retentia.backend.planning import checked
 from retentia.backend.schemas import Curation
 from retentia.backend.services import Services
 from retentia.backend.views import LINEAGE
+from retentia.shared.checkpoints import CheckpointFiles, share_checkpoints
 from retentia.shared.errors import InputError
-from retentia.shared.runs import boundary_files, hand_down
+from retentia.shared.runs import LOCK, PARENT, boundary_files
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import AppendedTask
-from retentia.shared.spec.forks import changes_between, fork_spec
+from retentia.shared.spec.forks import changes_between, check_fork_point, fork_spec
 from retentia.shared.spec.grid import MAX_RUNS, PlannedRun
-from retentia.shared.spec.methods import MemoryEdit
+from retentia.shared.spec.groups import MemoryEdit
 from retentia.shared.spec.overrides import merge
+from retentia.shared.spec.parts import Parts
 from retentia.shared.store import events, experiments
 from retentia.shared.store.experiments import Conflict
 from retentia.shared.store.tables import RunRow
 
+ENDED_FOR_GOOD = ("completed", "cancelled")
 _TOLD_BY_LINEAGE = ("method.name", "method.edits", "method.curate", "data.append")
 
 
 def fork(services: Services, run_id: str, after_task: int | None, changes: dict[str, Any]) -> str:
     """Queues the fork in its parent's experiment, and returns its id."""
-    settings = services.settings
+    settings, parts = services.settings, services.parts()
     with services.database.reading() as session:
         parent = experiments.get_run(session, run_id)
         experiment = experiments.get_experiment(session, parent.experiment_id)
         before, overrides = Spec.model_validate(parent.spec), parent.overrides
-    spec = fork_spec(experiment.request["preset"], before, changes)
-    kept = boundary_files(settings.run_folder(run_id))
-    reached = next(stage for stage in range(len(kept) + 1) if stage not in kept) - 1
-    if reached < 1:
+    spec = fork_spec(experiment.request["preset"], before, changes, parts)
+    kept = sorted(boundary_files(source := settings.run_folder(run_id)))
+    if (reached := max(kept, default=0)) < 1:
         raise Conflict(f"Run {run_id} has not finished its first task, so it has no boundary to fork at.")
-    after_task = after_task or max(1, min(reached, spec.data.tasks + len(spec.data.append) - 1))
+    with_one_left = [stage for stage in kept if 0 < stage < spec.data.tasks + len(spec.data.append)]
+    after_task = after_task or max(with_one_left, default=reached)
     if after_task > reached:
         raise InputError("after_task", f"the run has finished {reached} tasks. Use {reached} or fewer.")
+    check_fork_point(before, spec, after_task, kept)
     (planned,) = checked(
-        [_plan(parent, before, spec, experiment.request["preset"], overrides, after_task)], settings.places
+        [_plan(parent, before, spec, experiment.request["preset"], overrides, after_task, parts)],
+        settings.places,
+        parts,
     )
 
     folder = settings.run_folder(fork_id := experiments.new_id())
     try:
-        hand_down(settings.run_folder(run_id), folder, after_task)
+        _share(source, folder, after_task)
         with services.database.writing() as session:
             experiments.get_run(session, run_id, lock=True)
             last = session.execute(
@@ -75,6 +85,13 @@ def append(services: Services, run_id: str, task: AppendedTask) -> str:
     return fork(services, run_id, data.tasks + len(data.append), {"data.append": appended})
 
 
+def prune(services: Services, run_ids: Iterable[str]) -> None:
+    """Keeps only the last checkpoint of each of these runs, which must have ended for good."""
+    for folder in (folder for folder in map(services.settings.run_folder, run_ids) if boundary_files(folder)):
+        with FileLock(folder / LOCK):
+            CheckpointFiles(folder).keep_last()
+
+
 def curate(session: Session, run: RunRow, curation: Curation) -> None:
     if not run.curating or not run.result or not (shown := events.last_memory(session, run.id)):
         raise Conflict(f"Run {run.id} is not waiting to be curated. Launch or fork it with method.curate set to true.")
@@ -89,18 +106,28 @@ def curate(session: Session, run: RunRow, curation: Curation) -> None:
     experiments.curate(session, run, MemoryEdit(after_task=run.curating, **curation.model_dump()))
 
 
+def _share(parent: Path, fork: Path, after_task: int) -> None:
+    with FileLock(parent / LOCK), suppress(FileNotFoundError):
+        share_checkpoints(parent, fork, after_task)
+    if after_task not in boundary_files(fork / PARENT):
+        raise Conflict(f"The run has just removed its checkpoint from task {after_task}. Fork it at a later one.")
+
+
 def _plan(
-    parent: RunRow, before: Spec, spec: Spec, preset: str, overrides: dict[str, Any], after_task: int
+    parent: RunRow, before: Spec, spec: Spec, preset: str, overrides: dict[str, Any], after_task: int, parts: Parts
 ) -> PlannedRun:
     flat, changed = spec.flat(), changes_between(before, spec)
-    defaults = merge(preset, {key: flat[key] for key in ("method.name", "objective.name")})
-    values = {key: value for key, value in flat.items() if key in overrides or key in changed or value != defaults[key]}
+    defaults = merge(preset, {key: flat[key] for key in ("method.name", "objective.name")}, parts)
+    values = {
+        key: value for key, value in flat.items() if key in overrides or key in changed or value != defaults.get(key)
+    }
     if "data.append" in changed:
         branch = f"task {spec.data.tasks + len(spec.data.append)} appended"
     else:
-        origin = f"from {method_title(parent.method)}" if "method.name" in changed else "forked"
+        origin = f"from {parts.title('method', parent.method)}" if "method.name" in changed else "forked"
         branch = f"{origin} after task {after_task}" + (
             ", other edits" if flat.get("method.edits") else ", unedited"
         ) * ("method.edits" in changed)
     varied = {key: flat[key] for key in [*parent.varied, *changed] if key in flat and key not in _TOLD_BY_LINEAGE}
-    return PlannedRun(spec, values, varied | {LINEAGE: ", ".join(filter(None, [parent.varied.get(LINEAGE), branch]))})
+    varied[LINEAGE] = ", ".join(filter(None, [parent.varied.get(LINEAGE), branch]))
+    return PlannedRun(spec, values, varied, list(parts.plugins_among(spec.part_names())))

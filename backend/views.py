@@ -3,20 +3,21 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from retentia.backend.commands import train_command
-from retentia.backend.planning import method_title
 from retentia.backend.schemas import Experiment, Relative, Run, RunSummary
 from retentia.shared.events import Status
+from retentia.shared.runs import boundary_files, disk_bytes
 from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec
+from retentia.shared.spec.parts import KNOWN, Parts
+from retentia.shared.spec.rules import modality_of
 from retentia.shared.store import experiments, workers
+from retentia.shared.store.parts import known as known_parts
 from retentia.shared.store.tables import ExperimentRow, RunRow
 
 _LIVELIEST_FIRST: tuple[Status, ...] = ("running", "queued", "paused", "failed", "completed", "cancelled")
@@ -24,29 +25,33 @@ LINEAGE = "lineage"  # Among what tells a run from the others: in words, where i
 _SELF_EXPLAINING = (LINEAGE, "objective.name", "method.selector", "data.source", "model.backbone")
 
 
-def label_of(method: str, varied: dict[str, Any]) -> str:
-    parts = [
+def label_of(method: str, varied: dict[str, Any], parts: Parts = KNOWN) -> str:
+    words = [
         str(value) if key in _SELF_EXPLAINING else f"{key.rpartition('.')[2].replace('_', ' ')} {value}"
         for key, value in sorted(varied.items(), key=lambda item: (item[0] == "seed", item[0] == LINEAGE))
         if key != "method.name"
     ]
-    return " · ".join([method_title(method), *parts])
+    return " · ".join([parts.title("method", method), *words])
 
 
 def run_summaries(session: Session, rows: Sequence[RunRow]) -> list[RunSummary]:
     alive = workers.alive(session) if any(row.status == "queued" for row in rows) else []
-    return [RunSummary.model_validate(_summary(row, alive)) for row in rows]
+    parts = known_parts(session)
+    return [RunSummary.model_validate(_summary(row, alive, parts)) for row in rows]
 
 
 def run_detail(session: Session, row: RunRow, settings: Settings) -> Run:
     experiment = experiments.get_experiment(session, row.experiment_id)
-    spec = Spec.model_validate(row.spec)
-    command = train_command(experiment.request["preset"], row.overrides, spec.data, settings.places, row.id)
+    spec, parts, folder = Spec.model_validate(row.spec), known_parts(session), settings.run_folder(row.id)
+    files = settings.plugins if row.plugins else []
+    command = train_command(
+        experiment.request["preset"], row.overrides, spec.data, settings.places, row.id, parts, files
+    )
     if row.parent_id:
         command += ["--fork", f"runs/{row.parent_id}", "--after", str(row.forked_after)]
     family = select(RunRow).filter_by(experiment_id=row.experiment_id).order_by(RunRow.position)
     relatives = {
-        other.id: Relative(id=other.id, label=label_of(other.method, other.varied))
+        other.id: Relative(id=other.id, label=label_of(other.method, other.varied, parts))
         for other in session.scalars(family.where((RunRow.id == row.parent_id) | (RunRow.parent_id == row.id)))
     }
     detail = {
@@ -56,9 +61,11 @@ def run_detail(session: Session, row: RunRow, settings: Settings) -> Run:
         "forks": list(relatives.values()),
         "result": row.result,
         "command": shlex.join(command),
-        "disk_bytes": _disk_bytes(settings.run_folder(row.id)),
+        "disk_bytes": disk_bytes(folder),
+        "checkpoints": [stage for stage in sorted(boundary_files(folder)) if stage],
+        "modality": modality_of(spec, parts),
     }
-    return Run.model_validate(_summary(row, workers.alive(session) if row.status == "queued" else []) | detail)
+    return Run.model_validate(_summary(row, workers.alive(session) if row.status == "queued" else [], parts) | detail)
 
 
 def experiment_views(session: Session, rows: Sequence[ExperimentRow]) -> list[Experiment]:
@@ -80,26 +87,24 @@ def experiment_views(session: Session, rows: Sequence[ExperimentRow]) -> list[Ex
     ]
 
 
-def _summary(row: RunRow, alive: list[workers.Worker]) -> dict[str, Any]:
+def _summary(row: RunRow, alive: list[workers.Worker], parts: Parts) -> dict[str, Any]:
     derived = {
-        "label": label_of(row.method, row.varied),
-        "requested": row.wish,
-        "waiting_for": _waiting_for(row.device, alive) if row.status == "queued" else None,
+        "label": label_of(row.method, row.varied, parts),
+        "requested": row.requested,
+        "waiting_for": waiting_for(row.device, row.plugins, alive) if row.status == "queued" else None,
     }
     return {name: derived[name] if name in derived else getattr(row, name) for name in RunSummary.model_fields}
 
 
-def _waiting_for(device: str, alive: list[workers.Worker]) -> str:
+def waiting_for(device: str, plugins: str, alive: list[workers.Worker]) -> str:
+    if plugins and not any(worker.can_train("auto", plugins) for worker in alive):
+        needed = " and the ".join(key.replace(":", " ") for key in plugins.split())
+        return (
+            f"Waiting for a worker that has the plug-in for the {needed}. "
+            "Install its package and start a worker, or run: retentia worker --plugin FILE"
+        )
     if not alive:
         return "Waiting for a worker. If none is starting, run: retentia worker"
-    if not any(worker.can_train(device) for worker in alive):
+    if not any(worker.can_train(device, plugins) for worker in alive):
         return f"Waiting for a worker with a {device.upper()} device. Run retentia worker on a machine that has one."
     return "Waiting for a free slot"
-
-
-def _disk_bytes(folder: Path) -> int:
-    total = 0
-    for path in folder.rglob("*.*"):
-        with suppress(FileNotFoundError):  # The trainer prunes its checkpoints as it goes.
-            total += path.stat().st_size
-    return total

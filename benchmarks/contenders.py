@@ -16,11 +16,11 @@ from torchvision import models, transforms
 
 from retentia.shared.data.dataset import Places
 from retentia.shared.spec import Spec
-from retentia.worker.engine.allocator import keep_freed_memory
+from retentia.worker.engine.hardware.allocator import keep_freed_memory
+from retentia.worker.engine.learning.optimizers import build_optimizer
 from retentia.worker.engine.networks.backbone import IMAGENET_MEAN, IMAGENET_STD
-from retentia.worker.engine.optimizers import build_optimizer
+from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sources import read_tasks
-from retentia.worker.engine.trainer import Trainer
 
 
 def ours(spec: Spec, workers: int) -> Iterator[None]:

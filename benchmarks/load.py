@@ -32,7 +32,7 @@ from retentia.shared.store import experiments, leases
 from retentia.shared.store.database import Database
 from retentia.shared.store.leases import Lease
 from retentia.shared.store.tables import EventRow, ExperimentRow, RunRow
-from retentia.worker.engine.trainer import train
+from retentia.worker.engine.running.trainer import train
 
 EXPERIMENTS, RUNS_EACH, EVENTS_EACH, STREAMS, LIVE_RUNS = 100, 10, 1000, 100, 10
 LONG_RUN = {

@@ -18,11 +18,11 @@ from speed import seconds_of, write_noise
 from retentia.shared.data.dataset import Places
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec, resolve
-from retentia.worker.engine.allocator import keep_freed_memory
+from retentia.worker.engine.hardware.allocator import keep_freed_memory
+from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.selectors import SELECTORS
 from retentia.worker.engine.selectors.base import Candidates
 from retentia.worker.engine.sources import read_tasks
-from retentia.worker.engine.trainer import Trainer
 
 RETENTIA = Path(sys.executable).with_name("retentia")
 

@@ -27,7 +27,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.overrides import resolve_applicable
-from retentia.worker.engine.device import pick_precision
+from retentia.worker.engine.hardware.device import pick_precision
 
 Loop = Callable[[Spec, int], Iterator[None]]
 CORES = len(os.sched_getaffinity(0))

@@ -14,6 +14,11 @@ def queue_for(device: str) -> str:
     return f"retentia.{'cpu' if device == 'auto' else device}"
 
 
+def queue_of_worker(worker_id: str) -> str:
+    """For runs that need a plug-in, whose wake-up must not be used up by a worker that lacks it."""
+    return f"retentia.worker.{worker_id}"
+
+
 def publish_url(settings: Settings, url: str) -> None:
     """Lets further workers on this machine find the broker that `retentia serve` chose."""
     (settings.home / "broker.url").write_text(url, encoding="utf-8")
@@ -30,7 +35,7 @@ def embedded_url(settings: Settings) -> str:
     return f"{EMBEDDED}{settings.home / 'broker.db'}"
 
 
-def create_celery(settings: Settings) -> Celery:
+def create_celery(settings: Settings, own_queue: str | None = None) -> Celery:
     url = broker_url(settings)
     app = Celery("retentia", broker=url, set_as_current=False)
     app.conf.update(
@@ -47,12 +52,12 @@ def create_celery(settings: Settings) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )
     if url.startswith(EMBEDDED):
-        _declare_embedded_queues(app, url)
+        _declare_embedded_queues(app, url, [*map(queue_for, ("cpu", "cuda", "mps")), *filter(None, [own_queue])])
     return app
 
 
-def _declare_embedded_queues(app: Celery, url: str) -> None:
+def _declare_embedded_queues(app: Celery, url: str, queues: list[str]) -> None:
     """This transport makes its tables and queues on first use, and fails if two processes do so at once."""
     with FileLock(f"{url.removeprefix(EMBEDDED)}.lock"), app.connection_for_write() as connection:
-        for device in ("cpu", "cuda", "mps"):
-            connection.default_channel.queue_declare(queue_for(device), auto_delete=False)
+        for queue in queues:
+            connection.default_channel.queue_declare(queue, auto_delete=False)

@@ -1,10 +1,11 @@
 """What a run tells the world while it works."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from retentia.shared.deltas import difference, patched
 from retentia.shared.metrics import Row
 from retentia.shared.result import Result
 
@@ -62,6 +63,8 @@ class Scored(Recorded):
 
 class StoredSample(BaseModel):
     index: int
+    id: str | None = None
+    """Its path in the source, or its row's key or number."""
     label: str
     radius: float | None
     cells: list[str] | None
@@ -90,3 +93,25 @@ RecordedEvent = Losses | Preview | Scored | MemoryChanged
 Event = Annotated[Progress | StatusChanged | RecordedEvent, Field(discriminator="type")]
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 Emit = Callable[[Event], None]
+
+CUMULATIVE = ("result", "memory")
+"""The types of event that repeat most of the one before."""
+
+
+class EventPacker:
+    """Stores each cumulative event as what it changes of the one before it. Give it one run's events, in order."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, Any] = {}
+
+    def pack(self, event: dict[str, Any]) -> dict[str, Any]:
+        if (kind := event["type"]) not in CUMULATIVE:
+            return event
+        before, self._last[kind] = self._last.get(kind), event
+        return {"type": kind, "delta": difference(before, event)}
+
+    def unpack(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 stored every event whole."""
+        kind = stored["type"]
+        self._last[kind] = patched(self._last.get(kind), stored["delta"]) if "delta" in stored else stored
+        return self._last[kind]

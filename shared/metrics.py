@@ -41,18 +41,17 @@ def _minus(a: float | None, b: float | None) -> float | None:
 
 def summarise(accuracy: Sequence[Row], learned: Sequence[int], floors: Floors) -> Scores:
     """`learned[i]` counts the tasks learned by row i: i + 1, except for Multitask, whose one row has them all."""
-    tasks = range(len(floors.untrained))
     counts = learned[: len(accuracy)]
     # The row in which each task learned so far was learned.
     first_row = [next(i for i, count in enumerate(counts) if j < count) for j in range(max(counts, default=0))]
 
-    def forgotten(i: int, j: int) -> float | None:
-        if j >= counts[i] or first_row[j] == i:
-            return None
-        history = [score for row in accuracy[first_row[j] : i + 1] if (score := row[j]) is not None]
-        return _minus(max(history, default=None), accuracy[i][j])
-
-    forgetting = [[forgotten(i, j) for j in tasks] for i in range(len(accuracy))]
+    forgetting: list[Row] = [[None] * len(floors.untrained) for _ in accuracy]
+    for j, first in enumerate(first_row):
+        best = None
+        for i in range(first, len(accuracy)):
+            if (score := accuracy[i][j]) is not None:
+                best = score if best is None else max(best, score)
+                forgetting[i][j] = best - score if i > first else None
     acc_by_row = [mean(row[:count]) for row, count in zip(accuracy, counts, strict=True)]
     fgt_by_row = [mean(row) for row in forgetting]
     last = len(accuracy) - 1

@@ -1,9 +1,11 @@
 """A run's result: `result.json`, and `result` in the API. It is whole at every task's end."""
 
+from html import escape
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from retentia.shared.heatmaps import heatmaps
 from retentia.shared.metrics import Row, Scores, mean
 from retentia.shared.spec import Spec
 
@@ -60,6 +62,8 @@ class Provenance(BaseModel):
     threads: int
     data_hash: str
     class_order: list[str]
+    plugins: dict[str, str] = {}
+    """A hash of the code of each plug-in's part that the run uses, by KIND:NAME."""
 
 
 class Result(Scores):
@@ -78,6 +82,8 @@ class Result(Scores):
     stages: list[StageSummary]
     memory: list[list[int]]
     """Per task learned, the stored samples' positions in the source, whose training samples come first."""
+    memory_ids: list[list[str]] = Field([])
+    """The same samples' ids: their paths in the source, or their rows' keys or numbers. Format 1 had none."""
     memory_quality: list[MemoryQuality]
     health: list[Health]
     steps: int
@@ -97,6 +103,45 @@ class Result(Scores):
             | self.protocols
             | ({"roc-auc": self.roc_auc} if self.roc_auc else {})
         )
+
+    def records(self) -> list[dict[str, Any]]:
+        """A dict for each score of each task after each task learned, as `pandas.DataFrame` takes them."""
+        return [
+            {
+                "method": self.spec.method.name,
+                "seed": self.spec.seed,
+                "protocol": protocol,
+                "after_task": stage.learned,
+                "task": number,
+                "task_name": task.name,
+                "score": score,
+                "forgetting": forgotten,
+                "untrained": untrained,
+            }
+            for protocol, scores in self.measures.items()
+            for stage, row, drops in zip(self.stages, scores.accuracy, scores.forgetting, strict=False)
+            for number, (task, score, forgotten, untrained) in enumerate(
+                zip(self.tasks, row, drops, scores.untrained, strict=True), 1
+            )
+            if score is not None
+        ]
+
+    def __repr__(self) -> str:
+        protocol, scores = next(iter(self.measures.items()))
+        learned = self.stages[len(self.accuracy) - 1].learned if self.accuracy else 0
+        acc, fgt = ("–" if value is None else f"{value:.2f}" for value in (scores.acc, scores.fgt))
+        warnings = f", warnings: {len(self.warnings)}" if self.warnings else ""
+        tasks = f"{learned} of {len(self.tasks)} tasks"
+        return f"<Result {self.spec.method.name}: {tasks}, {protocol} {acc}, Fgt {fgt}{warnings}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the heatmaps, as tables that need no script."""
+        scores = next(iter(self.measures.values()))
+        warnings = "".join(f"<p>Warning: {escape(warning)}</p>" for warning in self.warnings)
+        shown = heatmaps(scores, [task.name for task in self.tasks], [stage.learned for stage in self.stages], [scores])
+        return f"<p>{escape(repr(self)[1:-1])}</p>{warnings}{shown}"
 
 
 class Headline(BaseModel):

@@ -1,26 +1,51 @@
 """The layout of a run's folder, as far as both the API and the engine need it."""
 
-import os
-import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-CHECKPOINTS, THUMBNAILS, PARENT, ANALYSES = "checkpoints", "thumbnails", "parent", "analyses"
+from filelock import FileLock, Timeout
+
+from retentia.shared.errors import InputError
+
+CHECKPOINTS, TENSORS, THUMBNAILS, PARENT, ANALYSES = "checkpoints", "tensors", "thumbnails", "parent", "analyses"
+RESULT, LOCK = "result.json", ".lock"
+
+
+def checkpoint_files(run_folder: Path) -> list[Path]:
+    """Oldest first."""
+    files = (run_folder / CHECKPOINTS).glob("[0-9]*-*-*-*.*")
+    return sorted(file for file in files if file.suffix in (".json", ".safetensors"))
+
+
+def position_of(checkpoint: Path) -> tuple[int, int]:
+    """The stages finished, and the steps into the next."""
+    stage, step, *_ = checkpoint.name.split("-")
+    return int(stage), int(step)
 
 
 def boundary_files(run_folder: Path) -> dict[int, Path]:
-    """The newest checkpoint from each task's end, by the stages finished; 0 is the untrained encoder."""
-    files = sorted((run_folder / CHECKPOINTS).glob("[0-9]*-0000000000-*-*.safetensors"))
-    return {int(file.name.partition("-")[0]): file for file in files}
+    """The newest checkpoint from each task's end that is kept, by the stages finished; 0 is the untrained encoder."""
+    return {position_of(file)[0]: file for file in checkpoint_files(run_folder) if not position_of(file)[1]}
 
 
-def hand_down(parent: Path, fork: Path, after_task: int) -> None:
-    """Gives a fork the checkpoints that it starts from, so that its parent may then be deleted."""
-    aside, files = fork / f".{PARENT}", boundary_files(parent)
-    shutil.rmtree(aside, ignore_errors=True)
-    (aside / CHECKPOINTS).mkdir(parents=True)
-    for file in (files[stage] for stage in range(after_task + 1)):
-        try:
-            os.link(file, aside / CHECKPOINTS / file.name)  # A checkpoint never changes, and can be gigabytes.
-        except OSError:
-            shutil.copyfile(file, aside / CHECKPOINTS / file.name)
-    aside.rename(fork / PARENT)
+def disk_bytes(run_folder: Path) -> int:
+    total = 0
+    for path in run_folder.rglob("*.*"):
+        with suppress(FileNotFoundError):  # The trainer prunes its checkpoints as it goes.
+            total += path.stat().st_size
+    return total
+
+
+@contextmanager
+def exclusive(run_folder: Path, field: str) -> Iterator[None]:
+    """Makes the folder, and keeps other processes from training in it. `field` is what the user calls it."""
+    try:
+        run_folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(run_folder / LOCK).acquire(timeout=0)
+    except Timeout:
+        raise InputError(field, f"another process is training in {run_folder}. Name another folder.") from None
+    except OSError as error:
+        raise InputError(field, f"cannot write to {run_folder}: {error.strerror}. Name another folder.") from None
+    with lock:
+        yield

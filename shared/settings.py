@@ -1,5 +1,6 @@
 """The service's settings, from arguments or RETENTIA_* environment variables."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ class Settings(BaseSettings):
     broker_url: str | None = None
     token: SecretStr | None = Field(None, min_length=16)
     allowed_hosts: Annotated[list[str], NoDecode] = []
+    plugins: Annotated[list[Path], NoDecode] = []
     slots: int | None = Field(None, ge=1, le=256)
     lease_seconds: float = Field(30, ge=2)
 
@@ -31,6 +33,12 @@ class Settings(BaseSettings):
     @classmethod
     def _comma_separated(cls, hosts: str | list[str]) -> list[str]:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+    @field_validator("plugins", mode="before")
+    @classmethod
+    def _separated_as_path_is(cls, files: str | list[Path]) -> list[Path]:
+        listed = filter(None, files.split(os.pathsep)) if isinstance(files, str) else files
+        return [Path(file).expanduser().resolve() for file in listed]
 
     @property
     def places(self) -> Places:
@@ -51,4 +59,5 @@ class Settings(BaseSettings):
     def environment(self) -> dict[str, str]:
         """What gives a child process's worker these same settings."""
         values = self.model_dump(exclude={"token", "allowed_hosts"}, exclude_none=True)
+        values["plugins"] = os.pathsep.join(map(str, self.plugins))
         return {f"RETENTIA_{name.upper()}": str(value) for name, value in values.items()}

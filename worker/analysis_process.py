@@ -2,7 +2,7 @@
 
 from retentia.shared.analyses import ANALYSIS_OPTIONS
 from retentia.shared.events import Progress
-from retentia.worker.tether import Ending, Job, Send, serve
+from retentia.worker.jobs import Ending, Job, Send, serve
 
 
 def _analyse(job: Job, send: Send) -> Ending:

@@ -10,11 +10,13 @@ from typing import Any
 from celery.signals import worker_shutting_down
 from sqlalchemy.exc import SQLAlchemyError
 
-from retentia.shared.broker import WAKE_TASK, create_celery, queue_for
+from retentia.shared.broker import WAKE_TASK, create_celery, queue_for, queue_of_worker
 from retentia.shared.settings import Settings
-from retentia.shared.store import analyses, leases, workers
+from retentia.shared.spec.parts import PartInfo
+from retentia.shared.store import analyses, leases, parts, workers
 from retentia.shared.store.database import Database
 from retentia.shared.store.experiments import new_id
+from retentia.worker.plugins import Plugins
 from retentia.worker.slots import find_devices, plan_slots
 from retentia.worker.supervisor import AnalysisSupervisor, Supervisor
 
@@ -34,10 +36,12 @@ class TrainingWorker:
         self._analysis_slot = slots[-1]
         self._identity = workers.Worker(id=new_id(), host=socket.gethostname(), devices=devices, slots=len(slots))
         self._stopping = threading.Event()
+        self._plugins = Plugins(settings.plugins)
+        self._plugins.refresh()
 
     def serve(self) -> None:
         """Until SIGTERM or Ctrl-C, on which its runs are checkpointed and queued again."""
-        celery = create_celery(self._settings)
+        celery = create_celery(self._settings, own_queue := queue_of_worker(self._identity.id))
 
         @celery.task(name=WAKE_TASK, shared=False)  # type: ignore[untyped-decorator]
         def wake() -> None:
@@ -46,7 +50,8 @@ class TrainingWorker:
         worker_shutting_down.connect(self._stop)
         presence = threading.Thread(target=self._stay_checked_in, daemon=True)
         presence.start()
-        threading.Thread(target=self._analyse, daemon=True).start()
+        for chore in (self._analyse, self._watch_plugins):
+            threading.Thread(target=chore, daemon=True).start()
         logger.info(
             "Worker %s has %d slots on %s.", self._identity.id, self._identity.slots, self._identity.devices[0].name
         )
@@ -55,7 +60,7 @@ class TrainingWorker:
                 hostname=f"{self._identity.id}@{self._identity.host}",
                 pool="threads",
                 concurrency=self._identity.slots,
-                queues=[queue_for(kind) for kind in self._kinds],
+                queues=[own_queue, *map(queue_for, self._kinds)],
                 quiet=True,
                 without_gossip=True,
                 without_mingle=True,
@@ -73,11 +78,13 @@ class TrainingWorker:
         try:
             while not self._stopping.is_set():
                 with self._database.writing() as session:
-                    lease = leases.claim(session, self._identity.id, self._kinds, self._settings.lease_seconds)
+                    lease = leases.claim(
+                        session, self._identity.id, self._kinds, self._settings.lease_seconds, self._plugins.keys
+                    )
                 if lease is None:
                     return
                 logger.info("%s started.", lease)
-                Supervisor(lease, self._settings, self._database, self._stopping).run(slot)
+                self._supervise(Supervisor, lease, slot)
         except SQLAlchemyError as error:
             logger.warning("The database does not answer: %s", str(error).splitlines()[0])
         finally:
@@ -91,22 +98,36 @@ class TrainingWorker:
         while not self._stopping.wait(_ANALYSIS_POLL_SECONDS):
             with suppress(SQLAlchemyError):  # Checking in reports that.
                 with self._database.reading() as session:
-                    if not analyses.any_waiting(session):
+                    if not analyses.any_waiting(session, self._plugins.keys):
                         continue
                 with self._database.writing() as session:
-                    lease = analyses.claim(session, self._settings.lease_seconds)
+                    lease = analyses.claim(session, self._settings.lease_seconds, self._plugins.keys)
                 if lease:
-                    AnalysisSupervisor(lease, self._settings, self._database, self._stopping).run(self._analysis_slot)
+                    self._supervise(AnalysisSupervisor, lease, self._analysis_slot)
+
+    def _supervise(self, kind: type[Supervisor], lease: leases.Lease, slot: dict[str, str]) -> None:
+        kind(lease, self._settings, self._database, self._stopping, self._plugins.providing(lease.plugins)).run(slot)
+
+    def _watch_plugins(self) -> None:
+        while not self._stopping.wait(self._settings.renewal_seconds):
+            self._plugins.refresh()
 
     def _stay_checked_in(self) -> None:
+        announced: list[PartInfo] = []
         while True:
+            described = self._plugins.parts
+            has = {"plugins": [part.key for part in described], "plugin_failures": self._plugins.failures}
             leaving = self._stopping.is_set()
             try:
                 with self._database.writing() as session:
                     if leaving:
                         workers.check_out(session, self._identity.id)
                     else:
-                        workers.check_in(session, self._identity, self._settings.lease_seconds / 2)
+                        workers.check_in(
+                            session, self._identity.model_copy(update=has), self._settings.lease_seconds / 2
+                        )
+                        parts.announce(session, described, replace=described != announced)
+                announced = described
             except SQLAlchemyError as error:
                 logger.warning("Cannot check in: %s", str(error).splitlines()[0])
             if leaving:

@@ -12,7 +12,7 @@ _MOST_CPU_SLOTS = 4
 
 
 def find_devices() -> list[Device]:
-    probe = [sys.executable, "-P", "-m", "retentia.worker.engine.device"]
+    probe = [sys.executable, "-P", "-m", "retentia.worker.engine.hardware.device"]
     found = subprocess.run(probe, check=True, stdout=subprocess.PIPE).stdout
     return TypeAdapter(list[Device]).validate_json(found.splitlines()[-1])
 

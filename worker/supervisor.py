@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -21,7 +22,7 @@ from retentia.shared.store import analyses, leases
 from retentia.shared.store.database import Database
 from retentia.shared.store.leases import Lease, LeaseLost
 from retentia.shared.store.tables import RunRow
-from retentia.worker.tether import Ending, Job
+from retentia.worker.jobs import Ending, Job
 
 _GATHER_SECONDS = 0.1  # Events that come this close together share a transaction.
 
@@ -34,8 +35,16 @@ class Supervisor:
     _program = "retentia.worker.trainer_process"
     _store: Any = leases
 
-    def __init__(self, lease: Lease, settings: Settings, database: Database, stopping: threading.Event) -> None:
+    def __init__(
+        self,
+        lease: Lease,
+        settings: Settings,
+        database: Database,
+        stopping: threading.Event,
+        plugins: Sequence[str] = (),
+    ) -> None:
         self._lease, self._settings, self._database, self._stopping = lease, settings, database, stopping
+        self._plugins = list(plugins)
         self._folder = settings.run_folder(lease.run_id)
         self._lines: SimpleQueue[bytes | None] = SimpleQueue()
         self._unsaved: list[Event] = []
@@ -79,7 +88,12 @@ class Supervisor:
     def _job(self) -> Job:
         lease, places = self._lease, self._settings.places
         return Job(
-            options=lease.spec, folder=self._folder, places=places, token=lease.token, lease_seconds=lease.seconds
+            options=lease.spec,
+            folder=self._folder,
+            places=places,
+            token=lease.token,
+            lease_seconds=lease.seconds,
+            plugins=self._plugins,
         )
 
     def _listen(self, process: subprocess.Popen[bytes]) -> None:
@@ -97,7 +111,7 @@ class Supervisor:
             ending = (self._ending or self._ending_of(process)) if self._closed else None
             try:
                 with self._database.writing() as session:
-                    wish = self._store.report(session, self._lease, self._unsaved)
+                    requested = self._store.report(session, self._lease, self._unsaved)
                     if ending:
                         self._store.release(session, self._lease, ending.outcome, ending.error)
             except SQLAlchemyError as error:
@@ -111,9 +125,9 @@ class Supervisor:
             self._unsaved.clear()
             renewed = time.monotonic()
             _send(process, "")
-            if wish or self._stopping.is_set():
+            if requested or self._stopping.is_set():
                 self._asked_to_stop = True
-                process.send_signal(signal.SIGKILL if wish == "cancel" else signal.SIGTERM)
+                process.send_signal(signal.SIGKILL if requested == "cancel" else signal.SIGTERM)
 
     def _gather(self) -> None:
         """Waits for the trainer to say something, or for the next renewal."""

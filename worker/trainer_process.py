@@ -8,13 +8,13 @@ import signal
 import threading
 
 from retentia.shared.spec import Spec
-from retentia.worker.tether import Ending, Job, Send, serve
+from retentia.worker.jobs import Ending, Job, Send, serve
 
 _stop = threading.Event()
 
 
 def _train(job: Job, send: Send) -> Ending:
-    from retentia.worker.engine.trainer import AwaitsCuration, Stopped, train
+    from retentia.worker.engine.running.trainer import AwaitsCuration, Stopped, train
 
     spec = Spec.model_validate(job.options)
     try:

@@ -35,6 +35,12 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--fork", type=Path, metavar="DIR", help="start from the run in this folder")
     train.add_argument("--after", type=int, metavar="TASK", help="where to fork it; default: its last finished task")
 
+    for command in (serve, worker, train, inspect):
+        about = "a Python file that adds methods or other parts; installed ones load by themselves"
+        command.add_argument("--plugin", dest="plugins", action="append", type=Path, metavar="FILE", help=about)
+    prune = commands.add_parser("prune", help="free disk, by keeping only the last checkpoint of runs")
+    prune.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="as given to train --out")
+
     submit = commands.add_parser("submit", help="launch an experiment on a server, and print its id")
     submit.add_argument("--name")
     submit.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="a run for each value")

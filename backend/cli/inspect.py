@@ -1,28 +1,34 @@
 """`retentia inspect`: how data would be read and split."""
 
 from argparse import Namespace
+from functools import partial
+from typing import Any
 
 from retentia.backend.cli.places import places_for
-from retentia.shared.data.builtin import BUILTINS
+from retentia.backend.cli.plugins import load_plugins
 from retentia.shared.data.dataset import Dataset
 from retentia.shared.data.inspection import Inspection, inspect, split_as_asked
 from retentia.shared.data.reading import read_path
+from retentia.shared.spec import resolve
 from retentia.shared.spec.assignments import parse_assignments
 from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.parts import KNOWN
 
 
 def run(options: Namespace) -> None:
+    load_plugins(options.plugins or [])
     values = parse_assignments(options.set) | {"data.source": options.path}
-    found = inspect(split_as_asked(values, options.preset, _read))
+    found = inspect(split_as_asked(values, options.preset, partial(_read, values)))
     print(found.model_dump_json(indent=1, exclude_none=True) if options.json else _describe(found))
 
 
-def _read(options: DataOptions) -> Dataset:
-    if options.source not in BUILTINS:
+def _read(values: dict[str, Any], options: DataOptions) -> Dataset:
+    if not KNOWN.find("source", options.source):
         return read_path(options, places_for(options.source), lambda activity: None)
     from retentia.worker.engine.sources import read_source
 
-    return read_source(options, places_for(options.source), lambda activity: None)
+    own = resolve("demo", values).source
+    return read_source(options, places_for(options.source), lambda activity: None, own)
 
 
 def _describe(found: Inspection) -> str:

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 from argparse import Namespace
 from contextlib import ExitStack
 from types import FrameType
@@ -20,6 +21,8 @@ from retentia.backend.schemas import ExperimentRequest
 from retentia.backend.services import Services
 from retentia.shared.broker import EMBEDDED
 from retentia.shared.errors import InputError
+from retentia.shared.plugins import describe_plugins, find_plugins
+from retentia.shared.store import parts
 from retentia.shared.store.tables import ExperimentRow
 
 DEMO = ExperimentRequest(name="Demo: rotated digits", grid={"method.name": ["finetune", "cassle", "edsr", "lump"]})
@@ -51,6 +54,7 @@ def run(options: Namespace) -> None:
         if not options.no_worker:
             stack.enter_context(children.worker(settings))
         app = create_app(settings)
+        _announce_plugins(app.state.services, tell_failures=options.no_worker)
         if options.demo:
             _queue_demo(app.state.services)
         host = f"[{options.host}]" if ":" in options.host else options.host
@@ -70,6 +74,16 @@ def _listen(host: str, port: int) -> socket.socket:
         raise InputError("--port", f"cannot listen on {host}:{port} ({error}). Choose another port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets of its own making.
     return listener
+
+
+def _announce_plugins(services: Services, tell_failures: bool) -> None:
+    """So that their parts can be launched at once, before any worker has reported in."""
+    loaded = describe_plugins(find_plugins(services.settings.plugins))
+    with services.database.writing() as session:
+        parts.forget_unused(session)
+        parts.announce(session, [part for plugin in loaded for part in plugin.parts])
+    for plugin in (plugin for plugin in loaded if plugin.failure and tell_failures):
+        print(plugin.failure, file=sys.stderr)
 
 
 def _queue_demo(services: Services) -> None:

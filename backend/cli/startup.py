@@ -14,7 +14,9 @@ def prepare(options: Namespace) -> Settings:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
     logging.getLogger("retentia").setLevel(logging.INFO)
     flags = {
-        name: value for name in ("home", "data_root", "slots") if (value := getattr(options, name, None)) is not None
+        name: value
+        for name in ("home", "data_root", "slots", "plugins")
+        if (value := getattr(options, name, None)) is not None
     }
     try:
         settings = Settings(**flags)

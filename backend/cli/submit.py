@@ -5,8 +5,8 @@ from argparse import Namespace
 from typing import Any
 from urllib.parse import quote
 
-from retentia.backend.cli.client import Client
 from retentia.backend.cli.watch import follow
+from retentia.backend.client import Client
 from retentia.shared.errors import InputError
 from retentia.shared.spec.assignments import parse_assignments
 

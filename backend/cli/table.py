@@ -1,12 +1,13 @@
 """`retentia table`: the results of experiments or runs."""
 
+import json
 from argparse import Namespace
 
-from retentia.backend.cli.client import Client
+from retentia.backend.client import Client
 
 
 def run(options: Namespace) -> None:
-    chosen = {name: value for name in ("format", "protocol", "baseline") if (value := getattr(options, name))}
-    print(
-        Client(options.url).request("GET", "/comparison", params={"ids": ",".join(options.ids)} | chosen).text.rstrip()
+    table = Client(options.url).table(
+        *options.ids, format=options.format, protocol=options.protocol, baseline=options.baseline
     )
+    print(table.rstrip() if isinstance(table, str) else json.dumps(table, ensure_ascii=False))

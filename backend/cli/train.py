@@ -7,34 +7,29 @@ from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
 from retentia.backend.cli.places import places_for
+from retentia.backend.cli.plugins import load_plugins
 from retentia.shared import events
+from retentia.shared.checkpoints import share_checkpoints
 from retentia.shared.data.reading import check_against, outline
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.metrics import mean
 from retentia.shared.result import Result
-from retentia.shared.runs import CHECKPOINTS, PARENT, boundary_files, hand_down
+from retentia.shared.runs import CHECKPOINTS, PARENT, boundary_files, exclusive
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.assignments import parse_assignments
 
 
 def run(options: Namespace) -> int:
+    load_plugins(options.plugins or [])
     spec = resolve(options.preset, parse_assignments(options.set))
     check_against(spec, outline(spec.data, places_for(spec.data.source)))  # Before torch is imported, which is slow.
-    try:
-        options.out.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(options.out / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError("--out", f"another process is training in {options.out}. Name another folder.") from None
-    except OSError as error:
-        raise InputError("--out", f"cannot write to {options.out}: {error.strerror}. Name another folder.") from None
-    with lock:
+    with exclusive(options.out, "--out"):
         if options.fork and not any((options.out / name).exists() for name in (CHECKPOINTS, PARENT)):
             _fork(options.fork, options.after, options.out)
         result = _train(spec, options.out)
@@ -50,13 +45,15 @@ def _fork(parent: Path, after_task: int | None, out: Path) -> None:
         raise InputError("--fork", f"{parent} holds no run that has finished a task.")
     if after_task is not None and not 1 <= after_task <= reached:
         raise InputError("--after", f"the run in {parent} has finished {reached} tasks. Use 1 to {reached}.")
-    hand_down(parent, out, after_task or reached)
+    if after_task and after_task not in boundary_files(parent):
+        raise InputError("--after", f"the run in {parent} has no checkpoint from task {after_task}. Use {reached}.")
+    share_checkpoints(parent, out, after_task or reached)
 
 
 def _train(spec: Spec, out: Path) -> Result | None:
-    from retentia.worker.engine.allocator import keep_freed_memory
-    from retentia.worker.engine.failures import explain
-    from retentia.worker.engine.trainer import AwaitsCuration, Stopped, train
+    from retentia.worker.engine.hardware.allocator import keep_freed_memory
+    from retentia.worker.engine.hardware.failures import explain
+    from retentia.worker.engine.running.trainer import AwaitsCuration, Stopped, train
 
     keep_freed_memory()
     stop = threading.Event()
@@ -83,8 +80,7 @@ def _train(spec: Spec, out: Path) -> Result | None:
         try:
             return train(spec, out, show, places=places_for(spec.data.source), should_stop=stop.is_set)
         except AwaitsCuration as waiting:
-            entry = f'{{"after_task": {waiting.after_task}, "remove": [], "pin": []}}'
-            raise InputError("method.edits", f"add {entry} to this list, then run again to go on.") from None
+            raise waiting.as_advice() from None
         except Stopped:
             return None
         except Exception as error:

@@ -1,19 +1,14 @@
 """`retentia watch`: follow an experiment. It exits with 1 unless every run was completed."""
 
-import time
 from argparse import Namespace
-from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
 
 from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from retentia.backend.cli.client import Client, Unreachable
-
-_ENDED = ("completed", "failed", "cancelled")
+from retentia.backend.client import Client
 
 
 def run(options: Namespace) -> int:
@@ -21,13 +16,8 @@ def run(options: Namespace) -> int:
 
 
 def follow(client: Client, experiment_id: str) -> int:
-    path = f"/experiments/{quote(experiment_id, safe='')}"
-    runs = client.request("GET", path).json()["runs"]
-    with Live(_table(runs), console=Console(stderr=True), auto_refresh=False) as live:
-        while not all(run["status"] in _ENDED for run in runs):
-            time.sleep(1)
-            with suppress(Unreachable):  # The runs outlast a restart of the server, and so does this.
-                runs = client.request("GET", path).json()["runs"]
+    with Live(console=Console(stderr=True), auto_refresh=False) as live:
+        for runs in client.watch(experiment_id):
             live.update(_table(runs), refresh=True)
     return int(any(run["status"] != "completed" for run in runs))
 

@@ -15,7 +15,14 @@ from retentia.shared.data.paper_tables import PAPER_TABLES
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec, resolve
 
-_NO_PART_OF_THE_SETTING = {"seed", "train.device", "train.precision", "train.compile", "evaluation.previews"}
+_NO_PART_OF_THE_SETTING = {
+    "seed",
+    "train.device",
+    "train.precision",
+    "train.compile",
+    "train.checkpoints",
+    "evaluation.previews",
+}
 
 
 class Published(BaseModel):

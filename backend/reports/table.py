@@ -15,6 +15,7 @@ from retentia.shared.errors import InputError
 from retentia.shared.metrics import Scores, mean
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec
+from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.store.tables import RunRow
 
 
@@ -67,7 +68,11 @@ class _Group:
 
     @property
     def setting(self) -> dict[str, Any]:
-        return {key: value for key, value in self.options.items() if not key.startswith("method.")}
+        return {
+            key: value
+            for key, value in self.options.items()
+            if not key.startswith(("method.", "selector.", "train.checkpoints"))
+        }
 
     def values(self, protocol: str, read: Callable[[Scores], float | None]) -> dict[object, float | None]:
         """By what makes two runs a pair."""
@@ -78,9 +83,11 @@ class _Group:
         }
 
 
-def build_table(runs: Sequence[RunRow], names: dict[str, str], protocol: str | None, baseline: str | None) -> Table:
+def build_table(
+    runs: Sequence[RunRow], names: dict[str, str], protocol: str | None, baseline: str | None, parts: Parts = KNOWN
+) -> Table:
     """`names` are the experiments', by id."""
-    groups = _grouped(runs, names)
+    groups = _grouped(runs, names, parts)
     results = [result for group in groups for result in group.results]
     protocols = list(dict.fromkeys(name for result in results for name in result.measures))
     if protocol and protocols and protocol not in protocols:
@@ -100,14 +107,18 @@ def build_table(runs: Sequence[RunRow], names: dict[str, str], protocol: str | N
     )
 
 
-def _grouped(runs: Sequence[RunRow], names: dict[str, str]) -> list[_Group]:
+def _grouped(runs: Sequence[RunRow], names: dict[str, str], parts: Parts) -> list[_Group]:
     groups: dict[str, _Group] = {}
     seeds: dict[str, set[int]] = defaultdict(set)
+    codes: dict[str, dict[str, str]] = {}
     for run in runs:
         options = Spec.model_validate(run.spec).flat()
         seed, varied = options.pop("seed"), {key: value for key, value in run.varied.items() if key != "seed"}
-        label = label_of(run.method, varied) + (f" ({names[run.experiment_id]})" if len(names) > 1 else "")
+        label = label_of(run.method, varied, parts) + (f" ({names[run.experiment_id]})" if len(names) > 1 else "")
         key = json.dumps([label, run.experiment_id, options])
+        # Seeds of a plug-in that was edited in between are no samples of one method.
+        if run.result and codes.setdefault(key, code := run.result["provenance"].get("plugins")) != code:
+            label, key = f"{label} · code {'+'.join(one[:6] for one in code.values())}", f"{key}{code}"
         while seed in seeds[key]:  # A repeat of a seed is no further sample, so it gets a row of its own.
             key += "'"
         seeds[key].add(seed)

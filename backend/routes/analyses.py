@@ -2,54 +2,68 @@
 
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Annotated
 
 from fastapi import APIRouter
+from fastapi import Path as PathParameter
 from fastapi.responses import FileResponse
+from sqlalchemy.orm import Session
 
 from retentia.backend.planning import confined_source
 from retentia.backend.schemas import Analysis, Id
 from retentia.backend.services import Injected, Services
-from retentia.shared.analyses import NEED_IMAGES, RESULT, AnalysisOptions, TransferOptions
+from retentia.backend.views import waiting_for
+from retentia.shared.analyses import RESULT, AnalysisOptions
 from retentia.shared.data.reading import outline
 from retentia.shared.errors import InputError
 from retentia.shared.runs import ANALYSES, boundary_files
+from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
-from retentia.shared.store import analyses, experiments
+from retentia.shared.spec.overrides import problems_under
+from retentia.shared.spec.parts import Kind, Parts
+from retentia.shared.spec.rules import modality_of
+from retentia.shared.store import analyses, experiments, workers
 from retentia.shared.store.tables import AnalysisRow
 
 router = APIRouter(tags=["analyses"])
 
-FileName = Literal["encoder.pt2", "encoder.safetensors", "embeddings.parquet", "inputs.json", "sheet.png"]
+FileName = Annotated[str, PathParameter(pattern=r"^\w[^/\\\x00]*$", max_length=100)]
 
 
 @router.post("/runs/{run_id}/analyses", status_code=202)
 def request_analysis(run_id: Id, options: AnalysisOptions, services: Injected) -> Analysis:
     """Of the tasks that the run has finished so far. Asked again, it gives the same analysis."""
+    parts = services.parts()
     with services.database.reading() as session:
-        is_table = experiments.get_run(session, run_id).spec["model"]["backbone"] == "mlp"
-    if is_table and options.kind in NEED_IMAGES:
-        raise InputError("kind", f"{options.kind} needs images, and this run has learned tables.")
-    if isinstance(options, TransferOptions):
-        options = options.model_copy(update={"sources": [_scorable(source, services) for source in options.sources]})
+        run = experiments.get_run(session, run_id)
+        modality, part = modality_of(Spec.model_validate(run.spec), parts), parts.choose("analysis", options.kind)
+    if (needed := part.facts.get("modality", modality)) != modality:
+        raise InputError("kind", f"{part.name} needs {needed}, and this run has learned {modality}.")
+    with problems_under():
+        asked = part.model.model_validate(options.model_dump()).model_dump(mode="json")
+    used: list[tuple[Kind, str]] = [("analysis", part.name)]
+    if part.name == "transfer":
+        asked["sources"] = [_scorable(source, services, parts) for source in asked["sources"]]
+        used += [("source", source) for source in asked["sources"]]
+    plugins = dict.fromkeys([*run.plugins.split(), *parts.plugins_among(used)])
     if not (stages := max(boundary_files(services.settings.run_folder(run_id)), default=0)):
         raise experiments.Conflict(f"Run {run_id} has not finished its first task, so there is nothing to look at yet.")
     with services.database.writing() as session:
         experiments.get_run(session, run_id, lock=True)
-        return _view(analyses.request(session, run_id, options.model_dump(), stages))
+        return _view(session, analyses.request(session, run_id, asked, stages, plugins, part.code))
 
 
 @router.get("/runs/{run_id}/analyses")
 def list_analyses(run_id: Id, services: Injected) -> list[Analysis]:
     """Newest first."""
     with services.database.reading() as session:
-        return [_view(row) for row in analyses.of_run(session, experiments.get_run(session, run_id).id)]
+        return [_view(session, row) for row in analyses.of_run(session, experiments.get_run(session, run_id).id)]
 
 
 @router.get("/analyses/{analysis_id}")
 def get_analysis(analysis_id: Id, services: Injected) -> Analysis:
     with services.database.reading() as session:
-        analysis = _view(row := analyses.get(session, analysis_id))
+        analysis = _view(session, row := analyses.get(session, analysis_id))
     if row.status == "completed":
         analysis.result = json.loads(_file(row, RESULT, services).read_bytes())
     return analysis
@@ -63,8 +77,11 @@ def get_analysis_file(analysis_id: Id, name: FileName, services: Injected) -> Fi
         return FileResponse(_file(analyses.get(session, analysis_id), name, services), filename=name)
 
 
-def _view(row: AnalysisRow) -> Analysis:
-    return Analysis.model_validate(row, from_attributes=True)
+def _view(session: Session, row: AnalysisRow) -> Analysis:
+    analysis = Analysis.model_validate(row, from_attributes=True)
+    if row.status == "queued":
+        analysis.waiting_for = waiting_for("auto", row.plugins, workers.alive(session))
+    return analysis
 
 
 def _file(row: AnalysisRow, name: str, services: Services) -> Path:
@@ -74,10 +91,9 @@ def _file(row: AnalysisRow, name: str, services: Services) -> Path:
     return path
 
 
-def _scorable(source: str, services: Services) -> str:
-    found = outline(
-        DataOptions(source=(source := confined_source(source, services.settings.places))), services.settings.places
-    )
-    if found.tables or not found.classes:
+def _scorable(source: str, services: Services, parts: Parts) -> str:
+    places = services.settings.places
+    found = outline(DataOptions(source=(source := confined_source(source, places, parts))), places, parts)
+    if found.is_known and (found.tables or not found.classes):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")
     return source

@@ -2,58 +2,67 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from retentia.backend.schemas import Catalog, Choice, Source
+from retentia.backend.catalog import options_schema, spec_schema, with_choices
+from retentia.backend.schemas import Catalog, Choice, Part, Source
 from retentia.backend.services import Injected
-from retentia.shared.data.builtin import BUILTINS
 from retentia.shared.data.folder import entries
 from retentia.shared.data.reading import kind_of
-from retentia.shared.spec import Spec
-from retentia.shared.spec.base import Options
-from retentia.shared.spec.overrides import METHODS, OBJECTIVES, merge
+from retentia.shared.spec.overrides import merge
+from retentia.shared.spec.parts import Parts
 from retentia.shared.spec.presets import PRESETS
 from retentia.shared.spec.studies import Study, studies
+from retentia.shared.store import workers
 from retentia.shared.store.tables import DatasetRow
 
 router = APIRouter(prefix="/catalog", tags=["catalog"])
 
 _KINDS = {"folder": "Your folder of images", "npz": "Your .npz file", "table": "Your table data", "zip": "Your zip"}
 _DATASETS_LISTED = 50
-_spec_schema = cache(Spec.model_json_schema)
 
 
 @router.get("")
 def get_catalog(services: Injected) -> Catalog:
-    data_root = services.settings.places.data_root
-    builtins = [
-        Source(name=name, title=name, description=source.description, own=False) for name, source in BUILTINS.items()
+    data_root, parts = services.settings.places.data_root, services.parts()
+    named = [
+        Source(name=name, title=name, description=part.description, own=False)
+        for name, part in parts.of("source").items()
     ]
     with services.database.reading() as session:
         newest = session.scalars(select(DatasetRow).order_by(DatasetRow.created_at.desc()).limit(_DATASETS_LISTED))
         datasets = [
             Source(name=row.id, title=row.name, description=f"Your dataset {row.name}", own=True) for row in newest
         ]
+        alive = workers.alive(session)
+    offered = {key for worker in alive for key in worker.plugins}
     return Catalog(
         presets=[Choice(name=name, title=p.title, description=p.description) for name, p in PRESETS.items()],
-        methods=_choices(METHODS),
-        objectives=_choices(OBJECTIVES),
-        sources=[*datasets, *_own_sources(data_root), *builtins],
+        methods=[Choice.model_validate(part, from_attributes=True) for part in parts.of("method").values()],
+        objectives=[Choice.model_validate(part, from_attributes=True) for part in parts.of("objective").values()],
+        sources=[*datasets, *_own_sources(data_root, parts), *named],
+        parts=[
+            Part(
+                **dict(part) | {"options": with_choices(options_schema(part.model), parts)},
+                available=not part.code or part.key in offered,
+            )
+            for part in parts
+        ],
+        plugin_failures=list({str(one): one for worker in alive for one in worker.plugin_failures}.values()),
         data_root=str(data_root),
-        spec_schema=_spec_schema(),
+        spec_schema=spec_schema(parts),
     )
 
 
 @router.get("/presets/{preset}")
-def get_preset(preset: str, objective: str | None = None) -> dict[str, dict[str, Any]]:
+def get_preset(preset: str, services: Injected, objective: str | None = None) -> dict[str, dict[str, Any]]:
     """For each method, the value of every option when none is set."""
-    chosen = {"objective.name": objective} if objective else {}
-    return {method: merge(preset, chosen | {"method.name": method}) for method in METHODS}
+    chosen, parts = {"objective.name": objective} if objective else {}, services.parts()
+    return {method: merge(preset, chosen | {"method.name": method}, parts) for method in parts.of("method")}
 
 
 @router.get("/presets/{preset}/studies")
@@ -62,17 +71,10 @@ def get_studies(preset: str) -> list[Study]:
     return studies(preset)
 
 
-def _choices(models: dict[str, type[Options]]) -> list[Choice]:
-    return [
-        Choice(name=name, title=model.model_config.get("title") or name, description=model.__doc__ or "")
-        for name, model in models.items()
-    ]
-
-
-def _own_sources(data_root: Path) -> Iterator[Source]:
+def _own_sources(data_root: Path, parts: Parts) -> Iterator[Source]:
     folders, files = entries(data_root) if data_root.is_dir() else ([], [])
     for path in folders + files:
         with suppress(OSError):  # One unreadable folder should not hide the others.
             if path.name.isprintable() and (kind := kind_of(path)):
-                name = f"./{path.name}" if path.name in BUILTINS else path.name
+                name = f"./{path.name}" if parts.find("source", path.name) else path.name
                 yield Source(name=name, title=path.name, description=_KINDS[kind], own=True)

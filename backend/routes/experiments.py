@@ -9,8 +9,9 @@ from fastapi import APIRouter, Depends, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import func, select
 
+from retentia.backend import steering
 from retentia.backend.commands import curl_command, train_command
-from retentia.backend.estimate import estimate_seconds
+from retentia.backend.estimate import estimate_disk, estimate_seconds
 from retentia.backend.feed import After
 from retentia.backend.planning import default_name, plan
 from retentia.backend.schemas import (
@@ -33,10 +34,10 @@ router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
 def launch(request: ExperimentRequest, services: Services) -> Experiment:
-    runs = plan(request, places := services.settings.places)
+    runs = plan(request, places := services.settings.places, parts := services.parts())
     with services.database.writing() as session:
         row = experiments.create(
-            session, request.name or default_name(request, runs, places), request.model_dump(), runs
+            session, request.name or default_name(request, runs, places, parts), request.model_dump(), runs
         )
         (created,) = experiment_views(session, [row])
     services.reconciler.nudge()
@@ -52,20 +53,27 @@ def create_experiment(request: ExperimentRequest, services: Injected) -> Experim
 @router.post("/plan")
 def plan_experiment(request: ExperimentRequest, http: Request, services: Injected) -> Plan:
     """Makes the same checks, and queues nothing."""
-    places = services.settings.places
+    settings, places, parts = services.settings, services.settings.places, services.parts()
     try:
-        runs = plan(request, places)
+        runs = plan(request, places, parts)
     except InputError as error:
         return Plan(problems=error.problems)
     planned = []
     for number, run in enumerate(runs, 1):
-        method = run.spec.method.name
-        command = train_command(request.preset, run.values, run.spec.data, places, f"{number}-{method}")
-        planned.append(PlannedRun(label=label_of(method, run.varied), command=shlex.join(command)))
+        method, files = run.spec.method.name, settings.plugins if run.plugins else []
+        command = train_command(request.preset, run.values, run.spec.data, places, f"{number}-{method}", parts, files)
+        planned.append(PlannedRun(label=label_of(method, run.varied, parts), command=shlex.join(command)))
     with services.database.reading() as session:
-        seconds = estimate_seconds(session, [run.spec for run in runs])
+        seconds = estimate_seconds(session, specs := [run.spec for run in runs])
+        disk = estimate_disk(session, specs, parts, settings.home)
     curl = curl_command(request, str(http.url_for("create_experiment")), services.settings.token is not None)
-    return Plan(name=request.name or default_name(request, runs, places), runs=planned, curl=curl, seconds=seconds)
+    return Plan(
+        name=request.name or default_name(request, runs, places, parts),
+        runs=planned,
+        curl=curl,
+        seconds=seconds,
+        disk=disk,
+    )
 
 
 @router.get("")
@@ -91,6 +99,14 @@ def delete_experiment(experiment_id: Id, services: Injected) -> None:
         run_ids = experiments.delete_experiment(session, experiment_id)
     for run_id in run_ids:
         shutil.rmtree(services.settings.run_folder(run_id), ignore_errors=True)
+
+
+@router.post("/{experiment_id}/prune")
+def prune_experiment(experiment_id: Id, services: Injected) -> Experiment:
+    """Prunes each of its runs that is completed or cancelled."""
+    experiment = get_experiment(experiment_id, services)
+    steering.prune(services, [run.id for run in experiment.runs if run.status in steering.ENDED_FOR_GOOD])
+    return experiment
 
 
 def _existing(experiment_id: Id, services: Injected) -> str:

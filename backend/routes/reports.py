@@ -14,7 +14,7 @@ from retentia.backend.schemas import Id
 from retentia.backend.services import Injected
 from retentia.shared.errors import InputError
 from retentia.shared.spec.grid import MAX_RUNS
-from retentia.shared.store import experiments
+from retentia.shared.store import experiments, parts
 from retentia.shared.store.tables import ExperimentRow, RunRow
 
 router = APIRouter(tags=["reports"])
@@ -85,7 +85,9 @@ def _runs(session: Session, ids: list[str]) -> Sequence[RunRow]:
 
 def _table(session: Session, runs: Sequence[RunRow], protocol: str | None, baseline: str | None) -> Table:
     named = select(ExperimentRow).where(ExperimentRow.id.in_({run.experiment_id for run in runs}))
-    return build_table(runs, {row.id: row.name for row in session.scalars(named)}, protocol, baseline)
+    return build_table(
+        runs, {row.id: row.name for row in session.scalars(named)}, protocol, baseline, parts.known(session)
+    )
 
 
 def _formatted(table: Table, format: Format) -> Table | Response:

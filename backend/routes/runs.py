@@ -96,6 +96,18 @@ def curate_memory(run_id: Id, curation: Curation, services: Injected) -> Run:
     return _steer(lambda session, run: steering.curate(session, run, curation), run_id, services)
 
 
+@router.post("/{run_id}/prune")
+def prune_run(run: Existing, services: Injected) -> Run:
+    """Frees disk, by keeping only its last checkpoint.
+
+    Its scores all stay. It can then be forked only at its last task, and new analyses show only that encoder.
+    """
+    if run.status not in steering.ENDED_FOR_GOOD:
+        raise experiments.Conflict(f"Run {run.id} is {run.status}. It can be pruned once it is completed or cancelled.")
+    steering.prune(services, [run.id])
+    return get_run(run.id, services)
+
+
 @router.get("/{run_id}/events", response_class=EventSourceResponse)
 async def follow_run(run: Existing, services: Injected, after: After) -> AsyncIterable[ServerSentEvent]:
     """From the start or from `Last-Event-ID`, until the run has ended."""

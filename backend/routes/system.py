@@ -17,7 +17,7 @@ VERSION = version("retentia")
 @router.get("/health")
 def get_health(services: Injected) -> Health:
     with services.database.reading() as session:
-        queued = sum(workers.queued_by_device(session).values())
+        queued = sum(workers.queued_by_need(session).values())
         return Health(version=VERSION, workers=workers.alive(session), queued=queued)
 
 

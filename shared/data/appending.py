@@ -6,7 +6,7 @@ from pathlib import PurePath
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Outline, Table, fold
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, Table, as_ids, fold
 from retentia.shared.data.images import rotate
 from retentia.shared.data.split import Task, TaskSequence, split
 from retentia.shared.errors import InputError
@@ -29,29 +29,38 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
     check_appendable(sequence.data.outline, arrived.outline, wanted)
     old, alone = sequence.data, split(arrived, options.for_appended(wanted))
     (task,) = alone.tasks
-    taken = np.concatenate([task.train, task.test])
-    classes, code_of = _merge_names(old.classes, [arrived.classes[label] for label in task.classes])
-    relabelled = np.full(len(arrived.classes) + 1, UNLABELLED)  # The last entry serves the index UNLABELLED.
-    relabelled[task.classes] = code_of
-
-    x, tables = arrived.x[taken], old.tables
-    if tables:
-        x, tables = _place_rows(x.astype(float), arrived.tables[0], tables)
-        width = max(x.shape[1], old.x.shape[1])
-        x = np.concatenate([np.pad(rows, ((0, 0), (0, width - rows.shape[1]))) for rows in (old.x, x)])
+    taken, name = np.concatenate([task.train, task.test]), wanted.name or _name(wanted, task)
+    new, code_of = in_terms_of(old.classes, old.tables, arrived, taken, task.classes)
+    if new.tables:
+        width = max(new.x.shape[1], old.x.shape[1])
+        x = np.concatenate([np.pad(rows, ((0, 0), (0, width - rows.shape[1]))) for rows in (old.x, new.x)])
     else:
-        x = np.concatenate([old.x, [rotate(image, wanted.rotation) for image in x] if wanted.rotation else x])
+        x = np.concatenate([old.x, [rotate(image, wanted.rotation) for image in new.x] if wanted.rotation else new.x])
     is_test = np.arange(len(taken)) >= len(task.train)
-    y = np.concatenate([old.y, relabelled[arrived.y[taken]]])
-    data = Dataset(x, y, classes, np.concatenate([old.is_test, is_test]), tables=tables)
+    y, ids = np.concatenate([old.y, new.y]), np.concatenate([old.ids, as_ids(new.ids, f"{name}/")])
+    data = Dataset(x, y, new.classes, np.concatenate([old.is_test, is_test]), tables=new.tables, names=ids)
 
     indices = len(old.y) + np.arange(len(taken))
-    added = Task(wanted.name or _name(wanted, task), code_of, indices[~is_test], indices[is_test])
+    added = Task(name, code_of, indices[~is_test], indices[is_test])
     warnings = [f"Appended task: {warning}" for warning in alone.warnings]
     known = {label for earlier in sequence.tasks for label in earlier.classes}
     if (wanted.source or options.source) == options.source and not arrived.is_test.any() and known & set(code_of):
         warnings.append("The appended task is scored on samples that earlier tasks may have trained on.")
     return TaskSequence(data, [*sequence.tasks, added], sequence.warnings + warnings, sequence.appended + 1)
+
+
+def in_terms_of(
+    classes: list[str], tables: list[Table], arrived: Dataset, taken: Indices, labels: list[int]
+) -> tuple[Dataset, list[int]]:
+    """The `taken` samples, and their `labels`, numbered by the known classes and tables, and then any new ones."""
+    classes, code_of = _merge_names(classes, [arrived.classes[label] for label in labels])
+    relabelled = np.full(len(arrived.classes) + 1, UNLABELLED)  # The last entry serves the index UNLABELLED.
+    relabelled[labels] = code_of
+    x = arrived.x[taken]
+    if tables:
+        x, tables = _place_rows(x.astype(float), arrived.tables[0], tables)
+    y, ids = relabelled[arrived.y[taken]], arrived.ids[taken]
+    return Dataset(x, y, classes, arrived.is_test[taken], tables=tables, names=ids), code_of
 
 
 def _name(wanted: AppendedTask, task: Task) -> str:

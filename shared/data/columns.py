@@ -11,6 +11,7 @@ from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
 _MISSING = {"?", "-", "--", "na", "n/a", "#n/a", "nan", "null", "#div/0!", "#value!"}
+IDENTIFIER = "an identifier"
 _FEW = 20  # With no more different values than this, a column is no identifier, and "1, 2, 3+" is a category.
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|key|index)$|[a-z](Id|ID)$")
 
@@ -40,7 +41,7 @@ def interpret(
     share = share_parsed(parsed)
     all_differ = _all_differ(len(texts), len(present) - present.count(None))
     if kind is None and all_differ and not is_date and (share <= MOSTLY or _numbers_rows(name, values)):
-        return Column(name, "ignored", note="an identifier"), None
+        return Column(name, "ignored", note=IDENTIFIER), None
     if share == 1 or (kind == "number" and share > 0):
         return Column(name, "number", is_date=is_date), values
     if kind == "number" or (share > MOSTLY and len(texts) > _FEW):
@@ -58,7 +59,7 @@ def interpret_numbers(name: str, values: Values) -> tuple[Column, Values | None]
     """The same for a column that is known to hold numbers, and has been given no kind."""
     filled = values[~np.isnan(values)]
     if _numbers_rows(name, values) and _all_differ(len(np.unique(filled)), len(filled)):
-        return Column(name, "ignored", note="an identifier"), None
+        return Column(name, "ignored", note=IDENTIFIER), None
     return Column(name, "number"), values
 
 

@@ -3,10 +3,13 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.dtypes import StringDType
+from numpy.typing import ArrayLike, NDArray
 from platformdirs import user_cache_path
 from pydantic import BaseModel
 
@@ -14,6 +17,8 @@ from retentia.shared.errors import InputError
 from retentia.shared.spec.data import ColumnKind
 
 Indices = NDArray[np.int64]
+Ids = NDArray[Any]
+"""Of NumPy's variable-width strings."""
 UNLABELLED = -1
 
 
@@ -61,6 +66,8 @@ class Outline:
     domains: int = 0
     tables: int = 0
     has_time: bool = False
+    is_known: bool = True
+    """False for a plug-in's source that does not say. What can be checked is then checked once it is read."""
 
 
 @dataclass(frozen=True)
@@ -80,13 +87,33 @@ class Dataset:
     """What `time` holds: dates, as days since 1970, or plain numbers."""
     notes: list[str] = field(default_factory=list)
     """Choices made in reading that the user should know of."""
+    names: Ids | None = None
+    """What the source calls each sample, if more than its position: its path, or its row's key."""
+
+    @cached_property
+    def ids(self) -> Ids:
+        """Each sample's id, which does not depend on how the data is cut into tasks."""
+        return as_ids(np.arange(len(self.y))) if self.names is None else self.names
 
     @property
     def outline(self) -> Outline:
         return Outline(len(self.classes), self.classes, len(self.domains), len(self.tables), self.time is not None)
 
     def label(self, index: int) -> str:
-        return "unlabelled" if self.y[index] == UNLABELLED else self.classes[self.y[index]]
+        return class_name(self.classes, self.y[index])
+
+
+def class_name(classes: list[str], label: int) -> str:
+    return "unlabelled" if label == UNLABELLED else classes[label]
+
+
+def as_ids(names: ArrayLike, prefix: str = "") -> Ids:
+    return np.strings.add(prefix, np.asarray(names).astype(StringDType()))
+
+
+def ids_by_split(train: int, test: int) -> Ids | None:
+    """For arrays that come as a training set and a test set."""
+    return np.concatenate([as_ids(np.arange(train), "train/"), as_ids(np.arange(test), "test/")]) if test else None
 
 
 def source_error(message: str) -> InputError:

@@ -11,7 +11,7 @@ from datetime import timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import Column, Dataset, Indices
+from retentia.shared.data.dataset import Column, Dataset, Indices, Table
 from retentia.shared.data.values import EPOCH
 
 _KNOTS = 64
@@ -89,9 +89,12 @@ def _normal_scores(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], ND
 
 
 def row_text(data: Dataset, index: int) -> list[str]:
+    return cells_of(data.tables, data.x[index])
+
+
+def cells_of(tables: list[Table], row: NDArray[np.float64]) -> list[str]:
     """A row's features as the user wrote them, near enough."""
-    table = data.tables[int(data.x[index, 0])]
-    return [cell_text(column, value) for column, value in zip(table.features, data.x[index, 1:], strict=False)]
+    return [cell_text(column, value) for column, value in zip(tables[int(row[0])].features, row[1:], strict=False)]
 
 
 def cell_text(column: Column, value: float) -> str:

@@ -13,6 +13,7 @@ from retentia.shared.data.dataset import (
     Dataset,
     Outline,
     Skipped,
+    as_ids,
     fold,
     natural_order,
     number_names,
@@ -90,7 +91,10 @@ def read_files(
     is_test = np.array([file.is_test for file in files])
     days = np.array([file.path.stat().st_mtime / 86_400 for file in files])
     modified = Column("modified", "number", is_date=True)
-    return Dataset(x, y, classes, is_test, domain if domains else None, domains, [], skipped + failed, days, modified)
+    paths = as_ids(np.array([_shown(file.path.relative_to(root).as_posix()) for file in files], object))
+    return Dataset(
+        x, y, classes, is_test, domain if domains else None, domains, [], skipped + failed, days, modified, names=paths
+    )
 
 
 def is_image(file: Path) -> bool:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, number_names, source_error
-from retentia.shared.data.images import Pixels, fit_all
+from retentia.shared.data.arrays import as_pixels, number_labels, one_per_sample
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, ids_by_split, source_error
+from retentia.shared.data.images import fit_all
 from retentia.shared.data.limits import MAX_ARRAY_BYTES
 
 _IMAGE_WORDS = ("x", "images", "data")
@@ -30,9 +30,10 @@ def outline_npz(path: Path) -> Outline:
 def read_npz(path: Path, size: int) -> Dataset:
     with _opened(path) as archive:
         y, classes = archive.labels()
-        parts = [fit_all(_as_pixels(archive.arrays[key], key), size) for key, _ in archive.pairs]
+        parts = [fit_all(as_pixels(archive.arrays[key], key), size) for key, _ in archive.pairs]
     x = np.concatenate(parts) if len(parts) > 1 else parts[0]
-    return Dataset(x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]))
+    names = ids_by_split(len(parts[0]), len(y) - len(parts[0]))
+    return Dataset(x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]), names=names)
 
 
 @contextmanager
@@ -94,52 +95,10 @@ class _Archive:
                 )
             if math.prod(shape) > MAX_ARRAY_BYTES:
                 raise source_error(f"{images} has shape {shape}, past the limit of {MAX_ARRAY_BYTES:,} values.")
-            labels = _one_per_sample(self.arrays[key], key) if key else np.full(shape[0], UNLABELLED)
+            labels = one_per_sample(self.arrays[key], key) if key else np.full(shape[0], UNLABELLED)
             if shape[0] != len(labels):
                 raise source_error(f"{images} has {shape[0]} images but {key} has {len(labels)} labels. Save one each.")
             parts.append(labels)
-        values = np.concatenate(parts)
-        if values.dtype.kind in "US":
-            return number_names(values.astype(str).tolist())
-        return self._name_numbers(values.astype(np.int64))
-
-    def _name_numbers(self, values: Indices) -> tuple[Indices, list[str]]:
-        # As in scikit-learn, -1 marks an unlabelled sample, except among labels that are just -1 and 1.
-        labelled = np.ones(len(values), bool) if set(np.unique(values)) == {-1, 1} else values != UNLABELLED
-        present = np.unique(values[labelled])
-        codes = np.where(labelled, np.searchsorted(present, values), UNLABELLED)
-        if (key := self._key(*_CLASS_KEYS)) is None:
-            return codes, [str(value) for value in present]
-        names = self.arrays[key].astype(str).ravel().tolist()
-        if len(names) == len(present):
-            return codes, names
-        if len(present) and not 0 <= present[0] <= present[-1] < len(names):
-            raise source_error(f"{key} has {len(names)} names but the labels run to {present[-1]}. Name every class.")
-        return codes, [names[value] for value in present]
-
-
-def _one_per_sample(labels: NDArray[Any], key: str) -> NDArray[Any]:
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
-        labels = labels.argmax(axis=1)
-    if labels.ndim != 1 or (labels.dtype.kind == "f" and (labels != np.round(labels)).any()):
-        raise source_error(f"{key} must hold one class for each image: whole numbers, names or one-hot rows.")
-    return labels
-
-
-def _as_pixels(images: NDArray[Any], key: str) -> Pixels:
-    if images.ndim == 4:
-        if images.shape[3] not in (1, 3, 4):
-            images = images.transpose(0, 2, 3, 1)
-        images = images[..., :3]
-    if images.dtype == np.uint8:
-        return images
-    if images.dtype.kind not in "biuf":
-        raise source_error(f"{key} holds {images.dtype} values. Save pixels as numbers.")
-    low, high = float(images.min()), float(images.max())
-    white = 1 if high <= 1 else 65535 if images.dtype == np.uint16 and high > 255 else 255
-    standardised = images.dtype.kind == "f" and 1 < high < 8
-    if not 0 <= low <= high <= white or standardised:
-        raise source_error(f"{key} runs from {low:g} to {high:g}. Save pixels unnormalised, as 0 to 255 or 0.0 to 1.0.")
-    return np.rint(images * np.float32(255 / white)).astype(np.uint8)
+        key = self._key(*_CLASS_KEYS)
+        names = self.arrays[key].astype(str).ravel().tolist() if key else None
+        return number_labels(np.concatenate(parts), names, key)

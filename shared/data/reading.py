@@ -8,7 +8,7 @@ from typing import Literal
 
 from retentia.shared.data.appending import check_appendable
 from retentia.shared.data.archive import unpacked
-from retentia.shared.data.builtin import BUILTINS
+from retentia.shared.data.builtin import named_outline
 from retentia.shared.data.dataset import Dataset, Outline, Places, source_error
 from retentia.shared.data.folder import entries, is_image, outline_folder, read_folder, unwrap
 from retentia.shared.data.images import Report
@@ -19,6 +19,7 @@ from retentia.shared.data.tables import is_table, read_tables
 from retentia.shared.errors import suggest
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.rules import check_fits_data
 
 SourceKind = Literal["folder", "npz", "table", "zip"]
@@ -32,7 +33,10 @@ def locate(source: str, places: Places) -> Path:
             nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
             raise source_error(
                 f"{source} is not a built-in data set, a dataset's id or a path in {data_root.resolve()}."
-                + (suggest(path.name, [*BUILTINS, *nearby]) or " Put the data there, or choose another source.")
+                + (
+                    suggest(path.name, [*KNOWN.of("source"), *nearby])
+                    or " Put the data there, or choose another source."
+                )
             )
     return path.resolve()
 
@@ -44,9 +48,9 @@ def kind_of(path: Path) -> SourceKind | None:
     return "table" if is_table(path) else by_suffix.get(path.suffix.lower())
 
 
-def outline(options: DataOptions, places: Places) -> Outline:
-    if options.source in BUILTINS:
-        return BUILTINS[options.source].outline
+def outline(options: DataOptions, places: Places, parts: Parts = KNOWN) -> Outline:
+    if named := named_outline(options.source, parts):
+        return named
     with _readable(options.source):
         match kind_of(path := _content(options.source, places)):
             case "folder":
@@ -68,17 +72,19 @@ def read_path(options: DataOptions, places: Places, report: Report) -> Dataset:
                 return read_tables(_table_files(path), options)
 
 
-def check_against(spec: Spec, source: Outline) -> None:
+def check_against(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
     """Refuses a spec that cannot run on this source."""
-    check_fits_data(spec, source.tables, source.classes)
-    check_split(spec.data, source)
+    if source.is_known:
+        check_fits_data(spec, source.tables, source.classes, parts)
+        check_split(spec.data, source)
 
 
-def check_appended(options: DataOptions, source: Outline, places: Places) -> None:
+def check_appended(options: DataOptions, source: Outline, places: Places, parts: Parts = KNOWN) -> None:
     for task in options.append:
-        arriving = outline(options.for_appended(task), places)
-        check_appendable(source, arriving, task)
-        check_split(options.for_appended(task), arriving)
+        arriving = outline(options.for_appended(task), places, parts)
+        if source.is_known and arriving.is_known:
+            check_appendable(source, arriving, task)
+            check_split(options.for_appended(task), arriving)
 
 
 def _content(source: str, places: Places) -> Path:

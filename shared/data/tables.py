@@ -1,16 +1,19 @@
 """One table or a folder of them, as a data set. Files with the same columns are parts of one table."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from retentia.shared.data.cells import TABLE_SUFFIXES, Sheet
-from retentia.shared.data.columns import Values, interpret, interpret_numbers
-from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Table, fold, source_error
+from retentia.shared.data.columns import IDENTIFIER, Values, interpret, interpret_numbers
+from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Ids, Table, as_ids, fold, source_error
 from retentia.shared.data.paper_tables import PAPER_TABLES, KnownTable
 from retentia.shared.data.roles import NO_LABEL, guess_label, read_domains, read_labels, read_times
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.spec.data import DataOptions
+
+_LONGEST_KEY = 100  # A longer one is prose.
 
 
 def is_table(path: Path) -> bool:
@@ -111,9 +114,19 @@ def _read_table(sheets: list[Sheet], options: DataOptions) -> Dataset:
     if filled == 1:
         raise InputError("data.columns", f"{about.title} has no column to learn from. Make one a number or a category.")
     tables, skipped = [Table(about.title, columns)], [one for sheet in sheets for one in sheet.skipped]
+    ids = _row_ids(sheets, (cells(column.name) for column in columns if column.note == IDENTIFIER))
     return Dataset(
-        x[:, :filled], y, classes, np.zeros(rows, bool), domain, domains, tables, skipped, time, clock, notes
+        x[:, :filled], y, classes, np.zeros(rows, bool), domain, domains, tables, skipped, time, clock, notes, ids
     )
+
+
+def _row_ids(sheets: list[Sheet], identifiers: Iterable[list[str | None]]) -> Ids:
+    """The first identifier that every row has a value of its own for, or else the rows' numbers, counted from 1."""
+    for keys in identifiers:
+        if None not in keys and len(set(keys)) == len(keys) and max(len(key or "") for key in keys) <= _LONGEST_KEY:
+            return as_ids(np.array(keys, object))
+    files = [f"{sheet.path.name}/" if len(sheets) > 1 else "" for sheet in sheets]
+    return np.concatenate([as_ids(np.arange(1, one.rows + 1), file) for one, file in zip(sheets, files, strict=True)])
 
 
 def _join(parts: list[Dataset]) -> Dataset:
@@ -130,5 +143,6 @@ def _join(parts: list[Dataset]) -> Dataset:
         classes += [f"{table.name}: {name}" for name in part.classes]
     y = np.concatenate(labels)
     names, notes = [table.name for table in tables], [note for part in parts for note in part.notes]
+    ids = np.concatenate([as_ids(part.ids, f"{name}/") for part, name in zip(parts, names, strict=True)])
     skipped = [one for part in parts for one in part.skipped]
-    return Dataset(x, y, classes, np.zeros(len(y), bool), domain, names, tables, skipped, notes=notes)
+    return Dataset(x, y, classes, np.zeros(len(y), bool), domain, names, tables, skipped, notes=notes, names=ids)

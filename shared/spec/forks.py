@@ -6,18 +6,20 @@ from typing import Any
 from retentia.shared.errors import InputError
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
+from retentia.shared.spec.parts import KNOWN, Parts
 
 _HANDED_ON = ("method.memory", "method.replay_batch")  # To another method, so that the comparison is fair.
+_FIXED = ("data.", "source.", "model.", "backbone.", "objective.name")
 
 
-def fork_spec(preset: str, parent: Spec, changes: Mapping[str, Any]) -> Spec:
+def fork_spec(preset: str, parent: Spec, changes: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
     """A new method takes its other options from the preset."""
     values = parent.flat()
     if changes.get("method.name", parent.method.name) != parent.method.name:
-        values = {key: value for key, value in values.items() if key in _HANDED_ON or not key.startswith("method.")}
-    spec = resolve_applicable(preset, values | dict(changes))
-    check_all_used(changes, [spec])
-    check_fork(parent, spec)
+        values = {key: value for key, value in values.items() if key in _HANDED_ON or not _is_methods(key)}
+    spec = resolve_applicable(preset, values | dict(changes), parts)
+    check_all_used(changes, [spec], parts)
+    check_fork(parent, spec, parts)
     return spec
 
 
@@ -27,23 +29,42 @@ def changes_between(parent: Spec, fork: Spec) -> dict[str, Any]:
     changed = {key: value for key, value in fork.flat().items() if key in before and before[key] != value}
     if parent.method.name == fork.method.name:
         return changed
-    return {k: v for k, v in changed.items() if k in ("method.name", *_HANDED_ON) or not k.startswith("method.")}
+    return {key: value for key, value in changed.items() if key in ("method.name", *_HANDED_ON) or not _is_methods(key)}
 
 
-def check_fork(parent: Spec, fork: Spec) -> None:
-    if parent.method.name == "multitask":
-        raise InputError("after_task", "Multitask learns all tasks at once, so it has no boundary to go on from.")
-    if parent.method.name != fork.method.name:
-        if fork.method.needs_own_past:
-            raise InputError("method.name", f"{fork.method.name} must be there from the first task. Start a new run.")
-        if parent.method.needs_task_identity:
-            raise InputError(
-                "method.name", f"{parent.method.name} has a network per task, which no other method takes."
-            )
+def check_fork(parent: Spec, fork: Spec, parts: Parts = KNOWN) -> None:
+    old, new = parent.method.name, fork.method.name
+    if parts.fact("method", old, "needs_all_tasks"):
+        title = parts.title("method", old)
+        raise InputError("after_task", f"{title} learns all tasks at once, so it has no boundary to go on from.")
+    if old != new and parts.fact("method", new, "needs_own_past"):
+        raise InputError("method.name", f"{new} must be there from the first task. Start a new run.")
+    if old != new and parts.fact("method", old, "needs_task_identity"):
+        raise InputError("method.name", f"{old} has a network per task, which no other method takes.")
     if fork.data.append[: len(parent.data.append)] != parent.data.append:
         raise InputError("data.append", "the tasks that were appended earlier must stay as they are.")
     for key in changes_between(parent, fork):
-        if key == "objective.name" or (
-            key.startswith(("data.", "model.")) and key not in ("data.append", "data.source")
-        ):
+        if key.startswith(_FIXED) and key not in ("data.append", "data.source"):
             raise InputError(key, "a fork keeps its parent's data, network and objective. Start a new run instead.")
+
+
+def check_fork_point(parent: Spec, fork: Spec, after_task: int, kept: list[int]) -> None:
+    """`kept` are the tasks whose checkpoints the parent still has."""
+    if after_task not in kept:
+        raise InputError(
+            "after_task", f"the run has no checkpoint from task {after_task}, but from task {kept[-1]}. Fork it there."
+        )
+    if kept[: after_task + 1] != list(range(after_task + 1)) and scoring_of(parent) != scoring_of(fork):
+        raise InputError(
+            "evaluation.protocol",
+            "the run has not kept its earlier checkpoints, so they cannot be scored in another way. Start a new run.",
+        )
+
+
+def scoring_of(spec: Spec) -> object:
+    """Equal for runs whose encoders are scored in the same way."""
+    return spec.evaluation.protocol, spec.evaluation.neighbours, spec.score
+
+
+def _is_methods(key: str) -> bool:
+    return key.startswith(("method.", "selector."))

@@ -10,6 +10,7 @@ from typing import Any
 from retentia.shared.errors import InputError
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
+from retentia.shared.spec.parts import KNOWN, Parts
 
 MAX_RUNS = 1000
 
@@ -21,10 +22,16 @@ class PlannedRun:
     """What this run lays over the preset."""
     varied: dict[str, Any]
     """The part of that which tells it from the experiment's other runs."""
+    plugins: Sequence[str] = ()
+    """The KIND:NAME of each plug-in's part that a worker must have."""
 
 
 def expand(
-    preset: str, values: Mapping[str, Any], grid: Mapping[str, Sequence[Any]], seeds: Sequence[int] | None
+    preset: str,
+    values: Mapping[str, Any],
+    grid: Mapping[str, Sequence[Any]],
+    seeds: Sequence[int] | None,
+    parts: Parts = KNOWN,
 ) -> list[PlannedRun]:
     """A run for each distinct spec. Seeds vary slowest, so that a whole comparison is ready first."""
     axes = {"seed": seeds, **grid} if seeds is not None else dict(grid)
@@ -41,11 +48,11 @@ def expand(
     runs: dict[str, PlannedRun] = {}
     for point in product(*axes.values()):
         given = {**values, **dict(zip(axes, point, strict=True))}
-        spec = resolve_applicable(preset, given)
+        spec = resolve_applicable(preset, given, parts)
         flat = spec.flat()
         own = {key: flat[key] for key in given if key in flat}
         varied = {key: value for key, value in own.items() if len(axes.get(key, ())) > 1}
         # A grid over EDSR's selectors would otherwise repeat Finetune, which has none.
-        runs.setdefault(json.dumps(flat), PlannedRun(spec, own, varied))
-    check_all_used({**values, **axes}, [run.spec for run in runs.values()])
+        runs.setdefault(json.dumps(flat), PlannedRun(spec, own, varied, list(parts.plugins_among(spec.part_names()))))
+    check_all_used({**values, **axes}, [run.spec for run in runs.values()], parts)
     return list(runs.values())

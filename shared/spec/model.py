@@ -1,31 +1,59 @@
 """The spec: all that decides a run."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field, JsonValue, field_validator
 
 from retentia.shared.spec.base import Options
 from retentia.shared.spec.data import DataOptions, Seed
-from retentia.shared.spec.methods import AnyMethodOptions, EDSROptions
-from retentia.shared.spec.objectives import AnyObjectiveOptions, SimSiamOptions
+from retentia.shared.spec.groups import MethodOptions, ObjectiveOptions
+from retentia.shared.spec.parts import CHOSEN_BY, Kind, any_options
 from retentia.shared.spec.training import AugmentOptions, EvaluationOptions, ModelOptions, TrainOptions
+
+if TYPE_CHECKING:
+    AnyMethodOptions = MethodOptions
+    AnyObjectiveOptions = ObjectiveOptions
+else:
+    AnyMethodOptions, AnyObjectiveOptions = any_options("method"), any_options("objective")
 
 
 class Spec(Options):
+    """Every option of one run, by group. `resolve` makes one from a preset and dotted keys."""
+
     format: Literal[1] = 1
     """Raised when an option changes its meaning, so that stored specs can be upgraded."""
     seed: Seed = 0
     """Seeds the weights, the order of the data, the views and the method, each in a stream of its own."""
     data: DataOptions = DataOptions()
-    method: AnyMethodOptions = Field(EDSROptions(), discriminator="name")
-    objective: AnyObjectiveOptions = Field(SimSiamOptions(), discriminator="name")
+    method: AnyMethodOptions = Field(default_factory=lambda: {"name": "edsr"}, validate_default=True)
+    objective: AnyObjectiveOptions = Field(default_factory=lambda: {"name": "simsiam"}, validate_default=True)
     model: ModelOptions = ModelOptions()
     train: TrainOptions = TrainOptions()
     augment: AugmentOptions = AugmentOptions()
     evaluation: EvaluationOptions = EvaluationOptions()
+    selector: dict[str, JsonValue] = Field({})
+    """The options of `method.selector`, if it has any."""
+    backbone: dict[str, JsonValue] = Field({})
+    """The same for `model.backbone`."""
+    source: dict[str, JsonValue] = Field({})
+    """The same for `data.source`."""
+    score: dict[str, JsonValue] = Field({})
+    """The same for `evaluation.protocol`."""
+
+    @field_validator(*CHOSEN_BY, mode="before")
+    @classmethod
+    def _as_plain_values(cls, options: Any) -> Any:
+        """So that a part's own `Options` can be given, and the spec holds nothing that needs the part's code."""
+        return options.model_dump(mode="json") if isinstance(options, BaseModel) else options
 
     def flat(self) -> dict[str, Any]:
         """Every option under its dotted key."""
         groups = self.model_dump(mode="json", exclude={"format"})
         seed = groups.pop("seed")
         return {"seed": seed} | {f"{group}.{name}": v for group, values in groups.items() for name, v in values.items()}
+
+    def part_names(self) -> list[tuple[Kind, str]]:
+        """The kind and name of each part that it uses. Its sources are among them, though most are paths."""
+        flat = self.flat()
+        chosen = [(kind, flat[key]) for kind, key in CHOSEN_BY.items() if key in flat and kind != "source"]
+        return [*chosen, *(("source", source) for source in self.data.sources)]

@@ -1,100 +1,147 @@
 """From a preset and a user's dotted keys to a checked spec."""
 
-from collections.abc import Mapping
-from typing import Any, get_args
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 from pydantic import ValidationError
 
 from retentia.shared.errors import InputError, Problem, suggest
 from retentia.shared.spec.base import Options
-from retentia.shared.spec.methods import AnyMethodOptions
 from retentia.shared.spec.model import Spec
-from retentia.shared.spec.objectives import AnyObjectiveOptions
+from retentia.shared.spec.parts import CHOSEN_BY, KNOWN, PartInfo, Parts
 from retentia.shared.spec.presets import PRESETS
 from retentia.shared.spec.rules import check_combination
 
-
-def _by_name(union: Any) -> dict[str, type[Options]]:
-    return {model.model_fields["name"].default: model for model in get_args(union)}
-
-
-METHODS = _by_name(AnyMethodOptions)
-OBJECTIVES = _by_name(AnyObjectiveOptions)
-_VARIANTS = {"method": METHODS, "objective": OBJECTIVES}
-_DEFAULTS = Spec().flat()
-KEYS = set(_DEFAULTS) | {
-    f"{group}.{name}" for group, models in _VARIANTS.items() for m in models.values() for name in m.model_fields
+_COMMON = {"seed": 0, "method.name": "edsr", "objective.name": "simsiam"} | {
+    f"{group}.{name}": value
+    for group, field in Spec.model_fields.items()
+    if isinstance(field.default, Options)
+    for name, value in field.default.model_dump(mode="json").items()
 }
+"""The options that every run has, with their defaults."""
 
 
-def resolve(preset: str = "demo", values: Mapping[str, Any] | None = None) -> Spec:
-    """The preset's spec with `values`, by dotted key, laid over it."""
-    spec = resolve_applicable(preset, values or {})
-    check_all_used(values or {}, [spec])
+def resolve(preset: str = "demo", values: Mapping[str, Any] | None = None, parts: Parts = KNOWN) -> Spec:
+    """The preset's spec with `values`, by dotted key, laid over it.
+
+    Raises `InputError`, naming the key, for a key that the run does not have or a value that it cannot take.
+
+        resolve("laptop", {"method.name": "lump", "train.epochs": 5})
+    """
+    spec = resolve_applicable(preset, values or {}, parts)
+    check_all_used(values or {}, [spec], parts)
     return spec
 
 
-def resolve_applicable(preset: str, values: Mapping[str, Any]) -> Spec:
-    """As `resolve`, but passes over keys that belong to other methods or objectives, as a grid must."""
-    merged = merge(preset, values)
-    nested: dict[str, Any] = {}
-    for key, value in merged.items():
-        group, _, name = key.partition(".")
-        if name:
-            nested.setdefault(group, {})[name] = value
-        else:
-            nested[group] = value
-    try:
-        spec = Spec.model_validate(nested)
-    except ValidationError as error:
-        first, *others = (_describe(detail) for detail in error.errors())
-        raise InputError(first.field, first.message, *others) from None
-    check_combination(spec)
-    return spec
+def resolve_applicable(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
+    """As `resolve`, but passes over keys that belong to parts that the run does not use, as a grid must."""
+    return _validated(merge(preset, values, parts), parts)
 
 
-def merge(preset: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Every option of the chosen method and objective, by dotted key, before validation."""
+def checked_spec(spec: Spec, parts: Parts = KNOWN) -> Spec:
+    """A spec that was built directly, checked as `resolve` would, and with its parts' defaults filled in."""
+    return _validated(spec.flat(), parts)
+
+
+def with_values(spec: Spec, values: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
+    """As `resolve`, with a spec in place of the preset."""
+    _check_known(values, parts)
+    changed = _validated(_applicable(spec.flat() | dict(values), parts), parts) if values else checked_spec(spec, parts)
+    check_all_used(values, [changed], parts)
+    return changed
+
+
+def known_keys(parts: Parts = KNOWN) -> set[str]:
+    return {*_COMMON, *(key for part in parts if part.kind in CHOSEN_BY for key in _keys_of(part))}
+
+
+def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[str, Any]:
+    """Every option of the run, by dotted key, before validation."""
     if preset not in PRESETS:
         raise InputError("preset", f"use one of {', '.join(PRESETS)}.{suggest(preset, PRESETS)}")
-    for key in values:
-        if key not in KEYS:
-            same_ending = sorted(known for known in KEYS if known.endswith(f".{key}"))
-            raise InputError(key, f"unknown key.{suggest(key, same_ending or KEYS, cutoff=0)}")
-
     base, tuning = PRESETS[preset].values, PRESETS[preset].tuning
-    chosen = _DEFAULTS | base | dict(values)
-    defaults = {key: value for key, value in _DEFAULTS.items() if key.partition(".")[0] not in _VARIANTS}
-    for group, models in _VARIANTS.items():
-        name = chosen[f"{group}.name"]
-        if not isinstance(name, str) or name not in models:
-            raise InputError(f"{group}.name", f"use one of {', '.join(models)}.{suggest(str(name), models)}")
-        defaults |= {f"{group}.{option}": value for option, value in models[name]().model_dump().items()}
-
-    method, objective = chosen["method.name"], chosen["objective.name"]
-    merged = defaults | base
+    chosen = _COMMON | base | dict(values)
+    method, objective = (parts.choose(kind, chosen[f"{kind}.name"]).name for kind in ("method", "objective"))
+    _check_known(values, parts)
+    given = dict(base)
     for layer in (objective, method, f"{method}+{objective}"):
-        merged |= tuning.get(layer, {})
-    return {key: value for key, value in (merged | dict(values)).items() if key in defaults}
+        given |= tuning.get(layer, {})
+    return _applicable(given | dict(values), parts)
 
 
-def check_all_used(keys: Mapping[str, Any], specs: list[Spec]) -> None:
+def check_all_used(keys: Mapping[str, Any], specs: list[Spec], parts: Parts = KNOWN) -> None:
     """Refuses a key that none of the runs has, since ignoring it would mislead."""
     unused = set(keys)
     for spec in specs:
         unused -= spec.flat().keys()
     for key in sorted(unused):
-        group, _, option = key.partition(".")
-        chosen = dict.fromkeys(getattr(spec, group).name for spec in specs)
-        owners = [name for name, model in _VARIANTS[group].items() if option in model.model_fields]
-        raise InputError(key, f"not an option of {', '.join(chosen)}. Remove it, or use {', '.join(owners)}.")
+        owners = [part for part in parts if key in _keys_of(part)]
+        chosen = dict.fromkeys(spec.flat().get(CHOSEN_BY[owners[0].kind], spec.method.name) for spec in specs)
+        names = ", ".join(part.name for part in owners)
+        raise InputError(key, f"not an option of {', '.join(chosen)}. Remove it, or use {names}.")
 
 
-def _describe(detail: Any) -> Problem:
-    path = [str(part) for part in detail["loc"]]
-    if path[0] in _VARIANTS:
-        del path[1]  # pydantic puts the variant's name in the path
+@contextmanager
+def problems_under(*group: str) -> Iterator[None]:
+    """Turns pydantic's errors into ones that name the dotted key."""
+    try:
+        yield
+    except ValidationError as error:
+        first, *others = (_describe(detail, group) for detail in error.errors())
+        raise InputError(first.field, first.message, *others) from None
+
+
+def _check_known(values: Mapping[str, Any], parts: Parts) -> None:
+    keys = known_keys(parts)
+    for key in (key for key in values if key not in keys):
+        same_ending = sorted(known for known in keys if known.endswith(f".{key}"))
+        raise InputError(key, f"unknown key.{suggest(key, same_ending or keys, cutoff=0)}")
+
+
+def _applicable(given: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
+    """Every option that a run with these values has, at its default where none is given."""
+    merged = {key: given.get(key, default) for key, default in _COMMON.items()}
+    for part in _chosen_parts(merged, parts):
+        merged |= {f"{part.kind}.{name}": value for name, value in part.defaults.items()}
+        merged |= {key: given[key] for key in _keys_of(part) if key in given}
+    return merged
+
+
+def _keys_of(part: PartInfo) -> list[str]:
+    return [f"{part.kind}.{name}" for name in part.options["properties"]]
+
+
+def _chosen_parts(values: Mapping[str, Any], parts: Parts) -> Iterator[PartInfo]:
+    """One at a time, since it is among a method's options that a selector is chosen."""
+    for kind, key in CHOSEN_BY.items():
+        if kind == "source":  # Any other name is a path.
+            yield from filter(None, [parts.find(kind, str(values[key]))])
+        elif key in values:
+            yield parts.choose(kind, values[key])
+
+
+def _validated(flat: dict[str, Any], parts: Parts) -> Spec:
+    nested: dict[str, Any] = {}
+    for key, value in flat.items():
+        group, _, name = key.partition(".")
+        if name:
+            nested.setdefault(group, {})[name] = value
+        else:
+            nested[group] = value
+    for part in _chosen_parts(flat, parts):
+        with problems_under(part.kind):
+            nested[part.kind] = part.model.model_validate(nested.get(part.kind, {})).model_dump(mode="json")
+        flat |= {f"{part.kind}.{name}": value for name, value in nested[part.kind].items()}
+    with problems_under():
+        spec = Spec.model_validate(nested)
+    check_combination(spec, parts)
+    return spec
+
+
+def _describe(detail: Any, group: tuple[str, ...]) -> Problem:
+    path = [*group, *(str(part) for part in detail["loc"])]
     message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
-    if detail["type"] != "value_error":
+    if detail["type"] not in ("value_error", "missing"):
         message += f", not {detail['input']!r:.60}"
     return Problem(field=".".join(path[:2]), message=message if message.endswith("?") else f"{message}.")

@@ -1,55 +1,66 @@
-"""Combinations of options that make no sense, each with its reason."""
+"""Combinations of options that make no sense, each with its reason. The parts themselves say what they need."""
 
 from retentia.shared.errors import InputError
-from retentia.shared.spec.methods import AGEMOptions, SelectionOptions
 from retentia.shared.spec.model import Spec
-from retentia.shared.spec.training import OWN_BACKBONES
+from retentia.shared.spec.parts import KNOWN, Parts
 
 
-def check_combination(spec: Spec) -> None:
+def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
     """What can be refused without looking at the data."""
-    method = spec.method
-    if method.needs_two_views and spec.objective.name == "supervised":
+    method, objective = spec.method.name, spec.objective.name
+    needs = parts.choose("method", method).facts
+    if "needs_two_views" in needs and parts.fact("objective", objective, "views") < 2:
         raise InputError(
-            "objective.name", f"{method.name} needs two views and supervised has one. Use another objective, or cassle."
+            "objective.name", f"{method} needs two views and {objective} has one. Use another objective or method."
         )
-    if method.needs_task_identity and spec.evaluation.protocol != "within-task":
+    if "needs_task_identity" in needs and parts.fact("score", spec.evaluation.protocol, "pools_tasks"):
         raise InputError(
-            "evaluation.protocol",
-            f"{method.name} must be told each sample's task, so use within-task or another method.",
+            "evaluation.protocol", f"{method} must be told each sample's task, so use within-task or another method."
         )
-    if method.needs_own_backbone and spec.model.backbone not in OWN_BACKBONES:
+    if "needs_own_backbone" in needs and not parts.fact("backbone", spec.model.backbone, "is_chain"):
         raise InputError(
             "model.backbone",
-            f"{method.name} links the layers of its networks, which a pretrained backbone does not expose. "
-            f"Use {', '.join(OWN_BACKBONES)}.",
+            f"{method} links the layers of its networks, which a pretrained or outside backbone does not expose. "
+            f"Use {', '.join(name for name, part in parts.of('backbone').items() if 'is_chain' in part.facts)}.",
         )
-    tasks = spec.data.tasks + len(spec.data.append)
-    if isinstance(method, SelectionOptions | AGEMOptions) and method.memory < tasks:
-        raise InputError(
-            "method.memory", f"{method.memory} leaves no slot for each of {tasks} tasks. Use {tasks} or more."
-        )
+    tasks, memory = spec.data.tasks + len(spec.data.append), getattr(spec.method, "memory", 0)
+    if "needs_slot_per_task" in needs and memory < tasks:
+        raise InputError("method.memory", f"{memory} leaves no slot for each of {tasks} tasks. Use {tasks} or more.")
     if spec.data.task_column and spec.data.time_column:
         raise InputError("data.time_column", "data.task_column already makes the tasks. Remove one of the two.")
     if spec.data.class_order and spec.data.class_seed is not None:
         raise InputError("data.class_seed", "data.class_order already gives the order. Remove one of the two.")
 
 
-def check_fits_data(spec: Spec, tables: int, classes: int) -> None:
+def check_fits_data(spec: Spec, tables: int, classes: int, parts: Parts = KNOWN) -> None:
     """What depends on the kind of data: `tables` counts those with different columns, and is 0 for images."""
-    if not classes and spec.objective.name == "supervised":
-        raise InputError("objective.name", "supervised needs labels, and the data has none. Use another objective.")
-    if tables and spec.model.backbone != "mlp":
-        raise InputError("model.backbone", "the data is a table, so use mlp, as the tables preset does.")
-    if not tables and spec.model.backbone == "mlp":
-        raise InputError("model.backbone", "mlp is for tables and the data is images. Use small-cnn or resnet18.")
-    if tables > 1 and spec.method.needs_common_columns:
+    method, objective, protocol = spec.method.name, spec.objective.name, spec.evaluation.protocol
+    if not classes and parts.fact("objective", objective, "uses_labels"):
+        raise InputError("objective.name", f"{objective} needs labels, and the data has none. Use another objective.")
+    modality = "tables" if tables else "images"
+    if (taken := modality_of(spec, parts)) != modality:
         raise InputError(
-            "method.name",
-            f"{spec.method.name} mixes rows, and these tables have different columns. Use another method.",
+            "model.backbone",
+            f"{spec.model.backbone} is for {taken} and the data is {modality}, so use "
+            f"{' or '.join(backbones_for(modality, parts))}.",
         )
-    if tables > 1 and spec.evaluation.protocol != "within-task":
+    if tables > 1 and parts.fact("method", method, "needs_common_columns"):
+        raise InputError(
+            "method.name", f"{method} mixes rows, and these tables have different columns. Use another method."
+        )
+    if tables > 1 and parts.fact("score", protocol, "pools_tasks"):
         raise InputError(
             "evaluation.protocol",
-            f"{spec.evaluation.protocol} needs common columns and labels, which these tables lack. Use within-task.",
+            f"{protocol} needs common columns and labels, which these tables lack. Use within-task.",
         )
+
+
+def modality_of(spec: Spec, parts: Parts = KNOWN) -> str | None:
+    """Whether the run learns "images" or "tables". None if its backbone is unknown here."""
+    return parts.fact("backbone", spec.model.backbone, "modality")
+
+
+def backbones_for(modality: str, parts: Parts = KNOWN) -> list[str]:
+    """The first is the modality's default."""
+    named = (part for part in parts.of("backbone").values() if "examples" not in part.facts)
+    return [part.name for part in named if part.facts["modality"] == modality]

@@ -1,11 +1,11 @@
 """The papers' studies, as grids that fit any preset."""
 
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import BaseModel
 
-from retentia.shared.spec.methods import SelectorName
 from retentia.shared.spec.overrides import merge
+from retentia.shared.spec.parts import BUILT_IN
 
 
 class Study(BaseModel):
@@ -43,7 +43,7 @@ def studies(preset: str) -> list[Study]:
             {"method.replay_loss": ["objective", "distil", "noisy"]},
         ),
         study(
-            "selectors", "Selectors", "EDSR's Table V.", against_none, {"method.selector": list(get_args(SelectorName))}
+            "selectors", "Selectors", "EDSR's Table V.", against_none, {"method.selector": BUILT_IN.choices("selector")}
         ),
         study("objectives", "Objectives", "EDSR's Table VI.", leading, {"objective.name": objectives}),
         study(

@@ -1,23 +1,16 @@
 """Options of the network, the optimiser, the views and the scores."""
 
-import re
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from retentia.shared.errors import suggest
-from retentia.shared.spec.base import Options
-
-Protocol = Literal["within-task", "all-seen", "linear"]
-OWN_BACKBONES = ("small-cnn", "resnet18", "mlp")
+from retentia.shared.spec.base import Options, names_a
 
 
 class ModelOptions(Options):
-    backbone: str = Field(
-        "resnet18", max_length=200, examples=[*OWN_BACKBONES, "timm/resnet18.a1_in1k", "torchvision/resnet50"]
-    )
-    """small-cnn or resnet18 for images, mlp for tables, or timm/NAME or torchvision/NAME to start from pretrained
-    weights."""
+    backbone: str = Field("resnet18", max_length=200, json_schema_extra=names_a("backbone"))
+    """small-cnn or resnet18 for images, mlp for tables, timm/NAME or torchvision/NAME to start from pretrained
+    weights, or a plug-in's."""
     width: int = Field(24, ge=1, le=4096)
     """The channels of small-cnn's first layer, or the units of each layer of mlp."""
     depth: int = Field(4, ge=1, le=32)
@@ -26,15 +19,6 @@ class ModelOptions(Options):
     """The width of the projector, and of the heads that follow it."""
     predictor: int | None = Field(None, ge=1, le=16_384)
     """The hidden width of SimSiam's predictor. Empty means the embedding's."""
-
-    @field_validator("backbone")
-    @classmethod
-    def _known_backbone(cls, name: str) -> str:
-        if name in OWN_BACKBONES or re.fullmatch(r"(timm|torchvision)/\w[\w.-]*", name):
-            return name
-        raise ValueError(
-            f"use {', '.join(OWN_BACKBONES)}, timm/NAME or torchvision/NAME.{suggest(name, OWN_BACKBONES)}"
-        )
 
 
 class TrainOptions(Options):
@@ -60,6 +44,9 @@ class TrainOptions(Options):
     """auto takes bfloat16 only where the hardware has it."""
     compile: Literal["auto", "on", "off"] = "auto"
     """Whether to use torch.compile. auto does for long runs on CUDA. A compiler that fails costs only speed."""
+    checkpoints: Literal["all", "last"] = "all"
+    """last saves disk, by keeping only the latest task's checkpoint. The run can then be forked only there, and its
+    analyses show only that encoder and the untrained one. Its scores all stay."""
 
 
 class AugmentOptions(Options):
@@ -84,7 +71,7 @@ class AugmentOptions(Options):
 
 
 class EvaluationOptions(Options):
-    protocol: Protocol = "within-task"
+    protocol: str = Field("within-task", json_schema_extra=names_a("score"))
     """The headline score: kNN among a task's own samples, as in the papers; kNN among all tasks seen; or a linear
     probe over all classes seen. Both kNN scores are recorded wherever they are defined."""
     neighbours: int = Field(200, ge=1, le=10_000)

@@ -1,6 +1,7 @@
 """The event log. Whoever locks both a run and its experiment takes the run first."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,9 +9,9 @@ from typing import NamedTuple
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
-from retentia.shared.events import ENDED, Event, MemoryChanged, Status, StatusChanged
+from retentia.shared.events import CUMULATIVE, ENDED, Event, EventPacker, MemoryChanged, Status, StatusChanged
 from retentia.shared.store.database import Now
-from retentia.shared.store.tables import EventRow, ExperimentRow, RunRow
+from retentia.shared.store.tables import EventRow, ExperimentRow, Json, RunRow
 
 PAGE = 500
 
@@ -42,6 +43,10 @@ def append(session: Session, run: RunRow, events: Sequence[Event]) -> None:
     if not events:
         return
     before = advance(session, run.experiment_id, len(events)) - len(events)
+    packer = EventPacker()
+    if any(event.type in CUMULATIVE for event in events):
+        for row in _cumulative(session, [run.id]):
+            packer.unpack(json.loads(row.json))
     rows = [
         {
             "run_id": run.id,
@@ -49,7 +54,7 @@ def append(session: Session, run: RunRow, events: Sequence[Event]) -> None:
             "experiment_id": run.experiment_id,
             "in_experiment": before + offset,
             "type": event.type,
-            "json": json.dumps({"run_id": run.id} | event.model_dump(mode="json"), separators=(",", ":")),
+            "json": _compact(packer.pack({"run_id": run.id} | event.model_dump(mode="json"))),
         }
         for offset, event in enumerate(events, 1)
     ]
@@ -58,7 +63,7 @@ def append(session: Session, run: RunRow, events: Sequence[Event]) -> None:
 
 
 def set_status(session: Session, run: RunRow, status: Status, error: str | None = None) -> None:
-    run.status, run.error, run.wish, run.curating = status, error, None, None
+    run.status, run.error, run.requested, run.curating = status, error, None, None
     run.ended_at = session.scalar(select(Now())) if status in ENDED else None
     append(session, run, [StatusChanged(status=status, error=error)])
 
@@ -67,17 +72,19 @@ def read(session: Session, experiment_id: str, run_id: str | None, after: int) -
     """Of one run, or of the whole experiment, each in its own numbering."""
     number = EventRow.in_run if run_id else EventRow.in_experiment
     scope = EventRow.run_id == run_id if run_id else EventRow.experiment_id == experiment_id
-    query = select(number, EventRow.type, EventRow.json).where(scope, number > after).order_by(number).limit(PAGE)
-    events = [(row[0], row[1], row[2]) for row in session.execute(query)]
+    columns = (number, EventRow.type, EventRow.json, EventRow.run_id, EventRow.in_run)
+    rows = session.execute(select(*columns).where(scope, number > after).order_by(number).limit(PAGE)).all()
+    whole = _unpacked(session, {(row.run_id, row.in_run) for row in rows if row.type in CUMULATIVE})
+    events = [(row[0], row.type, whole.get((row.run_id, row.in_run), row.json)) for row in rows]
     runs = RunRow.id == run_id if run_id else RunRow.experiment_id == experiment_id
     unended = session.scalar(select(RunRow.id).where(runs, RunRow.status.not_in(ENDED)).limit(1))
     return Page(events, is_last=len(events) < PAGE and unended is None)
 
 
 def last_memory(session: Session, run_id: str) -> MemoryChanged | None:
-    query = select(EventRow.json).filter_by(run_id=run_id, type="memory").order_by(EventRow.in_run.desc())
-    found = session.scalar(query.limit(1))
-    return MemoryChanged.model_validate_json(found) if found else None
+    packer = EventPacker()
+    told = [packer.unpack(json.loads(row.json)) for row in _cumulative(session, [run_id]) if row.type == "memory"]
+    return MemoryChanged.model_validate(told[-1]) if told else None
 
 
 def behind(session: Session, positions: Collection[Position]) -> list[Position]:
@@ -88,3 +95,20 @@ def behind(session: Session, positions: Collection[Position]) -> list[Position]:
     )
     last = {row.id: row.last_event for row in session.execute(of_runs.union_all(of_experiments))}
     return [p for p in positions if last.get(p.run_id or p.experiment_id) != p.after]
+
+
+def _cumulative(session: Session, run_ids: Collection[str]) -> Sequence[EventRow]:
+    query = select(EventRow).where(EventRow.run_id.in_(run_ids), EventRow.type.in_(CUMULATIVE))
+    return session.scalars(query.order_by(EventRow.run_id, EventRow.in_run)).all() if run_ids else []
+
+
+def _unpacked(session: Session, wanted: set[tuple[str, int]]) -> dict[tuple[str, int], str]:
+    """The JSON of cumulative events, by run and number."""
+    packers: dict[str, EventPacker] = defaultdict(EventPacker)
+    rows = _cumulative(session, {run_id for run_id, _ in wanted})
+    events = (((row.run_id, row.in_run), packers[row.run_id].unpack(json.loads(row.json))) for row in rows)
+    return {key: _compact(event) for key, event in events if key in wanted}
+
+
+def _compact(event: Json) -> str:
+    return json.dumps(event, separators=(",", ":"))

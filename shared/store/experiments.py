@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from retentia.shared.errors import RetentiaError
 from retentia.shared.events import ENDED
 from retentia.shared.spec.grid import PlannedRun
-from retentia.shared.spec.methods import MemoryEdit
+from retentia.shared.spec.groups import MemoryEdit
 from retentia.shared.store import events
 from retentia.shared.store.database import Now
 from retentia.shared.store.tables import DatasetRow, DatasetUseRow, ExperimentRow, Json, RunRow
@@ -44,6 +44,7 @@ def add_run(session: Session, run_id: str, experiment: ExperimentRow, position: 
         position=position,
         method=plan.spec.method.name,
         device=plan.spec.train.device,
+        plugins=" ".join(plan.plugins),
         varied=plan.varied,
         overrides=plan.values,
         spec=plan.spec.model_dump(mode="json"),
@@ -75,17 +76,17 @@ def runs_of(session: Session, experiment_ids: Sequence[str], lock: bool = False)
 
 
 def pause(session: Session, run: RunRow) -> None:
-    _refuse_if(run.status in ENDED or run.wish == "cancel", run, "paused")
+    _refuse_if(run.status in ENDED or run.requested == "cancel", run, "paused")
     if run.status == "running":
-        run.wish = "pause"
+        run.requested = "pause"
     elif run.status == "queued":
         events.set_status(session, run, "paused")
 
 
 def resume(session: Session, run: RunRow) -> None:
     """A failed run can be resumed too, once the cause is mended."""
-    _refuse_if(run.status in ("completed", "cancelled") or run.wish == "cancel", run, "resumed")
-    run.wish = None
+    _refuse_if(run.status in ("completed", "cancelled") or run.requested == "cancel", run, "resumed")
+    run.requested = None
     if run.curating:
         curate(session, run, MemoryEdit(after_task=run.curating))
     elif run.status in ("paused", "failed"):
@@ -104,7 +105,7 @@ def curate(session: Session, run: RunRow, edit: MemoryEdit) -> None:
 def cancel(session: Session, run: RunRow) -> None:
     _refuse_if(run.status in ("completed", "failed"), run, "cancelled")
     if run.status == "running":
-        run.wish = "cancel"
+        run.requested = "cancel"
     elif run.status != "cancelled":
         events.set_status(session, run, "cancelled")
 
@@ -128,5 +129,5 @@ def delete_experiment(session: Session, experiment_id: str) -> list[str]:
 
 def _refuse_if(impossible: bool, run: RunRow, action: str) -> None:
     if impossible:
-        state = "being cancelled" if run.wish == "cancel" else run.status
+        state = "being cancelled" if run.requested == "cancel" else run.status
         raise Conflict(f"Run {run.id} cannot be {action}: its status is {state}.")

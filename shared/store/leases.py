@@ -1,7 +1,7 @@
 """What workers do to runs: claim one, report on it, and give it back."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from sqlalchemy import func, select, update
@@ -11,7 +11,8 @@ from retentia.shared.events import Event, Progress, Recorded, Scored
 from retentia.shared.result import Headline
 from retentia.shared.store import events
 from retentia.shared.store.database import Now
-from retentia.shared.store.tables import Json, RunRow, Wish
+from retentia.shared.store.parts import needs_only
+from retentia.shared.store.tables import Json, Requested, RunRow
 
 MAX_CRASHES = 3
 
@@ -28,16 +29,20 @@ class Lease:
     token: int
     seconds: float
     spec: Json
+    plugins: list[str] = field(default_factory=list, kw_only=True)
 
     def __str__(self) -> str:
         return f"Run {self.run_id}"
 
 
-def claim(session: Session, worker_id: str, devices: Collection[str], seconds: float) -> Lease | None:
-    """The oldest queued run that one of these devices can train."""
+def claim(
+    session: Session, worker_id: str, devices: Collection[str], seconds: float, plugins: Collection[str] = ()
+) -> Lease | None:
+    """The oldest queued run that one of these devices can train, and that needs no other plug-ins than these."""
+    queued = RunRow.status == "queued"
     oldest = (
         select(RunRow.id)
-        .where(RunRow.status == "queued", RunRow.device.in_([*devices, "auto"]))
+        .where(queued, RunRow.device.in_([*devices, "auto"]), needs_only(session, plugins, RunRow.plugins, queued))
         .order_by(RunRow.created_at, RunRow.position)
         .limit(1)
         .with_for_update(skip_locked=True)
@@ -52,10 +57,10 @@ def claim(session: Session, worker_id: str, devices: Collection[str], seconds: f
     if (run := session.scalar(taken.returning(RunRow))) is None:
         return None
     events.set_status(session, run, "running")
-    return Lease(run.id, run.token, seconds, run.spec)
+    return Lease(run.id, run.token, seconds, run.spec, plugins=run.plugins.split())
 
 
-def report(session: Session, lease: Lease, told: Sequence[Event]) -> Wish | None:
+def report(session: Session, lease: Lease, told: Sequence[Event]) -> Requested | None:
     """Renews the lease and stores the events that are new. Returns what the user has asked for."""
     run = _held(session, lease)
     run.lease_until = Now() + lease.seconds
@@ -73,7 +78,7 @@ def report(session: Session, lease: Lease, told: Sequence[Event]) -> Wish | None
             run.result, run.headline = event.result.model_dump(mode="json"), Headline.of(event.result).model_dump()
         new.append(event)
     events.append(session, run, new)
-    return run.wish
+    return run.requested
 
 
 def release(session: Session, lease: Lease, outcome: Outcome, error: str | None = None) -> None:
@@ -99,11 +104,11 @@ def _held(session: Session, lease: Lease) -> RunRow:
 def _conclude(session: Session, run: RunRow, outcome: Outcome, error: str | None) -> None:
     if outcome in ("completed", "failed"):
         events.set_status(session, run, outcome, error)
-    elif outcome == "curating" and run.wish != "cancel":
+    elif outcome == "curating" and run.requested != "cancel":
         events.set_status(session, run, "paused")
         run.curating = len(run.result["accuracy"]) if run.result else None
-    elif run.wish:
-        events.set_status(session, run, "paused" if run.wish == "pause" else "cancelled")
+    elif run.requested:
+        events.set_status(session, run, "paused" if run.requested == "pause" else "cancelled")
     else:
         run.crashes += outcome == "crashed"
         if run.crashes < MAX_CRASHES:

@@ -3,11 +3,11 @@
 from typing import Any, ClassVar, Literal
 
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, String, Text
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, synonym
 
 from retentia.shared.events import Status
 
-Wish = Literal["pause", "cancel"]
+Requested = Literal["pause", "cancel"]
 Json = dict[str, Any]
 
 
@@ -20,7 +20,7 @@ class Base(DeclarativeBase):
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
         }
     )
-    type_annotation_map: ClassVar = {str: Text, float: Double, Json: JSON, Status: String(16), Wish: String(16)}
+    type_annotation_map: ClassVar = {str: Text, float: Double, Json: JSON, Status: String(16), Requested: String(16)}
 
 
 class ExperimentRow(Base):
@@ -42,13 +42,16 @@ class RunRow(Base):
     position: Mapped[int]
     method: Mapped[str]
     device: Mapped[str]
+    plugins: Mapped[str] = mapped_column(server_default="")
+    """The KIND:NAME of each plug-in's part that it needs, with spaces between."""
     varied: Mapped[Json]
     overrides: Mapped[Json] = mapped_column(deferred=True)
     spec: Mapped[Json] = mapped_column(deferred=True)
 
     status: Mapped[Status] = mapped_column(default="queued")
-    wish: Mapped[Wish | None]
+    requested: Mapped[Requested | None] = mapped_column("wish")
     """What the user has asked of a running run, until its worker has done it."""
+    wish = synonym("requested")
     curating: Mapped[int | None]
     """The task at whose end the run has paused itself, for its memory to be edited."""
     parent_id: Mapped[str | None]
@@ -61,7 +64,7 @@ class RunRow(Base):
     result: Mapped[Json | None] = mapped_column(deferred=True)
 
     token: Mapped[int] = mapped_column(default=0)
-    """Raised by each claim. A write with an older token comes from a worker that has been replaced."""
+    """The fencing token, raised by each claim. A write with an older one is from a worker that has been replaced."""
     lease_until: Mapped[float | None]
     worker_id: Mapped[str | None]
     crashes: Mapped[int] = mapped_column(default=0)
@@ -96,6 +99,9 @@ class AnalysisRow(Base):
     options: Mapped[Json]
     stages: Mapped[int]
     """How far the run was."""
+    plugins: Mapped[str] = mapped_column(server_default="")
+    code: Mapped[str | None]
+    """The hash of its own code, if it is a plug-in's."""
     status: Mapped[Status] = mapped_column(default="queued", index=True)
     activity: Mapped[str | None]
     error: Mapped[str | None]
@@ -134,4 +140,15 @@ class WorkerRow(Base):
     host: Mapped[str]
     devices: Mapped[list[dict[str, str]]] = mapped_column(JSON)
     slots: Mapped[int]
+    plugins: Mapped[list[str]] = mapped_column(JSON, server_default="[]")
+    plugin_failures: Mapped[list[Json]] = mapped_column(JSON, server_default="[]")
     alive_until: Mapped[float]
+
+
+class PartRow(Base):
+    """A plug-in's part, as last described by a process that had it. It stays for as long as a run uses it."""
+
+    __tablename__ = "parts"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    info: Mapped[Json]

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
+from retentia.shared.spec.parts import PluginFailure
 from retentia.shared.store.database import Now
 from retentia.shared.store.tables import RunRow, WorkerRow
 
@@ -21,9 +22,13 @@ class Worker(BaseModel):
     devices: list[Device]
     slots: int
     busy: int = 0
+    plugins: list[str] = []
+    """The KIND:NAME of each part that its plug-ins add."""
+    plugin_failures: list[PluginFailure] = []
 
-    def can_train(self, device: str) -> bool:
-        return device == "auto" or any(own.kind == device for own in self.devices)
+    def can_train(self, device: str, plugins: str = "") -> bool:
+        has_device = device == "auto" or any(own.kind == device for own in self.devices)
+        return has_device and set(plugins.split()) <= set(self.plugins)
 
 
 def check_in(session: Session, worker: Worker, seconds: float) -> None:
@@ -43,6 +48,8 @@ def alive(session: Session) -> list[Worker]:
     return [Worker.model_validate(row, from_attributes=True).model_copy(update={"busy": busy[row.id]}) for row in rows]
 
 
-def queued_by_device(session: Session) -> dict[str, int]:
-    query = select(RunRow.device, func.count()).filter_by(status="queued").group_by(RunRow.device)
-    return {device: count for device, count in session.execute(query)}  # noqa: C416 (a Result is not a mapping)
+def queued_by_need(session: Session) -> dict[tuple[str, str], int]:
+    """By the device and the plug-ins that they need."""
+    query = select(RunRow.device, RunRow.plugins, func.count()).filter_by(status="queued")
+    rows = session.execute(query.group_by(RunRow.device, RunRow.plugins))
+    return {(device, plugins): count for device, plugins, count in rows}

@@ -13,7 +13,7 @@ from retentia.shared.spec.grid import expand
 from retentia.shared.spec.presets import PRESETS
 from retentia.shared.spec.studies import studies
 from retentia.shared.store import experiments
-from retentia.worker.engine.trainer import train
+from retentia.worker.engine.running.trainer import train
 from support.data import write_npz
 from support.deployment import STEADY
 from support.engine import tiny_spec

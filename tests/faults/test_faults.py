@@ -14,7 +14,7 @@ from retentia.shared.data.dataset import Places
 from retentia.shared.events import Recorded
 from retentia.shared.settings import Settings
 from retentia.shared.spec import resolve
-from retentia.worker.engine.trainer import train
+from retentia.worker.engine.running.trainer import train
 from support.deployment import STEADY, Deployment
 from support.programs import Postgres, wait_for
 

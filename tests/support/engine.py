@@ -4,8 +4,8 @@ import torch
 
 from retentia.shared.data.dataset import Places
 from retentia.shared.spec.overrides import resolve_applicable
+from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sources import read_tasks
-from retentia.worker.engine.trainer import Trainer
 from support.data import TINY
 
 

@@ -1,7 +1,6 @@
-"""The engine: it takes a spec, a folder and `emit`, and needs no server.
+"""The engine: it takes a spec, a folder and `emit`, and needs no server. `retentia.train` is the short way in.
 
-from retentia.shared.spec import resolve
-from retentia.worker.engine.trainer import train
-
-result = train(resolve("demo", {"method.name": "edsr"}), Path("out"))
+From the bottom up: `hardware` and `plugins`; the parts (`networks`, `objectives`, `selectors`, `methods`) and the
+`modalities` that they work on; `learning`, which sees one task at a time; then `running` and `analysis`, which have
+all of a run's data.
 """

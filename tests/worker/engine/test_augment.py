@@ -11,7 +11,7 @@ from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.colour import turn_hue
 from retentia.worker.engine.augment.geometry import blur, crop, draw_boxes
 from retentia.worker.engine.augment.images import ImageViews
-from retentia.worker.engine.samples import Samples
+from retentia.worker.engine.learning.samples import Samples
 from support.data import write_unlike_tables
 from support.engine import sequence_of, tiny_spec, trainer_for
 

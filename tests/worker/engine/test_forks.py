@@ -8,11 +8,11 @@ import torch
 
 from retentia.shared.errors import InputError
 from retentia.shared.events import Losses, MemoryChanged
-from retentia.shared.runs import hand_down
+from retentia.shared.runs import share_checkpoints
 from retentia.shared.spec.forks import fork_spec
 from retentia.worker.engine.evaluation.scorer import Scorer
 from retentia.worker.engine.methods import METHODS
-from retentia.worker.engine.trainer import AwaitsCuration, Stopped, Trainer, train
+from retentia.worker.engine.running.trainer import AwaitsCuration, Stopped, Trainer, train
 from support.data import write_npz, write_table
 from support.engine import spy, tiny_spec, trainer_for, weights
 
@@ -21,7 +21,7 @@ FORKABLE = [name for name in METHODS if name != "multitask"]
 
 def fork(parent, folder, after_task, changes, **options):
     """The fork's trainer, and its result. The parent is the run in folder/parent."""
-    hand_down(folder / "parent", folder / "fork", after_task)
+    share_checkpoints(folder / "parent", folder / "fork", after_task)
     trainer = trainer_for(fork_spec("demo", parent, changes), folder / "fork", **options)
     return trainer, trainer.run()
 
@@ -62,7 +62,7 @@ def test_another_method_takes_over_with_a_memory_of_its_own(method, images, tmp_
 
 def test_a_fork_outlives_its_parent_and_resumes_in_the_middle_of_inheriting(images, tmp_path):
     before = train(parent := tiny_spec(images), tmp_path / "parent")
-    hand_down(tmp_path / "parent", tmp_path / "fork", 2)
+    share_checkpoints(tmp_path / "parent", tmp_path / "fork", 2)
     shutil.rmtree(tmp_path / "parent")
     child = trainer_for(parent, tmp_path / "fork", should_stop=lambda: child.record.stage == 1)
     with pytest.raises(Stopped):

@@ -13,11 +13,11 @@ from torch.nn.functional import cosine_similarity, normalize
 from retentia.shared.spec.overrides import METHODS as OPTIONS
 from retentia.shared.spec.overrides import OBJECTIVES
 from retentia.shared.spec.training import TrainOptions
-from retentia.worker.engine.memory import Memory
+from retentia.worker.engine.learning.memory import Memory
+from retentia.worker.engine.learning.schedule import Stage, StagePlan
 from retentia.worker.engine.methods import METHODS, edsr
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
-from retentia.worker.engine.schedule import Lesson, Stage
-from retentia.worker.engine.trainer import Trainer
+from retentia.worker.engine.running.trainer import Trainer
 from support.data import make_images, write_unlike_tables
 from support.engine import sequence_of, spy, tiny_spec, trained, trainer_for, weights
 
@@ -305,7 +305,7 @@ def test_a_reservoir_is_uniform_over_the_stream_and_holds_no_sample_twice():
     for seed in range(300):
         memory, rng = Memory(12), np.random.default_rng(seed)
         for task, members in enumerate(np.split(np.arange(60), [10, 37])):
-            for draw in Stage(task, Lesson([task], task + 1), [members], options, seed).draws():
+            for draw in Stage(task, StagePlan([task], task + 1), [members], options, seed).draws():
                 memory.offer(draw, rng)
         assert (len(set(memory.indices)), memory.offered) == (12, 60)
         kept[memory.indices] += 1

@@ -9,9 +9,9 @@ import torch
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.events import Losses, MemoryChanged, Preview, Progress
 from retentia.shared.spec.training import TrainOptions
+from retentia.worker.engine.learning.schedule import Stage, StagePlan
 from retentia.worker.engine.methods import METHODS
-from retentia.worker.engine.schedule import Lesson, Stage
-from retentia.worker.engine.trainer import Stopped, train
+from retentia.worker.engine.running.trainer import Stopped, train
 from support.data import write_npz, write_unlike_tables
 from support.engine import tiny_spec, trained, trainer_for, weights
 
@@ -133,7 +133,7 @@ def test_a_task_of_one_image_trains_and_has_no_score(tmp_path):
 
 @pytest.mark.parametrize(("online", "sizes"), [(False, [32] * 4), (True, [32, 1])])
 def test_every_epoch_shows_every_sample(online, sizes):
-    stage = Stage(0, Lesson([0], 1), [np.arange(33)], TrainOptions(epochs=2, batch_size=32, online=online), seed=0)
+    stage = Stage(0, StagePlan([0], 1), [np.arange(33)], TrainOptions(epochs=2, batch_size=32, online=online), seed=0)
     draws = list(stage.draws())
     assert [len(draw.indices) for draw in draws] == sizes
     assert sorted(np.concatenate([draw.indices[draw.is_first_showing] for draw in draws[:2]])) == list(range(33))

@@ -10,9 +10,9 @@ import pytest
 import torch
 from torch import nn
 
+from retentia.worker.engine.learning.optimizers import build_optimizer
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
 from retentia.worker.engine.networks import convolutional
-from retentia.worker.engine.optimizers import build_optimizer
 from support.engine import spy, tiny_spec, trainer_for
 
 ON_CUDA = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
@@ -60,7 +60,9 @@ def test_the_tuned_edsr_step_has_the_plain_ones_loss_and_gradients(values, toler
 
 def test_a_missing_compiler_costs_only_speed(images, tmp_path):
     values = {"method": "finetune", "data__tasks": 1, "train__epochs": 1}
-    script = "import sys; from retentia.shared.spec import Spec; from retentia.worker.engine.trainer import train; "
+    script = (
+        "import sys; from retentia.shared.spec import Spec; from retentia.worker.engine.running.trainer import train; "
+    )
     script += "print(train(Spec.model_validate_json(sys.argv[1]), sys.argv[2]).health)"
     command = [
         sys.executable,

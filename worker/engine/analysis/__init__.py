@@ -1,7 +1,6 @@
 """Looking inside a run, from the checkpoints at its tasks' ends."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +9,12 @@ import torch
 from retentia.shared.analyses import RESULT, AnalysisOptions
 from retentia.shared.data.dataset import Places
 from retentia.shared.data.images import Report
+from retentia.shared.errors import RetentiaError
 from retentia.shared.files import write_whole
-from retentia.worker.engine.analysis.cka import compare_encoders
-from retentia.worker.engine.analysis.export import export
-from retentia.worker.engine.analysis.feature_maps import show_feature_maps
 from retentia.worker.engine.analysis.history import History
-from retentia.worker.engine.analysis.landscape import survey_landscape
-from retentia.worker.engine.analysis.map import draw_map
-from retentia.worker.engine.analysis.selectors import compare_selectors
-from retentia.worker.engine.analysis.transfer import score_unseen
+from retentia.worker.engine.plugins.parts import import_parts, part_class
 
-_ANALYSES: dict[str, Callable[[History, Any, Path], dict[str, Any]]] = {
-    "map": draw_map,
-    "selectors": compare_selectors,
-    "transfer": score_unseen,
-    "features": show_feature_maps,
-    "landscape": survey_landscape,
-    "cka": compare_encoders,
-    "export": export,
-}
+import_parts(__name__, first=["map", "selectors", "transfer", "feature_maps", "landscape", "cka"])
 
 
 def analyse(
@@ -41,8 +27,16 @@ def analyse(
 ) -> dict[str, Any]:
     """Of the first so many stages, or of all. The result is also written to `out`, beside any files."""
     out.mkdir(parents=True, exist_ok=True)
+    kind = part_class("analysis", options.kind)
+    analysis = kind(kind.read_options(options))
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         history = History(run_folder, stages, places or Places(), report)
-        result = {"stages": history.names} | _ANALYSES[options.kind](history, options, out)
-    write_whole(out / RESULT, json.dumps(result, allow_nan=False).encode())
+        result = {"stages": history.names} | analysis.run(history, out)
+    if files := sorted(path for path in out.iterdir() if path.is_file() and path.name != RESULT):
+        result.setdefault("files", {path.name: path.stat().st_size for path in files})
+    try:
+        content = json.dumps(result, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise RetentiaError(f"The result of {options.kind} is not plain JSON: {error}.") from None
+    write_whole(out / RESULT, content.encode())
     return result

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from retentia.shared.analyses import CKAOptions
+from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
 
 _SAMPLES = 1000
 
 
-def compare_encoders(history: History, options: CKAOptions, out: Path) -> dict[str, Any]:
-    indices = history.draw(_SAMPLES, np.random.default_rng(0), held_out=True)
-    features = [history.features(indices) for _ in history.visit()]
-    return {"samples": len(indices), "cka": [[linear_cka(a, b) for b in features] for a in features]}
+class CKA(Analysis, name="cka"):
+    """How alike the encoders after any two tasks are, by linear centred kernel alignment."""
+
+    def run(self, history: History, out: Path) -> dict[str, Any]:
+        indices = history.draw(_SAMPLES, np.random.default_rng(0), held_out=True)
+        features = [history.features(indices) for _ in history.visit()]
+        return {"samples": len(indices), "cka": [[linear_cka(a, b) for b in features] for a in features]}
 
 
 def linear_cka(a: Tensor, b: Tensor) -> float | None:

@@ -6,11 +6,12 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from retentia.shared.analyses import MapOptions
-from retentia.shared.data.encoding import row_text
 from retentia.shared.data.images import Pixels, fit_all
 from retentia.shared.files import write_whole
+from retentia.shared.spec.groups import BaseAnalysisOptions
+from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
 
 _NEIGHBOURS = 8
@@ -19,41 +20,48 @@ _SHEET_COLUMNS, _LARGEST_THUMBNAIL = 40, 64
 Points = NDArray[np.float64]
 
 
-def draw_map(history: History, options: MapOptions, out: Path) -> dict[str, Any]:
-    data, tasks, rng = history.data, history.samples.tasks, np.random.default_rng(0)
-    stored = rng.permutation(history.final_memory)[: options.samples // 2]
-    indices = np.union1d(stored, history.draw(options.samples - len(stored), rng, held_out=False))
-    task_of = np.zeros(len(data.y), int)
-    for number, task in enumerate(tasks):
-        task_of[task.train] = number
+class Map(Analysis, name="map"):
+    """A 2-D map of the embeddings after each task, with each sample's nearest neighbours."""
 
-    frames, points = [], None
-    for _ in history.visit():
-        features = history.features(indices).cpu()
-        points = _project(features.numpy(), points)
-        cosines = (features @ features.T).fill_diagonal_(-2)
-        frames.append(
-            {
-                "x": points[:, 0].round(3).tolist(),
-                "y": points[:, 1].round(3).tolist(),
-                "stored": np.flatnonzero(np.isin(indices, history.method.memory.indices)).tolist(),
-                "neighbours": cosines.topk(min(_NEIGHBOURS, len(indices) - 1)).indices.tolist(),
-            }
-        )
-    if not data.tables:
-        write_whole(out / "sheet.png", _contact_sheet(np.asarray(data.x[indices], np.uint8)))
-    samples = [
-        {"index": index, "task": int(task_of[index]), "label": data.label(index)}
-        | ({"table": int(data.x[index, 0]), "cells": row_text(data, index)} if data.tables else {})
-        for index in indices.tolist()
-    ]
-    return {
-        "frames": frames,
-        "samples": samples,
-        "tasks": [task.name for task in tasks],
-        "tables": [[column.name for column in table.features] for table in data.tables],
-        "sheet_columns": _SHEET_COLUMNS,
-    }
+    class Options(BaseAnalysisOptions):
+        samples: int = Field(800, ge=10, le=3000)
+
+    options: Options
+
+    def run(self, history: History, out: Path) -> dict[str, Any]:
+        data, tasks, rng = history.data, history.samples.tasks, np.random.default_rng(0)
+        stored = rng.permutation(history.final_memory)[: self.options.samples // 2]
+        indices = np.union1d(stored, history.draw(self.options.samples - len(stored), rng, held_out=False))
+        x, modality = history.samples.as_read(indices), history.samples.modality
+
+        frames, points = [], None
+        for _ in history.visit():
+            features = history.features(indices).cpu()
+            points = _project(features.numpy(), points)
+            cosines = (features @ features.T).fill_diagonal_(-2)
+            frames.append(
+                {
+                    "x": points[:, 0].round(3).tolist(),
+                    "y": points[:, 1].round(3).tolist(),
+                    "stored": np.flatnonzero(np.isin(indices, history.method.memory.indices)).tolist(),
+                    "neighbours": cosines.topk(min(_NEIGHBOURS, len(indices) - 1)).indices.tolist(),
+                }
+            )
+        if (pictures := modality.pictures(x)) is not None:
+            write_whole(out / "sheet.png", _contact_sheet(pictures))
+        task_of = history.samples.whole.tasks
+        samples = [
+            {"index": index, "id": data.ids[index], "task": int(task_of[index]), "label": data.label(index)}
+            | ({"table": int(sample[0]), "cells": cells} if (cells := modality.cells(sample)) else {})
+            for index, sample in zip(indices.tolist(), x, strict=True)
+        ]
+        return {
+            "frames": frames,
+            "samples": samples,
+            "tasks": [task.name for task in tasks],
+            "tables": [[column.name for column in table.features] for table in data.tables],
+            "sheet_columns": _SHEET_COLUMNS,
+        }
 
 
 def _project(features: NDArray[np.float32], before: Points | None) -> Points:

@@ -6,33 +6,38 @@ from typing import Any
 
 import numpy as np
 
-from retentia.shared.analyses import SelectorsOptions
 from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.spec.parts import BUILT_IN
+from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
-from retentia.worker.engine.methods.selection import select
-from retentia.worker.engine.randomness import Purpose, stream
-from retentia.worker.engine.selectors import SELECTORS
+from retentia.worker.engine.learning.randomness import Purpose, stream
+from retentia.worker.engine.methods.selection import select, share_of
 
 _MEMORY_IF_NONE = 250
 
 
-def compare_selectors(history: History, options: SelectorsOptions, out: Path) -> dict[str, Any]:
-    tasks, method = history.samples.tasks, history.method
-    share = max(1, getattr(history.spec.method, "memory", _MEMORY_IF_NONE) // len(tasks))
-    fraction = getattr(history.spec.method, "memory_fraction", None)
-    found: dict[str, list[dict[str, float | None]]] = defaultdict(list)
-    for stage in history.visit(list(range(1, history.last + 1))):
-        for number in range(history.learned[stage - 1], history.learned[stage]):
-            task = tasks[number]
-            z = method.embed(task.train)
-            count = min(share, max(1, int(fraction * len(z) + 1e-9))) if fraction else share
-            for name in SELECTORS:
-                picks, quality = select(
-                    method, task, z, name, count, stream(history.spec.seed, Purpose.SELECTION, number)
-                )
-                balance = class_balance(history.data.y[task.train[picks]], len(task.classes))
-                found[name].append(quality.model_dump() | {"class_balance": balance})
-    return {"selectors": found, "share": share, "used": getattr(history.spec.method, "selector", None)}
+class Selectors(Analysis, name="selectors"):
+    """What each selector would have stored of each task: entropy, coverage and class balance."""
+
+    def run(self, history: History, out: Path) -> dict[str, Any]:
+        tasks, method = history.samples.tasks, history.method
+        memory = getattr(history.spec.method, "memory", _MEMORY_IF_NONE)
+        fraction = getattr(history.spec.method, "memory_fraction", None)
+        used = getattr(history.spec.method, "selector", None)
+        selectors = dict.fromkeys([*BUILT_IN.of("selector"), *filter(None, [used])])
+        found: dict[str, list[dict[str, float | None]]] = defaultdict(list)
+        for stage in history.visit(list(range(1, history.last + 1))):
+            for number in range(history.learned[stage - 1], history.learned[stage]):
+                task = tasks[number]
+                z = method.embed(task.train)
+                count = share_of(memory, fraction, len(tasks), len(z))
+                for name in selectors:
+                    picks, quality = select(
+                        method, task, z, name, count, stream(history.spec.seed, Purpose.SELECTION, number)
+                    )
+                    balance = class_balance(history.data.y[task.train[picks]], len(task.classes))
+                    found[name].append(quality.model_dump() | {"class_balance": balance})
+        return {"selectors": found, "share": share_of(memory, None, len(tasks), 0), "used": used}
 
 
 def class_balance(labels: Indices, classes: int) -> float | None:

@@ -4,34 +4,48 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import Field
 from torch.nn.functional import normalize
 
-from retentia.shared.analyses import TransferOptions
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.data.split import split
 from retentia.shared.errors import InputError
-from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.data import DataOptions, Source
+from retentia.shared.spec.groups import BaseAnalysisOptions
+from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
 from retentia.worker.engine.evaluation import knn
-from retentia.worker.engine.samples import Samples
+from retentia.worker.engine.running.run import RunSamples
 from retentia.worker.engine.sources import read_source
 
 
-def score_unseen(history: History, options: TransferOptions, out: Path) -> dict[str, Any]:
-    unseen = {source: _read(history, source, options.per_class) for source in options.sources}
-    scores: dict[str, list[float]] = {source: [] for source in unseen}
-    for _ in history.visit():
-        for source, samples in unseen.items():
-            scores[source].append(_accuracy(history, samples))
-    return {
-        "sources": [
-            {"source": source, "classes": len(samples.data.classes), "accuracy": scores[source]}
-            for source, samples in unseen.items()
-        ]
-    }
+class Transfer(Analysis, name="transfer", title="Unseen data"):
+    """kNN, after each task, on images that the run never saw."""
+
+    modality = "images"
+
+    class Options(BaseAnalysisOptions):
+        sources: list[Source] = Field(min_length=1, max_length=10)
+        per_class: int = Field(200, ge=1, le=100_000)
+        """The most training images, and the most test images, to take of each class."""
+
+    options: Options
+
+    def run(self, history: History, out: Path) -> dict[str, Any]:
+        unseen = {source: _read(history, source, self.options.per_class) for source in self.options.sources}
+        scores: dict[str, list[float]] = {source: [] for source in unseen}
+        for _ in history.visit():
+            for source, samples in unseen.items():
+                scores[source].append(_accuracy(history, samples))
+        return {
+            "sources": [
+                {"source": source, "classes": len(samples.data.classes), "accuracy": scores[source]}
+                for source, samples in unseen.items()
+            ]
+        }
 
 
-def _read(history: History, source: str, per_class: int) -> Samples:
+def _read(history: History, source: str, per_class: int) -> RunSamples:
     size = history.spec.data.size
     wanted = DataOptions(
         source=source, scenario="class", tasks=1, size=size, per_class=per_class, test_per_class=per_class
@@ -39,10 +53,10 @@ def _read(history: History, source: str, per_class: int) -> Samples:
     data = read_source(wanted, history.places, history.report)
     if data.tables or not data.classes or not len((sequence := split(data, wanted)).tasks[0].test):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")
-    return Samples(sequence, history.spec, history.samples.device)
+    return RunSamples(sequence, history.spec, history.samples.device)
 
 
-def _accuracy(history: History, samples: Samples) -> float:
+def _accuracy(history: History, samples: RunSamples) -> float:
     def features(indices: Indices) -> torch.Tensor:
         return normalize(
             samples.map(lambda chunk: history.method.encoder.backbone(samples.views.clean(chunk)), indices)

@@ -1,56 +1,68 @@
-"""Scoring every task under every protocol that applies, in percent."""
+"""Scoring every task under every score that applies."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable
-from functools import cache
+import math
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.data.dataset import UNLABELLED
 from retentia.shared.errors import RetentiaError
 from retentia.shared.files import write_whole
 from retentia.shared.metrics import Floors, Row
 from retentia.shared.result import Health
-from retentia.worker.engine.evaluation import knn
-from retentia.worker.engine.evaluation.classic import Predict, fit_probe, roc_auc
+from retentia.shared.spec.parts import BUILT_IN
+from retentia.worker.engine.evaluation.base import Score
+from retentia.worker.engine.evaluation.embeddings import Embeddings, Encode, Split
 from retentia.worker.engine.evaluation.health import measure_health
-from retentia.worker.engine.evaluation.label_free import LabelFreeScorer
+from retentia.worker.engine.evaluation.label_free import RETRIEVAL, Landmarks, landmarks_of, movement
+from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
+from retentia.worker.engine.plugins.parts import part_class
 
-ROC_AUC = "roc-auc"
 _PREVIEW_BANK, _PREVIEW_QUERIES, _HEALTH_SAMPLES = 750, 250, 512
 
 Rows = dict[str, Row]
-Split = tuple[Indices, Indices]  # One task's labelled training samples, and its test samples.
-Embed = Callable[[int, bool], Tensor]  # A task's test samples, or else its training samples, as unit vectors.
+
+
+@torch.no_grad()
+def scored_features(method: Method, x: Tensor, task: int) -> Tensor:
+    """Unit vectors, for a network's input from that task."""
+    with evaluating(method):
+        features = method.features(x, task)
+    if not features.isfinite().all():
+        raise RetentiaError(f"The features of task {task + 1} became NaN or infinite. Lower train.learning_rate.")
+    return normalize(features.float())
 
 
 class Scorer:
-    def __init__(self, method: Method) -> None:
-        self._method, self._samples, spec = method, method.samples, method.spec
-        self._y, self._k = self._samples.data.y, spec.evaluation.neighbours
-        self._splits = [(task.train[self._y[task.train] != UNLABELLED], task.test) for task in self._samples.tasks]
-        self._label_free = None if self._samples.data.classes else LabelFreeScorer(method)
-        tables = len(self._samples.data.tables)
-        applies = {
-            "within-task": True,
-            "all-seen": tables < 2 and not spec.method.needs_task_identity,
-            "linear": spec.evaluation.protocol == "linear",
-            ROC_AUC: tables > 0 and not self._label_free,
+    def __init__(self, method: Method, samples: Samples) -> None:
+        """`samples` has every task's, the test samples too."""
+        self._method, self._samples, spec, data = method, samples, method.spec, samples.description
+        self._k, chosen = spec.evaluation.neighbours, spec.evaluation.protocol
+        self._splits = [(task.train[samples.labels(task.train) != UNLABELLED], task.test) for task in samples.tasks]
+        self._encode = partial(scored_features, method)
+        self._landmarks: Landmarks = {}
+        can_pool = len(data.tables) < 2 and not method.needs_task_identity
+        kinds = {name: part_class("score", name) for name in [*BUILT_IN.of("score"), chosen]}
+        self._scores: dict[str, Score] = {
+            name: kind(kind.read_options(spec.score if name == chosen else {}))
+            for name, kind in kinds.items()
+            if name == chosen or (kind.is_always_recorded(data) and (can_pool or not kind.pools_tasks))
         }
-        self.measures = [name for name, applied in applies.items() if applied]
+        self.measures = list(self._scores)
 
     def rows(self, learned: int) -> Rows:
-        """Within-task scores for every task, and the others for the first `learned`."""
-        rows = self._score(self._embedder(self._splits), self._splits, learned, self.measures)
-        return rows | (self._label_free.rows() if self._label_free else {})
+        """Every task's scores, or the first `learned` tasks' for scores that pool them."""
+        embedded = self._embedded(self._splits, learned, self._encode)
+        rows = self._rows(embedded, self._scores) | self._movement(embedded)
+        self.mark(embedded)
+        return rows
 
     def preview(self, learned: int, rng: Generator) -> Rows:
         """A quick estimate, for the first `learned` tasks."""
@@ -58,94 +70,62 @@ class Scorer:
             (rng.permutation(bank)[:_PREVIEW_BANK], rng.permutation(queries)[:_PREVIEW_QUERIES])
             for bank, queries in self._splits[:learned]
         ]
-        rows = self._score(self._embedder(splits), splits, learned, self.measures)
-        return rows | (self._label_free.rows(provisional=True) if self._label_free else {})
+        embedded = self._embedded(splits, learned, self._encode)
+        return self._rows(embedded, self._scores) | self._movement(embedded)
+
+    def mark(self, embedded: Embeddings | None = None) -> None:
+        """Takes the encoder as it is now for the one that the next drift is measured from."""
+        if RETRIEVAL in self._scores:
+            self._landmarks = landmarks_of(embedded or self._embedded(self._splits, 0, self._encode))
 
     def floors(self, raw_cache: Path | None = None) -> dict[str, Floors]:
-        """Call before training. Floors of the protocols that pool tasks are those of the last row, with all pooled.
+        """Call before training. Floors of the scores that pool tasks are those of the last row, with all pooled.
 
         kNN on the raw inputs is slow and is the same for every run on this data, so it is kept in `raw_cache`.
         """
-        count, samples = len(self._splits), self._samples
-
-        def raw_inputs(task: int, test: bool) -> Tensor:  # Not cached: all tasks' pixels as floats may not fit.
-            return samples.map(lambda chunk: normalize(samples.views.raw(chunk)), self._splits[task][test])
-
-        untrained = self._score(self._embedder(self._splits), self._splits, count, self.measures)
-        measures = [name for name in self.measures if name != "linear"]
-        kept = raw_cache and raw_cache / f"{self._k}-{'-'.join(measures)}.json"
+        embedded, raw_inputs = (
+            self._embedded(self._splits, len(self._splits), encode) for encode in (self._encode, None)
+        )
+        untrained = self._rows(embedded, self._scores)
+        self.mark(embedded)
+        on_raw = {name: score for name, score in self._scores.items() if not score.raw_floor}
+        lasting = {name: score for name, score in on_raw.items() if score.needs_labels and not score.code_hash()}
+        kept = raw_cache and raw_cache / f"{self._k}-{'-'.join(lasting)}.json"
         if kept and kept.exists():
             raw = json.loads(kept.read_bytes())
         else:
-            raw = self._score(raw_inputs, self._splits, count, measures)
+            raw = self._rows(raw_inputs, lasting)
             if kept:
                 write_whole(kept, json.dumps(raw).encode())
-        everything = np.concatenate([bank for bank, _ in self._splits])
-        within: Row = [self._majority(bank, queries) for bank, queries in self._splits]
-        pooled: Row = [self._majority(everything, queries) for _, queries in self._splits]
-        majority = {"within-task": within, ROC_AUC: [None if score is None else 50.0 for score in within]}
-        return {
-            name: Floors(
-                untrained=untrained[name],
-                majority=majority.get(name, pooled),
-                raw=raw["all-seen" if name == "linear" else name],
-            )
-            for name in self.measures
-        } | (self._label_free.floors() if self._label_free else {})
+        raw |= self._rows(raw_inputs, {name: score for name, score in on_raw.items() if name not in lasting})
+        floors = {}
+        for name, score in self._scores.items():
+            chance = {task: score.chance(embedded, task) for task in embedded.scorable(score.needs_labels)}
+            raw_row = raw.get(score.raw_floor or name) or self._row({})
+            floors[name] = Floors(untrained=untrained[name], majority=self._row(chance), raw=raw_row)
+        return floors
 
-    @torch.no_grad()
     def health(self, task: int, rng: Generator) -> Health:
-        chosen = rng.permutation(self._samples.tasks[task].train)[:_HEALTH_SAMPLES]
-        return measure_health(self._features(task, chosen), self._method.embed(chosen))
+        samples = self._samples
+        chosen = rng.permutation(samples.tasks[task].train)[:_HEALTH_SAMPLES]
+        features = samples.map(lambda chunk: self._encode(samples.views.clean(chunk), task), chosen)
+        return measure_health(features, self._method.embed(chosen, samples))
 
-    def _embedder(self, splits: list[Split]) -> Embed:
-        return cache(lambda task, test: self._features(task, splits[task][test]))
+    def _embedded(self, splits: list[Split], learned: int, encode: Encode | None) -> Embeddings:
+        return Embeddings(self._samples, splits, learned, self._k, encode)
 
-    @torch.no_grad()
-    def _features(self, task: int, indices: Indices) -> Tensor:
-        samples, method = self._samples, self._method
-        with evaluating(method):
-            features = samples.map(lambda chunk: method.features(samples.views.clean(chunk), task), indices)
-        if not features.isfinite().all():
-            raise RetentiaError(f"The features of task {task + 1} became NaN or infinite. Lower train.learning_rate.")
-        return normalize(features.float())
+    def _rows(self, embedded: Embeddings, scores: dict[str, Score]) -> Rows:
+        rows = {}
+        for name, score in scores.items():
+            tasks = [
+                task for task in embedded.scorable(score.needs_labels) if not score.pools_tasks or task in embedded.seen
+            ]
+            rows[name] = self._row(dict(zip(tasks, score.scores(embedded, tasks) if tasks else [], strict=True)))
+        return rows
 
-    def _score(self, embed: Embed, splits: list[Split], learned: int, measures: list[str]) -> Rows:
-        rows: Rows = defaultdict(lambda: [None] * len(self._splits))
-        banks = [task for task, (bank, _) in enumerate(splits) if len(bank)]
-        seen = [task for task in banks if task < learned]
-        probe = self._fit_probe(embed, splits, seen) if "linear" in measures and seen else None
-        for task in (task for task in banks if len(splits[task][1])):
-            queries, truth = embed(task, True), self._y[splits[task][1]]
-            pooled = "all-seen" in measures and task < learned
-            found = {
-                bank: knn.neighbours(queries, embed(bank, False), self._labels(splits[bank][0]), self._k)
-                for bank in (seen if pooled else [task])
-            }
-            votes = self._votes(found[task])
-            rows["within-task"][task] = _accuracy(votes.argmax(axis=1), truth)
-            if ROC_AUC in measures:
-                rows[ROC_AUC][task] = roc_auc(votes, truth)
-            if pooled:
-                votes = self._votes(knn.merge(list(found.values()), self._k))
-                rows["all-seen"][task] = _accuracy(votes.argmax(axis=1), truth)
-            if probe and task < learned:
-                rows["linear"][task] = _accuracy(probe(queries.cpu().numpy()), truth)
-        return {name: rows[name] for name in measures}
+    def _row(self, by_task: dict[int, float | None]) -> Row:
+        values = (by_task.get(task) for task in range(len(self._splits)))
+        return [float(value) if value is not None and math.isfinite(value) else None for value in values]
 
-    def _fit_probe(self, embed: Embed, splits: list[Split], tasks: list[int]) -> Predict:
-        labels = np.concatenate([self._y[splits[task][0]] for task in tasks])
-        return fit_probe(torch.cat([embed(task, False) for task in tasks]).cpu().numpy(), labels)
-
-    def _labels(self, indices: Indices) -> Tensor:
-        return torch.from_numpy(self._y[indices]).to(self._samples.device)
-
-    def _votes(self, found: knn.Neighbours) -> np.ndarray:
-        return knn.vote(found, len(self._samples.data.classes)).cpu().numpy()
-
-    def _majority(self, bank: Indices, queries: Indices) -> float | None:
-        return _accuracy(np.bincount(self._y[bank]).argmax(), self._y[queries]) if len(bank) and len(queries) else None
-
-
-def _accuracy(predicted: np.ndarray | np.integer, truth: Indices) -> float:
-    return 100 * float(np.mean(predicted == truth))
+    def _movement(self, embedded: Embeddings) -> Rows:
+        return movement(self._landmarks, landmarks_of(embedded), len(self._splits)) if RETRIEVAL in self._scores else {}

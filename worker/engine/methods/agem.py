@@ -2,14 +2,19 @@
 
 from numpy.random import Generator
 
-from retentia.shared.spec.methods import AGEMOptions
+from retentia.shared.spec.groups import ReplayOptions
+from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.methods.vectors import add_to_gradients, flatten_gradients
-from retentia.worker.engine.schedule import Stage
 
 
-class AGEM(Method):
-    options: AGEMOptions
+class AGEM(Method, name="agem", title="A-GEM", colour="#aa4499"):
+    """Removes the part of each gradient that would hurt the memory."""
+
+    needs_slot_per_task = True
+
+    Options = ReplayOptions
+    options: ReplayOptions
 
     def adjust_gradients(self, step: Step) -> None:
         if not len(self.memory):

@@ -1,7 +1,10 @@
 """What a method is. Its defaults are Finetune."""
 
+import colorsys
+import re
+import zlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -9,16 +12,18 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.errors import RetentiaError
 from retentia.shared.result import MemoryQuality
-from retentia.shared.spec import Spec
-from retentia.shared.spec.methods import MemoryEdit, MemoryOptions
-from retentia.worker.engine.memory import Memory
+from retentia.shared.spec import Spec, base
+from retentia.shared.spec.groups import MemoryEdit, MethodOptions
+from retentia.worker.engine.learning.memory import Memory
+from retentia.worker.engine.learning.samples import Input, Samples
+from retentia.worker.engine.learning.schedule import Draw, Stage, StagePlan
 from retentia.worker.engine.methods.vectors import flatten
-from retentia.worker.engine.networks import build_backbone
+from retentia.worker.engine.networks import new_backbone
 from retentia.worker.engine.networks.encoder import Encoder, Output, Pass, evaluating, plain_pass
-from retentia.worker.engine.objectives import OBJECTIVES
-from retentia.worker.engine.samples import Input, Samples
-from retentia.worker.engine.schedule import Draw, Lesson, Stage
+from retentia.worker.engine.objectives.base import Objective
+from retentia.worker.engine.plugins.parts import Part, part_class
 
 Losses = dict[str, Tensor]
 
@@ -28,76 +33,140 @@ class Step:
     """One optimiser step, as it passes through a method's hooks."""
 
     draw: Draw
+    """Which of the task's samples it has, and in which epoch."""
     batch: Input
+    """Their views."""
     rng: Generator
-    """The method's own stream."""
+    """The method's own random numbers. They depend only on the seed and the step, so a resumed run gets the same."""
     inputs: dict[str, Input] = field(default_factory=dict)
+    """What `Method.inputs` returned."""
     outputs: dict[str, list[Output]] = field(default_factory=dict)
     """For each of `inputs`, the encoder's output for each view."""
     slots: Indices | None = None
-    """The memory's slots that this step replays."""
+    """The memory's slots that this step replays, for `inputs` to note and the later hooks to use."""
 
 
-class Method(nn.Module):
-    """Only the trainer calls `backward` and `step`. All state that outlives a step belongs in `state_dict`."""
+class Method(nn.Module, Part):
+    """A continual-learning method: a few hooks around the one training loop. With none overridden, it is Finetune.
 
-    options: Any
+    For each task the loop calls `begin_task`; at each step `inputs`, `losses`, `adjust_gradients` and `after_step`;
+    and then `end_task`. Only the loop calls `backward` and `step`.
+
+    All state that outlives a step belongs in parameters, buffers and submodules, which are saved. Draw random numbers
+    from the `rng` that a hook is given, or from torch's own generator. `retentia.testing.check_method` checks both.
+
+        class Shrunk(retentia.Method, name="shrunk"):
+            def losses(self, step):
+                return super().losses(step) | {"norm": 0.01 * step.outputs["new"][0].features.square().mean()}
+    """
+
+    kind = "method"
+    declared = (
+        *("colour", "needs_two_views", "needs_common_columns", "needs_task_identity", "needs_own_backbone"),
+        *("needs_own_past", "needs_all_tasks", "needs_slot_per_task", "has_teacher", "backbone_copies"),
+    )
+    Options: ClassVar[type[base.Options]] = MethodOptions
+    colour: ClassVar[str]
+
+    # What it needs, so that an impossible run is refused before it starts.
+    needs_two_views: ClassVar[bool] = False
+    needs_common_columns: ClassVar[bool] = False
+    """It mixes samples of different tasks, so it cannot learn tables that differ in their columns."""
+    needs_task_identity: ClassVar[bool] = False
+    """Its `features` depend on the task, so it has no score that pools tasks."""
+    needs_own_backbone: ClassVar[bool] = False
+    """It reaches between the backbone's blocks."""
+    needs_own_past: ClassVar[bool] = False
+    """It cannot take over from another method at a fork."""
+    needs_all_tasks: ClassVar[bool] = False
+    """It learns them at once, so it can neither be forked nor learn one more."""
+    needs_slot_per_task: ClassVar[bool] = False
+    """It shares its memory out among the tasks."""
+
+    memory_options: ClassVar[tuple[str, ...]] = ("memory",)
+    """The options that decide what it stores. A fork that changes one builds its state anew, from the past encoders."""
+    taken_over: ClassVar[tuple[str, ...]] = ("encoder.", "objective.")
+    """The beginnings of the keys in its `state_dict` that such a fork still takes from its parent, of any method."""
+
+    # For the estimate of a run's disk.
+    has_teacher: ClassVar[bool] = False
+    backbone_copies: ClassVar[int] = 0
+    """How many times the backbone's size it keeps in buffers that change with each task."""
+
+    def __init_subclass__(cls, colour: str | None = None, **others: Any) -> None:
+        """`colour` is the method's on the page, as #rrggbb. By default its name decides."""
+        if colour and not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+            raise ValueError(f"A colour is written like #2b83d6, and {colour!r} is not.")
+        cls.colour = colour or _colour_of(others.get("name", ""))
+        if "lessons" in vars(cls):  # The hook's name in the first release.
+            cls.plan_stages = cls.lessons  # type: ignore[method-assign]
+        cls.lessons = cls.plan_stages
+        super().__init_subclass__(**others)
 
     def __init__(self, spec: Spec, samples: Samples) -> None:
+        """Builds `encoder`, `objective` and `memory`. No sample is within reach yet."""
         super().__init__()
-        self.spec, self.options, self.samples = spec, spec.method, samples
+        self.spec, self.samples, data = spec, samples, samples.description
+        self.options: Any = self.read_options(spec.method)
         # These come first, so that one seed gives every method the same initial encoder.
-        backbone = build_backbone(spec.model, samples)
-        self.objective = OBJECTIVES[spec.objective.name](spec.objective, spec.model, len(samples.data.classes))
+        backbone, objective = new_backbone(spec, data), part_class("objective", spec.objective.name)
+        self.objective: Objective = objective(objective.read_options(spec.objective), spec.model, len(data.classes))
         self.encoder = Encoder(backbone, self.objective.projector(backbone.width))
-        self.run: Pass = plain_pass
-        budget = spec.method.memory if isinstance(spec.method, MemoryOptions) else 0
-        self.memory = Memory(min(budget, len(samples.train)))
+        self.forward_pass: Pass = plain_pass
+        """How a batch goes through an encoder in a training step: compiled, where that pays."""
+        self.memory = Memory(min(getattr(self.options, "memory", 0), sum(task.size for task in data.tasks)))
 
-    def lessons(self, tasks: int) -> list[Lesson]:
-        """What to train on for each row of the accuracy matrix."""
-        return [Lesson([task], learned=task + 1) for task in range(tasks)]
+    def plan_stages(self, tasks: int) -> list[StagePlan]:
+        """What to train on for each row of the accuracy matrix, given the number of tasks. By default, each in turn."""
+        return [StagePlan([task], learned=task + 1) for task in range(tasks)]
 
     def begin_task(self, stage: Stage) -> None:
-        """Adds the modules that this stage needs. A resumed run repeats these calls, then loads its state."""
+        """Adds the modules that this stage needs, such as a teacher. `stage.index` is 0 for the first.
+
+        To load a saved state, these calls are repeated for each stage so far, with no data: so read no samples here.
+        """
 
     def inputs(self, step: Step) -> dict[str, Input]:
-        """The batches to encode, by name."""
+        """The batches to put through the encoder, by name. Their outputs arrive in `step.outputs`, by those names."""
         return {"new": step.batch}
 
     def losses(self, step: Step) -> Losses:
-        """The terms to add up. Each name becomes a series in the loss chart."""
+        """The scalar terms to add up and minimise. Each name becomes a series in the loss chart."""
         return {"objective": self.objective_loss(step.inputs["new"], step.outputs["new"])}
 
     def adjust_gradients(self, step: Step) -> None:
-        """Called between `backward` and the optimiser's step."""
+        """Called between `backward` and the optimiser's step, to read or change each parameter's `grad`."""
 
     def after_step(self, step: Step) -> None:
-        """Called once the weights have moved."""
+        """Called once the weights have moved: the place to offer the batch to a reservoir."""
 
     def end_task(self, stage: Stage, rng: Generator) -> MemoryQuality | None:
-        """Closes the stage. A method that selects its memory here says how good the selection is."""
+        """The last call with the task's samples within reach: `samples.tasks[stage.index].train` has their indices.
+
+        Only those that are in `memory` afterwards can be used again. A method that selects them here may say how good
+        the selection is.
+        """
         return None
 
     def curate(self, edit: MemoryEdit) -> None:
-        """Applies the user's edit, between two tasks. For methods with `SelectionOptions`."""
+        """Applies the user's edit, with the task that has just ended within reach. `Selecting` does it."""
 
     def slot_buffers(self) -> list[Tensor]:
-        """What is known of each slot of the memory, to be moved along with it."""
+        """The buffers that have a row for each slot of the memory, which `keep_slots` moves along with it."""
         return []
 
     def features(self, x: Tensor, task: int) -> Tensor:
-        """What is scored, for samples of the given task."""
+        """What is scored: N × width, for N unaugmented samples of the given task. By default, the backbone's."""
         return self.encoder.backbone(x)
 
     def noise_radii(self) -> Tensor | None:
-        """By slot, to show beside the thumbnails."""
+        """A number for each slot, to show beside the thumbnails."""
         return None
 
     # The rest are tools for the hooks above.
 
     def keep_slots(self, slots: Indices) -> None:
-        """Only these, in this order."""
+        """Empties all other slots of the memory, and moves these to its front, in this order."""
         self.memory.indices = self.memory.indices[slots]
         for buffer in self.slot_buffers():
             buffer[: len(slots)] = buffer[slots]
@@ -110,30 +179,45 @@ class Method(nn.Module):
         return share
 
     def view(self, indices: Indices, rng: Generator) -> Input:
-        """Samples as the objective needs them. Labels go to no objective but the supervised one."""
+        """Augmented views of these samples, as the objective needs them. Only one that `uses_labels` gets any."""
         return self.samples.augmented(indices, self.objective.views, self.objective.uses_labels, rng)
 
     def replay_view(self, indices: Indices, rng: Generator) -> Input:
+        """One mild view of these samples: a crop and a flip, or a row's corruption."""
         return Input([self.samples.views.replay(self.samples.take(indices), rng)])
 
     def encode(self, batch: Input) -> list[Output]:
-        """A pass per view, so that each has its own BatchNorm statistics."""
-        return [self.run(self.encoder, view) for view in batch.views]
+        """The encoder's output for each view, in a pass each, so that each has its own BatchNorm statistics."""
+        return [self.forward_pass(self.encoder, view) for view in batch.views]
 
     def objective_loss(self, batch: Input, outputs: list[Output]) -> Tensor:
-        return self.objective.loss([output.z for output in outputs], batch.targets)
+        """The objective's scalar loss on a batch, given what `encode` made of it."""
+        return self.objective.batch_loss(batch, outputs)
 
     def trainable(self) -> list[nn.Parameter]:
+        """The parameters that the optimiser moves."""
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
 
     def objective_gradient(self, batch: Input) -> Tensor:
-        """As one vector over `trainable()`, leaving `.grad` alone."""
+        """The objective's gradient on a batch, as one vector over `trainable()`. It leaves `.grad` alone."""
         loss = self.objective_loss(batch, [self.encoder(view) for view in batch.views])
         return flatten(torch.autograd.grad(loss, self.trainable(), materialize_grads=True))
 
     @torch.no_grad()
-    def embed(self, indices: Indices) -> Tensor:
-        """The projector's output for unaugmented samples, as unit vectors."""
+    def embed(self, indices: Indices, samples: Samples | None = None) -> Tensor:
+        """The projector's output for these samples, unaugmented, as unit vectors: N × `objective.width`."""
+        samples = samples or self.samples
         with evaluating(self):
-            z = self.samples.map(lambda chunk: self.encoder(self.samples.views.clean(chunk)).z, indices)
+            z = samples.map(lambda chunk: self.encoder(samples.views.clean(chunk)).z, indices)
+        if not z.isfinite().all():
+            raise RetentiaError("The embeddings became NaN or infinite. Lower train.learning_rate.")
         return nn.functional.normalize(z)
+
+    # The first release's names.
+    lessons = plan_stages
+    run = property(lambda self: self.forward_pass, lambda self, run: setattr(self, "forward_pass", run))
+
+
+def _colour_of(name: str) -> str:
+    hue = zlib.crc32(name.encode()) % 360 / 360
+    return "#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, 0.47, 0.72)).hex()

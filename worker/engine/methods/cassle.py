@@ -4,24 +4,34 @@ import torch
 from torch import Tensor
 
 from retentia.shared.spec import Spec
+from retentia.shared.spec.groups import DistillationOptions
+from retentia.worker.engine.learning.samples import Samples
+from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.networks.encoder import Head, Output, Teacher
-from retentia.worker.engine.samples import Samples
-from retentia.worker.engine.schedule import Stage
 
 
-class CaSSLe(Method):
+class CaSSLe(Method, name="cassle", colour="#e69f00"):
+    """Keeps the previous encoder's embeddings predictable from the new ones."""
+
+    taken_over = (*Method.taken_over, "to_past.")
+    has_teacher = True
+
+    Options = DistillationOptions
+    options: DistillationOptions
+
     def __init__(self, spec: Spec, samples: Samples) -> None:
         super().__init__(spec, samples)
         self.to_past = Head(self.distilled_width(), spec.model.embedding, self.distilled_width())
         self.teacher: Teacher | None = None
 
     def distilled_width(self) -> int:
+        """Of what `to_past`, the trained head from the present to the past, takes and gives."""
         return self.objective.width
 
     def begin_task(self, stage: Stage) -> None:
         if stage.index:
-            self.teacher = Teacher(self.encoder, self.run)
+            self.teacher = Teacher(self.encoder, self.forward_pass)
 
     def losses(self, step: Step) -> Losses:
         losses = super().losses(step)
@@ -32,6 +42,10 @@ class CaSSLe(Method):
         return losses
 
     def distil(self, present: list[Output], past: list[Output]) -> Losses:
+        """The terms that hold the encoder's outputs to the teacher's, given each one's for the same views.
+
+        It is called from the second task on, and each term is weighted by `distillation_weight`.
+        """
         pairs = zip(present, past, strict=True)
         return {"distillation": mean([self.objective.align(self.to_past(new.z), old.z) for new, old in pairs])}
 

@@ -2,19 +2,28 @@
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from retentia.shared.spec import Spec
-from retentia.shared.spec.methods import DEROptions
+from retentia.shared.spec.groups import (
+    ReplayOptions,
+)
 from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.networks.encoder import Output
-from retentia.worker.engine.samples import Input, Samples
 
 
-class DER(Method):
-    options: DEROptions
+class DER(Method, name="der", colour="#999933"):
+    """Holds stored samples to the outputs that they had when stored."""
+
+    class Options(ReplayOptions):
+        replay_weight: float = Field(0.3, ge=0, le=1000)
+        """The weight of the replay loss."""
+
+    options: Options
     stored: Tensor
 
     def __init__(self, spec: Spec, samples: Samples) -> None:

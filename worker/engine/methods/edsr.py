@@ -1,23 +1,44 @@
 """EDSR (Liu et al., ICDE 2024): CaSSLe, plus noisy replay of a selected memory."""
 
+from typing import Literal
+
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.spec import Spec
-from retentia.shared.spec.methods import EDSROptions
+from retentia.shared.spec.groups import (
+    DistillationOptions,
+    ReplayOptions,
+    SelectionOptions,
+)
 from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.learning.randomness import normal_like
+from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Losses, Step
 from retentia.worker.engine.methods.cassle import CaSSLe
 from retentia.worker.engine.methods.selection import Selecting, noise_radii
-from retentia.worker.engine.randomness import normal_like
-from retentia.worker.engine.samples import Input, Samples
 
 
-class EDSR(CaSSLe, Selecting):
-    options: EDSROptions
+class EDSR(CaSSLe, Selecting, name="edsr", colour="#2b83d6"):
+    """CaSSLe, plus noisy replay of a memory chosen for its entropy."""
+
+    memory_options = (*Selecting.memory_options, "neighbours", "replay_sampling")
+
+    class Options(DistillationOptions, ReplayOptions, SelectionOptions):
+        neighbours: int = Field(10, ge=0, le=10_000)
+        """How many nearest neighbours set a stored sample's noise radius; 0 means no noise."""
+        replay_loss: Literal["noisy", "distil", "objective"] = "noisy"
+        """Distils towards a noisy target, or a clean one, or puts stored samples through the objective itself."""
+        replay_sampling: Literal["uniform", "similar"] = "uniform"
+        """Replays at random, or the stored samples nearest to the current batch."""
+        replay_weight: float = Field(0.5, ge=0, le=1000)
+        """The weight of the replay loss."""
+
+    options: Options
     radii: Tensor
     keys: Tensor
 

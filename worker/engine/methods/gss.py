@@ -3,19 +3,32 @@
 import numpy as np
 import torch
 from numpy.random import Generator
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.spec import Spec
-from retentia.shared.spec.methods import GSSOptions
+from retentia.shared.spec.groups import (
+    ReplayOptions,
+)
+from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.networks.encoder import evaluating
-from retentia.worker.engine.samples import Input, Samples
 
 
-class GSS(Method):
-    options: GSSOptions
+class GSS(Method, name="gss", colour="#44aa99"):
+    """Replays the samples whose gradients differ most from each other."""
+
+    memory_options = (*Method.memory_options, "group", "comparisons")
+
+    class Options(ReplayOptions):
+        group: int = Field(8, ge=2, le=1024)
+        """How many samples share one gradient, under objectives that are defined only on a batch."""
+        comparisons: int = Field(3, ge=1, le=100)
+        """How many of the memory's gradients a new one is compared with."""
+
+    options: Options
     likeness: Tensor  # By slot: 1 + the largest cosine between its gradient and the memory's, when it arrived.
 
     def __init__(self, spec: Spec, samples: Samples) -> None:

@@ -1,14 +1,25 @@
 """LUMP (Madaan et al., ICLR 2022): every view is mixed with a view of a stored sample."""
 
 import numpy as np
+from pydantic import Field
 
-from retentia.shared.spec.methods import LUMPOptions
+from retentia.shared.spec.groups import (
+    MemoryOptions,
+)
+from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.methods.base import Method, Step
-from retentia.worker.engine.samples import Input
 
 
-class LUMP(Method):
-    options: LUMPOptions
+class LUMP(Method, name="lump", colour="#009e73"):
+    """Mixes each new sample with one from a reservoir."""
+
+    needs_common_columns = True
+
+    class Options(MemoryOptions):
+        alpha: float = Field(0.4, ge=0.001, le=100)
+        """The mixing share is drawn from Beta(alpha, alpha); smaller values mix less."""
+
+    options: Options
 
     def inputs(self, step: Step) -> dict[str, Input]:
         if not len(self.memory):

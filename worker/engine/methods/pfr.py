@@ -6,7 +6,9 @@ from retentia.worker.engine.networks.encoder import Output
 from retentia.worker.engine.objectives.base import cosine
 
 
-class PFR(CaSSLe):
+class PFR(CaSSLe, name="pfr", colour="#cc6677"):
+    """Like CaSSLe, on the backbone's features."""
+
     def distilled_width(self) -> int:
         return self.encoder.backbone.width
 

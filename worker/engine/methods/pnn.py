@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from retentia.shared.spec import Spec
+from retentia.worker.engine.learning.samples import Samples
+from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Method
-from retentia.worker.engine.networks import build_backbone
+from retentia.worker.engine.networks import new_backbone
 from retentia.worker.engine.networks.backbone import Backbone, pool
-from retentia.worker.engine.samples import Samples
-from retentia.worker.engine.schedule import Stage
 
 
 class Column(nn.Module):
@@ -48,7 +48,13 @@ class Columns(Backbone):
         return self
 
 
-class PNN(Method):
+class PNN(Method, name="pnn", colour="#7b68d9"):
+    """Grows a new network for each task. Needs the task's identity."""
+
+    needs_task_identity = True
+    needs_own_backbone = True
+    needs_own_past = True
+
     def __init__(self, spec: Spec, samples: Samples) -> None:
         super().__init__(spec, samples)
         first = self.encoder.backbone
@@ -57,11 +63,11 @@ class PNN(Method):
     def begin_task(self, stage: Stage) -> None:
         if stage.index:
             columns = self.encoder.backbone.blocks.requires_grad_(False)
-            columns.append(self._column(build_backbone(self.spec.model, self.samples), earlier=len(columns)))
+            columns.append(self._column(new_backbone(self.spec, self.samples.description), earlier=len(columns)))
 
     def features(self, x: Tensor, task: int) -> Tensor:
         """A task not yet learned is scored by the newest column."""
         return self.encoder.backbone(x, last=task)
 
     def _column(self, backbone: Backbone, earlier: int) -> Column:
-        return Column(backbone, earlier, spatial=not self.samples.data.tables)
+        return Column(backbone, earlier, spatial=len(self.samples.description.input_shape) > 1)

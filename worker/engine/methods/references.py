@@ -1,14 +1,21 @@
 """The references that a continual method is measured against."""
 
+from retentia.worker.engine.learning.schedule import StagePlan
 from retentia.worker.engine.methods.base import Method
-from retentia.worker.engine.schedule import Lesson
 
 
-class Multitask(Method):
-    def lessons(self, tasks: int) -> list[Lesson]:
-        return [Lesson(list(range(tasks)), learned=tasks)]
+class Multitask(Method, name="multitask", colour="#cc79a7"):
+    """Trains on all tasks at once: the upper reference."""
+
+    needs_own_past = True
+    needs_all_tasks = True
+
+    def plan_stages(self, tasks: int) -> list[StagePlan]:
+        return [StagePlan(list(range(tasks)), learned=tasks)]
 
 
-class Frozen(Method):
-    def lessons(self, tasks: int) -> list[Lesson]:
-        return [Lesson([] if task else [0], learned=task + 1) for task in range(tasks)]
+class Frozen(Method, name="frozen", colour="#56b4e9"):
+    """Stops after the first task: was going on worth it?"""
+
+    def plan_stages(self, tasks: int) -> list[StagePlan]:
+        return [StagePlan([] if task else [0], learned=task + 1) for task in range(tasks)]

@@ -1,5 +1,7 @@
 """Choosing a task's share of the memory, and measuring the choice."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -8,19 +10,25 @@ from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.split import Task
+from retentia.shared.errors import RetentiaError
 from retentia.shared.result import MemoryQuality
-from retentia.shared.spec.methods import MemoryEdit
+from retentia.shared.spec import base
+from retentia.shared.spec.groups import MemoryEdit, SelectionOptions
 from retentia.worker.engine.evaluation.knn import nearest
+from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
-from retentia.worker.engine.schedule import Stage
-from retentia.worker.engine.selectors import SELECTORS
+from retentia.worker.engine.plugins.parts import part_class
 from retentia.worker.engine.selectors.base import Candidates
 from retentia.worker.engine.selectors.entropy import log_determinant
 
 
 class Selecting(Method):
     """Fills its memory at each task's end, with samples that a selector picks and the user may edit."""
+
+    needs_slot_per_task = True
+    memory_options: ClassVar[tuple[str, ...]] = (*Method.memory_options, "memory_fraction", "selector")
+    Options: ClassVar[type[base.Options]] = SelectionOptions
 
     def end_task(self, stage: Stage, rng: Generator) -> MemoryQuality:
         self.trim_tasks()
@@ -46,8 +54,13 @@ class Selecting(Method):
         """Called once the `picks` among a task's embeddings `z` have gone to these slots."""
 
     def _share(self, task: Task) -> int:
-        share, fraction = self.options.memory // len(self.samples.tasks), self.options.memory_fraction
-        return min(share, max(1, int(fraction * len(task.train) + 1e-9))) if fraction else share
+        return share_of(self.options.memory, self.options.memory_fraction, len(self.samples.tasks), len(task.train))
+
+
+def share_of(memory: int, fraction: float | None, tasks: int, size: int) -> int:
+    """How many slots go to a task of `size` samples."""
+    share = max(1, memory // tasks)
+    return min(share, max(1, int(fraction * size + 1e-9))) if fraction else share
 
 
 def select(
@@ -67,7 +80,12 @@ def select(
     if len(z) <= count:
         picks = np.arange(len(z))
     else:
-        picks = SELECTORS[selector](Candidates(z, len(task.classes), encode_views), count, rng).numpy()
+        kind = part_class("selector", selector)
+        own = method.spec.selector if selector == getattr(method.options, "selector", None) else {}
+        chosen = kind(kind.read_options(own))(Candidates(z, len(task.classes), encode_views), count, rng)
+        picks = torch.as_tensor(chosen).cpu().numpy().astype(np.int64)
+        if picks.shape != (count,) or len(set(picks.tolist()) & set(range(len(z)))) < count:
+            raise RetentiaError(f"The selector {selector} must give {count} different rows, from 0 to {len(z) - 1}.")
     coverage = float(nearest(z, z[picks], 1).values.mean())
     return picks, MemoryQuality(log_determinant=log_determinant(z[picks]), coverage=coverage)
 

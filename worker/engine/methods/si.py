@@ -2,18 +2,32 @@
 
 import torch
 from numpy.random import Generator
+from pydantic import Field
 from torch import Tensor
 
 from retentia.shared.spec import Spec
-from retentia.shared.spec.methods import SIOptions
+from retentia.shared.spec.groups import (
+    MethodOptions,
+)
+from retentia.worker.engine.learning.samples import Samples
+from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.methods.vectors import add_to_gradients, flatten, flatten_gradients
-from retentia.worker.engine.samples import Samples
-from retentia.worker.engine.schedule import Stage
 
 
-class SI(Method):
-    options: SIOptions
+class SI(Method, name="si", colour="#d55e00"):
+    """Slows the weights that mattered to earlier tasks."""
+
+    needs_own_past = True
+    backbone_copies = 3
+
+    class Options(MethodOptions):
+        strength: float = Field(100, ge=0, le=1e9)
+        """The weight of the penalty, c in the paper."""
+        damping: float = Field(1, ge=1e-9, le=1000)
+        """Bounds the importance of weights that hardly moved, ξ in the paper."""
+
+    options: Options
     anchor: Tensor  # θ*, the backbone as the last task left it
     credit: Tensor  # ω, each weight's share in the fall of this task's loss
     importance: Tensor  # Ω

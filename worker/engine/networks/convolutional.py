@@ -1,11 +1,15 @@
 """The image backbones that start from random weights."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
+from retentia.shared.data.description import DataDescription
+from retentia.shared.footprint import Size
+from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import Backbone, Standardise
 
 
@@ -26,6 +30,28 @@ class _Convolution(nn.Conv2d):
 
 def _convolution(inputs: int, outputs: int, stride: int, kernel: int = 3) -> list[nn.Module]:
     return [_Convolution(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs)]
+
+
+class SmallCNN(Backbone, name="small-cnn", title="Small CNN"):
+    """Four 3×3 convolutions, of 1, 2, 4 and 8 times `model.width` channels."""
+
+    is_chain = True
+    size = Size(weights_per_width_squared=9 * (2 + 8 + 32), features_per_width=8)
+
+    @classmethod
+    def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
+        return small_cnn(model.width, data.input_shape[-1])
+
+
+class ResNet18(Backbone, name="resnet18", title="ResNet-18"):
+    """The papers' variant for small images: a 3×3 stem of stride 1, and no max-pool."""
+
+    is_chain = True
+    size = Size(weights=11_168_832, features=512)
+
+    @classmethod
+    def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
+        return resnet18()
 
 
 def small_cnn(width: int, image_size: int) -> Backbone:
@@ -49,7 +75,6 @@ class _Residual(nn.Module):
 
 
 def resnet18() -> Backbone:
-    """The variant for small images: a 3×3 stem of stride 1, and no max-pool."""
     widths = [64, 64, 128, 256, 512]
     stem = nn.Sequential(Standardise(), *_convolution(3, 64, 1), nn.ReLU(inplace=True))
     layers = [nn.Sequential(_Residual(a, b), _Residual(b, b)) for a, b in pairwise(widths)]

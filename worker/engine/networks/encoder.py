@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -14,6 +15,8 @@ from retentia.worker.engine.networks.backbone import Backbone
 
 
 class Output(NamedTuple):
+    """What the encoder makes of one view of a batch: a row per sample, in float32."""
+
     features: Tensor
     """The backbone's, which are scored."""
     z: Tensor
@@ -22,6 +25,7 @@ class Output(NamedTuple):
 
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
+    """Puts the module in eval mode for a while, so that BatchNorm neither uses nor notes the batch's statistics."""
     was_training = module.training
     module.eval()
     try:
@@ -36,7 +40,10 @@ def _allowing_one(module: nn.Module, batch: Tensor) -> AbstractContextManager[No
 
 
 class Head(nn.Sequential):
-    """Two layers. Heads return float32, so that losses are exact under any precision."""
+    """Two linear layers with BatchNorm and ReLU between, and BatchNorm after them if `normalised`.
+
+    Heads return float32, so that losses are exact under any precision.
+    """
 
     def __init__(self, inputs: int, hidden: int, outputs: int, normalised: bool = False) -> None:
         super().__init__(
@@ -53,6 +60,8 @@ class Head(nn.Sequential):
 
 
 class Encoder(nn.Module):
+    """A `backbone`, whose features are scored, and the objective's `projector` after it. It gives an `Output`."""
+
     def __init__(self, backbone: Backbone, projector: nn.Module) -> None:
         super().__init__()
         self.backbone, self.projector = backbone, projector
@@ -81,14 +90,30 @@ def _fold_batch_norms(module: nn.Module) -> None:
                 chain[place], chain[place + 1] = fuse_linear_bn_eval(layer, norm), nn.Identity()
 
 
+def _forget_folded(teacher: nn.Module, _: object) -> None:
+    vars(teacher).pop("encoder", None)
+
+
 class Teacher(nn.Module):
-    """The encoder as it was when copied: no gradients, and always in eval mode."""
+    """The encoder as it was when copied: no gradients, and always in eval mode.
+
+    self.teacher = Teacher(self.encoder)                # in begin_task
+    outputs = self.teacher(batch.views, self.encoder)   # an `Output` for each view
+    """
 
     def __init__(self, student: Encoder, run: Pass = plain_pass) -> None:
         super().__init__()
-        self.encoder, self._run = copy.deepcopy(student).eval(), run
-        _fold_batch_norms(self.encoder)
-        self.encoder.requires_grad_(False).zero_grad()
+        # Its state is the student's as it was, so a checkpoint finds that it has those tensors already.
+        self.original, self._run = copy.deepcopy(student).eval().requires_grad_(False), run
+        self.original.zero_grad()
+        self.register_load_state_dict_post_hook(_forget_folded)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        """The same function as `original`, made faster."""
+        folded = copy.deepcopy(self.original)
+        _fold_batch_norms(folded)
+        return folded.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)

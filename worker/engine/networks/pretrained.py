@@ -4,8 +4,28 @@ from typing import Any
 
 from torch import nn
 
+from retentia.shared.data.description import DataDescription
 from retentia.shared.errors import InputError, suggest
+from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone, Standardise
+
+
+class _FromLibrary(Backbone):
+    @classmethod
+    def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
+        return pretrained(model.backbone)
+
+
+class Timm(_FromLibrary, name="timm", title="timm"):
+    """Any of timm's networks, with its published weights."""
+
+    examples = ("timm/resnet18.a1_in1k",)
+
+
+class Torchvision(_FromLibrary, name="torchvision", title="torchvision"):
+    """Any of torchvision's classifiers, with its published weights."""
+
+    examples = ("torchvision/resnet50",)
 
 
 def pretrained(reference: str) -> Backbone:

@@ -1,9 +1,14 @@
 """The backbone for tables."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.data.description import DataDescription
+from retentia.shared.footprint import Size
+from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import Backbone
 
 
@@ -28,7 +33,18 @@ class FirstLayers(nn.Module):
         return nn.functional.linear(rows, self.weight)
 
 
-class TableBackbone(Backbone):
+class TableBackbone(Backbone, name="mlp", title="MLP"):
+    """A first layer for each table, then `model.depth` layers that all tables share."""
+
+    modality = "tables"
+    is_chain = True
+    size = Size(weights_per_layer_and_width_squared=1, features_per_width=1)
+
+    @classmethod
+    def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
+        assert data.encoding
+        return cls(data.encoding.slot_table, model.width, model.depth)
+
     def __init__(self, slot_table: Indices, width: int, depth: int) -> None:
         shared = [nn.Sequential(nn.ReLU(), nn.Linear(width, width)) for _ in range(depth)]
         super().__init__([FirstLayers(slot_table, width), *shared], [width] * (1 + depth))

@@ -1,16 +1,6 @@
 """The losses that an encoder learns from."""
 
-from collections.abc import Callable
+from retentia.worker.engine.plugins.parts import REGISTRY, import_parts
 
-from retentia.worker.engine.objectives.barlow import BarlowTwins
-from retentia.worker.engine.objectives.base import Objective
-from retentia.worker.engine.objectives.simclr import SimCLR
-from retentia.worker.engine.objectives.simsiam import SimSiam
-from retentia.worker.engine.objectives.supervised import Supervised
-
-OBJECTIVES: dict[str, Callable[..., Objective]] = {
-    "simsiam": SimSiam,
-    "barlow": BarlowTwins,
-    "simclr": SimCLR,
-    "supervised": Supervised,
-}
+import_parts(__name__, first=["simsiam", "barlow", "simclr"])
+OBJECTIVES = REGISTRY["objective"]

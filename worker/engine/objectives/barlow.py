@@ -1,16 +1,20 @@
 """Barlow Twins (Zbontar et al., ICML 2021)."""
 
+from pydantic import Field
 from torch import Tensor
 
-from retentia.shared.spec.objectives import BarlowOptions
-from retentia.shared.spec.training import ModelOptions
+from retentia.shared.spec.groups import ObjectiveOptions
 from retentia.worker.engine.objectives.base import Objective, cosine, in_float32
 
 
-class BarlowTwins(Objective):
-    def __init__(self, options: BarlowOptions, model: ModelOptions, classes: int) -> None:
-        super().__init__(model, classes)
-        self.redundancy = options.redundancy
+class BarlowTwins(Objective, name="barlow", title="Barlow Twins"):
+    """Drives the cross-correlation of two views towards the identity."""
+
+    class Options(ObjectiveOptions):
+        redundancy: float = Field(0.005, ge=0, le=10)
+        """The weight of the off-diagonal terms."""
+
+    options: Options
 
     def loss(self, outputs: list[Tensor], targets: Tensor | None) -> Tensor:
         return self._decorrelate(*outputs)
@@ -25,7 +29,7 @@ class BarlowTwins(Objective):
         correlation = _standardise(a).T @ _standardise(b) / len(a)
         diagonal = correlation.diagonal()
         off_diagonal = correlation.square().sum() - diagonal.square().sum()
-        return (1 - diagonal).square().sum() + self.redundancy * off_diagonal
+        return (1 - diagonal).square().sum() + self.options.redundancy * off_diagonal
 
 
 def _standardise(z: Tensor) -> Tensor:

@@ -2,42 +2,72 @@
 
 import functools
 from collections.abc import Callable
-from typing import ClassVar, ParamSpec
+from typing import Any, ClassVar, ParamSpec
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from retentia.shared.spec.training import ModelOptions
-from retentia.worker.engine.networks.encoder import Head
+from retentia.shared.spec import base
+from retentia.shared.spec.groups import ObjectiveOptions
+from retentia.worker.engine.learning.samples import Input
+from retentia.worker.engine.networks.encoder import Encoder, Head, Output
+from retentia.worker.engine.plugins.parts import Part
 
 P = ParamSpec("P")
 
 
-class Objective(nn.Module):
+class Objective(nn.Module, Part):
+    """The loss that an encoder learns from. A subclass needs `loss`, and `align` for the methods that distil.
+
+    Its parameters are trained with the encoder's, and all that is in its `state_dict` is saved with the run.
+    """
+
+    kind = "objective"
+    declared = ("views", "uses_labels", "has_predictor")
+    Options: ClassVar[type[base.Options]] = ObjectiveOptions
     views: ClassVar[int] = 2
+    """How many augmented views of each sample it gets."""
     uses_labels: ClassVar[bool] = False
     is_per_sample: ClassVar[bool] = False
     """Whether one sample alone has a meaningful loss."""
+    has_predictor: ClassVar[bool] = False
+    """For the estimate of a run's disk."""
 
-    def __init__(self, model: ModelOptions, classes: int) -> None:
+    def __init__(self, options: Any, model: Any, classes: int | None = None) -> None:
+        """`model` holds the run's `model.` options, and `classes` counts the data's."""
         super().__init__()
-        self.width = model.embedding
+        if classes is None:  # The first release's objectives pass only `model` and `classes`.
+            options, model = None, options
+        self.options = options
+        self.width: int = model.embedding
+        """Of the projector's output."""
 
     def projector(self, features: int) -> nn.Module:
+        """The head that takes the backbone's N × `features` to N × `width`."""
         return Head(features, self.width, self.width, normalised=True)
 
     def loss(self, outputs: list[Tensor], targets: Tensor | None) -> Tensor:
-        """Of the projector's output for each view."""
+        """A scalar, from the projector's N × `width` for each view. `targets` is N × classes if it `uses_labels`."""
         raise NotImplementedError
 
+    def batch_loss(self, batch: Input, outputs: list[Output]) -> Tensor:
+        """Override this in place of `loss` to see the views themselves, as a network of the objective's own must."""
+        return self.loss([output.z for output in outputs], batch.targets)
+
     def align(self, student: Tensor, target: Tensor) -> Tensor:
-        """The same idea as a pull towards a target, which gets no gradient."""
-        raise NotImplementedError
+        """The same idea as a pull of N × `width` towards a target, which gets no gradient. By default, a cosine."""
+        return -cosine(student, target.detach())
+
+    def begin_task(self, encoder: Encoder) -> None:
+        """Adds the modules that depend on the encoder, such as a copy of it. A resumed run repeats these calls."""
+
+    def after_step(self, encoder: Encoder) -> None:
+        """Called once the weights have moved: the place to update a moving average."""
 
 
 def cosine(a: Tensor, b: Tensor) -> Tensor:
-    """The mean over the batch."""
+    """The mean, over two batches of N × width, of the cosine between each row and its partner."""
     return (normalize(a) * normalize(b)).sum(dim=1).mean()
 
 

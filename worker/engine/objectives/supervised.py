@@ -3,18 +3,20 @@
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, kl_div
 
-from retentia.shared.spec.objectives import SupervisedOptions
+from retentia.shared.spec.groups import ObjectiveOptions
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.objectives.base import Objective
 
 
-class Supervised(Objective):
+class Supervised(Objective, name="supervised"):
+    """Cross-entropy on the labels, from one view."""
+
     views = 1
     uses_labels = True
     is_per_sample = True
 
-    def __init__(self, options: SupervisedOptions, model: ModelOptions, classes: int) -> None:
-        super().__init__(model, classes)
+    def __init__(self, options: ObjectiveOptions, model: ModelOptions, classes: int) -> None:
+        super().__init__(options, model, classes)
         self.width = classes
 
     def projector(self, features: int) -> nn.Module:

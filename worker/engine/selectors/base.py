@@ -3,16 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from numpy.random import Generator
 from torch import Tensor
+
+from retentia.worker.engine.plugins.parts import Part
 
 _TIE = 1e-6  # Scores of about 1 that differ by less are equal but for float32's rounding.
 
 
 @dataclass(frozen=True)
 class Candidates:
+    """One task's samples, as a selector sees them: with no labels."""
+
     features: Tensor
     """Unit vectors, a row per sample of the task."""
     class_count: int
@@ -32,5 +37,19 @@ class Candidates:
         return int((remoteness >= remoteness.max() - _TIE).nonzero()[0])
 
 
-Selector = Callable[[Candidates, int, Generator], Tensor]
-"""Returns so many distinct rows of the candidates, best first. There are always more candidates than that."""
+class Selector(Part):
+    """Chooses which of a task's samples to keep, for EDSR and every other method that extends `Selecting`.
+
+    class Central(retentia.Selector, name="central"):
+        def __call__(self, candidates, count, rng):
+            return candidates.remoteness.argsort()[:count]
+    """
+
+    kind = "selector"
+
+    def __init__(self, options: Any = None) -> None:
+        self.options = options
+
+    def __call__(self, candidates: Candidates, count: int, rng: Generator) -> Tensor:
+        """So many different rows of the candidates, best first. There are always more candidates than that."""
+        raise NotImplementedError

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torchvision import datasets
 
-from retentia.shared.data.dataset import Dataset
+from retentia.shared.data.dataset import Dataset, ids_by_split
 from retentia.shared.data.digits import DIGITS
 from retentia.shared.data.images import Pixels, Report, fit_all
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
@@ -24,7 +24,9 @@ def read_classic(name: str, size: int, cache: Path, report: Report) -> Dataset:
         )
     x = np.concatenate([fit_all(x_train, size), fit_all(x_test, size)])
     y = np.concatenate([y_train, y_test]).astype(np.int64)
-    return Dataset(x, y, classes, is_test=np.arange(len(y)) >= len(y_train))
+    return Dataset(
+        x, y, classes, is_test=np.arange(len(y)) >= len(y_train), names=ids_by_split(len(y_train), len(y_test))
+    )
 
 
 def _opened(open_part: Callable[..., Any], remotes: list[Remote], folder: Path, report: Report) -> Any:

@@ -1,0 +1,195 @@
+"""Training from Python, with no server."""
+
+import copy
+import hashlib
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from retentia.shared.data.dataset import Dataset, Places, source_error
+from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.events import Emit
+from retentia.shared.plugins import find_plugins
+from retentia.shared.result import Result
+from retentia.shared.runs import exclusive
+from retentia.shared.settings import Settings
+from retentia.shared.spec import Spec, resolve
+from retentia.shared.spec.overrides import merge, with_values
+from retentia.shared.spec.parts import KNOWN
+from retentia.shared.spec.rules import backbones_for
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from retentia.worker.engine.running.continuing import SavedLearner
+
+PathLike = str | os.PathLike[str]
+_OWN_BACKBONE = "own-module"
+
+
+def train(
+    preset: str | Spec = "demo",
+    values: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+    *,
+    data: Any = None,
+    test: Any = None,
+    backbone: "nn.Module | None" = None,
+    on_event: Emit | None = None,
+) -> Result:
+    """Trains one run, and returns its result.
+
+        result = retentia.train("laptop", {"method.name": "edsr", "data.tasks": 3}, "runs/a", data="photos")
+
+    preset:   A preset's name, or a whole `Spec`.
+    values:   Options by dotted key, laid over it.
+    out:      The folder for result.json and the checkpoints. The same call again resumes the run, or returns its result
+              if it is done. With none, nothing is kept.
+    data:     A path; `(x, y)`; `x` alone; a torch `Dataset`; or a dict of `x` and any of `y`, `classes`, `is_test`,
+              `domain` and `ids`. It is cut into tasks as the `data.` options say. A list of these is a task each.
+    test:     A test set for data in memory, in the same form. With none, `data.test_fraction` is held out.
+    backbone: A module from N × 3 × size × size (0 to 1), or encoded rows, to N × features. A copy of it is trained.
+    on_event: Called with each event: progress, losses, scores and memory.
+
+    Raises `InputError`, naming the option, for anything that cannot run; and if `out` holds a run with other options,
+    other data or other plug-in code.
+    """
+    from retentia.worker.engine.running import trainer
+
+    _load_installed()
+    values, given = dict(values or {}), dict[str, Dataset]()
+    if isinstance(values.get("data.source"), os.PathLike):
+        values["data.source"] = os.fspath(values["data.source"])
+    options = preset.flat() | values if isinstance(preset, Spec) else merge(preset, values)
+    places = Places(datasets=Settings().places.datasets)
+    if data is not None:
+        if "data.source" in values:
+            raise source_error("the data is given twice. Keep data=, and remove data.source.")
+        sources, given = _sources(data, test, int(options["data.size"]))
+        values |= sources
+    elif test is not None:
+        raise source_error("test= goes with data=.")
+    if backbone is not None or (given and "model.backbone" not in values):
+        has_tables = any(one.tables for one in given.values()) if given else None
+        values["model.backbone"] = _backbone(backbone, options["model.backbone"], has_tables)
+    spec = with_values(preset, values) if isinstance(preset, Spec) else resolve(preset, values)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()) if out is None else out).expanduser()
+        stack.enter_context(exclusive(folder, "out"))
+        try:
+            return trainer.train(spec, folder, on_event or (lambda event: None), places=places, given=given)
+        except trainer.AwaitsCuration as waiting:
+            raise waiting.as_advice() from None
+
+
+def load(folder: PathLike, *, device: str = "auto", backbone: "nn.Module | None" = None) -> "SavedLearner":
+    """What a run, or `SavedLearner.save`, left in this folder: to embed with, or to learn more. It needs no data.
+
+    A run that was given a `backbone` needs the same module again, as it was before training.
+    """
+    from retentia.worker.engine.running.continuing import SavedLearner
+
+    _load_installed()
+    if backbone is not None:
+        _register(backbone, "images")
+    return SavedLearner.load(Path(folder).expanduser(), device)
+
+
+def load_plugins(*files: PathLike) -> None:
+    """Imports these plug-in files, and the installed plug-ins. If a file fails, `RetentiaError` has the line."""
+    from retentia.worker.engine.plugins.loading import load_plugin
+
+    for plugin in find_plugins(map(Path, files))[: len(files)]:
+        if failure := load_plugin(plugin).failure:
+            raise RetentiaError(str(failure))
+    _load_installed()
+
+
+@cache
+def _load_installed() -> None:
+    from retentia.worker.engine.plugins.loading import load_plugin
+
+    for plugin in find_plugins(Settings().plugins):
+        if failure := load_plugin(plugin).failure:
+            warnings.warn(str(failure), stacklevel=3)
+
+
+def _sources(data: Any, test: Any, size: int) -> tuple[dict[str, Any], dict[str, Dataset]]:
+    """The options that name the data, and what is in memory by those names. A list's later tasks are appended ones."""
+    from retentia.worker.engine.sources.in_memory import as_dataset
+
+    is_tasks = isinstance(data, list) and not (data and _is_sample(data[0]))
+    tasks, tests = (data, [None] * len(data) if test is None else test) if is_tasks else ([data], [test])
+    if not tasks or not isinstance(tests, list) or len(tests) != len(tasks):
+        raise source_error("give a list of one task or more, and a test set for each of them or for none.")
+    names, given = [], {}
+    for number, (task, held_out) in enumerate(zip(tasks, tests, strict=True), 1):
+        if not isinstance(task, str | os.PathLike):
+            names.append(f"task {number} in memory" if is_tasks else "in memory")
+            given[names[-1]] = as_dataset(task, size, held_out)
+        elif held_out is None:
+            names.append(os.fspath(task))
+        else:
+            raise source_error("test= is for data in memory. Lay files out as train/ and test/.")
+    values: dict[str, Any] = {"data.source": names[0]}
+    if is_tasks:
+        later = [{"source": name, "name": f"Task {n}" if name in given else None} for n, name in enumerate(names, 1)]
+        values |= {"data.scenario": "class", "data.tasks": 1, "data.append": later[1:]}
+    return values, given
+
+
+def _is_sample(item: Any) -> bool:
+    """Whether it is (image, label), as in a list that serves as a Dataset, and so not one task's (x, y)."""
+    return (
+        isinstance(item, tuple)
+        and len(item) == 2
+        and (isinstance(item[1], int | str) or not getattr(item[1], "ndim", 1))
+    )
+
+
+def _backbone(module: "nn.Module | None", preset_has: str, has_tables: bool | None) -> str:
+    """The name of the caller's module; or else of the preset's backbone, if that fits the data."""
+    fits = KNOWN.fact("backbone", preset_has, "modality")
+    modality = fits if has_tables is None else "tables" if has_tables else "images"
+    if module is not None:
+        return _register(module, modality)
+    return preset_has if fits == modality else backbones_for(modality)[0]
+
+
+def _register(module: "nn.Module", of_modality: str) -> str:
+    from torch import Tensor, nn, uint8
+
+    from retentia.worker.engine.networks.backbone import Backbone
+    from retentia.worker.engine.plugins.fingerprint import fingerprint
+
+    if not isinstance(module, nn.Module):
+        raise InputError(
+            "backbone", f"give an nn.Module, not a {type(module).__name__}; a name goes in model.backbone."
+        )
+    original = copy.deepcopy(module).cpu()
+    kinds = dict.fromkeys(type(part) for part in original.modules())
+    own = [kind for kind in kinds if not re.match(r"(torch|torchvision|timm|transformers)\.", kind.__module__)]
+    digest = hashlib.sha256(f"{re.sub(' at 0x[0-9a-f]+', '', repr(original))} {fingerprint(own)}".encode())
+    for tensor in (tensor for tensor in original.state_dict().values() if isinstance(tensor, Tensor)):
+        digest.update(tensor.contiguous().reshape(-1).view(uint8).numpy().data)
+
+    class OwnModule(Backbone, name=_OWN_BACKBONE):
+        """The module that was given to retentia.train."""
+
+        modality = of_modality
+
+        @classmethod
+        def build(cls, options: Any, model: Any, data: Any) -> nn.Module:
+            return copy.deepcopy(original)
+
+        @classmethod
+        def code_hash(cls) -> str:
+            return digest.hexdigest()[:16]
+
+    return _OWN_BACKBONE

@@ -1,0 +1,71 @@
+"""What an encoder must know of its data in order to be built. It holds no sample."""
+
+from dataclasses import fields
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, PlainSerializer, PlainValidator
+
+from retentia.shared.data.dataset import Table
+from retentia.shared.data.encoding import Encoding, fit_encoding
+from retentia.shared.data.split import TaskSequence
+
+_ARRAYS = [field.name for field in fields(Encoding) if field.name != "categories"]
+
+
+def _encoding_as_json(encoding: Encoding) -> dict[str, Any]:
+    categories = [[*cell, codes.tolist()] for cell, codes in encoding.categories.items()]
+    return {name: getattr(encoding, name).tolist() for name in _ARRAYS} | {"categories": categories}
+
+
+def _encoding_from(stored: Any) -> Encoding:
+    if isinstance(stored, Encoding):
+        return stored
+    categories = {(table, cell): np.array(codes) for table, cell, codes in stored["categories"]}
+    return Encoding(**{name: np.array(stored[name]) for name in _ARRAYS}, categories=categories)
+
+
+class TaskDescription(BaseModel):
+    name: str
+    classes: list[int]
+    """Places in the list of all classes."""
+    size: int
+    """How many samples it trains on."""
+
+
+class DataDescription(BaseModel):
+    classes: list[str]
+    tasks: list[TaskDescription]
+    """Those learned and those still to come, as far as they are known."""
+    next_index: int
+    """No sample so far has this index or a higher one."""
+    image_size: int | None = None
+    """The side of an image, in pixels."""
+    tables: list[Table] = []
+    """The columns of each table."""
+    encoding: Annotated[Encoding, PlainValidator(_encoding_from), PlainSerializer(_encoding_as_json)] | None = None
+    """How the tables' rows become a network's input."""
+
+    @property
+    def modality(self) -> Literal["images", "tables"]:
+        return "tables" if self.tables else "images"
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of one sample, as a backbone gets it: (3, size, size), or (the encoded columns,)."""
+        return (len(self.encoding.slot_table),) if self.encoding else (3, *[self.image_size or 0] * 2)
+
+
+def describe(sequence: TaskSequence) -> DataDescription:
+    data, tasks = sequence.data, sequence.tasks
+    # Rows that arrive later leave their table's statistics alone, or the trained encoder's inputs would shift.
+    trains, original = [task.train for task in tasks], len(tasks) - sequence.appended
+    groups = [np.concatenate(trains[:original]), *trains[original:]]
+    return DataDescription(
+        classes=data.classes,
+        tasks=[TaskDescription(name=task.name, classes=task.classes, size=len(task.train)) for task in tasks],
+        next_index=len(data.y),
+        image_size=None if data.tables else data.x.shape[1],
+        tables=data.tables,
+        encoding=fit_encoding(data, groups) if data.tables else None,
+    )

@@ -1,0 +1,49 @@
+"""What a score is."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from retentia.shared.data.description import DataDescription
+from retentia.worker.engine.evaluation.embeddings import Embeddings
+from retentia.worker.engine.plugins.parts import Part
+
+
+class Score(Part):
+    """A way to score an encoder on each task, in percent, where higher is better. `evaluation.protocol` chooses one.
+
+    Forgetting, the transfers and the floors of the untrained encoder and the raw inputs all follow from `scores`.
+
+        class Nearest(retentia.Score, name="nearest"):
+            def scores(self, embedded, tasks):
+                for task in tasks:
+                    train, test = embedded.train(task), embedded.test(task)
+                    found = train.labels[(test.features @ train.features.T).argmax(1)]
+                    yield 100 * float((found == test.labels).float().mean())
+    """
+
+    kind = "score"
+    declared = ("pools_tasks", "only_beside")
+    pools_tasks: ClassVar[bool] = False
+    """It compares samples of different tasks. It then scores only the tasks learned so far, and it is refused where
+    tasks have no common columns or a network each."""
+    only_beside: ClassVar[bool] = False
+    """It is recorded beside the chosen score wherever it applies, and cannot be chosen itself."""
+    needs_labels: ClassVar[bool] = True
+    raw_floor: ClassVar[str | None] = None
+    """Another score, to take on the raw inputs in its place, where this one would be too slow on them."""
+
+    def __init__(self, options: Any = None) -> None:
+        self.options = options
+
+    @classmethod
+    def is_always_recorded(cls, data: DataDescription) -> bool:
+        """Even where another score is chosen. Only the built-in scores are asked."""
+        return False
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterable[float | None]:
+        """A score for each of these tasks, or None where it is undefined. Each has training and test samples."""
+        raise NotImplementedError
+
+    def chance(self, embedded: Embeddings, task: int) -> float | None:
+        """The lowest floor: what a guess would score. `embedded.majority` gives that for an accuracy."""
+        return None

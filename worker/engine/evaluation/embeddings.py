@@ -1,0 +1,108 @@
+"""The tasks' samples as features, which is all that a score gets to see."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from retentia.shared.data.dataset import Indices
+from retentia.worker.engine.evaluation import knn
+from retentia.worker.engine.learning.randomness import Purpose, stream
+from retentia.worker.engine.learning.samples import Samples
+
+Split = tuple[Indices, Indices]
+"""One task's labelled training samples, and its test samples."""
+Encode = Callable[[Tensor, int], Tensor]
+"""From a network's input and its task to unit vectors."""
+
+_PAIRED_SAMPLES = 256
+
+
+class Labelled(NamedTuple):
+    features: Tensor
+    """Unit vectors, a row per sample."""
+    labels: Tensor
+    """Class numbers, from 0 up to `Embeddings.classes`."""
+
+
+class Embeddings:
+    """Every task, through one encoder. Tasks count from 0, and each is encoded when it is first asked for."""
+
+    def __init__(
+        self, samples: Samples, splits: list[Split], learned: int, neighbours: int, encode: Encode | None
+    ) -> None:
+        """With no `encode`, the features are the raw inputs, which as floats may be too large to keep."""
+        self._samples, self._splits, self._k, self._encode = samples, splits, neighbours, encode
+        self.classes = len(samples.description.classes)
+        self.seen = [task for task, (train, _) in enumerate(splits[:learned]) if len(train)]
+        """The tasks learned so far that have labels."""
+        self._labelled = cache(self._read) if encode else self._read
+        self._own_neighbours: dict[int, knn.Neighbours] = {}
+        self._pairs: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def train(self, task: int) -> Labelled:
+        """The task's labelled training samples, unaugmented."""
+        return self._labelled(task, False)
+
+    def test(self, task: int) -> Labelled:
+        """The task's test samples, unaugmented."""
+        return self._labelled(task, True)
+
+    def pairs(self, task: int) -> tuple[Tensor, Tensor]:
+        """Unit vectors of up to 256 of the task's test samples, and of an augmented view of each. They need no labels.
+
+        The samples and the views are the same for every seed and every row, so that scores can be compared.
+        """
+        if task not in self._pairs:
+            views, chosen = self._samples.views, stream(0, Purpose.PREVIEW).permutation(self._samples.tasks[task].test)
+            stored = self._samples.take(chosen[:_PAIRED_SAMPLES])
+            originals, augmented = (
+                torch.cat([self._encode(chunk, task) for chunk in x.split(32)])
+                if self._encode
+                else normalize(x.flatten(1))
+                for x in (views.clean(stored), views.training(stored, 2, stream(0, Purpose.VIEWS, task))[-1])
+            )
+            self._pairs[task] = originals, augmented
+        return self._pairs[task]
+
+    def scorable(self, with_labels: bool) -> list[int]:
+        """The tasks that have enough samples."""
+        if with_labels:
+            return [task for task, (train, test) in enumerate(self._splits) if len(train) and len(test)]
+        return [number for number, task in enumerate(self._samples.tasks) if len(task.test) > 1]
+
+    def truth(self, task: int) -> Indices:
+        """The labels of `test`, on the host."""
+        return self._samples.labels(self._splits[task][1])
+
+    def votes(self, task: int, banks: Sequence[int] | None = None) -> np.ndarray:
+        """Test samples × classes: the weighted kNN's shares, among the training samples of `banks`, or its own."""
+        queries = cache(lambda: self.test(task).features)
+        if task not in self._own_neighbours:
+            self._own_neighbours[task] = knn.neighbours(queries(), *self.train(task), self._k)
+        found = self._own_neighbours[task]
+        if banks is not None:
+            parts = [found if bank == task else knn.neighbours(queries(), *self.train(bank), self._k) for bank in banks]
+            found = knn.merge(parts, self._k)
+        return knn.vote(found, self.classes).cpu().numpy()
+
+    def accuracy(self, task: int, predicted: np.ndarray | np.integer) -> float:
+        """Of class numbers for the task's test samples, in percent."""
+        return 100 * float(np.mean(predicted == self.truth(task)))
+
+    def majority(self, task: int, banks: Sequence[int] | None = None) -> float:
+        """The accuracy of always answering with the most frequent class among the same training samples."""
+        labels = self._samples.labels(np.concatenate([self._splits[bank][0] for bank in banks or [task]]))
+        return self.accuracy(task, np.bincount(labels).argmax())
+
+    def _read(self, task: int, test: bool) -> Labelled:
+        samples, indices, encode = self._samples, self._splits[task][test], self._encode
+
+        def features(chunk: Tensor) -> Tensor:
+            return encode(samples.views.clean(chunk), task) if encode else normalize(samples.views.raw(chunk))
+
+        return Labelled(samples.map(features, indices), torch.from_numpy(samples.labels(indices)).to(samples.device))

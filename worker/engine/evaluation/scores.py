@@ -1,0 +1,87 @@
+"""The built-in scores."""
+
+from collections.abc import Iterator
+
+import torch
+
+from retentia.shared.data.description import DataDescription
+from retentia.worker.engine.evaluation.base import Score
+from retentia.worker.engine.evaluation.classic import fit_probe, roc_auc
+from retentia.worker.engine.evaluation.embeddings import Embeddings
+
+
+class WithinTask(Score, name="within-task", title="Within-task kNN"):
+    """kNN among each task's own training samples"""
+
+    @classmethod
+    def is_always_recorded(cls, data: DataDescription) -> bool:
+        return True
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
+        for task in tasks:
+            yield embedded.accuracy(task, embedded.votes(task, self._banks(embedded)).argmax(axis=1))
+
+    def chance(self, embedded: Embeddings, task: int) -> float:
+        return embedded.majority(task, self._banks(embedded))
+
+    def _banks(self, embedded: Embeddings) -> list[int] | None:
+        return embedded.seen if self.pools_tasks else None
+
+
+class AllSeen(WithinTask, name="all-seen", title="All-seen kNN"):
+    """kNN among the training samples of all tasks so far"""
+
+    pools_tasks = True
+
+
+class Linear(Score, name="linear", title="Linear probe"):
+    """a linear probe over all classes so far"""
+
+    pools_tasks = True
+    raw_floor = "all-seen"
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
+        features, labels = (
+            torch.cat(part).cpu().numpy() for part in zip(*map(embedded.train, embedded.seen), strict=True)
+        )
+        probe = fit_probe(features, labels)
+        return (embedded.accuracy(task, probe(embedded.test(task).features.cpu().numpy())) for task in tasks)
+
+    def chance(self, embedded: Embeddings, task: int) -> float:
+        return embedded.majority(task, embedded.seen)
+
+
+class RocAuc(Score, name="roc-auc", title="ROC-AUC"):
+    """ROC-AUC of the within-task kNN's votes"""
+
+    only_beside = True
+
+    @classmethod
+    def is_always_recorded(cls, data: DataDescription) -> bool:
+        return data.modality == "tables" and bool(data.classes)
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float | None]:
+        return (roc_auc(embedded.votes(task), embedded.truth(task)) for task in tasks)
+
+    def chance(self, embedded: Embeddings, task: int) -> float:
+        return 50.0
+
+
+class Retrieval(Score, name="retrieval"):
+    """how often an augmented view finds its original; there are no labels"""
+
+    only_beside = True
+    needs_labels = False
+
+    @classmethod
+    def is_always_recorded(cls, data: DataDescription) -> bool:
+        return not data.classes
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
+        """A tie among identical samples counts for one of them only."""
+        for originals, views in map(embedded.pairs, tasks):
+            nearest = (views @ originals.T).argmax(dim=1)
+            yield 100 * float((nearest == torch.arange(len(views), device=views.device)).float().mean())
+
+    def chance(self, embedded: Embeddings, task: int) -> float:
+        return 100 / len(embedded.pairs(task)[0])

@@ -1,0 +1,1 @@
+"""Devices, precision, the compiler and the allocator."""

@@ -1,0 +1,164 @@
+"""The state that learning changes, and the one training loop."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from retentia.shared.data.description import DataDescription
+from retentia.shared.errors import RetentiaError
+from retentia.shared.result import MemoryQuality
+from retentia.shared.spec import Spec
+from retentia.worker.engine.hardware.device import pick_precision
+from retentia.worker.engine.learning.optimizers import (
+    OptimizerState,
+    build_optimizer,
+    load_optimizer,
+    set_learning_rate,
+)
+from retentia.worker.engine.learning.randomness import Purpose, seed_torch, stream
+from retentia.worker.engine.learning.sample_set import SampleSet
+from retentia.worker.engine.learning.samples import Samples
+from retentia.worker.engine.learning.schedule import Draw, Stage
+from retentia.worker.engine.methods.base import Losses, Method, Step
+from retentia.worker.engine.networks.encoder import plain_pass
+from retentia.worker.engine.plugins.parts import part_class
+
+
+class Learner:
+    """An encoder, a method and its memory. It is built from a spec and a description of the data, with no data."""
+
+    def __init__(self, spec: Spec, description: DataDescription, device: torch.device) -> None:
+        self.spec, self.description, self.device = spec, description, device
+        self.precision = pick_precision(spec.train.precision, device)
+        seed_torch(stream(spec.seed, Purpose.WEIGHTS))
+        self.method: Method = part_class("method", spec.method.name)(spec, Samples(description, spec, device))
+        self._place_method()
+        self.plans = self.method.plan_stages(len(description.tasks))
+        self.begun = 0
+        """How many stages the method has been told of."""
+
+    def stage(self, index: int, task: SampleSet | None = None) -> Stage:
+        """The stage of that index, over these samples. With none, it has no steps."""
+        plan = self.plans[index]
+        groups = [task.indices[task.tasks == number] for number in plan.tasks] if task else []
+        if groups and len(self.description.tables) < 2:
+            groups = [np.concatenate(groups)]
+        return Stage(index, plan, groups, self.spec.train, self.spec.seed)
+
+    def show(self, *sets: SampleSet) -> None:
+        """Puts these samples within the method's reach. Of those that were, only the memory's stay."""
+        samples, memory = self.method.samples, self.method.memory
+        memory.copy_from(samples.sets)
+        samples.show(*sets, *memory.samples)
+
+    def begin(self, stage: Stage) -> None:
+        """Lets the method and the objective add the modules that this stage needs."""
+        seed_torch(stream(self.spec.seed, Purpose.WEIGHTS, stage.index))
+        self.method.begin_task(stage)
+        self.method.objective.begin_task(self.method.encoder)
+        self._place_method()
+        self.begun = stage.index + 1
+
+    def step(self, draw: Draw, optimizer: Optimizer, position: tuple[int, int]) -> Losses:
+        """One optimiser step. `position` is the stage's index and the steps so far in it, which seed every draw."""
+        method, views = self.method, stream(self.spec.seed, Purpose.VIEWS, *position)
+        seed_torch(views)
+        if method.forward_pass is not plain_pass:
+            torch.compiler.cudagraph_mark_step_begin()
+        step = Step(draw, method.view(draw.indices, views), stream(self.spec.seed, Purpose.METHOD, *position))
+        step.inputs = method.inputs(step)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            step.outputs = {name: method.encode(batch) for name, batch in step.inputs.items()}
+            losses = method.losses(step)
+        torch.stack(list(losses.values())).sum().backward()
+        method.adjust_gradients(step)
+        optimizer.step()
+        optimizer.zero_grad()
+        method.objective.after_step(method.encoder)
+        method.after_step(step)
+        return {name: loss.detach() for name, loss in losses.items()}
+
+    def end(self, stage: Stage) -> MemoryQuality | None:
+        """Lets the method close the stage, after which its task is out of reach."""
+        seed_torch(stream(self.spec.seed, Purpose.SELECTION, stage.index, 0))
+        quality = self.method.end_task(stage, stream(self.spec.seed, Purpose.SELECTION, stage.index))
+        self.show()
+        return quality
+
+    def load(self, state: Mapping[str, Tensor], stored: list[SampleSet], strict: bool = True) -> None:
+        """Takes the method's `state_dict` and the memory's samples. The state's stages must have been begun.
+
+        `stored` may hold more samples than the memory's. Unless `strict`, what the state lacks stays as it is.
+        """
+        own = self.method.state_dict()
+        for key, tensor in state.items():  # A buffer may have grown since it was registered, or have been None.
+            path, _, name = key.rpartition(".")
+            owner = _submodule(self.method, path)
+            if owner and name in owner._buffers and (key not in own or own[key].shape != tensor.shape):
+                setattr(owner, name, torch.empty_like(tensor, device=self.device))
+        try:
+            self.method.load_state_dict(state, strict)
+        except RuntimeError as error:
+            raise RetentiaError(
+                f"The saved state does not fit {self.spec.method.name}, which must add its modules in __init__ or "
+                f"begin_task. {' '.join(str(error).split()):.500}"
+            ) from None
+        self.method.memory.copy_from(stored)
+        self.method.samples.show(*self.method.memory.samples)
+
+    def grown(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """A state from before there were so many classes, tables or slots. The new ones keep their fresh values."""
+        own, fitted = self.method.state_dict(), dict(state)
+        for key, old in state.items():
+            new = old if key.endswith("_extra_state") else own.get(key, old)
+            if new.shape != old.shape and new.ndim == old.ndim and np.greater_equal(new.shape, old.shape).all():
+                fitted[key] = new.clone()
+                fitted[key][tuple(map(slice, old.shape))] = old.to(new.device)
+        return fitted
+
+    def _place_method(self) -> None:
+        self.method.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+
+
+def _submodule(module: torch.nn.Module, path: str) -> torch.nn.Module | None:
+    try:
+        return module.get_submodule(path)
+    except AttributeError:
+        return None
+
+
+@dataclass(frozen=True)
+class Midway:
+    """Where a stage that was begun has got to."""
+
+    steps: int
+    optimizer: OptimizerState = field(default_factory=dict)
+
+
+OnStep = Callable[[Draw, Losses, Optimizer], None]
+
+
+def learn(
+    learner: Learner, stage: Stage, task: SampleSet, on_step: OnStep | None = None, midway: Midway | None = None
+) -> MemoryQuality | None:
+    """Trains the learner on one task, which it does not need afterwards. Returns the quality of what it stored.
+
+    `on_step` is called after each step, and may raise to stop. To go on from there, give a `midway`.
+    """
+    learner.show(task)
+    if midway is None:
+        learner.begin(stage)
+    options, first = learner.spec.train, midway.steps if midway else 0
+    optimizer = build_optimizer(learner.method.trainable(), options)
+    if midway:
+        load_optimizer(optimizer, midway.optimizer)
+    for number, draw in enumerate(stage.draws(first), first):
+        set_learning_rate(optimizer, options, number / stage.steps)
+        losses = learner.step(draw, optimizer, position=(stage.index, number))
+        if on_step:
+            on_step(draw, losses, optimizer)
+    return learner.end(stage)

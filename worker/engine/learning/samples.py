@@ -1,0 +1,145 @@
+"""The samples that are within reach, ready for the device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from retentia.shared.data.dataset import Indices
+from retentia.shared.data.description import DataDescription
+from retentia.shared.data.split import Task
+from retentia.shared.errors import RetentiaError
+from retentia.shared.spec import Spec
+from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.learning.sample_set import SampleSet
+from retentia.worker.engine.modalities import modality_for
+
+_VALUES_PER_CHUNK = 256 * 32 * 32 * 3
+_NONE = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Input:
+    """One batch, as a network sees it."""
+
+    views: list[Tensor]
+    """Each is N × 3 × size × size from 0 to 1, or N encoded rows, of the same N samples."""
+    targets: Tensor | None = None
+    """Class probabilities, and only for the supervised objective."""
+
+    def joined(self, other: "Input") -> "Input":
+        """This batch followed by the other."""
+        views = [torch.cat(pair) for pair in zip(self.views, other.views, strict=True)]
+        return Input(
+            views, None if self.targets is None or other.targets is None else torch.cat([self.targets, other.targets])
+        )
+
+    def without_first(self, count: int) -> "Input":
+        """The batch less its first `count` samples."""
+        return Input([view[count:] for view in self.views], None if self.targets is None else self.targets[count:])
+
+
+class OutOfReach(RetentiaError):
+    """A method asked for a sample that is neither in the task at hand nor in its memory."""
+
+
+class Samples:
+    """Samples by their index. A method's are those of the task at hand and those in its memory, and no others."""
+
+    tasks: list[Task]
+    """Every task, with the indices of its samples that are within reach as `train`."""
+
+    def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
+        self.description, self.device = description, device
+        self.modality = modality_for(description, spec, device)
+        self.views = self.modality.views
+        self._anchor = torch.empty(0, device=device)
+        self.show()
+
+    def show(self, *sets: SampleSet) -> None:
+        """Puts these samples within reach, and no others. Where two sets have a sample, the first one's counts."""
+        self.sets = [one for one in sets if len(one)]
+        self._prepared = [self.modality.prepared(one.x) for one in self.sets]
+        self._ends = np.cumsum([len(one) for one in self.sets])
+        indices, task_of, self._labels = (
+            np.concatenate([_NONE, *(getattr(one, name) for one in self.sets)]) for name in ("indices", "tasks", "y")
+        )
+        self._indices, self._places = np.unique(indices, return_index=True)
+        self.tasks = [
+            Task(task.name, task.classes, self._indices[task_of[self._places] == number], _NONE)
+            for number, task in enumerate(self.description.tasks)
+        ]
+        vars(self).pop("_resident", None)
+
+    def take(self, indices: Indices) -> Tensor:
+        """On the device, as `views` takes them."""
+        places = self._find(indices)
+        if self._resident is not None:
+            return self._resident[on_device(places, self._anchor)]
+        return on_device(self._gather(self._prepared, places), self._anchor)
+
+    def labels(self, indices: Indices) -> Indices:
+        """Places in `description.classes`, and -1 for none. A self-supervised method must not ask."""
+        return self._labels[self._find(indices)]
+
+    def as_read(self, indices: Indices) -> NDArray[Any]:
+        """On the host: pixels, or a table's rows."""
+        return self._gather([one.x for one in self.sets], self._find(indices))
+
+    def ids(self, indices: Indices) -> list[str]:
+        return self._gather([one.ids for one in self.sets], self._find(indices)).tolist() if len(indices) else []
+
+    def augmented(self, indices: Indices, views: int, labelled: bool, rng: Generator) -> Input:
+        return Input(self.views.training(self.take(indices), views, rng), self._targets(indices) if labelled else None)
+
+    def map(self, function: Callable[[Tensor], Tensor], indices: Indices) -> Tensor:
+        """`function` of what `take` gives, in chunks that suit the device."""
+        per_chunk = _VALUES_PER_CHUNK * (1 if self.device.type == "cpu" else 8) // self._prepared[0][0].size
+        size = min(max(per_chunk, 8), 4096)
+        return torch.cat([function(self.take(indices[at : at + size])) for at in range(0, len(indices), size)])
+
+    @cached_property
+    def data(self) -> Any:
+        """As the first release's methods read it: `classes`, `tables`, and `x` and `y` by index."""
+        described = self.description
+        x, y = (type("ByIndex", (), {"__getitem__": staticmethod(read)})() for read in (self.as_read, self.labels))
+        return SimpleNamespace(classes=described.classes, tables=described.tables, x=x, y=y)
+
+    @cached_property
+    def _resident(self) -> Tensor | None:
+        """On a CPU the arrays already are where they are needed, and may be memory-mapped."""
+        size = sum(len(x) * x[0].nbytes for x in self._prepared)
+        if self.device.type != "cuda" or size > torch.cuda.mem_get_info(self.device)[0] / 4:
+            return None
+        return torch.cat([torch.tensor(x[:], device=self.device) for x in self._prepared])
+
+    def _find(self, indices: Indices) -> Indices:
+        """Their places in the sets, taken one after another."""
+        indices = np.asarray(indices, np.int64)
+        at = np.searchsorted(self._indices, indices)
+        if len(lost := indices[self._indices.take(at, mode="clip") != indices] if self.sets else indices):
+            raise OutOfReach(
+                f"Sample {lost[0]} is neither in the task at hand nor in the method's memory. "
+                "To use a sample after its task, add it to self.memory by the end of that task."
+            )
+        return self._places[at]
+
+    def _gather(self, arrays: list[Any], places: Indices) -> NDArray[Any]:
+        source = np.searchsorted(self._ends, places, side="right")
+        batch = np.empty((len(places), *arrays[0].shape[1:]), arrays[0].dtype)
+        for number, (array, end) in enumerate(zip(arrays, self._ends, strict=True)):
+            batch[source == number] = array[places[source == number] - end + len(array)]
+        return batch
+
+    def _targets(self, indices: Indices) -> Tensor:
+        """An unlabelled sample gets all zeros, and so adds nothing to the loss."""
+        labels = on_device(self.labels(indices) + 1, self._anchor)
+        return one_hot(labels, len(self.description.classes) + 1)[:, 1:].float()

@@ -1,0 +1,45 @@
+"""What a modality is."""
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import nn
+from torch.export import ExportedProgram
+
+from retentia.shared.data.description import DataDescription
+from retentia.shared.data.images import Pixels
+from retentia.shared.spec import Spec
+from retentia.worker.engine.augment import Views
+
+
+class Modality:
+    """One kind of data: how its samples reach a network, how a person looks at them, and how its encoder is exported.
+
+    Throughout, `x` is a batch of samples as they were read; see `Dataset.x`.
+    """
+
+    views: Views
+
+    def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
+        self.description, self.spec = description, spec
+
+    def prepared(self, x: Any) -> Any:
+        """As `views` takes them."""
+        return x
+
+    def pictures(self, x: NDArray[Any]) -> Pixels | None:
+        """To show as thumbnails, if the samples can be."""
+        return None
+
+    def cells(self, sample: NDArray[Any]) -> list[str] | None:
+        """To show as a row of text, if the sample can be."""
+        return None
+
+    def columns(self, sample: NDArray[Any]) -> list[str] | None:
+        """The headings of its `cells`."""
+        return None
+
+    def export(self, backbone: nn.Module) -> tuple[ExportedProgram, dict[str, Any]]:
+        """A program from raw samples to unit vectors, for a backbone on the CPU; and a description of its input."""
+        raise NotImplementedError

@@ -1,0 +1,46 @@
+"""Images: uint8 RGB, N × size × size × 3."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.export import Dim, ExportedProgram
+from torch.nn.functional import interpolate, normalize
+
+from retentia.shared.data.description import DataDescription
+from retentia.shared.data.images import Pixels
+from retentia.shared.spec import Spec
+from retentia.worker.engine.augment.images import ImageViews
+from retentia.worker.engine.modalities.base import Modality
+
+
+class Images(Modality):
+    def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
+        super().__init__(description, spec, device)
+        self.views = ImageViews(spec.augment)
+
+    def pictures(self, x: NDArray[Any]) -> Pixels:
+        return np.asarray(x, np.uint8)
+
+    def export(self, backbone: nn.Module) -> tuple[ExportedProgram, dict[str, Any]]:
+        size = self.description.input_shape[-1]
+        example, shapes = torch.zeros(2, size + 3, size + 5, 3, dtype=torch.uint8), dict.fromkeys(range(3), Dim.AUTO)
+        program = torch.export.export(_FromImages(backbone, size), (example,), dynamic_shapes=[shapes])
+        return program, {"input": "uint8 RGB images, N x H x W x 3, of any size", "size": size}
+
+
+class _FromImages(nn.Module):
+    """Takes uint8 RGB images of any one size, N × H × W × 3, and scales their central square as the run did."""
+
+    def __init__(self, backbone: nn.Module, size: int) -> None:
+        super().__init__()
+        self.backbone, self.size = backbone, size
+
+    def forward(self, images: Tensor) -> Tensor:
+        height, width = images.shape[1:3]
+        side = torch.sym_min(height, width)
+        square = images[:, torch.arange(side) + (height - side) // 2][:, :, torch.arange(side) + (width - side) // 2]
+        scaled = interpolate(square.permute(0, 3, 1, 2) / 255, (self.size, self.size), mode="area")
+        return normalize(self.backbone(scaled))

@@ -1,0 +1,82 @@
+"""Importing plug-ins: Python files, and the entry points of installed packages."""
+
+import sys
+import traceback
+from importlib.machinery import SourceFileLoader
+from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+
+from retentia.shared.plugins import ENTRY_POINTS, LoadedPlugin
+from retentia.shared.spec.parts import KNOWN, PartInfo, PluginFailure
+from retentia.worker.engine.plugins.parts import REGISTRY, Part
+
+_KEYS_OF: dict[str, list[str]] = {}
+"""The parts that each plug-in brought."""
+
+
+def load_plugin(plugin: str) -> LoadedPlugin:
+    """`plugin` is a file's absolute path, or an entry point's name. One that fails leaves nothing registered."""
+    before = {part.key: part for part in KNOWN}
+    classes = {kind: dict(by_name) for kind, by_name in REGISTRY.items()}
+    try:
+        module = _import_file(Path(plugin)) if Path(plugin).is_absolute() else _import_entry_point(plugin)
+        # Another plug-in may have imported this one already.
+        own = {f"{cls.kind}:{cls.name}" for parts in REGISTRY.values() for cls in parts.values() if _is_in(cls, module)}
+        parts = [part for part in KNOWN if part.code and (part is not before.get(part.key) or part.key in own)]
+        _check_names(plugin, parts, before)
+    except (Exception, SystemExit) as error:
+        for part in [part for part in KNOWN if part.code]:
+            if part.key in before:
+                KNOWN.add(before[part.key])
+                REGISTRY[part.kind][part.name] = classes[part.kind][part.name]
+            else:
+                KNOWN.remove(part.key)
+                del REGISTRY[part.kind][part.name]
+        return LoadedPlugin(plugin=plugin, failure=_failure(plugin, error))
+    _KEYS_OF[plugin] = [part.key for part in parts]
+    return LoadedPlugin(plugin=plugin, parts=parts)
+
+
+def _import_file(file: Path) -> str:
+    """It can import the files beside it, as a script can. Its own name is made up, so that it hides no module."""
+    source = file.read_bytes()  # Compiled afresh: cached bytecode misses an edit within the same second.
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    name = f"retentia_plugin_{abs(hash(file)):x}"
+    spec = spec_from_file_location(name, file, loader=SourceFileLoader(name, str(file)))
+    assert spec
+    sys.modules[name] = module = module_from_spec(spec)
+    exec(compile(source, file, "exec"), vars(module))
+    return name
+
+
+def _import_entry_point(name: str) -> str:
+    for entry in (entries := entry_points(group=ENTRY_POINTS, name=name)):
+        entry.load()
+    if not entries:
+        raise LookupError("no installed package has it")
+    return entry.module
+
+
+def _is_in(cls: type[Part], module: str) -> bool:
+    return f"{cls.__module__}.".startswith(f"{module}.")
+
+
+def _check_names(plugin: str, parts: list[PartInfo], before: dict[str, PartInfo]) -> None:
+    if not parts:
+        raise ValueError('it defines no part. Give a class a name, as in class Mine(retentia.Method, name="mine").')
+    for part in (part for part in parts if part.key in before and before[part.key].code != part.code):
+        for other in (other for other, keys in _KEYS_OF.items() if other != plugin and part.key in keys):
+            raise ValueError(f"{other} already has a {part.kind} named {part.name}. Rename one, or load only one.")
+
+
+def _failure(plugin: str, error: BaseException) -> PluginFailure:
+    """At the deepest line that is in the plug-in's own folder."""
+    message = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error!s:.500}"
+    if isinstance(error, SyntaxError):
+        return PluginFailure(plugin=plugin, file=error.filename, line=error.lineno, message=message)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+    own = [frame for frame in frames if Path(frame.filename).parent == Path(frames[0].filename).parent]
+    file, line = (own[-1].filename, own[-1].lineno) if own else (None, None)
+    return PluginFailure(plugin=plugin, file=file, line=line, message=message)

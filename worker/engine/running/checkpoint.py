@@ -1,0 +1,125 @@
+"""Checkpoints: the method's state, the memory's samples, the optimiser's state and the run's record, as arrays."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from retentia.shared.checkpoints import Arrays, CheckpointFiles
+from retentia.shared.deltas import difference, patched
+from retentia.shared.errors import RetentiaError
+from retentia.shared.runs import PARENT, boundary_files, checkpoint_files, position_of
+from retentia.worker.engine.learning.optimizers import OptimizerState, load_optimizer, optimizer_state
+from retentia.worker.engine.learning.sample_set import SampleSet
+from retentia.worker.engine.methods.base import Method
+from retentia.worker.engine.running import format1
+from retentia.worker.engine.running.record import Record
+
+_BFLOAT16 = ":bfloat16"  # NumPy has no such type, so these go as integers under a name that ends so.
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    record: Record
+    arrays: Arrays
+    start: "Checkpoint | None" = None
+    """For one within a task, that of the task's start."""
+
+    @property
+    def method_state(self) -> dict[str, Tensor]:
+        return _tensors(_under(self.arrays, "method/"))
+
+    @property
+    def optimizer_state(self) -> OptimizerState:
+        return _tensors(_under(self.arrays, "optimizer/"))
+
+    @property
+    def memory(self) -> list[SampleSet]:
+        return SampleSet.from_arrays(_under(self.arrays, "memory/"))
+
+    def restore_optimizer(self, optimizer: Optimizer) -> None:
+        load_optimizer(optimizer, self.optimizer_state)
+
+
+class Checkpoints:
+    """A record is stored as what each task's end added to it, so that later checkpoints share those arrays."""
+
+    def __init__(self, run_folder: Path, token: int = 0) -> None:
+        """`token` is the fencing token of the worker's lease."""
+        self.files = CheckpointFiles(run_folder, token)
+        self._changes: Arrays = {}
+        self._recorded: Any = None
+
+    def save(self, record: Record, method: Method, optimizer: Optimizer | None) -> None:
+        recorded = record.model_dump(mode="json")
+        change = json.dumps(difference(self._recorded, recorded), separators=(",", ":")).encode()
+        changes = self._changes | {f"record/{len(self._changes):03d}": np.frombuffer(change, np.uint8)}
+        arrays = changes | _arrays(method.state_dict(), "method/")
+        arrays |= _arrays(optimizer_state(optimizer) if optimizer else {}, "optimizer/")
+        arrays |= {f"memory/{name}": x for kept in method.memory.samples for name, x in kept.as_arrays().items()}
+        self.files.write(record.stage, record.stage_step, arrays)
+        if not record.stage_step:
+            self._changes, self._recorded = changes, recorded
+
+    def newest(self) -> Checkpoint | None:
+        """The one to go on from. Those that turn out damaged are set aside."""
+        self.files.remove_unfinished()
+        for path in reversed(checkpoint_files(self.files.folder)):
+            if checkpoint := self._read(path):
+                start = checkpoint.start or checkpoint
+                self._changes = {f"record/{name}": change for name, change in _under(start.arrays, "record/").items()}
+                self._recorded = _replayed(self._changes)
+                return checkpoint
+            self.files.set_aside(path)
+        return None
+
+    def at_boundary(self, stage: int, of_parent: bool = False) -> Checkpoint:
+        """From the end of so many stages. `of_parent` takes it from those that a fork was given."""
+        path = boundary_files(self.files.folder / PARENT if of_parent else self.files.folder).get(stage)
+        if path is None or (checkpoint := self._read(path)) is None:
+            raise RetentiaError(f"The checkpoint from the end of task {stage} is missing or damaged.")
+        return checkpoint
+
+    def _read(self, path: Path) -> Checkpoint | None:
+        (stage, step), start = position_of(path), None
+        if step and not ((file := boundary_files(self.files.folder).get(stage)) and (start := self._read(file))):
+            return None
+        if (arrays := self.files.read(path)) is None:
+            return None
+        if path.suffix == ".safetensors":
+            return Checkpoint(*format1.upgraded(arrays, start.arrays if start else arrays), start)
+        return Checkpoint(Record.model_validate(_replayed(_under(arrays, "record/"))), arrays, start)
+
+
+def _replayed(changes: Arrays) -> Any:
+    return reduce(patched, (json.loads(changes[name].tobytes()) for name in sorted(changes)), None)
+
+
+def _under(arrays: Arrays, prefix: str) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _arrays(state: Mapping[str, Any], prefix: str) -> Arrays:
+    arrays = {}
+    for name, tensor in state.items():
+        if not isinstance(tensor, Tensor):
+            raise RetentiaError(f"Only tensors can be saved, and the method's {name} is a {type(tensor).__name__}.")
+        if tensor.dtype == torch.bfloat16:
+            name, tensor = name + _BFLOAT16, tensor.view(torch.int16)
+        arrays[prefix + name] = tensor.numpy(force=True)
+    return arrays
+
+
+def _tensors(arrays: Arrays) -> dict[str, Tensor]:
+    tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+    return {
+        name.removesuffix(_BFLOAT16): tensor.view(torch.bfloat16) if name.endswith(_BFLOAT16) else tensor
+        for name, tensor in tensors.items()
+    }

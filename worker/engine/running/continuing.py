@@ -1,0 +1,172 @@
+"""Going on from a run with new data alone: no earlier task's files are needed, and none is scored."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from retentia.shared.data.appending import in_terms_of
+from retentia.shared.data.dataset import Dataset, Places, as_ids, source_error
+from retentia.shared.data.description import DataDescription, TaskDescription
+from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.runs import RESULT, boundary_files
+from retentia.shared.spec import Spec
+from retentia.shared.spec.data import AppendedTask
+from retentia.worker.engine.evaluation.scorer import scored_features
+from retentia.worker.engine.hardware.device import pick_device
+from retentia.worker.engine.learning.learner import Learner, learn
+from retentia.worker.engine.learning.sample_set import SampleSet
+from retentia.worker.engine.learning.samples import Samples
+from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
+from retentia.worker.engine.running.checkpoint import Checkpoints
+from retentia.worker.engine.running.record import Record
+from retentia.worker.engine.running.run import RunSamples
+from retentia.worker.engine.sources import read_source, read_tasks
+from retentia.worker.engine.sources.in_memory import as_dataset
+
+
+class SavedLearner:
+    """An encoder, its method and its memory, as a run left them. It needs none of that run's data.
+
+    learner = retentia.load("runs/january")
+    learner.learn("photos/february")
+    learner.save("runs/february")
+    vectors = learner.embed("photos/march")
+    """
+
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+
+    @classmethod
+    def load(cls, folder: Path, device: str = "auto") -> Self:
+        if not (stages := max(boundary_files(folder), default=0)):
+            raise InputError("folder", f"{folder} holds no run that has finished a task.")
+        checkpoint, place = Checkpoints(folder).at_boundary(stages), pick_device(device)
+        record, stored = checkpoint.record, checkpoint.memory
+        check_same_code(record.plugins, record.spec, f"the run in {folder}")
+        if (description := record.description) is None:  # Format 1 kept no samples, so this once its data is needed.
+            sequence = read_tasks(record.spec, Places(), lambda activity: None)
+            if sequence.content_hash != record.data_hash:
+                raise source_error("the data has changed since the run trained on it. Restore it.")
+            samples = RunSamples(sequence, record.spec, place)
+            description, stored = samples.description, [samples.whole]
+        return cls(_rebuilt(record.spec, description, place, stages, checkpoint.method_state, stored))
+
+    @property
+    def encoder(self) -> torch.nn.Module:
+        """The backbone, in eval mode. It takes N × 3 × size × size from 0 to 1, or encoded rows."""
+        return self._learner.method.encoder.backbone.eval()
+
+    @property
+    def tasks(self) -> list[str]:
+        """The names of the tasks learned so far."""
+        learner = self._learner
+        return [task.name for task in learner.description.tasks[: learner.plans[learner.begun - 1].learned]]
+
+    @property
+    def memory(self) -> list[str]:
+        """The ids of the samples that it has stored."""
+        method = self._learner.method
+        return method.samples.ids(method.memory.indices)
+
+    def learn(self, data: Any, name: str | None = None) -> None:
+        """Learns one more task: all of `data`, but for a test set of its own. If that fails, nothing has changed.
+
+        `data` is a path, or data in memory as `retentia.train` takes it. Its samples' ids begin with `name`, which is
+        by default the path's own. The memory keeps its budget, so each earlier task's share of it shrinks.
+        """
+        old, number = self._learner, self._learner.begun
+        if old.method.needs_all_tasks:
+            raise InputError("method.name", f"{old.spec.method.name} learns all tasks at once, and so cannot go on.")
+        if old.method.needs_slot_per_task and old.method.options.memory <= number:
+            raise InputError("method.memory", f"{old.method.options.memory} leaves no slot for task {number + 1}.")
+        name = name or (Path(data).stem if isinstance(data, str | os.PathLike) else f"task-{number + 1}")
+        new, labels = self._read(data, with_test_set=False)
+        if old.method.objective.uses_labels and not labels:
+            raise InputError("objective.name", f"{old.spec.objective.name} needs labels, and the data has none.")
+        known, count = old.description, len(new.y)
+        # In place of a task that an unfinished run had planned. The memory's slots go by the sizes, and may not shrink.
+        size = max([count, *(planned.size for planned in known.tasks[number : number + 1])])
+        tasks = [
+            *known.tasks[:number],
+            TaskDescription(name=name, classes=labels, size=size),
+            *known.tasks[number + 1 :],
+        ]
+        changes = {"classes": new.classes, "tables": new.tables, "tasks": tasks, "next_index": known.next_index + count}
+        indices, ids = known.next_index + np.arange(count), as_ids(new.ids, f"{name}/")
+        task = SampleSet(indices, ids, np.full(count, number), new.y, new.x)
+        with torch.random.fork_rng(devices=[]):
+            state, stored = old.method.state_dict(), old.method.memory.samples
+            learner = _rebuilt(old.spec, known.model_copy(update=changes), old.device, number, state, stored)
+            learn(learner, learner.stage(number, task), task)
+        if not all(weights.isfinite().all() for weights in learner.method.encoder.parameters()):
+            raise RetentiaError("The weights became NaN or infinite, so the task was not learned.")
+        self._learner = learner
+
+    def embed(self, data: Any) -> dict[str, NDArray[np.float32]]:
+        """Each sample's features as a unit vector, by its id, in the order in which they were read."""
+        learner, (new, _) = self._learner, self._read(data, with_test_set=True)
+        samples, indices = Samples(learner.description, learner.spec, learner.device), np.arange(len(new.y))
+        samples.show(SampleSet(indices, new.ids, np.full(len(indices), -1), new.y, new.x))
+        method, newest = learner.method, learner.begun - 1
+        vectors = samples.map(lambda chunk: scored_features(method, samples.views.clean(chunk), newest), indices)
+        return dict(zip(new.ids.tolist(), vectors.cpu().numpy(), strict=True))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes all that `retentia.load` needs: to a new folder, or over an earlier state of this learner."""
+        folder, learner = Path(folder), self._learner
+        if (folder / RESULT).exists():
+            raise InputError("folder", f"{folder} holds a run, whose scores would no longer be true. Name another.")
+        if (held := max(boundary_files(folder), default=0)) > learner.begun:
+            raise InputError("folder", f"{folder} holds a learner that has learned more, {held} tasks. Name another.")
+        record = Record(spec=learner.spec, description=learner.description, plugins=plugin_hashes(learner.spec))
+        record.stage, checkpoints = learner.begun, Checkpoints(folder)
+        checkpoints.save(record, learner.method, None)
+        checkpoints.files.keep_last()
+
+    def __repr__(self) -> str:
+        return f"<SavedLearner {self._learner.spec.method.name}: {len(self.tasks)} tasks, {len(self.memory)} stored>"
+
+    def _read(self, data: Any, with_test_set: bool) -> tuple[Dataset, list[int]]:
+        """In terms of the known classes and tables; and the classes that it has."""
+        known, options = self._learner.description, self._learner.spec.data
+        if isinstance(data, str | os.PathLike):
+            options = options.for_appended(AppendedTask(source=os.fspath(data)))
+            if len(known.tables) == 1:  # One month's cells may well suggest other types than another's.
+                kinds = {column.name: column.kind for column in known.tables[0].features}
+                options = options.model_copy(update={"columns": kinds})
+            arrived = read_source(options, Places(), lambda activity: None)
+        else:
+            arrived = as_dataset(data, options.size)
+        if bool(arrived.tables) != bool(known.tables) or len(arrived.tables) > 1:
+            raise source_error(f"it has learned {known.modality}. Give it {'one table' if known.tables else 'images'}.")
+        taken, labels = np.flatnonzero(with_test_set | ~arrived.is_test), list(range(len(arrived.classes)))
+        new, labels = in_terms_of(known.classes, known.tables, arrived, taken, labels)
+        if len(new.tables) > len(known.tables):
+            raise source_error("this table's columns are not those of any table that it has learned.")
+        if known.encoding:
+            missing = known.encoding.centre.shape[1] - new.x.shape[1]  # Rows are as wide as the widest table's.
+            new = replace(new, x=np.pad(new.x.astype(np.float64), ((0, 0), (0, missing))))
+        return new, labels
+
+
+def _rebuilt(
+    spec: Spec,
+    description: DataDescription,
+    device: torch.device,
+    stages: int,
+    state: Mapping[str, Tensor],
+    stored: list[SampleSet],
+) -> Learner:
+    with torch.random.fork_rng(devices=[]):
+        learner = Learner(spec, description, device)
+        for index in range(stages):
+            learner.begin(learner.stage(index))
+    learner.load(learner.grown(state), stored)
+    return learner

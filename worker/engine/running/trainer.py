@@ -1,0 +1,244 @@
+"""A run from start to end: what it learns, when it is scored, and when it is saved."""
+
+import time
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+from torch.optim import Optimizer
+
+from retentia.shared.data.dataset import Dataset, Places
+from retentia.shared.data.split import TaskSequence
+from retentia.shared.errors import InputError
+from retentia.shared.events import Emit, Preview, Progress
+from retentia.shared.result import MemoryQuality, Result
+from retentia.shared.spec import Spec
+from retentia.shared.spec.overrides import checked_spec
+from retentia.worker.engine.hardware.compiler import choose_pass
+from retentia.worker.engine.hardware.device import pick_device
+from retentia.worker.engine.learning.learner import Midway, learn
+from retentia.worker.engine.learning.randomness import Purpose, stream
+from retentia.worker.engine.learning.schedule import Draw, Stage
+from retentia.worker.engine.methods.base import Losses
+from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
+from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints
+from retentia.worker.engine.running.inheritance import Inheritance
+from retentia.worker.engine.running.record import Record
+from retentia.worker.engine.running.reporter import Reporter
+from retentia.worker.engine.running.run import Run
+from retentia.worker.engine.sources import read_tasks
+
+CHECKPOINT_SECONDS = 60
+_MAY_CHANGE = ("train.device", "train.checkpoints", "data.source")
+
+
+class Stopped(Exception):
+    """The run was asked to stop, and can be resumed."""
+
+
+class AwaitsCuration(Stopped):
+    """It goes on once `method.edits` has an entry for this task, even an empty one."""
+
+    def __init__(self, after_task: int) -> None:
+        self.after_task = after_task
+
+    def as_advice(self) -> InputError:
+        """For where there is no page to curate on."""
+        entry = f'{{"after_task": {self.after_task}, "remove": [], "pin": []}}'
+        return InputError("method.edits", f"add {entry} to this list, then run again to go on.")
+
+
+def train(
+    spec: Spec,
+    folder: Path,
+    emit: Emit = lambda event: None,
+    *,
+    places: Places | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+    token: int = 0,
+    given: Mapping[str, Dataset] | None = None,
+) -> Result:
+    """Trains in `folder`, from its newest checkpoint if it has one. Raises `Stopped` once `should_stop` says so.
+
+    `emit` gets each event. `token` is a worker's fencing token, and `given` holds sources that are in memory, by name.
+    """
+    spec, last_report = checked_spec(spec), 0.0
+
+    def report(activity: str) -> None:
+        nonlocal last_report
+        if should_stop():
+            raise Stopped
+        if time.monotonic() - last_report > 0.5:
+            last_report = time.monotonic()
+            emit(Progress(activity=activity))
+
+    report("Reading the data")
+    sequence = read_tasks(spec, places := places or Places(), report, given)
+    with torch.random.fork_rng(devices=[]):  # The caller's own random numbers are left as they were.
+        return Trainer(spec, sequence, Path(folder), emit, should_stop, token, places.cache).run()
+
+
+class Trainer(Run):
+    def __init__(
+        self,
+        spec: Spec,
+        sequence: TaskSequence,
+        folder: Path,
+        emit: Emit = lambda event: None,
+        should_stop: Callable[[], bool] = lambda: False,
+        token: int = 0,
+        cache: Path | None = None,
+    ) -> None:
+        torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
+        super().__init__(spec, sequence, pick_device(spec.train.device))
+        steps = sum(stage.steps for stage in self.stages)
+        self.method.forward_pass = choose_pass(spec.train.compile, self.device, steps)
+        self._should_stop, self.checkpoints = should_stop, Checkpoints(folder, token)
+        self._inheritance = Inheritance(self.checkpoints, self, sequence) if Inheritance.is_waiting_in(folder) else None
+        self._midway: Midway | None = None
+        if checkpoint := self.checkpoints.newest():
+            _check_same_run(checkpoint.record, spec, sequence, folder)
+            self.record = self._resume(checkpoint)
+        else:
+            emit(Progress(activity="Scoring the untrained encoder"))
+            self.record = self._first_record(sequence, cache)
+        self.record.spec, self.record.description = spec, self.description
+        for stage, steps in zip(self.stages, self.record.inherited_steps, strict=False):
+            stage.steps = steps
+        self.reporter = Reporter(self.record, self, sequence.warnings, folder, emit)
+        self._saved_at = time.monotonic()
+
+    def run(self) -> Result:
+        if not self.record.events:
+            self.reporter.scored()
+            self._save(None)
+        for stage in self.stages[self.record.stage :]:
+            self.reporter.write_result()
+            if self._should_stop():
+                raise Stopped
+            inheritance = self._inheritance if stage.index < len(self.record.inherited_steps) else None
+            if not self.record.stage_step:
+                self._curate(stage.index, may_wait=not inheritance)
+            if inheritance:
+                self._inherit(stage, inheritance)
+            else:
+                self._note(self._learn(stage))
+                self._score(stage)
+            self.record.stage, self.record.stage_step = stage.index + 1, 0
+            self.reporter.memory(stage, with_candidates=self._awaits_curation(stage.index + 1))
+            self.reporter.scored()
+            if not inheritance or inheritance.has_checkpoint(stage.index + 1):
+                self._save(None)
+        if self._inheritance:
+            self.checkpoints.files.forget_parent()
+        self._prune()
+        self.reporter.progress("Finished")
+        return self.reporter.write_result()
+
+    def _learn(self, stage: Stage) -> MemoryQuality | None:
+        record, parts = self.record, self.spec.evaluation.previews + 1
+        previews = {stage.steps * part // parts for part in range(1, parts)}
+
+        def on_step(draw: Draw, losses: Losses, optimizer: Optimizer) -> None:
+            record.stage_step += 1
+            record.steps += 1
+            self.reporter.stepped(stage, losses, len(draw.indices), draw.epoch)
+            if record.stage_step in previews:
+                self.reporter.settle()
+                rows = self.scorer.preview(stage.learned, stream(self.spec.seed, Purpose.PREVIEW))
+                self.reporter.tell(Preview(stage=stage.index, step=record.steps, rows=rows))
+            stop = self._should_stop()
+            if stop or time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+                self._save(optimizer)
+            if stop:
+                raise Stopped
+
+        midway, self._midway = self._midway, None
+        return learn(self, stage, self.task_of(stage), on_step, midway)
+
+    def _score(self, stage: Stage) -> None:
+        self.reporter.progress(f"Scoring after task {stage.learned}")
+        self.record.rows.append(self.scorer.rows(stage.learned))
+        self.record.health.append(self.scorer.health(stage.learned - 1, stream(self.spec.seed, Purpose.PREVIEW)))
+
+    def _note(self, quality: MemoryQuality | None) -> None:
+        if isinstance(quality, MemoryQuality):
+            self.record.memory_quality.append(quality)
+
+    def _resume(self, checkpoint: Checkpoint) -> Record:
+        self.restore(checkpoint.start or checkpoint)
+        self.scorer.mark()
+        if checkpoint.start:
+            self.restore(checkpoint)
+            self._midway = Midway(checkpoint.record.stage_step, checkpoint.optimizer_state)
+        return checkpoint.record
+
+    def _first_record(self, sequence: TaskSequence, cache: Path | None) -> Record:
+        started = time.monotonic()
+        raw_cache = cache and cache / "raw-scores" / f"{version('retentia')}-{sequence.content_hash}"
+        floors = (self._inheritance and self._inheritance.adopt_untrained()) or self.scorer.floors(raw_cache)
+        record = Record(
+            spec=self.spec, plugins=plugin_hashes(self.spec), data_hash=sequence.content_hash, floors=floors
+        )
+        record.seconds = time.monotonic() - started
+        if self._inheritance:
+            self._inheritance.describe(record)
+        return record
+
+    def _inherit(self, stage: Stage, inheritance: Inheritance) -> None:
+        self.begin(stage)
+        result = inheritance.results[stage.index + 1]
+        self.reporter.copy_stage(inheritance.parent, stage, result)
+        if inheritance.adopt(stage):
+            self.record.memory_quality = list(result.memory_quality)
+            self.show()
+        else:
+            self._note(self.end(stage))
+        if rows := inheritance.rows(stage):
+            self.record.rows.append(rows)
+            self.record.health.append(result.health[-1])
+            self.scorer.mark()
+        else:
+            self._score(stage)
+
+    def _awaits_curation(self, after_task: int) -> bool:
+        options = self.method.options
+        if not (getattr(options, "curate", False) and 0 < after_task < len(self.stages)):
+            return False
+        return all(edit.after_task != after_task for edit in options.edits)
+
+    def _curate(self, after_task: int, may_wait: bool) -> None:
+        """Edits apply after their task's checkpoint, so that a fork from there can try others."""
+        if may_wait and self._awaits_curation(after_task):
+            self.reporter.progress("Waiting for edits to the memory")
+            raise AwaitsCuration(after_task)
+        for edit in getattr(self.method.options, "edits", []):
+            if edit.after_task == after_task and (edit.remove or edit.pin):
+                self.show(self.task_of(self.stages[after_task - 1]))
+                self.method.curate(edit)
+                self.show()
+                self.reporter.memory(self.stages[after_task - 1])
+
+    def _save(self, optimizer: Optimizer | None) -> None:
+        self.reporter.settle()
+        self.checkpoints.save(self.record, self.method, optimizer)
+        self._prune()
+        self._saved_at = time.monotonic()
+
+    def _prune(self) -> None:
+        if self.spec.train.checkpoints == "last":
+            self.checkpoints.files.keep_last()
+
+
+def _check_same_run(record: Record, spec: Spec, sequence: TaskSequence, folder: Path) -> None:
+    """A run may move to another device, or its data to another path; anything else would be another experiment."""
+    check_same_code(record.plugins, spec, f"the run in {folder}")
+    then, now = record.spec.flat(), spec.flat()
+    applied = record.stage + bool(record.stage_step)  # Edits for tasks before this have had their effect.
+    for values in (then, now):
+        values["method.edits"] = [edit for edit in values.get("method.edits", []) if edit["after_task"] < applied]
+    for key in (key for key in then if key not in _MAY_CHANGE and then[key] != now.get(key)):
+        raise InputError(key, f"{folder} holds a run with {then[key]!r}, not {now.get(key)!r}. Use another folder.")
+    if record.data_hash != sequence.content_hash:
+        raise InputError("data.source", f"the run in {folder} began on other data. Restore that, or start a new run.")
