@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Annotated, Any, get_args, get_origin
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,7 +11,6 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from retentia.shared.errors import InputError, Problem, suggest
-from retentia.shared.spec.parts import PLUGIN_TAG
 from retentia.shared.store.experiments import Conflict, NotFound
 
 
@@ -57,12 +56,17 @@ def install_error_handlers(app: FastAPI) -> None:
 
 
 def _problem(detail: Mapping[str, Any], request: Request) -> Problem:
-    field = ".".join(str(part) for part in detail["loc"][1:] if part != PLUGIN_TAG)
+    path, body = list(detail["loc"][1:]), request.scope["route"].body_field
+    model = body and body.field_info.annotation
+    # Where the body has variants, pydantic puts the variant's tag in the path.
+    tagged = (get_args(variant) for variant in get_args(model) if get_origin(variant) is Annotated)
+    variants = {tag.tag: variant for variant, tag in tagged}
+    if path and path[0] in variants:
+        model = variants[path.pop(0)]
+    field = ".".join(map(str, path))
     if detail["type"] == "extra_forbidden":
-        body = request.scope["route"].body_field.field_info.annotation
-        models = [(get_args(variant) or [variant])[0] for variant in get_args(body) or [body]]
-        known = [name for model in models for name in getattr(model, "model_fields", [])]
-        return Problem(field=field, message=f"unknown key.{suggest(str(detail['loc'][-1]), known, cutoff=0)}")
+        known = [name for one in get_args(model) or [model] for name in getattr(one, "model_fields", [])]
+        return Problem(field=field, message=f"unknown key.{suggest(str(path[-1]), known, cutoff=0)}")
     if detail["type"] == "json_invalid" or not field:
         return Problem(field="body", message="send a JSON object, with the header Content-Type: application/json.")
     return Problem(field=field, message=f"{detail['msg'].removeprefix('Input ').removeprefix('Value error, ')}.")

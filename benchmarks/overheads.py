@@ -19,8 +19,8 @@ from retentia.shared.data.dataset import Places
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec, resolve
 from retentia.worker.engine.hardware.allocator import keep_freed_memory
+from retentia.worker.engine.plugins.parts import part_class
 from retentia.worker.engine.running.trainer import Trainer
-from retentia.worker.engine.selectors import SELECTORS
 from retentia.worker.engine.selectors.base import Candidates
 from retentia.worker.engine.sources import read_tasks
 
@@ -47,7 +47,9 @@ def timed_run(spec: Spec, folder: Path) -> tuple[float, float, float]:
 
 def selection_seconds(name: str, count: int) -> float:
     features = torch.nn.functional.normalize(torch.randn(count, 2048))
-    return seconds_of(lambda: SELECTORS[name](Candidates(features, 2, None), 64, np.random.default_rng(0)))
+    return seconds_of(
+        lambda: part_class("selector", name)()(Candidates(features, 2, None), 64, np.random.default_rng(0))
+    )
 
 
 @contextmanager

@@ -29,6 +29,10 @@ export const swatch = (colour) => h("span", { class: "swatch", style: { backgrou
 export const notice = (kind, text) =>
   h("p", { class: `notice ${kind}`, role: kind === "error" ? "alert" : "status" }, text);
 
+/** @param {PluginFailure} failure */
+export const pluginFailure = ({ plugin, file, line, message }) =>
+  notice("warning", `A plug-in failed to load: ${file ?? plugin}${line ? `, line ${line}` : ""}: ${message}`);
+
 /** @param {RunSummary} run @param {Progress | null} progress @param {string} colour */
 export function progressBar(run, progress, colour) {
   const percent = run.status === "completed" ? 100 : (100 * (progress?.step ?? 0)) / (progress?.total_steps || 1);

@@ -1,18 +1,21 @@
 // Form fields made from the spec's JSON Schema, so that a new option appears by itself.
 import { h } from "./dom.js";
 import { capitalised } from "./format.js";
+import { partsOf } from "./parts.js";
 
 /**
- * The options of one group, by dotted key. Where the group has variants, those of the chosen ones.
- * @param {Values} schema @param {string} group @param {string[]} variants
+ * The options of one group, by dotted key. Where the group is a kind of part, those of the chosen parts.
+ * @param {Catalog} catalog @param {string} group @param {string[]} chosen
  * @returns {{key: string, property: Values, owners: string[]}[]}
  */
-export function optionsOf(schema, group, variants = []) {
-  const { $ref, discriminator } = schema.properties[group];
-  const references = $ref ? [["", $ref]] : variants.map((name) => [name, discriminator.mapping[name]]);
+export function optionsOf(catalog, group, chosen = []) {
+  const { $ref } = catalog.schema.properties[group];
+  const schemas = $ref
+    ? [{ name: "", options: catalog.schema.$defs[$ref.split("/").pop()] }]
+    : partsOf(catalog, group).filter(({ name }) => chosen.includes(name));
   const found = new Map();
-  for (const [owner, reference] of references) {
-    for (const [name, property] of Object.entries(schema.$defs[reference.split("/").pop()].properties)) {
+  for (const { name: owner, options } of schemas) {
+    for (const [name, property] of Object.entries(options.properties)) {
       if (name === "name" || property["x-steered"]) continue;
       const option = found.get(name) ?? {
         key: `${group}.${name}`,
@@ -89,7 +92,7 @@ export function field({ key, label, property, text, fallback, onChange, choices,
         "select",
         common,
         h("option", { value: "" }, [fallback || "auto", origin && ` (${origin})`]),
-        fixed.map((/** @type {string} */ value) => h("option", { value }, value)),
+        fixed.map((/** @type {string} */ value) => h("option", { value: String(value) }, String(value))),
         sweeps.map((value) => h("option", { value }, `each of ${value.replaceAll(" ", ", ")}`)),
       )
     : h("input", {

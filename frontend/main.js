@@ -15,7 +15,7 @@ startRouter({
   "/new": mountNew,
   "/experiments/(?<id>\\w+)": mountExperiment,
   "/runs/(?<id>\\w+)": mountRun,
-  "/runs/(?<id>\\w+)/(?<kind>\\w+)": mountInside,
+  "/runs/(?<id>\\w+)/(?<kind>[\\w-]+)": mountInside,
   "/compare": mountCompare,
   "/datasets": mountDatasets,
   "/datasets/(?<id>\\w+)": mountDataset,

@@ -1,6 +1,5 @@
 // Okabe and Ito's colours first, then Paul Tol's: both sets stay distinct under colour blindness.
-const METHOD_COLOURS = [
-  "#8a8f98",
+const COLOURS = [
   "#e69f00",
   "#2b83d6",
   "#009e73",
@@ -15,16 +14,6 @@ const METHOD_COLOURS = [
   "#a6761d",
   "#5f9e2f",
 ];
-
-/** @param {Catalog} catalog @param {string} method */
-export function methodColour(catalog, method) {
-  return METHOD_COLOURS[
-    Math.max(
-      0,
-      catalog.methods.findIndex(({ name }) => name === method),
-    ) % METHOD_COLOURS.length
-  ];
-}
 
 /** For series that are not methods. @param {number} index */
 export const seriesColour = (index) => ["#6366f1", "#e69f00", "#009e73", "#cc79a7"][index % 4];
@@ -49,8 +38,8 @@ export function startTheme() {
   apply();
 }
 
-/** For tasks, classes and the like, leaving out Finetune's grey. @param {number} index */
-export const categoryColour = (index) => METHOD_COLOURS[1 + (index % (METHOD_COLOURS.length - 1))];
+/** For tasks, classes and the like. @param {number} index */
+export const categoryColour = (index) => COLOURS[index % COLOURS.length];
 
 /** What tells a method's variants apart. */
 export const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];

@@ -11,10 +11,13 @@ type Mount = (root: HTMLElement, params: Record<string, string>, signal: AbortSi
 
 interface Problem { field: string; message: string }
 interface Choice { name: string; title: string; description: string }
+interface Part extends Choice { kind: string; options: Values; facts: Values; available: boolean }
+interface PluginFailure { plugin: string; file: string | null; line: number | null; message: string }
 interface Catalog {
+  parts: Part[]; plugin_failures: PluginFailure[];
   presets: Choice[]; methods: Choice[]; objectives: Choice[]; sources: (Choice & { own: boolean })[]; data_root: string; schema: Values;
 }
-interface Plan { problems: Problem[]; name: string | null; runs: { label: string; command: string }[]; curl: string | null; seconds: number | null }
+interface Plan { problems: Problem[]; name: string | null; runs: { label: string; command: string }[]; curl: string | null; seconds: number | null; disk: { needed: number; is_complete: boolean; warning: string | null } | null }
 interface Study extends Choice { grid: Record<string, unknown[]> }
 
 interface Scores {
@@ -40,15 +43,15 @@ interface RunSummary {
   curating: number | null; forked_after: number | null; progress: Progress | null; headline: Headline | null;
 }
 interface Run extends RunSummary {
-  experiment_name: string; spec: Values; result: Result | null; command: string; disk_bytes: number;
+  experiment_name: string; spec: Values; result: Result | null; command: string; disk_bytes: number; checkpoints: number[]; modality: string | null;
   parent: { id: string; label: string } | null; forks: { id: string; label: string }[];
 }
 interface Experiment { id: string; name: string; status: Status; request: Values; created_at: string; runs: RunSummary[] }
-interface TrainingWorker { id: string; host: string; devices: { kind: string; name: string }[]; slots: number; busy: number }
+interface TrainingWorker { id: string; host: string; devices: { kind: string; name: string }[]; slots: number; busy: number; plugins: string[]; plugin_failures: PluginFailure[] }
 
 interface Losses { stage: number; step: number; terms: Record<string, number> }
 interface Preview { stage: number; step: number; rows: Record<string, Row> }
-interface StoredSample { index: number; label: string; radius: number | null; cells: string[] | null }
+interface StoredSample { index: number; id: string | null; label: string; radius: number | null; cells: string[] | null }
 interface StoredTask { task: number; count: number; samples: StoredSample[]; strip: string | null; columns: string[] | null }
 
 /** All that a run's events have told so far. */
@@ -70,7 +73,7 @@ interface ResultTable {
   protocol: string; protocols: string[]; scored_on: string[]; baseline: string; verdict: string | null; rows: ResultRow[];
 }
 
-interface Analysis { id: string; options: Values; status: Status; activity: string | null; error: string | null; result: any }
+interface Analysis { id: string; options: Values; status: Status; activity: string | null; waiting_for: string | null; error: string | null; result: any }
 /** What an analysis's view works with. `ask` shows the analysis again with other options. */
 interface Inside { run: Run; catalog: Catalog; signal: AbortSignal; options: Values; ask: (options: Values) => void }
 

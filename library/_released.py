@@ -117,7 +117,10 @@ _RENAMED: dict[str, dict[str, str | Callable[[], Any]]] = {
     "worker.engine.analysis.map": {"draw_map": _analysis_function("map")},
     "worker.engine.analysis.selectors": {"compare_selectors": _analysis_function("selectors")},
     "worker.engine.analysis.transfer": {"score_unseen": _analysis_function("transfer")},
-    "worker.engine.evaluation.scorer": {"ROC_AUC": "worker.engine.evaluation.scores:RocAuc.name"},
+    "worker.engine.evaluation.scorer": {
+        "ROC_AUC": "worker.engine.evaluation.scores:RocAuc.name",
+        "Embed": lambda: Callable[[int, bool], Any],
+    },
     "worker.engine.learner": {"Learner": "worker.engine.running.run:Run"},
     "worker.engine.networks": {"build_backbone": lambda: _build_backbone},
     "worker.engine.samples": {"Samples": "worker.engine.running.run:RunSamples"},

@@ -122,9 +122,9 @@ def _load_installed() -> None:
 
 def _sources(data: Any, test: Any, size: int) -> tuple[dict[str, Any], dict[str, Dataset]]:
     """The options that name the data, and what is in memory by those names. A list's later tasks are appended ones."""
-    from retentia.worker.engine.sources.in_memory import as_dataset
+    from retentia.worker.engine.sources.in_memory import as_dataset, is_sample
 
-    is_tasks = isinstance(data, list) and not (data and _is_sample(data[0]))
+    is_tasks = isinstance(data, list) and not (data and is_sample(data[0]))
     tasks, tests = (data, [None] * len(data) if test is None else test) if is_tasks else ([data], [test])
     if not tasks or not isinstance(tests, list) or len(tests) != len(tasks):
         raise source_error("give a list of one task or more, and a test set for each of them or for none.")
@@ -142,15 +142,6 @@ def _sources(data: Any, test: Any, size: int) -> tuple[dict[str, Any], dict[str,
         later = [{"source": name, "name": f"Task {n}" if name in given else None} for n, name in enumerate(names, 1)]
         values |= {"data.scenario": "class", "data.tasks": 1, "data.append": later[1:]}
     return values, given
-
-
-def _is_sample(item: Any) -> bool:
-    """Whether it is (image, label), as in a list that serves as a Dataset, and so not one task's (x, y)."""
-    return (
-        isinstance(item, tuple)
-        and len(item) == 2
-        and (isinstance(item[1], int | str) or not getattr(item[1], "ndim", 1))
-    )
 
 
 def _backbone(module: "nn.Module | None", preset_has: str, has_tables: bool | None) -> str:

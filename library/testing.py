@@ -111,7 +111,9 @@ class _Checks:
 
     def _runs_everywhere(self) -> None:
         tables = {"model.backbone": "mlp", "model.width": 8}
-        variants: dict[str, dict[str, Any]] = {f"with {name}": {"objective.name": name} for name in BUILT_IN.of("objective")}
+        variants: dict[str, dict[str, Any]] = {
+            f"with {name}": {"objective.name": name} for name in BUILT_IN.of("objective")
+        }
         variants |= {"in bfloat16": {"train.precision": "bfloat16"}, "on tables": tables}
         for title, changes in variants.items():
             if changes.keys() & (self._values.keys() - _TINY.keys()):

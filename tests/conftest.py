@@ -51,3 +51,16 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/test.db"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def registry():
+    """Forgets the parts that a test defines or loads."""
+    from retentia.shared.spec.parts import KNOWN
+    from retentia.worker.engine.plugins import loading, parts
+
+    yield
+    loading._KEYS_OF.clear()
+    for part in [part for part in KNOWN if part.code]:
+        KNOWN.remove(part.key)
+        del parts.REGISTRY[part.kind][part.name]

@@ -65,7 +65,7 @@ export async function mountCompare(root, params, signal) {
     if (ids) await results.show("/comparison", { ids, protocol }, null);
     const { table } = results;
     refill(protocols, [ids, table?.protocols], () =>
-      ids && table?.protocols.length ? measureSwitch(table.protocols, table.protocol, show) : null,
+      ids && table?.protocols.length ? measureSwitch(catalog, table.protocols, table.protocol, show) : null,
     );
   }
   await show("");

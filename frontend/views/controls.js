@@ -7,6 +7,7 @@ const ALLOWED = {
   pause: ({ status, requested }) => ["queued", "running"].includes(status) && !requested,
   resume: ({ status }) => ["paused", "failed"].includes(status),
   cancel: ({ status, requested }) => ["queued", "running", "paused"].includes(status) && requested !== "cancel",
+  prune: ({ status }) => ["completed", "cancelled"].includes(status),
 };
 
 /**
@@ -15,11 +16,12 @@ const ALLOWED = {
  * @param {"run" | "experiment"} subject.noun
  * @param {string} subject.path
  * @param {RunSummary[]} subject.runs
+ * @param {boolean} subject.canPrune Whether there may be checkpoints to remove.
  * @param {string} subject.afterDelete Where to go then.
  * @param {HTMLElement} subject.feedback Where a refusal is shown.
  * @param {() => void} subject.refresh
  */
-export function controls({ noun, path, runs, afterDelete, feedback, refresh }) {
+export function controls({ noun, path, runs, canPrune, afterDelete, feedback, refresh }) {
   /** @param {string} text @param {string} kind @param {() => Promise<unknown>} act */
   function button(text, kind, act) {
     const onclick = () => (fill(feedback), act().catch((error) => fill(feedback, notice("error", error.message))));
@@ -40,6 +42,15 @@ export function controls({ noun, path, runs, afterDelete, feedback, refresh }) {
       await steer("cancel");
   }
 
+  async function prune() {
+    const consequence =
+      "Every score stays. A run can then be forked only at its last task, and new analyses show only that encoder.";
+    if (!(await confirmed("Keep only the last checkpoint?", consequence, "Remove the others"))) return;
+    await request("POST", `${path}/prune`);
+    fill(feedback, notice("info", "The earlier checkpoints are removed."));
+    refresh();
+  }
+
   async function remove() {
     if (
       !(await confirmed(`Delete this ${noun}?`, "Its scores and checkpoints are removed for good.", `Delete ${noun}`))
@@ -53,6 +64,7 @@ export function controls({ noun, path, runs, afterDelete, feedback, refresh }) {
     runs.some(ALLOWED.pause) && button("Pause", "", () => steer("pause")),
     runs.some(ALLOWED.resume) && button("Resume", "primary", () => steer("resume")),
     runs.some(ALLOWED.cancel) && button("Cancel", "", cancel),
+    canPrune && runs.some(ALLOWED.prune) && button("Free disk", "", prune),
     button("Delete", "danger", remove),
   ];
 }

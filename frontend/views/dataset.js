@@ -20,7 +20,7 @@ export async function mountDataset(root, { id, ...typed }, signal) {
   if (signal.aborted) return;
   setTitle(dataset.name);
   const isTable = dataset.kind === "table";
-  const options = optionsOf(catalog.schema, "data");
+  const options = optionsOf(catalog, "data");
   const [feedback, preview, columns] = Array.from({ length: 3 }, () => h("div", { class: "stack" }));
   const train = h("a", { class: "button primary", hidden: true }, "Train on this");
   const update = throttled(show, 400, signal);

@@ -7,7 +7,8 @@ import { fill, h, refill } from "../dom.js";
 import { mean, plural, when } from "../format.js";
 import { Live, hasEnded } from "../live.js";
 import { measureNote, measureSwitch, ownMeasure, scoresOf } from "../measures.js";
-import { DASHES, methodColour } from "../theme.js";
+import { methodColour } from "../parts.js";
+import { DASHES } from "../theme.js";
 import { controls } from "./controls.js";
 import { Results } from "./results.js";
 import { runsTable } from "./runs-table.js";
@@ -96,14 +97,24 @@ export async function mountExperiment(root, { id }, signal) {
     refill(
       actions,
       runs.map((run) => [run.status, run.requested]),
-      () => controls({ noun: "experiment", path, runs, afterDelete: "#/", feedback, refresh: live.refresh }),
+      () =>
+        controls({
+          noun: "experiment",
+          path,
+          runs,
+          canPrune: true,
+          afterDelete: "#/",
+          feedback,
+          refresh: live.refresh,
+        }),
     );
     refill(
       protocols,
       measures,
-      () => measures.length > 0 && measureSwitch(measures, chosen, (name) => ((measure = name), live.redraw())),
+      () =>
+        measures.length > 0 && measureSwitch(catalog, measures, chosen, (name) => ((measure = name), live.redraw())),
     );
-    if (results.length) tableNote.textContent = measureNote(chosen, results[0]);
+    if (results.length) tableNote.textContent = measureNote(catalog, chosen, results[0]);
     const rows = runs.map((run) => withLiveScores(run, live.state(run.id), chosen));
     refill(table, rows, () => runsTable(rows, catalog, chosen));
 

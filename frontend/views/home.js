@@ -1,6 +1,6 @@
 import { get, getAgain } from "../api.js";
 import { loadPlotly } from "../charts/plot.js";
-import { card, emptyState, setTitle, statusPill } from "../components.js";
+import { card, emptyState, pluginFailure, setTitle, statusPill } from "../components.js";
 import { fill, h, refill, sleep } from "../dom.js";
 import { plural, when } from "../format.js";
 import { protocolNote, runsTable } from "./runs-table.js";
@@ -71,7 +71,7 @@ function experimentCard(experiment, catalog) {
 
 /** @param {TrainingWorker[]} alive @param {number} queued */
 function workers(alive, queued) {
-  const items = alive.map(({ host, devices, slots, busy }) =>
+  const items = alive.map(({ host, devices, slots, busy, plugins, plugin_failures }) =>
     h(
       "li",
       {},
@@ -83,6 +83,9 @@ function workers(alive, queued) {
         Array.from({ length: slots }, (_, slot) => h("span", { class: slot < busy && "busy" })),
       ),
       h("p", { class: "note" }, `${busy} of ${plural(slots, "slot")} busy`),
+      plugins.length > 0 &&
+        h("p", { class: "note" }, `Plug-ins: ${plugins.map((key) => key.split(":")[1]).join(", ")}`),
+      plugin_failures.map(pluginFailure),
     ),
   );
   const none = h(

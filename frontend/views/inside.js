@@ -3,11 +3,13 @@ import { ApiError, get, getAgain, request } from "../api.js";
 import { loadPlotly } from "../charts/plot.js";
 import { emptyState, heading, setTitle, swatch } from "../components.js";
 import { fill, h, sleep } from "../dom.js";
+import { parse } from "../form.js";
 import { hasEnded } from "../live.js";
-import { methodColour } from "../theme.js";
+import { methodColour, partNamed } from "../parts.js";
 import { showCka, showLandscape, showSelectors, showTransfer, transferPicker } from "./analyses/charts.js";
 import { showDownloads } from "./analyses/downloads.js";
 import { showFeatureMaps } from "./analyses/feature-maps.js";
+import { optionsForm, showAnything } from "./analyses/generic.js";
 import { showMap } from "./analyses/map.js";
 import { runTabs } from "./run-tabs.js";
 
@@ -24,12 +26,22 @@ const VIEWS = {
 
 /** @type {Mount} */
 export async function mountInside(root, { id, kind, ...params }, signal) {
-  if (!Object.hasOwn(VIEWS, kind)) throw new ApiError(404, "There is no such analysis.");
   /** @type {[Run, Catalog, unknown]} */
   const [run, catalog] = await Promise.all([get(`/runs/${id}`), get("/catalog"), loadPlotly()]);
   if (signal.aborted) return;
+  const part = partNamed(catalog, "analysis", kind);
+  if (!part) throw new ApiError(404, "There is no such analysis.");
+  const hasOwnView = Object.hasOwn(VIEWS, kind);
   setTitle(run.label);
-  const options = { ...params, ...(params.sources && { sources: params.sources.split("\n") }) };
+  const typed = Object.entries(params).flatMap(([key, text]) =>
+    parse(text, part.options.properties[key] ?? {})
+      .slice(0, 1)
+      .map((value) => [key, value]),
+  );
+  const options = {
+    ...Object.fromEntries(typed),
+    ...(kind === "transfer" && params.sources && { sources: params.sources.split("\n") }),
+  };
   const ask = (/** @type {Values} */ wanted) => (location.hash = `#/runs/${id}/${kind}?${new URLSearchParams(wanted)}`);
   const inside = { run, catalog, signal, options, ask };
   const body = h("div", { class: "stack", id: "analysis" });
@@ -37,7 +49,8 @@ export async function mountInside(root, { id, kind, ...params }, signal) {
   fill(
     root,
     heading([run.experiment_name, `#/experiments/${run.experiment_id}`], title),
-    runTabs(run, kind),
+    runTabs(run, catalog, kind),
+    !hasOwnView && optionsForm(part, params, ask),
     kind === "transfer" && transferPicker(inside),
     body,
   );
@@ -50,12 +63,12 @@ export async function mountInside(root, { id, kind, ...params }, signal) {
     while (!signal.aborted) {
       analysis = (await getAgain(`/analyses/${analysis.id}`)) ?? analysis;
       if (analysis.result || (hasEnded(analysis) && analysis.error)) break;
-      const doing = analysis.status === "queued" ? "Waiting for a worker." : (analysis.activity ?? "Starting");
+      const doing = analysis.waiting_for ?? analysis.activity ?? "Starting";
       fill(body, emptyState("Working on it…", [doing, h("br"), "You can leave this page; the result is kept."]));
       await sleep(500);
     }
     if (signal.aborted) return;
-    if (analysis.result) VIEWS[kind](body, analysis, inside);
+    if (analysis.result) (hasOwnView ? VIEWS[kind] : showAnything)(body, analysis, inside);
     else fill(body, emptyState("This analysis failed", analysis.error, again));
   } catch (error) {
     if (!(error instanceof ApiError && [409, 422].includes(error.status))) throw error;

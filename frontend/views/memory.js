@@ -33,11 +33,11 @@ export const samplesOf = (runId, stored, control) =>
 function thumbnails(runId, { samples, strip }, control) {
   const src = `${API}/runs/${runId}/thumbnails/${strip}`;
   const figures = samples.map((sample, place) => {
-    const { index, label, radius } = sample;
+    const { index, id, label, radius } = sample;
     const picture = windowOn(src, place, samples.length, label);
     return h(
       "figure",
-      { title: `${label}, sample ${index}${radius == null ? "" : `, noise radius ${radius.toPrecision(3)}`}` },
+      { title: `${label}, sample ${id ?? index}${radius == null ? "" : `, noise radius ${radius.toPrecision(3)}`}` },
       control ? h("label", {}, picture, control(sample)) : picture,
       h(
         "figcaption",
@@ -58,9 +58,10 @@ function rows({ samples }, columns, control) {
       "tr",
       {},
       h("th", {}, control?.(sample), sample.label),
+      h("td", { class: "muted" }, sample.id ?? sample.index),
       noisy && h("td", {}, sample.radius?.toFixed(3)),
       sample.cells?.map((cell) => h("td", {}, cell)),
     ),
   );
-  return table(["Class", ...(noisy ? ["Noise radius"] : []), ...columns], body, "rows");
+  return table(["Class", "Row", ...(noisy ? ["Noise radius"] : []), ...columns], body, "rows");
 }

@@ -1,18 +1,22 @@
 import { ApiError, get, request } from "../api.js";
-import { card, commandBox, notice, setTitle, swatch } from "../components.js";
+import { card, commandBox, notice, pluginFailure, setTitle, swatch } from "../components.js";
 import { fill, h, refill, throttled } from "../dom.js";
 import { field, labelOf, optionsOf, parse, showProblems } from "../form.js";
-import { duration, plural } from "../format.js";
-import { methodColour } from "../theme.js";
+import { duration, plural, size } from "../format.js";
+import { CHOSEN_BY, methodColour, partsOf } from "../parts.js";
 
 const GROUPS = {
   method: "Method",
+  selector: "Selector",
   data: "Data",
+  source: "Source",
   objective: "Objective",
   model: "Network",
+  backbone: "Backbone",
   train: "Training",
   augment: "Views",
   evaluation: "Scoring",
+  score: "Score",
 };
 const UP_FRONT = ["data.source"];
 const COMMANDS_SHOWN = 8;
@@ -41,7 +45,7 @@ export async function mountNew(root, params, signal) {
   const presets = catalog.presets.map((choice) =>
     tick("radio", "preset", choice, choice.name === preset, null, () => choosePreset(choice.name)),
   );
-  const methodTicks = catalog.methods.map((choice) =>
+  const methodTicks = partsOf(catalog, "method").map((choice) =>
     tick("checkbox", "method", choice, ticked.has(choice.name), swatch(methodColour(catalog, choice.name)), (on) => {
       ticked[on ? "add" : "delete"](choice.name);
       showFields();
@@ -79,7 +83,7 @@ export async function mountNew(root, params, signal) {
     ),
     h("aside", { class: "sticky" }, card({ title: "3. Launch" }, summary, launch, commands)),
   );
-  fill(root, h("h1", {}, "New experiment"), form);
+  fill(root, h("h1", {}, "New experiment"), catalog.plugin_failures.map(pluginFailure), form);
   await choosePreset(preset);
 
   /** @param {string} name */
@@ -120,8 +124,21 @@ export async function mountNew(root, params, signal) {
   /** @param {string} key @param {string} label @param {Values} property @param {string} fallback @param {Choice[]} [choices] */
   function input(key, label, property, fallback, choices) {
     /** @param {string} text */
-    const onChange = (text) => ((typed[key] = text), key === "objective.name" ? showFields() : check());
+    function onChange(text) {
+      const before = JSON.stringify(chosenParts());
+      typed[key] = text;
+      return JSON.stringify(chosenParts()) === before ? check() : showFields();
+    }
     return field({ key, label, property, fallback, choices, onChange, text: typed[key] ?? "" });
+  }
+
+  /** The parts that the user has named, by kind. @returns {Record<string, string[]>} */
+  function chosenParts() {
+    const named = Object.entries(CHOSEN_BY).map(([kind, key]) => [
+      kind,
+      partsOf(catalog, kind).flatMap(({ name }) => (typed[key]?.split(" ").includes(name) ? [name] : [])),
+    ]);
+    return { ...Object.fromEntries(named), method: methods() };
   }
 
   async function showFields() {
@@ -147,9 +164,9 @@ export async function mountNew(root, params, signal) {
     const byGroup = Object.entries(GROUPS).map(([group, title]) => ({
       title,
       own: optionsOf(
-        catalog.schema,
+        catalog,
         group,
-        group === "method" ? methods() : objectivesTyped.length ? objectivesTyped : [objective],
+        group === "objective" && !objectivesTyped.length ? [objective] : chosenParts()[group],
       ),
     }));
     const upFront = byGroup.flatMap(({ own }) => own).filter(({ key }) => UP_FRONT.includes(key));
@@ -173,7 +190,12 @@ export async function mountNew(root, params, signal) {
           .map(({ key, property, owners }) => {
             const whose = key.startsWith("method.") && owners.length < ticked.size;
             const titles = catalog.methods.filter(({ name }) => owners.includes(name)).map((choice) => choice.title);
-            return input(key, labelOf(key) + (whose ? ` (${titles.join(", ")})` : ""), property, fallback(key));
+            return input(
+              key,
+              labelOf(key) + (whose ? ` (${titles.join(", ")})` : ""),
+              property,
+              fallback(key) || String(property.default ?? ""),
+            );
           });
         return fields.length > 0 && h("fieldset", {}, h("legend", {}, title), h("div", { class: "fields" }, fields));
       }),
@@ -230,7 +252,7 @@ export async function mountNew(root, params, signal) {
     if (plan.problems.length) return refuse(plan.problems);
     showProblems(form, []);
     const swept = Object.entries(body().grid).filter(([key]) => key !== "method.name");
-    refill(summary, [plan.name, plan.runs.length, plan.seconds, swept], () => [
+    refill(summary, [plan.name, plan.runs.length, plan.seconds, plan.disk?.needed, plan.disk?.warning, swept], () => [
       h("p", {}, h("strong", {}, plural(plan.runs.length, "run")), ` · ${plan.name}`),
       swept.map(([key, values]) =>
         h("p", { class: "note" }, `${labelOf(key === "objective.name" ? "objective" : key)}: ${values.join(", ")}`),
@@ -242,6 +264,13 @@ export async function mountNew(root, params, signal) {
           ? "No earlier run to estimate the time from."
           : `About ${duration(plan.seconds)}, going by earlier runs.`,
       ),
+      plan.disk &&
+        h(
+          "p",
+          { class: "note" },
+          `${plan.disk.is_complete ? "About" : "More than"} ${size(plan.disk.needed)} of disk.`,
+        ),
+      plan.disk?.warning && notice("warning", plan.disk.warning),
     ]);
     const lines = plan.runs.slice(0, COMMANDS_SHOWN).map(({ command }) => command);
     if (plan.runs.length > COMMANDS_SHOWN) lines.push(`# and ${plan.runs.length - COMMANDS_SHOWN} more`);
@@ -271,7 +300,7 @@ export async function mountNew(root, params, signal) {
 }
 
 /**
- * @param {"radio" | "checkbox"} type @param {string} name @param {Choice} choice @param {boolean} checked
+ * @param {"radio" | "checkbox"} type @param {string} name @param {Choice & {available?: boolean}} choice @param {boolean} checked
  * @param {Child} mark @param {(on: boolean) => void} onChange
  */
 function tick(type, name, choice, checked, mark, onChange) {
@@ -282,6 +311,11 @@ function tick(type, name, choice, checked, mark, onChange) {
     { class: "choice" },
     h("strong", {}, mark, choice.title),
     box,
-    h("span", { class: "note" }, choice.description),
+    h(
+      "span",
+      { class: "note" },
+      choice.description,
+      choice.available === false && h("em", {}, " No worker has this plug-in now; its runs will wait."),
+    ),
   );
 }

@@ -6,7 +6,7 @@ import { h, refill } from "../dom.js";
 import { labelOf } from "../form.js";
 import { duration, score, signed } from "../format.js";
 import { measureNote, namesUnder } from "../measures.js";
-import { methodColour } from "../theme.js";
+import { methodColour } from "../parts.js";
 
 const FORMATS = { csv: "CSV", markdown: "Markdown", latex: "LaTeX" };
 const AGAINST = ["Untrained", "Task 1 only", "Finetune"];
@@ -83,7 +83,7 @@ export class Results {
             ),
         ],
     );
-    const method = `${measureNote(protocol, { scored_on: scored_on.join(" or ") })} Mean ± sample standard deviation over n completed seeds. `;
+    const method = `${measureNote(this.catalog, protocol, { scored_on: scored_on.join(" or ") })} Mean ± sample standard deviation over n completed seeds. `;
     const marks =
       "Differences are paired by seed, with a 95% interval: ▲ better, ▼ worse, ≈ within the seeds' noise, ? one seed.";
     refill(this.body, this.table, () =>

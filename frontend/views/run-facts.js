@@ -80,6 +80,7 @@ export function provenance(run, result) {
               .join(", "),
           ],
           ["Data hash", origin.data_hash],
+          ...Object.entries(origin.plugins ?? {}).map(([key, code]) => [`Code of ${key.replace(":", " ")}`, code]),
         ]
       : []
   );

@@ -24,7 +24,7 @@ import { fill, h, refill } from "../dom.js";
 import { duration, whole } from "../format.js";
 import { Live, hasEnded } from "../live.js";
 import { measureNote, measureSwitch, scoresOf } from "../measures.js";
-import { methodColour } from "../theme.js";
+import { methodColour } from "../parts.js";
 import { controls } from "./controls.js";
 import { curationCard } from "./curation.js";
 import { memoryGallery } from "./memory.js";
@@ -74,7 +74,7 @@ export async function mountRun(root, { id }, signal) {
       protocols,
       actions,
     ]),
-    runTabs(first, ""),
+    runTabs(first, catalog, ""),
     feedback,
     progress,
     notices,
@@ -122,9 +122,17 @@ export async function mountRun(root, { id }, signal) {
     const reading = state.progress?.total_steps ? state.progress : run.progress;
 
     refill(status, [run.status, run.requested], () => statusPill(run));
-    refill(actions, [run.status, run.requested, result?.accuracy.length], () => [
+    refill(actions, [run.status, run.requested, run.checkpoints, result?.accuracy.length], () => [
       steeringButtons(run, result, catalog, signal),
-      controls({ noun: "run", path, runs: [run], afterDelete: "#/", feedback, refresh: live.refresh }),
+      controls({
+        noun: "run",
+        path,
+        runs: [run],
+        canPrune: run.checkpoints.length > 1,
+        afterDelete: "#/",
+        feedback,
+        refresh: live.refresh,
+      }),
     ]);
     const isCurating = result && run.curating && run.curating === state.memory.length;
     refill(curation, [isCurating, run.curating], () =>
@@ -158,10 +166,10 @@ export async function mountRun(root, { id }, signal) {
 
     const measures = Object.keys(scoresOf(result));
     refill(protocols, measures, () =>
-      measureSwitch(measures, measure, (chosen) => ((measure = chosen), live.redraw())),
+      measureSwitch(catalog, measures, measure, (chosen) => ((measure = chosen), live.redraw())),
     );
     refill(tasks, result.health, () => taskTable(result));
-    accuracyNote.textContent = measureNote(measure, result);
+    accuracyNote.textContent = measureNote(catalog, measure, result);
     const provisional = state.preview?.rows[measure];
     const width = accuracy.element.clientWidth;
     const range = accuracyRange([scores.untrained, ...scores.accuracy, provisional ?? []]);

@@ -2,7 +2,7 @@ import { activity, pace, progressBar, statusPill, swatch, table } from "../compo
 import { h } from "../dom.js";
 import { plural, score } from "../format.js";
 import { namesUnder } from "../measures.js";
-import { methodColour } from "../theme.js";
+import { methodColour } from "../parts.js";
 
 /** Runs with their progress and scores, for the home page and an experiment's. @param {RunSummary[]} runs @param {Catalog} catalog */
 export function runsTable(runs, catalog, measure = "") {

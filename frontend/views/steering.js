@@ -3,10 +3,12 @@ import { ApiError, request } from "../api.js";
 import { notice, select } from "../components.js";
 import { fill, h } from "../dom.js";
 import { field, labelOf, optionsOf, parse, showProblems } from "../form.js";
+import { partNamed } from "../parts.js";
 
 /** @param {Run} run @param {Result | null} result @param {Catalog} catalog @param {AbortSignal} signal */
 export function steeringButtons(run, result, catalog, signal) {
-  if (!result?.accuracy.length || run.method === "multitask") return null;
+  if (!result || !run.checkpoints.length || partNamed(catalog, "method", run.method)?.facts.needs_all_tasks)
+    return null;
   return [
     h("button", { onclick: () => forkDialog(run, result, catalog, signal) }, "Fork"),
     run.status === "completed" && h("button", { onclick: () => appendDialog(run, catalog, signal) }, "Append a task"),
@@ -15,13 +17,17 @@ export function steeringButtons(run, result, catalog, signal) {
 
 /** @param {Run} run @param {Result} result @param {Catalog} catalog @param {AbortSignal} signal */
 function forkDialog(run, result, catalog, signal) {
-  const finished = result.tasks.slice(0, result.accuracy.length);
-  const boundaries = Object.fromEntries(finished.map(({ name }, index) => [index + 1, `${index + 1}: ${name}`]));
+  const boundaries = Object.fromEntries(
+    run.checkpoints.map((task) => [task, `${task}: ${result.tasks[task - 1].name}`]),
+  );
   const methods = Object.fromEntries(catalog.methods.map(({ name, title }) => [name, title]));
-  let [afterTask, method] = [Math.max(1, Math.min(finished.length, result.tasks.length - 1)), run.method];
+  let [afterTask, method] = [
+    run.checkpoints.findLast((task) => task < result.tasks.length) ?? run.checkpoints[0],
+    run.method,
+  ];
   /** @type {Record<string, string>} */
   const typed = {};
-  const groups = () => ["method", "train", "augment"].map((group) => optionsOf(catalog.schema, group, [method]));
+  const groups = () => ["method", "train", "augment"].map((group) => optionsOf(catalog, group, [method]));
   const [own, others] = [h("div", { class: "fields" }), h("div", { class: "fields" })];
   const unedited = h("input", { type: "checkbox" });
 
@@ -80,9 +86,9 @@ function forkDialog(run, result, catalog, signal) {
 
 /** @param {Run} run @param {Catalog} catalog @param {AbortSignal} signal */
 function appendDialog(run, catalog, signal) {
-  const { data, model } = run.spec;
+  const { data } = run.spec;
   const properties = Object.entries(catalog.schema.$defs.AppendedTask.properties).filter(
-    ([key]) => key !== "rotation" || model.backbone !== "mlp",
+    ([key]) => key !== "rotation" || run.modality === "images",
   );
   /** @type {Record<string, string>} */
   const typed =

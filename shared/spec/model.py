@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, Field, JsonValue, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from retentia.shared.spec.base import Options
 from retentia.shared.spec.data import DataOptions, Seed
@@ -31,13 +31,13 @@ class Spec(Options):
     train: TrainOptions = TrainOptions()
     augment: AugmentOptions = AugmentOptions()
     evaluation: EvaluationOptions = EvaluationOptions()
-    selector: dict[str, JsonValue] = Field({})
+    selector: dict[str, Any] = Field({})
     """The options of `method.selector`, if it has any."""
-    backbone: dict[str, JsonValue] = Field({})
+    backbone: dict[str, Any] = Field({})
     """The same for `model.backbone`."""
-    source: dict[str, JsonValue] = Field({})
+    source: dict[str, Any] = Field({})
     """The same for `data.source`."""
-    score: dict[str, JsonValue] = Field({})
+    score: dict[str, Any] = Field({})
     """The same for `evaluation.protocol`."""
 
     @field_validator(*CHOSEN_BY, mode="before")

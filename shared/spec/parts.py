@@ -31,7 +31,6 @@ CHOSEN_BY: dict[Kind, str] = {
 """The option that names a run's part of each kind. The part's own options are then KIND.OPTION."""
 NAMED_IN: dict[Kind, str] = {"method": "name", "objective": "name", "analysis": "kind"}
 """The kinds whose options hold the part's name, and the field that does."""
-PLUGIN_TAG = "plug-in"
 BUILTIN_FILE = Path(__file__).with_name("builtin_parts.json")
 
 
@@ -166,8 +165,8 @@ def any_options(kind: Kind) -> Any:
 
     def tag(value: Any) -> str:
         name = value.get(field) if isinstance(value, dict) else getattr(value, field, None)
-        return name if isinstance(name, str) and name in built_in else PLUGIN_TAG
+        return name if isinstance(name, str) and name in built_in else "plug-in"
 
-    models = {name: part.model for name, part in built_in.items()} | {PLUGIN_TAG: plugin}
+    models = {name: part.model for name, part in built_in.items()} | {"plug-in": plugin}
     tagged = tuple(Annotated[model, Tag(name)] for name, model in models.items())
     return Annotated[Union[tagged], Discriminator(tag)]  # noqa: UP007 (the members are not known until now)

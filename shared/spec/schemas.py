@@ -1,8 +1,9 @@
 """From a JSON Schema that pydantic wrote, back to a model that checks the same types and bounds."""
 
+import json
 from typing import Annotated, Any, Literal, Union
 
-from pydantic import Field, JsonValue, create_model
+from pydantic import BeforeValidator, Field, JsonValue, create_model
 
 from retentia.shared.spec.base import Options
 from retentia.shared.spec.groups import MemoryEdit
@@ -49,7 +50,11 @@ def _type_of(schema: Schema, definitions: Schema) -> Any:
         named = definitions[reference]
         return MemoryEdit if reference == MemoryEdit.__name__ else _type_of(named, {}) if "enum" in named else kind
     if "const" in schema or "enum" in schema:
-        return Literal[tuple(schema.get("enum") or [schema["const"]])]
+        allowed = schema.get("enum") or [schema["const"]]
+        if all(isinstance(value, str) for value in allowed):
+            return Literal[tuple(allowed)]
+        by_text = {json.dumps(value): value for value in allowed}  # As typed on a command line.
+        return Annotated[Literal[tuple(allowed)], BeforeValidator(lambda given: by_text.get(str(given), given))]
     if "anyOf" in schema:
         return Union[tuple(_type_of(one, definitions) for one in schema["anyOf"])]  # noqa: UP007
     if schema.get("type") == "array":

@@ -15,7 +15,7 @@ FOLDERS = ["backend", "frontend", "migrations", "shared", "worker"]
 
 def test_an_installed_wheel_serves_the_page_and_finishes_a_run(tmp_path):
     source, environment = tmp_path / "source", tmp_path / "environment"
-    for folder in FOLDERS:  # A copy, since a build leaves files behind.
+    for folder in [*FOLDERS, "library"]:  # A copy, since a build leaves files behind.
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for file in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / file, source)
@@ -33,6 +33,7 @@ def test_an_installed_wheel_serves_the_page_and_finishes_a_run(tmp_path):
         return {path.relative_to(root) for path in found}
 
     assert files(packages / "retentia") == files(source)
+    assert (packages / "retentia" / "py.typed").exists()
     with Deployment(tmp_path) as deployment:
         (run,) = deployment.serve(program=environment / "bin" / "retentia").launch(STEADY | {"train.epochs": 1})
         assert deployment.client.get(f"{deployment.url}/static/charts/plot.js").status_code == 200

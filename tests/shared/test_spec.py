@@ -6,8 +6,11 @@ from retentia.shared.errors import InputError
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.assignments import format_assignment, parse_assignments
 from retentia.shared.spec.grid import expand
-from retentia.shared.spec.overrides import KEYS, METHODS, OBJECTIVES
+from retentia.shared.spec.overrides import known_keys
+from retentia.shared.spec.parts import BUILT_IN
 from retentia.shared.spec.presets import PRESETS
+
+METHODS, OBJECTIVES = BUILT_IN.of("method"), BUILT_IN.of("objective")
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -15,7 +18,7 @@ def test_every_preset_resolves_for_every_method_and_uses_only_real_keys(preset):
     for method in METHODS:
         assert resolve(preset, {"method.name": method}).method.name == method
     tuned = {key for values in PRESETS[preset].tuning.values() for key in values}
-    assert tuned | PRESETS[preset].values.keys() <= KEYS
+    assert tuned | PRESETS[preset].values.keys() <= known_keys()
     assert {part for name in PRESETS[preset].tuning for part in name.split("+")} <= {*METHODS, *OBJECTIVES}
 
 

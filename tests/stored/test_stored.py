@@ -8,6 +8,7 @@ import pytest
 
 from retentia.shared.result import Result
 from support.deployment import Deployment
+from support.programs import wait_for
 
 
 def assert_holds(now, then, where):
@@ -43,3 +44,13 @@ def test_a_stored_home_opens_and_resumes(archive, tmp_path):
         steps = [event["step"] for _, kind, event in deployment.events(paused["id"]) if kind == "losses"]
         assert steps == sorted(set(steps)) and steps[-1] == result["steps"]
         assert len(deployment.wait_for_status(fork, "completed")["result"]["accuracy"]) == 2
+
+        images = paused["parent_id"]
+        asked = api.post(f"/runs/{images}/analyses", json={"kind": "map"}).json()["id"]
+        frames = wait_for(lambda: api.get(f"/analyses/{asked}").json()["result"], "the analysis")["frames"]
+        assert [len(frame["stored"]) for frame in frames] == [0, 6, 12, 18]
+        told = [event["result"] for _, kind, event in deployment.events(images) if kind == "result"]
+        assert_holds(told[-1], expected["replies"][f"/runs/{images}"]["result"], "the last event")
+        assert api.post(f"/runs/{images}/prune").json()["checkpoints"] == [3]
+        longer = api.post(f"/runs/{images}/append", json={"rotation": 90}).json()["id"]
+        assert len(deployment.wait_for_status(longer, "completed")["result"]["accuracy"]) == 4

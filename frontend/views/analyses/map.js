@@ -7,7 +7,7 @@ import { categoryColour, themeColour } from "../../theme.js";
 const MOST_IN_LEGEND = 20;
 const CELLS_ON_HOVER = 8;
 
-/** @typedef {{index: number, task: number, label: string, table?: number, cells?: string[]}} Sample */
+/** @typedef {{index: number, id?: string, task: number, label: string, table?: number, cells?: string[]}} Sample */
 /** @typedef {{x: number[], y: number[], stored: number[], neighbours: number[][]}} Frame */
 
 /** @param {HTMLElement} root @param {Analysis} analysis @param {Inside} inside */
@@ -62,13 +62,13 @@ export function showMap(root, { id, result }, { signal, run }) {
 
   /** @param {number} place @returns {Child} */
   function describe(place) {
-    const { label, task, index, cells, table: own } = samples[place];
+    const { label, task, index, id = index, cells, table: own } = samples[place];
     const row = cells
       ?.slice(0, CELLS_ON_HOVER)
       .map((cell, at) => h("p", { class: "note" }, `${tables[own ?? 0][at]}: ${cell}`));
     return [
       !cells && picture(place),
-      h("div", {}, h("strong", {}, label), h("p", { class: "note" }, `Task ${task + 1}, sample ${index}`), row),
+      h("div", {}, h("strong", {}, label), h("p", { class: "note" }, `Task ${task + 1}, sample ${id}`), row),
     ];
   }
 
@@ -77,16 +77,12 @@ export function showMap(root, { id, result }, { signal, run }) {
     chosen = place;
     const rows = frames.map(({ neighbours }, at) => {
       const found = neighbours[place].map((other) => {
-        const { label, cells, index } = samples[other];
+        const { label, cells, index, id = index } = samples[other];
         const button = {
           class: label === samples[place].label ? "neighbour" : "neighbour other",
           title: cells?.join(", ") ?? label,
         };
-        return h(
-          "td",
-          {},
-          h("button", { ...button, onclick: () => choose(other) }, cells ? `#${index}` : picture(other)),
-        );
+        return h("td", {}, h("button", { ...button, onclick: () => choose(other) }, cells ? `#${id}` : picture(other)));
       });
       return h("tr", {}, h("th", {}, stages[at].replace("After task", "Task")), found);
     });

@@ -66,6 +66,7 @@ def test_the_exported_program_and_embeddings_give_the_runs_score(run):
     assert [row[2:4] for row in rows] == [
         ("test" if t else "train", str(y)) for t, y in zip(data.is_test, data.y, strict=True)
     ]
+    assert [row[5] for row in rows] == [f"train/{n}" for n in range(96)] + [f"test/{n}" for n in range(36)]
     stored = safetensors.torch.load_file(run.folder / "export/encoder.safetensors")
     torch.testing.assert_close(stored, dict(run.trainer.method.encoder.state_dict()), atol=0, rtol=0)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from retentia.shared.checkpoints import share_checkpoints
 from retentia.shared.errors import InputError
 from retentia.shared.events import Losses, MemoryChanged
-from retentia.shared.runs import share_checkpoints
 from retentia.shared.spec.forks import fork_spec
 from retentia.worker.engine.evaluation.scorer import Scorer
 from retentia.worker.engine.methods import METHODS

@@ -10,20 +10,15 @@ import torch
 from scipy.stats import chisquare
 from torch.nn.functional import cosine_similarity, normalize
 
-from retentia.shared.spec.overrides import METHODS as OPTIONS
-from retentia.shared.spec.overrides import OBJECTIVES
 from retentia.shared.spec.training import TrainOptions
 from retentia.worker.engine.learning.memory import Memory
 from retentia.worker.engine.learning.schedule import Stage, StagePlan
 from retentia.worker.engine.methods import METHODS, edsr
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
+from retentia.worker.engine.objectives import OBJECTIVES
 from retentia.worker.engine.running.trainer import Trainer
 from support.data import make_images, write_unlike_tables
 from support.engine import sequence_of, spy, tiny_spec, trained, trainer_for, weights
-
-
-def test_every_method_with_options_has_code():
-    assert METHODS.keys() == OPTIONS.keys()
 
 
 @pytest.mark.parametrize("kind", ["images", "tables"])
@@ -37,7 +32,7 @@ def test_every_method_runs_with_every_objective(method, kind, images, tmp_path):
         result = trainer_for(tiny_spec(source, method, objective, **values), tmp_path / objective).run()
         assert len(result.accuracy) == (1 if method == "multitask" else 3)
         assert all(0 <= score <= 100 for score in result.accuracy[-1])
-        assert sum(map(len, result.memory)) == (18 if "memory" in OPTIONS[method].model_fields else 0)
+        assert sum(map(len, result.memory)) == (18 if "memory" in METHODS[method].Options.model_fields else 0)
 
 
 def test_after_two_tasks_no_two_methods_have_the_same_weights(images, tmp_path):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from retentia.shared.spec.overrides import OBJECTIVES as OPTIONS
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.objectives import OBJECTIVES
 
@@ -14,7 +13,7 @@ A, B = np.random.default_rng(0).normal(size=(2, 5, 4))
 
 
 def objective(name):
-    return OBJECTIVES[name](OPTIONS[name](), ModelOptions(embedding=4, predictor=32), 4).double()
+    return OBJECTIVES[name](OBJECTIVES[name].Options(), ModelOptions(embedding=4, predictor=32), 4).double()
 
 
 def cos(a, b):

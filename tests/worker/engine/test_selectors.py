@@ -5,9 +5,11 @@ from sklearn.decomposition import PCA
 from torch.nn.functional import normalize
 
 from retentia.worker.engine.methods.selection import noise_radii
-from retentia.worker.engine.selectors import SELECTORS
+from retentia.worker.engine.plugins.parts import registered
 from retentia.worker.engine.selectors.base import Candidates
 from retentia.worker.engine.selectors.entropy import log_determinant
+
+SELECTORS = registered("selector")
 
 
 def features(count=40, width=6, seed=0):
@@ -18,7 +20,7 @@ def select(name, z, count, jitter=None):
     scale = torch.zeros(len(z)) if jitter is None else jitter
     signs = torch.tensor([1.0, -1.0] * 3)[None, :, None]
     candidates = Candidates(z, 2, lambda views, rng: z[:, None] + signs * scale[:, None, None])
-    return SELECTORS[name](candidates, count, np.random.default_rng(0)).tolist()
+    return SELECTORS[name]()(candidates, count, np.random.default_rng(0)).tolist()
 
 
 def entropy(rows, slots):

@@ -56,9 +56,11 @@ class Samples:
 
     tasks: list[Task]
     """Every task, with the indices of its samples that are within reach as `train`."""
+    train: Indices
+    """All of those."""
 
     def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
-        self.description, self.device = description, device
+        self.description, self.encoding, self.device = description, description.encoding, device
         self.modality = modality_for(description, spec, device)
         self.views = self.modality.views
         self._anchor = torch.empty(0, device=device)
@@ -73,6 +75,7 @@ class Samples:
             np.concatenate([_NONE, *(getattr(one, name) for one in self.sets)]) for name in ("indices", "tasks", "y")
         )
         self._indices, self._places = np.unique(indices, return_index=True)
+        self.train = self._indices[task_of[self._places] >= 0]
         self.tasks = [
             Task(task.name, task.classes, self._indices[task_of[self._places] == number], _NONE)
             for number, task in enumerate(self.description.tasks)

@@ -19,7 +19,7 @@ class SI(Method, name="si", colour="#d55e00"):
     """Slows the weights that mattered to earlier tasks."""
 
     needs_own_past = True
-    backbone_copies = 3
+    backbone_copies = 2
 
     class Options(MethodOptions):
         strength: float = Field(100, ge=0, le=1e9)

@@ -28,7 +28,6 @@ class RunSamples(Samples):
         self.whole = SampleSet(np.arange(len(data.y)), data.ids, task_of, data.y, data.x)
         self.show(self.whole)
         self.data, self.tasks, self.summaries = data, sequence.tasks, sequence.summaries
-        self.train = np.concatenate([task.train for task in self.tasks])
 
 
 class Run(Learner):

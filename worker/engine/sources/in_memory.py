@@ -36,6 +36,17 @@ def as_dataset(data: Any, size: int, test: Any = None) -> Dataset:
     return Dataset(x, y, classes, is_test, domain, domains, tables, names=ids)
 
 
+def is_sample(item: Any) -> bool:
+    """Whether an item of a list is one image, perhaps with its label, and so not a whole task's data."""
+    if isinstance(item, Mapping):
+        return "image" in item or "img" in item
+    if isinstance(item, tuple):
+        return len(item) == 2 and (isinstance(item[1], int | str) or getattr(item[1], "ndim", 1) == 0)
+    shape = getattr(item, "shape", ())
+    has_channels = len(shape) == 3 and {shape[0], shape[2]} & {1, 3, 4}
+    return isinstance(item, Image) or bool(has_channels) or (len(shape) == 2 and shape[0] == shape[1])
+
+
 def _columns(data: Any, size: int) -> dict[str, Any]:
     if isinstance(data, Mapping):
         given = dict(data)
