@@ -2,14 +2,13 @@
 
 import sys
 
-import httpx
+import retentia
 
-api = httpx.Client(base_url=f"{sys.argv[1]}/api/v1", timeout=None)
+client = retentia.Client(sys.argv[1])
 options = dict(assignment.split("=", 1) for assignment in sys.argv[2:])
-request = {"preset": "demo", "set": options, "grid": {"method.name": ["finetune", "edsr"]}, "seeds": [0, 1]}
-experiment = api.post("/experiments", json=request).raise_for_status().json()["id"]
-api.get(f"/experiments/{experiment}/events")  # The stream ends when every run has.
-table = api.get(f"/experiments/{experiment}/table").json()
+experiment = client.launch("demo", options, grid={"method.name": ["finetune", "edsr"]}, seeds=[0, 1])
+client.wait(experiment)
+table = client.table(experiment)
 for row in table["rows"]:
     print(f"{row['label']}: {row['acc_mean']:.2f} ± {row['acc_std']:.2f}")
 print(table["verdict"])

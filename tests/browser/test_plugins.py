@@ -67,6 +67,7 @@ def test_an_installed_method_is_swept_killed_compared_and_outlives_its_package(p
         expect(page.locator(".progress")).to_contain_text(
             "Waiting for a worker that has the plug-in for the method anchored"
         )
+        page.goto("about:blank")
 
 
 def test_other_parts_bring_their_fields_their_score_and_their_tab(page, tmp_path):

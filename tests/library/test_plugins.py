@@ -1,9 +1,11 @@
 """A part in one file has all that a built-in one has."""
 
 import random
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -238,3 +240,16 @@ def test_a_parts_own_validator_runs_and_options_come_from_its_bases(images):
     assert retentia.Spec(method=Picky.Options(name="picky", sizes=[4])).method.sizes == [4]
     with pytest.raises(retentia.InputError, match=r"method\.sizes: use even sizes"):
         retentia.train(tiny_spec(images, "picky", method__sizes=[3]))
+
+
+def test_the_guides_examples_work_as_they_are_written(tmp_path):
+    guide = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+    (file := tmp_path / "guide.py").write_text("\n\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)))
+    retentia.load_plugins(file)
+    for method in ("shrunk", "rehearsal"):
+        check_method(method)
+    chosen = {"objective.name": "my-byol", "method.selector": "central", "model.backbone": "one-layer"}
+    chosen |= {"data.source": "plain-digits", "data.per_class": 10, "evaluation.protocol": "nearest"}
+    assert retentia.train("demo", TINY | chosen, tmp_path / "run").acc > 50
+    found = analyse(ANALYSIS_OPTIONS.validate_python({"kind": "norms"}), tmp_path / "run", tmp_path / "norms")
+    assert len(set(found["series"]["Norm"])) == 4
