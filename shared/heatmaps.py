@@ -14,14 +14,14 @@ def heatmaps(scores: Scores, tasks: Sequence[str], learned: Sequence[int], scale
             if value is None:
                 return "<td></td>"
             strength = 0.06 + 0.6 * (value - limits[0]) / (limits[1] - limits[0])
-            return f'<td style="background: rgba({rgb}, {strength:.2f})">{value:.1f}</td>'
+            return f'<td style="padding: 4px 8px; background: rgba({rgb}, {strength:.2f})">{value:.1f}</td>'
 
         heading = "".join(f'<th title="{escape(name)}">{number}</th>' for number, name in enumerate(tasks, 1))
         body = "".join(
             f"<tr><th>After {count}</th>{''.join(map(cell, row))}</tr>"
             for count, row in zip(learned, rows, strict=False)
         )
-        return f'<table class="heatmap"><caption>{title}</caption><tr><th></th>{heading}</tr>{body}</table>'
+        return f'<table class="heatmap"><caption style="white-space: nowrap">{title}</caption><tr><th></th>{heading}</tr>{body}</table>'
 
     accuracy = value_range(row for one in scale for row in one.accuracy)
     forgetting = value_range([[0], *(row for one in scale for row in one.forgetting)])

@@ -1,6 +1,5 @@
 """What a method is. Its defaults are Finetune."""
 
-import colorsys
 import re
 import zlib
 from dataclasses import dataclass, field
@@ -26,6 +25,7 @@ from retentia.worker.engine.objectives.base import Objective
 from retentia.worker.engine.plugins.parts import Part, part_class
 
 Losses = dict[str, Tensor]
+_SPARE_COLOURS = ("#e6194b", "#f032e6", "#00c2d1", "#a4d400", "#ff8fb8", "#c49bff", "#e0c800")  # No built-in has these.
 
 
 @dataclass
@@ -97,7 +97,7 @@ class Method(nn.Module, Part):
         """`colour` is the method's on the page, as #rrggbb. By default its name decides."""
         if colour and not re.fullmatch("#[0-9a-fA-F]{6}", colour):
             raise ValueError(f"A colour is written like #2b83d6, and {colour!r} is not.")
-        cls.colour = colour or _colour_of(others.get("name", ""))
+        cls.colour = colour or _SPARE_COLOURS[zlib.crc32(others.get("name", "").encode()) % len(_SPARE_COLOURS)]
         if "lessons" in vars(cls):  # The hook's name in the first release.
             cls.plan_stages = cls.lessons  # type: ignore[method-assign]
         cls.lessons = cls.plan_stages
@@ -216,8 +216,3 @@ class Method(nn.Module, Part):
     # The first release's names.
     lessons = plan_stages
     run = property(lambda self: self.forward_pass, lambda self, run: setattr(self, "forward_pass", run))
-
-
-def _colour_of(name: str) -> str:
-    hue = zlib.crc32(name.encode()) % 360 / 360
-    return "#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, 0.47, 0.72)).hex()
