@@ -3,30 +3,33 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from sqlalchemy import select
 
 from retentia.backend.services import Services
-from retentia.shared.data.archive import unpack
-from retentia.shared.data.cells import TABLE_SUFFIXES
-from retentia.shared.data.dataset import Places, source_error
-from retentia.shared.data.library import REGISTERED, confine, measure
-from retentia.shared.data.reading import kind_of, locate, outline
+from retentia.shared.data.archive import ARCHIVE_SUFFIXES, unpack
+from retentia.shared.data.dataset import Places, source_error, suffix_of
+from retentia.shared.data.library import REGISTERED, confine, measure, stored_path
+from retentia.shared.data.npz import ARRAY_SUFFIXES
+from retentia.shared.data.reading import check_readable, forget, kind_of, locate
+from retentia.shared.data.rows import TABLE_SUFFIXES
+from retentia.shared.data.table_files import stem_of
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.store.database import Now
 from retentia.shared.store.experiments import new_id
 from retentia.shared.store.tables import DatasetRow
 
-_SUFFIXES = sorted({".zip", ".npz", *TABLE_SUFFIXES})
+_SUFFIXES = sorted({*ARCHIVE_SUFFIXES, *ARRAY_SUFFIXES, *TABLE_SUFFIXES})
 _ABANDONED_SECONDS = 3600
 
 
 def upload_name(given: str) -> str:
     name = PureWindowsPath(given).name.lstrip(". ")
-    if Path(name).suffix.lower() not in _SUFFIXES or not name.isprintable() or len(name.encode(errors="replace")) > 200:
+    if suffix_of(Path(name)) not in _SUFFIXES or not name.isprintable() or len(name.encode(errors="replace")) > 200:
         raise InputError("name", f"give the file's name, of at most 200 bytes and ending in {', '.join(_SUFFIXES)}.")
     return name
 
@@ -35,8 +38,9 @@ def upload_name(given: str) -> str:
 def staging(services: Services) -> Iterator[Path]:
     root = services.settings.home / "uploads"
     for old in root.glob("*"):  # What a server that was killed in the middle left.
-        if all(path.stat().st_mtime < time.time() - _ABANDONED_SECONDS for path in (old, *old.iterdir())):
-            shutil.rmtree(old, ignore_errors=True)
+        with suppress(FileNotFoundError):  # Another upload may just have moved into place.
+            if all(path.stat().st_mtime < time.time() - _ABANDONED_SECONDS for path in (old, *old.iterdir())):
+                shutil.rmtree(old, ignore_errors=True)
     (folder := root / new_id()).mkdir(parents=True)
     try:
         yield folder
@@ -45,13 +49,19 @@ def staging(services: Services) -> Iterator[Path]:
 
 
 def accept_upload(file: Path, services: Services) -> DatasetRow:
-    """`file` lies alone in a staging folder."""
+    """`file` lies alone in a staging folder. If the same has been uploaded before, that dataset is returned."""
     if not file.stat().st_size:
-        raise source_error(f"{file.name} is empty. Send the file itself as the request's body.")
+        raise source_error(f"{file.name} is empty. Check that it was saved, and upload it again.")
     content = file
     if kind_of(file) == "zip":
-        unpack(file, content := file.with_suffix(""))
-        file.unlink()
+        try:
+            unpack(file, folder := file.with_name(stem_of(file)))
+            file.unlink()
+            content = folder
+        except InputError as error:
+            if error.problems[0].field != "data.encoding":
+                raise
+            shutil.rmtree(folder)  # It stays packed, until its preview is told the encoding of its names.
     return _store(file.parent, content, file.name, None, services)
 
 
@@ -63,16 +73,25 @@ def register(path: str, services: Services) -> DatasetRow:
         return _store(folder, content, content.name, relative, services)
 
 
+def remove_files(dataset_id: str, places: Places) -> None:
+    """The upload, and all that was made from it. A registered path's own files stay."""
+    assert places.datasets
+    if path := stored_path(dataset_id, places):
+        forget(path, places)
+    shutil.rmtree(places.datasets / dataset_id, ignore_errors=True)
+
+
 def _store(folder: Path, content: Path, name: str, path: str | None, services: Services) -> DatasetRow:
     places = services.settings.places
     assert places.datasets
-    # A table may need options to be read, so its faults are told in its preview, where they can be mended.
-    is_table = kind_of(content) == "table" or outline(DataOptions(source=str(content)), places).tables
-    measured = measure(content)
-    row = DatasetRow(id=folder.name, name=name, kind="table" if is_table else "images", path=path, **vars(measured))
+    kind, measured = _kind(content, replace(places, cache=folder / ".cache")), measure(content)
+    row = DatasetRow(id=folder.name, name=name, kind=kind, path=path, options={}, **vars(measured))
     places.datasets.mkdir(exist_ok=True)
     try:
         with services.database.writing() as session:
+            same = select(DatasetRow).filter_by(content_hash=row.content_hash, path=path, kind=kind)
+            if first := session.scalar(same.order_by(DatasetRow.created_at).limit(1)):
+                return first
             row.created_at = session.execute(select(Now())).scalar_one()
             session.add(row)
             folder.rename(places.datasets / row.id)
@@ -80,3 +99,16 @@ def _store(folder: Path, content: Path, name: str, path: str | None, services: S
         shutil.rmtree(places.datasets / row.id, ignore_errors=True)
         raise
     return row
+
+
+def _kind(content: Path, places: Places) -> str:
+    """Refuses what no option can mend. Any other fault is told in the preview, where the option can be set."""
+    try:
+        return "table" if check_readable(DataOptions(source=str(content)), places).tables else "images"
+    except InputError as error:
+        if error.problems[0].field == "data.source":
+            raise
+        unpacked = next(places.cache.glob("sources/*/content/*/[!.]*"), content)
+        return "table" if kind_of(unpacked) == "table" else "images"
+    finally:
+        shutil.rmtree(places.cache, ignore_errors=True)

@@ -51,7 +51,7 @@ class Guards:
             return await self._app(scope, receive, send)
         request, received = Request(scope), 0
         limit = limits.MAX_UPLOAD_BYTES if scope["path"] == f"{API}/datasets" else MAX_BODY_BYTES
-        too_large = f"The request is larger than the limit of {limit:,} bytes."
+        too_large = f"That is larger than the limit of {limit:,} bytes."
 
         async def receive_limited() -> Message:
             nonlocal received

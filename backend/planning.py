@@ -6,20 +6,36 @@ from functools import cache
 from pathlib import Path
 
 from retentia.backend.schemas import ExperimentRequest
+from retentia.backend.services import Services
 from retentia.shared.data.dataset import Outline, Places
 from retentia.shared.data.library import confine, stored_path
 from retentia.shared.data.reading import check_against, check_appended, outline
+from retentia.shared.spec.data import READING
 from retentia.shared.spec.grid import PlannedRun, expand
 from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.presets import PRESETS
+from retentia.shared.store.tables import DatasetRow
 
 # These say how data is cut up and not how it is read, so runs that differ only in them share one look at the files.
 _CUTTING = {"tasks", "class_order", "class_seed", "rotation", "per_class", "test_per_class", "test_fraction"}
-_CUTTING |= {"validation", "seed", "size", "numbers"}
+_CUTTING |= {"validation", "seed", "size", "numbers", "labelled", "fit", "white"}
 
 
 def plan(request: ExperimentRequest, places: Places, parts: Parts = KNOWN) -> list[PlannedRun]:
     return checked(expand(request.preset, request.set, request.grid, request.seeds, parts), places, parts)
+
+
+def with_dataset_options(request: ExperimentRequest, services: Services) -> ExperimentRequest:
+    """Under the request's own options, those that its dataset has been given for reading it."""
+    source = request.set.get("data.source")
+    if not (isinstance(source, str) and stored_path(source, services.settings.places)):
+        return request
+    with services.database.reading() as session:
+        saved = row.options if (row := session.get(DatasetRow, source)) else {}
+    reading = {
+        key: value for key, value in saved.items() if key.removeprefix("data.") in READING and key not in request.grid
+    }
+    return request.model_copy(update={"set": reading | request.set})
 
 
 def checked(runs: list[PlannedRun], places: Places, parts: Parts = KNOWN) -> list[PlannedRun]:

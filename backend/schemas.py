@@ -166,6 +166,19 @@ class Dataset(Schema):
     runs: int
     """That use it. While there are any, it cannot be deleted."""
     created_at: datetime
+    options: dict[str, Any]
+    """What has been chosen in its preview, by dotted key."""
+    duplicate: bool = False
+    """In the reply to an upload: it was here already."""
+
+
+class NewSamples(Schema):
+    """What has been added to one of a run's sources since the run read it."""
+
+    source: str
+    count: int
+    first: list[str]
+    """The ids of a few."""
 
 
 class Registration(Request):

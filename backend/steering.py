@@ -11,10 +11,13 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from retentia.backend.planning import checked
-from retentia.backend.schemas import Curation
+from retentia.backend.schemas import Curation, NewSamples
 from retentia.backend.services import Services
 from retentia.backend.views import LINEAGE
 from retentia.shared.checkpoints import CheckpointFiles, share_checkpoints
+from retentia.shared.data.known_samples import KnownSamples
+from retentia.shared.data.library import confine
+from retentia.shared.data.reading import sample_ids
 from retentia.shared.errors import InputError
 from retentia.shared.runs import LOCK, PARENT, boundary_files
 from retentia.shared.spec import Spec
@@ -79,10 +82,30 @@ def append(services: Services, run_id: str, task: AppendedTask) -> str:
         if run.status != "completed":
             raise Conflict(f"Run {run_id} is {run.status}. A task can be appended once it is completed.")
         data = Spec.model_validate(run.spec).data
-    if not (task.source or task.classes or task.rotation):
-        raise InputError("source", "say what is new: another source, other classes, or a rotation.")
+    if (
+        not task.source
+        and task.takes_only_new
+        and data.source not in (one.source for one in new_samples(services, run_id))
+    ):
+        raise InputError(
+            "source", "nothing has been added to the run's data. Give another source, other classes, or a rotation."
+        )
     appended = [one.model_dump() for one in (*data.append, task)]
     return fork(services, run_id, data.tasks + len(data.append), {"data.append": appended})
+
+
+def new_samples(services: Services, run_id: str) -> list[NewSamples]:
+    """For each of the run's sources that has grown."""
+    places, found = services.settings.places, []
+    with services.database.reading() as session:
+        data = Spec.model_validate(experiments.get_run(session, run_id).spec).data
+    known = KnownSamples.of_run(services.settings.run_folder(run_id))
+    for source in dict.fromkeys(read.source for read in known.reads if read.ids is not None):
+        with suppress(InputError):  # One that is gone has nothing new.
+            confine(source, places)
+            if new := known.new_among(source, sample_ids(data.for_reading(AppendedTask(source=source)), places)):
+                found.append(NewSamples(source=source, count=len(new), first=new[:5]))
+    return found
 
 
 def prune(services: Services, run_ids: Iterable[str]) -> None:

@@ -67,6 +67,12 @@ export function parse(text, property) {
   }
 }
 
+/** What would be typed for a value. @param {unknown} value */
+export function asTyped(value) {
+  if (Array.isArray(value)) return value.join(", ");
+  return value == null ? "none" : typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
 /**
  * A labelled control with its help, and a place for its error.
  * @param {object} field

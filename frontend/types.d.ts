@@ -79,10 +79,12 @@ interface Inside { run: Run; catalog: Catalog; signal: AbortSignal; options: Val
 
 interface Dataset {
   id: string; name: string; kind: string; path: string | null; content_hash: string; files: number; bytes: number;
-  runs: number; created_at: string;
+  runs: number; created_at: string; options: Values; duplicate: boolean;
 }
+interface Reading { text: string; warns: boolean; other: Values | null; other_title: string | null }
+interface NewSamples { source: string; count: number; first: string[] }
 interface Inspection {
-  samples: number; classes: string[]; class_counts: number[]; tasks: Result["tasks"]; warnings: string[];
+  samples: number; classes: string[]; class_counts: number[]; tasks: Result["tasks"]; warnings: string[]; readings: Reading[];
   skipped: { path: string; reason: string }[]; columns: Record<string, string> | null; ignored: Record<string, string> | null;
 }
 interface Glimpse { labels: string[]; strip: string | null; columns: string[] | null; rows: string[][] | null }

@@ -74,6 +74,14 @@ def _build_backbone(options: Any, samples: Any) -> Any:
     return _find("worker.engine.networks:new_backbone")(_find("shared.spec:Spec")(model=options), samples.description)
 
 
+def _unwrap(folder: Any) -> Any:
+    folders, files = _find("shared.data.tree:entries")(folder)
+    wraps = (
+        len(folders) == 1 and not any(map(_find("shared.data.tree:is_image"), files)) and not folders[0].is_symlink()
+    )
+    return _unwrap(folders[0]) if wraps else folder
+
+
 def _queued_by_device(session: Any) -> dict[str, int]:
     queued = _find("shared.store.workers:queued_by_need")(session)
     return {device: sum(count for need, count in queued.items() if need[0] == device) for device, _ in queued}
@@ -89,6 +97,15 @@ _RENAMED: dict[str, dict[str, str | Callable[[], Any]]] = {
         "NEED_IMAGES": lambda: ("transfer", "features"),
     },
     "shared.data.builtin": {"BUILTINS": _builtins, "Builtin": lambda: SimpleNamespace},
+    "shared.data.folder": {
+        "entries": "shared.data.tree:entries",
+        "is_clutter": "shared.data.tree:is_clutter",
+        "is_image": "shared.data.tree:is_image",
+        "unwrap": lambda: _unwrap,
+    },
+    "shared.data.cells": {"TABLE_SUFFIXES": "shared.data.rows:TABLE_SUFFIXES"},
+    "shared.data.images": {"IMAGE_SUFFIXES": "shared.data.pixels:IMAGE_SUFFIXES"},
+    "shared.data.tables": {"is_table": "shared.data.table_files:is_table"},
     "shared.runs": {"hand_down": "shared.checkpoints:share_checkpoints"},
     "shared.spec.methods": {
         **_options("method", **{name: name.lower() for name in _METHODS.split()}, EDSRPlus="edsr-plus"),

@@ -71,7 +71,7 @@ def train(
     if data is not None:
         if "data.source" in values:
             raise source_error("the data is given twice. Keep data=, and remove data.source.")
-        sources, given = _sources(data, test, int(options["data.size"]))
+        sources, given = _sources(data, test, int(options["data.size"]), options["data.fit"] == "pad")
         values |= sources
     elif test is not None:
         raise source_error("test= goes with data=.")
@@ -120,7 +120,7 @@ def _load_installed() -> None:
             warnings.warn(str(failure), stacklevel=3)
 
 
-def _sources(data: Any, test: Any, size: int) -> tuple[dict[str, Any], dict[str, Dataset]]:
+def _sources(data: Any, test: Any, size: int, pad: bool) -> tuple[dict[str, Any], dict[str, Dataset]]:
     """The options that name the data, and what is in memory by those names. A list's later tasks are appended ones."""
     from retentia.worker.engine.sources.in_memory import as_dataset, is_sample
 
@@ -132,7 +132,7 @@ def _sources(data: Any, test: Any, size: int) -> tuple[dict[str, Any], dict[str,
     for number, (task, held_out) in enumerate(zip(tasks, tests, strict=True), 1):
         if not isinstance(task, str | os.PathLike):
             names.append(f"task {number} in memory" if is_tasks else "in memory")
-            given[names[-1]] = as_dataset(task, size, held_out)
+            given[names[-1]] = as_dataset(task, size, held_out, pad)
         elif held_out is None:
             names.append(os.fspath(task))
         else:

@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from retentia.shared.files import UNFINISHED, write_whole
-from retentia.shared.runs import CHECKPOINTS, PARENT, TENSORS, boundary_files, checkpoint_files, position_of
+from retentia.shared.runs import CHECKPOINTS, PARENT, SAMPLES, TENSORS, boundary_files, checkpoint_files, position_of
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -136,6 +136,7 @@ def share_checkpoints(parent: Path, fork: Path, after_task: int) -> None:
     shutil.rmtree(aside, ignore_errors=True)
     files = [file for stage, file in kept.items() if stage <= after_task]
     links = {aside / CHECKPOINTS / file.name: file for file in files}
+    links |= {aside / SAMPLES: parent / SAMPLES} if (parent / SAMPLES).exists() else {}
     for name in (f"{Path(pack).name}.safetensors" for pack in _packs_of(files)):
         links[fork / TENSORS / name] = parent / TENSORS / name
     for link, file in links.items():

@@ -21,7 +21,8 @@ def heatmaps(scores: Scores, tasks: Sequence[str], learned: Sequence[int], scale
             f"<tr><th>After {count}</th>{''.join(map(cell, row))}</tr>"
             for count, row in zip(learned, rows, strict=False)
         )
-        return f'<table class="heatmap"><caption style="white-space: nowrap">{title}</caption><tr><th></th>{heading}</tr>{body}</table>'
+        caption = f'<caption style="white-space: nowrap">{title}</caption>'
+        return f'<table class="heatmap">{caption}<tr><th></th>{heading}</tr>{body}</table>'
 
     accuracy = value_range(row for one in scale for row in one.accuracy)
     forgetting = value_range([[0], *(row for one in scale for row in one.forgetting)])

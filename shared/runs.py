@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from retentia.shared.errors import InputError
 
 CHECKPOINTS, TENSORS, THUMBNAILS, PARENT, ANALYSES = "checkpoints", "tensors", "thumbnails", "parent", "analyses"
-RESULT, LOCK = "result.json", ".lock"
+RESULT, SAMPLES, LOCK = "result.json", "samples.json", ".lock"
 
 
 def checkpoint_files(run_folder: Path) -> list[Path]:

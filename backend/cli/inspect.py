@@ -1,5 +1,6 @@
 """`retentia inspect`: how data would be read and split."""
 
+import shlex
 from argparse import Namespace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from retentia.shared.data.dataset import Dataset
 from retentia.shared.data.inspection import Inspection, inspect, split_as_asked
 from retentia.shared.data.reading import read_path
 from retentia.shared.spec import resolve
-from retentia.shared.spec.assignments import parse_assignments
+from retentia.shared.spec.assignments import format_assignment, parse_assignments
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.parts import KNOWN
 
@@ -42,6 +43,15 @@ def _describe(found: Inspection) -> str:
             for name, kind in (found.columns or {}).items()
         ],
         "Skipped": [f"{skipped.path}: {skipped.reason}" for skipped in found.skipped],
+        "How it was read": [
+            reading.text
+            + "".join(
+                f" ({reading.other_title}: --set {shlex.quote(format_assignment(*item))})"
+                for item in (reading.other or {}).items()
+            )
+            for reading in found.readings
+            if not reading.warns
+        ],
         "Warnings": found.warnings,
     }
     blocks = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]

@@ -11,8 +11,8 @@ from sqlalchemy import select
 from retentia.backend.catalog import options_schema, spec_schema, with_choices
 from retentia.backend.schemas import Catalog, Choice, Part, Source
 from retentia.backend.services import Injected
-from retentia.shared.data.folder import entries
 from retentia.shared.data.reading import kind_of
+from retentia.shared.data.tree import entries
 from retentia.shared.spec.overrides import merge
 from retentia.shared.spec.parts import Parts
 from retentia.shared.spec.presets import PRESETS
@@ -22,7 +22,7 @@ from retentia.shared.store.tables import DatasetRow
 
 router = APIRouter(prefix="/catalog", tags=["catalog"])
 
-_KINDS = {"folder": "Your folder of images", "npz": "Your .npz file", "table": "Your table data", "zip": "Your zip"}
+_KINDS = {"folder": "Your folder of images", "npz": "Your arrays", "table": "Your table data", "zip": "Your archive"}
 _DATASETS_LISTED = 50
 
 

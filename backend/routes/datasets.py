@@ -1,7 +1,6 @@
 """Datasets: uploaded, or registered from the data root."""
 
 import errno
-import shutil
 from base64 import b64encode
 from collections.abc import Sequence
 from typing import Annotated
@@ -23,6 +22,7 @@ from retentia.shared.data.inspection import inspect, split_as_asked
 from retentia.shared.data.reading import read_path
 from retentia.shared.data.split import Task, TaskSequence
 from retentia.shared.errors import InputError
+from retentia.shared.spec import resolve
 from retentia.shared.store.experiments import Conflict, NotFound
 from retentia.shared.store.tables import DatasetRow, DatasetUseRow
 
@@ -38,7 +38,10 @@ _FILE_BODY = {
 async def upload_dataset(
     name: Annotated[str, Query(description="The file's name")], request: Request, services: Injected
 ) -> Dataset:
-    """The body is the file itself: a zip of images or tables, an .npz file, or a table. It is streamed to disk."""
+    """The body is the file itself: an archive of images or tables, NumPy's arrays, or a table. It is streamed to disk.
+
+    If the same content has been uploaded before, the reply is that dataset, marked as a `duplicate`.
+    """
     name = datasets.upload_name(name)
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InputError("body", "send the file itself and not a form, as curl does with -X POST -T FILE.")
@@ -47,9 +50,12 @@ async def upload_dataset(
             with (folder / name).open("wb") as file:
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
-            return _view(await run_in_threadpool(datasets.accept_upload, folder / name, services), runs=0)
+            row = await run_in_threadpool(datasets.accept_upload, folder / name, services)
+            return (await run_in_threadpool(get_dataset, row.id, services)).model_copy(
+                update={"duplicate": row.id != folder.name}
+            )
     except ClientDisconnect:
-        raise HTTPException(400, "The upload broke off.") from None
+        raise HTTPException(400, "The upload broke off. Try it again.") from None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -59,7 +65,7 @@ async def upload_dataset(
 @router.post("/register", status_code=201)
 def register_dataset(registration: Registration, services: Injected) -> Dataset:
     """Gives an id to a path under the data root. The files stay where they are."""
-    return _view(datasets.register(registration.path, services), runs=0)
+    return get_dataset(datasets.register(registration.path, services).id, services)
 
 
 @router.get("")
@@ -79,26 +85,36 @@ def get_dataset(dataset_id: Id, services: Injected) -> Dataset:
 
 @router.post("/{dataset_id}/preview")
 def preview_dataset(dataset_id: Id, services: Injected, request: PreviewRequest | None = None) -> Preview:
-    """What `retentia inspect` tells, and a few samples of each task."""
-    places, source = services.settings.places, get_dataset(dataset_id, services).id
+    """What `retentia inspect` tells, and a few samples of each task. With no body, by the dataset's own options."""
+    places, dataset = services.settings.places, get_dataset(dataset_id, services)
     try:
-        values = (request.set if request else {}) | {"data.source": confined_source(source, places)}
+        values = (request.set if request else dataset.options) | {"data.source": confined_source(dataset.id, places)}
         sequence = split_as_asked(values, None, lambda options: read_path(options, places, lambda activity: None))
     except InputError as error:
         return Preview(problems=error.problems)
     return Preview(inspection=inspect(sequence), glimpses=[_glimpse(sequence, task) for task in sequence.tasks])
 
 
+@router.put("/{dataset_id}/options")
+def set_dataset_options(dataset_id: Id, request: PreviewRequest, services: Injected) -> Dataset:
+    """Remembers its `data.` options. Runs on it take those that say how it is read, unless they set their own."""
+    for key in (key for key in request.set if not key.startswith("data.") or key in ("data.source", "data.append")):
+        raise InputError(key, "a dataset keeps only the options that say how it is read and cut into tasks.")
+    checked = resolve("demo", request.set).flat()
+    with services.database.writing() as session:
+        (row := _row(session, dataset_id, lock=True)).options = {key: checked[key] for key in request.set}
+        return _views(session, [row])[0]
+
+
 @router.delete("/{dataset_id}", status_code=204)
 def delete_dataset(dataset_id: Id, services: Injected) -> None:
-    """Removes what was uploaded. A registered path's files are left alone."""
+    """Removes what was uploaded, and every decoded copy. A registered path's files are left alone."""
     with services.database.writing() as session:
         (dataset,) = _views(session, [row := _row(session, dataset_id, lock=True)])
         if dataset.runs:
             raise Conflict(f"{dataset.name} is the data of {dataset.runs} runs. Delete those first.")
         session.delete(row)
-    assert services.settings.places.datasets
-    shutil.rmtree(services.settings.places.datasets / dataset.id, ignore_errors=True)
+    datasets.remove_files(dataset.id, services.settings.places)
 
 
 def _row(session: Session, dataset_id: str, lock: bool = False) -> DatasetRow:
@@ -108,7 +124,9 @@ def _row(session: Session, dataset_id: str, lock: bool = False) -> DatasetRow:
 
 
 def _view(row: DatasetRow, runs: int) -> Dataset:
-    return Dataset.model_validate({name: getattr(row, name, runs) for name in Dataset.model_fields})
+    return Dataset.model_validate(
+        {name: getattr(row, name) for name in Dataset.model_fields if hasattr(row, name)} | {"runs": runs}
+    )
 
 
 def _views(session: Session, rows: Sequence[DatasetRow]) -> list[Dataset]:

@@ -13,7 +13,7 @@ from retentia.backend import steering
 from retentia.backend.commands import curl_command, train_command
 from retentia.backend.estimate import estimate_disk, estimate_seconds
 from retentia.backend.feed import After
-from retentia.backend.planning import default_name, plan
+from retentia.backend.planning import default_name, plan, with_dataset_options
 from retentia.backend.schemas import (
     Experiment,
     ExperimentRequest,
@@ -34,6 +34,7 @@ router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
 def launch(request: ExperimentRequest, services: Services) -> Experiment:
+    request = with_dataset_options(request, services)
     runs = plan(request, places := services.settings.places, parts := services.parts())
     with services.database.writing() as session:
         row = experiments.create(
@@ -55,7 +56,7 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
     """Makes the same checks, and queues nothing."""
     settings, places, parts = services.settings, services.settings.places, services.parts()
     try:
-        runs = plan(request, places, parts)
+        runs = plan(with_dataset_options(request, services), places, parts)
     except InputError as error:
         return Plan(problems=error.problems)
     planned = []

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from retentia.backend import steering
 from retentia.backend.feed import After
-from retentia.backend.schemas import Curation, ForkRequest, Id, Limit, Offset, Page, Run, RunSummary
+from retentia.backend.schemas import Curation, ForkRequest, Id, Limit, NewSamples, Offset, Page, Run, RunSummary
 from retentia.backend.services import Injected, Services
 from retentia.backend.views import run_detail, run_summaries
 from retentia.shared.events import Status
@@ -88,6 +88,12 @@ def fork_run(run_id: Id, services: Injected, request: ForkRequest | None = None)
 def append_task(run_id: Id, task: AppendedTask, services: Injected) -> Run:
     """A new run in the same experiment, which goes on from this completed one with one more task."""
     return _queued(steering.append(services, run_id, task), services)
+
+
+@router.get("/{run_id}/new-samples")
+def get_new_samples(run_id: Id, services: Injected) -> list[NewSamples]:
+    """What has been added to its sources since it read them. Appending such a source takes only that."""
+    return steering.new_samples(services, run_id)
 
 
 @router.post("/{run_id}/curate")

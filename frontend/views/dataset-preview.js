@@ -1,8 +1,25 @@
-import { card, table, windowOn } from "../components.js";
+import { card, notice, table, windowOn } from "../components.js";
 import { h } from "../dom.js";
 import { plural, whole } from "../format.js";
 
 const MOST_LISTED = 200;
+
+/**
+ * The warnings, and then the other choices that were made. Some have a button for the other reading.
+ * @param {Inspection} inspection @param {(options: Values) => void} choose
+ */
+export function howItWasRead({ warnings, readings }, choose) {
+  /** @param {string} text */
+  function withOffer(text) {
+    const { other, other_title } = readings.find((reading) => reading.text === text) ?? {};
+    return [text, other && [" ", h("button", { class: "small", onclick: () => choose(other) }, other_title)]];
+  }
+  const choices = readings.filter(({ warns }) => !warns).map(({ text }) => h("p", {}, withOffer(text)));
+  return [
+    warnings.map((text) => notice("warning", withOffer(text))),
+    choices.length > 0 && card({ title: "How it was read", id: "readings" }, choices),
+  ];
+}
 
 /** @param {Inspection} inspection @param {Glimpse[]} glimpses */
 export function taskGlimpses({ tasks, samples }, glimpses) {

@@ -1,25 +1,35 @@
-// One dataset: how it is read and split, before any training. The choices live in the link.
+// One dataset: how it is read and split, before any training. The choices live in the link, and the
+// dataset remembers the last ones that worked.
 import { get, request } from "../api.js";
 import { card, confirmed, heading, notice, select, setTitle } from "../components.js";
 import { fill, h, throttled } from "../dom.js";
-import { field, labelOf, optionsOf, parse, showProblems } from "../form.js";
+import { asTyped, field, labelOf, optionsOf, parse, showProblems } from "../form.js";
 import { plural, size } from "../format.js";
-import { classCounts, skippedFiles, taskGlimpses } from "./dataset-preview.js";
+import { classCounts, howItWasRead, skippedFiles, taskGlimpses } from "./dataset-preview.js";
 
 const SPLITTING = {
-  images: ["scenario", "tasks", "size", "test_fraction"],
-  table: ["label", "scenario", "task_column", "time_column", "tasks", "test_fraction"],
+  images: ["labels_from", "scenario", "tasks", "size", "fit", "test_fraction", "labelled"],
+  table: ["label", "scenario", "task_column", "time_column", "tasks", "test_fraction", "labelled"],
 };
-const READING = ["separator", "decimal", "encoding", "header", "skip_rows", "day_first", "sheet"];
+const READING = {
+  images: ["label", "task_column", "time_column", "encoding", "separator", "day_first", "white"],
+  table: ["separator", "decimal", "encoding", "header", "skip_rows", "day_first", "sheet"],
+};
 const KINDS = { number: "number", category: "category", ignored: "left out" };
 
 /** @type {Mount} */
-export async function mountDataset(root, { id, ...typed }, signal) {
+export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
   /** @type {[Dataset, Catalog]} */
   const [dataset, catalog] = await Promise.all([get(`/datasets/${id}`), get("/catalog")]);
   if (signal.aborted) return;
   setTitle(dataset.name);
-  const isTable = dataset.kind === "table";
+  const kind = dataset.kind === "table" ? "table" : "images";
+  const preset = kind === "table" ? "tables" : "laptop";
+  /** @type {Promise<Record<string, Values>>} */
+  const presetValues = get(`/catalog/presets/${preset}`);
+  const typed = Object.keys(linked).length ? linked : textsOf(dataset.options);
+  /** Opening a link changes nothing; a choice made here is kept. */
+  let isEdited = false;
   const options = optionsOf(catalog, "data");
   const [feedback, preview, columns] = Array.from({ length: 3 }, () => h("div", { class: "stack" }));
   const train = h("a", { class: "button primary", hidden: true }, "Train on this");
@@ -41,19 +51,21 @@ export async function mountDataset(root, { id, ...typed }, signal) {
             choices,
             origin: "",
             text: typed[key] ?? "",
-            onChange: (text) => ((typed[key] = text), update()),
+            onChange: (text) => choose({ [key]: text }),
           });
         }),
     );
-  const form = h(
-    "aside",
-    { class: "stack" },
-    card(
-      { title: "Tasks and labels" },
-      fields(SPLITTING[isTable ? "table" : "images"]),
-      isTable && h("details", {}, h("summary", {}, "Reading the file"), h("div", { class: "stack" }, fields(READING))),
-    ),
-  );
+  const form = h("aside", { class: "stack" });
+  const showForm = () =>
+    fill(
+      form,
+      card(
+        { title: "Tasks and labels" },
+        fields(SPLITTING[kind]),
+        h("details", {}, h("summary", {}, "Reading the files"), h("div", { class: "stack" }, fields(READING[kind]))),
+      ),
+    );
+  showForm();
   const facts = [
     dataset.path ?? "uploaded",
     plural(dataset.files, "file"),
@@ -67,10 +79,18 @@ export async function mountDataset(root, { id, ...typed }, signal) {
       h("button", { class: "danger", onclick: remove }, "Delete"),
       train,
     ]),
+    duplicate && notice("info", "The same content had been added before, so this is that dataset."),
     h("div", { class: "with-aside" }, h("div", { class: "stack" }, feedback, preview, columns), form),
   );
   fill(preview, h("p", { class: "loading" }, "Reading the data…"));
   update();
+
+  /** @param {Record<string, string>} texts */
+  function choose(texts) {
+    Object.assign(typed, texts);
+    isEdited = true;
+    update();
+  }
 
   async function show() {
     const given = Object.fromEntries(Object.entries(typed).filter(([, text]) => text));
@@ -82,25 +102,37 @@ export async function mountDataset(root, { id, ...typed }, signal) {
     train.hidden = true;
     /** @type {{problems: Problem[], inspection: Inspection | null, glimpses: Glimpse[]}} */
     const { problems, inspection, glimpses } = await request("POST", `/datasets/${id}/preview`, { set });
+    if (inspection && isEdited) await request("PUT", `/datasets/${id}/options`, { set });
     showProblems(form, problems);
     fill(
       feedback,
       problems.map(({ field, message }) => notice("error", `${field}: ${message}`)),
-      inspection?.warnings.map((warning) => notice("warning", warning)),
+      inspection && howItWasRead(inspection, (other) => (choose(textsOf(other)), showForm())),
     );
     if (!inspection) {
       preview.querySelector(".loading")?.remove();
       // A column that cannot be read has to be offered here, since no list of columns comes back.
       const name = problems[0].message.match(/^column '(.+?)' holds/)?.[1];
-      if (name) feedback.append(h("div", { class: "actions" }, kindChooser(name, "")));
+      const undo = () => choose({ "data.columns": "" });
+      const isOverridden = problems[0].field === "data.columns" && typed["data.columns"];
+      const mends = [name && kindChooser(name, ""), isOverridden && h("button", { onclick: undo }, "Reset the types")];
+      const wrong = /** @type {HTMLElement | null} */ (form.querySelector('[aria-invalid="true"]'));
+      const jump = wrong && h("button", { onclick: () => wrong.focus() }, "Set it");
+      feedback.append(h("div", { class: "actions" }, mends, jump));
       return;
     }
     preview.classList.remove("stale");
     fill(preview, taskGlimpses(inspection, glimpses), classCounts(inspection), skippedFiles(inspection));
     if (inspection.columns) showColumns(inspection.columns, inspection.ignored ?? {});
+    // What is trained is what is previewed, so the preset may scale the numbers but must not cut the data.
+    const { finetune: ofPreset } = await presetValues;
+    const undone = options
+      .filter(({ key, property }) => key !== "data.numbers" && asTyped(ofPreset[key]) !== asTyped(property.default))
+      .map(({ key, property }) => [key, asTyped(property.default)]);
     const launch = {
-      preset: isTable ? "tables" : "laptop",
+      preset,
       seeds: "0 1 2",
+      ...Object.fromEntries(undone),
       ...given,
       "data.source": id,
       "data.tasks": String(inspection.tasks.length),
@@ -108,11 +140,10 @@ export async function mountDataset(root, { id, ...typed }, signal) {
     Object.assign(train, { href: `#/new?${new URLSearchParams(launch)}`, hidden: false });
   }
 
-  /** @param {string} name @param {string} kind */
-  function kindChooser(name, kind) {
-    return select(name, kind ? KINDS : { "": "read as…", ...KINDS }, kind, (chosen) => {
-      typed["data.columns"] = JSON.stringify({ ...JSON.parse(typed["data.columns"] || "{}"), [name]: chosen });
-      update();
+  /** @param {string} name @param {string} type */
+  function kindChooser(name, type) {
+    return select(name, type ? KINDS : { "": "read as…", ...KINDS }, type, (chosen) => {
+      choose(textsOf({ "data.columns": { ...JSON.parse(typed["data.columns"] || "{}"), [name]: chosen } }));
     });
   }
 
@@ -126,7 +157,7 @@ export async function mountDataset(root, { id, ...typed }, signal) {
       );
     }
     const cells = names.map((name) => {
-      const role = kinds[name] === "label" ? "the label" : why[name] === "makes the tasks" && why[name];
+      const role = kinds[name] === "label" ? "the label" : /^(makes|says)/.test(why[name]) && why[name];
       return h(
         "div",
         {},
@@ -145,7 +176,9 @@ export async function mountDataset(root, { id, ...typed }, signal) {
   }
 
   async function remove() {
-    const consequence = dataset.path ? "Its files stay where they are." : "The uploaded files are removed for good.";
+    const consequence = dataset.path
+      ? "Its files stay where they are. Their decoded copies are removed."
+      : "The uploaded files and their decoded copies are removed for good.";
     if (!(await confirmed("Delete this dataset?", consequence, "Delete dataset"))) return;
     await request("DELETE", `/datasets/${id}`).then(
       () => (location.hash = "#/datasets"),
@@ -153,3 +186,7 @@ export async function mountDataset(root, { id, ...typed }, signal) {
     );
   }
 }
+
+/** @param {Values} values @returns {Record<string, string>} */
+const textsOf = (values) =>
+  Object.fromEntries(Object.entries(values).map(([key, value]) => [key, value == null ? "" : asTyped(value)]));

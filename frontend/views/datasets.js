@@ -1,7 +1,8 @@
-import { ApiError, get, request, upload } from "../api.js";
-import { card, notice, setTitle, table } from "../components.js";
+import { get, request, upload } from "../api.js";
+import { card, setTitle, table } from "../components.js";
 import { fill, h } from "../dom.js";
 import { capitalised, size, when, whole } from "../format.js";
+import { add, refuse } from "./additions.js";
 
 const PAGE = 50;
 
@@ -14,40 +15,20 @@ export async function mountDatasets(root, params, signal) {
     get(`/datasets?limit=${PAGE}&offset=${offset}`),
     get("/catalog"),
   ]);
-  const feedback = h("div", { class: "stack" });
-
-  /** @param {Promise<Dataset>} adding */
-  async function open(adding) {
-    try {
-      const { id } = await adding;
-      if (!signal.aborted) location.hash = `#/datasets/${id}`;
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      fill(feedback, notice("error", error.problems[0]?.message ?? error.message));
-    }
-  }
+  if (signal.aborted) return;
 
   /** @param {FileList | null | undefined} files */
   function send(files) {
-    if (files?.length !== 1) return fill(feedback, notice("error", "Give one file. Pack several into a zip."));
-    const { name } = files[0];
-    /** @param {number} share */
-    const show = (share) =>
-      fill(
-        feedback,
-        h("progress", { value: share < 1 ? share : null }),
-        h(
-          "p",
-          { class: "note" },
-          share < 1 ? `Uploading ${name}: ${Math.floor(100 * share)}%` : `Unpacking and checking ${name}…`,
-        ),
-      );
-    show(0);
-    open(upload(`/datasets?name=${encodeURIComponent(name)}`, files[0], show));
+    if (files?.length !== 1) return refuse("Give one file. Pack several into a zip.");
+    const [file] = files;
+    add(file.name, (onProgress) => upload(`/datasets?name=${encodeURIComponent(file.name)}`, file, onProgress));
   }
 
   const chooser = h("input", { type: "file", "aria-label": "File to upload" });
-  chooser.addEventListener("change", () => send(chooser.files));
+  chooser.addEventListener("change", () => {
+    send(chooser.files);
+    chooser.value = ""; // Or choosing the same file again would be no change.
+  });
   const zone = h(
     "label",
     { class: "drop" },
@@ -56,7 +37,7 @@ export async function mountDatasets(root, params, signal) {
     h(
       "span",
       { class: "note" },
-      "A zip of images, an .npz file, or a CSV, TSV, Parquet or Excel table. Labels are optional.",
+      "A zip or tar of images, NumPy arrays, or a CSV, JSONL, Parquet or Excel table. Labels are optional.",
     ),
   );
   for (const type of ["dragover", "dragleave", "drop"]) {
@@ -87,8 +68,7 @@ export async function mountDatasets(root, params, signal) {
   );
   registration.addEventListener("submit", (event) => {
     event.preventDefault();
-    fill(feedback, h("progress"), h("p", { class: "note" }, `Reading ${path.value}…`));
-    open(request("POST", "/datasets/register", { path: path.value }));
+    add(path.value, () => request("POST", "/datasets/register", { path: path.value }));
   });
 
   const rows = items.map((dataset) =>
@@ -118,7 +98,6 @@ export async function mountDatasets(root, params, signal) {
         registration,
       ),
     ),
-    feedback,
     card(
       { title: "Yours", id: "datasets" },
       rows.length

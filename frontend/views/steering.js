@@ -1,8 +1,9 @@
 // The dialogs that fork a run and append a task to it.
-import { ApiError, request } from "../api.js";
+import { ApiError, get, request } from "../api.js";
 import { notice, select } from "../components.js";
 import { fill, h } from "../dom.js";
 import { field, labelOf, optionsOf, parse, showProblems } from "../form.js";
+import { plural } from "../format.js";
 import { partNamed } from "../parts.js";
 
 /** @param {Run} run @param {Result | null} result @param {Catalog} catalog @param {AbortSignal} signal */
@@ -110,12 +111,29 @@ function appendDialog(run, catalog, signal) {
     Object.fromEntries(
       properties.flatMap(([key, property]) => parse(typed[key] ?? "", property).map((value) => [key, value])),
     );
+  const offers = h("div", { class: "stack" });
+  get(`/runs/${run.id}/new-samples`).then((/** @type {NewSamples[]} */ grown) => fill(offers, grown.map(offer)));
+
+  /** @param {NewSamples} added */
+  function offer({ source, count, first }) {
+    const title = catalog.sources.find(({ name }) => name === source)?.title ?? source;
+    function onclick() {
+      for (const key in typed) delete typed[key];
+      typed.source = source;
+      offers.closest("form")?.requestSubmit();
+    }
+    return notice("info", [
+      `${title} has ${plural(count, "new sample")}: ${first.join(", ")}${count > first.length ? ", …" : ""} `,
+      h("button", { type: "button", class: "small", onclick }, count === 1 ? "Append it" : "Append these"),
+    ]);
+  }
   ask(
     "Append a task",
     "The encoder goes on from where it is, as a longer run beside this one.",
     "Append",
     signal,
     () => request("POST", `/runs/${run.id}/append`, body()),
+    offers,
     h("div", { class: "fields" }, fields),
   );
 }

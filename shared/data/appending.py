@@ -1,5 +1,6 @@
 """Adding a task that arrived later. The earlier tasks keep their samples, their indices and their class numbers."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -16,9 +17,8 @@ from retentia.shared.spec.data import AppendedTask, DataOptions
 def check_appendable(old: Outline, new: Outline, task: AppendedTask) -> None:
     if bool(old.tables) != bool(new.tables):
         raise InputError("data.append", f"the run has learned {'tables' if old.tables else 'images'}. Append the same.")
-    if bool(old.classes) != bool(new.classes):
-        has, lacks = ("the run's", "the new") if old.classes else ("the new", "the run's")
-        raise InputError("data.append", f"{has} data has labels and {lacks} has none, so they share no score.")
+    if new.classes and not old.classes:
+        raise InputError("data.append", "the new data has labels and the run's has none, so they share no score.")
     if new.tables > 1:
         raise InputError("data.append", "these tables have different columns. Append them one at a time.")
     if new.tables and task.rotation:
@@ -29,8 +29,10 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
     check_appendable(sequence.data.outline, arrived.outline, wanted)
     old, alone = sequence.data, split(arrived, options.for_appended(wanted))
     (task,) = alone.tasks
+    if old.classes and not arrived.classes:  # It cannot be scored, so nothing of it is held out.
+        task = replace(task, train=np.union1d(task.train, task.test[~arrived.is_test[task.test]]), test=task.test[:0])
     taken, name = np.concatenate([task.train, task.test]), wanted.name or _name(wanted, task)
-    new, code_of = in_terms_of(old.classes, old.tables, arrived, taken, task.classes)
+    new, code_of = in_terms_of(old.classes, old.tables, alone.data, taken, task.classes)
     if new.tables:
         width = max(new.x.shape[1], old.x.shape[1])
         x = np.concatenate([np.pad(rows, ((0, 0), (0, width - rows.shape[1]))) for rows in (old.x, new.x)])
@@ -38,13 +40,21 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
         x = np.concatenate([old.x, [rotate(image, wanted.rotation) for image in new.x] if wanted.rotation else new.x])
     is_test = np.arange(len(taken)) >= len(task.train)
     y, ids = np.concatenate([old.y, new.y]), np.concatenate([old.ids, as_ids(new.ids, f"{name}/")])
-    data = Dataset(x, y, new.classes, np.concatenate([old.is_test, is_test]), tables=new.tables, names=ids)
+    data = Dataset(
+        x,
+        y,
+        new.classes,
+        np.concatenate([old.is_test, is_test]),
+        tables=new.tables,
+        names=ids,
+        readings=old.readings + arrived.readings,
+    )
 
     indices = len(old.y) + np.arange(len(taken))
     added = Task(name, code_of, indices[~is_test], indices[is_test])
     warnings = [f"Appended task: {warning}" for warning in alone.warnings]
-    known = {label for earlier in sequence.tasks for label in earlier.classes}
-    if (wanted.source or options.source) == options.source and not arrived.is_test.any() and known & set(code_of):
+    trained = {name for earlier in sequence.tasks for name in old.ids[earlier.train].tolist()}
+    if (wanted.source or options.source) == options.source and trained & set(arrived.ids[task.test].tolist()):
         warnings.append("The appended task is scored on samples that earlier tasks may have trained on.")
     return TaskSequence(data, [*sequence.tasks, added], sequence.warnings + warnings, sequence.appended + 1)
 
@@ -70,10 +80,15 @@ def _name(wanted: AppendedTask, task: Task) -> str:
 
 def _merge_names(known: list[str], arriving: list[str]) -> tuple[list[str], list[int]]:
     """The known names followed by the new ones, and where each arriving name stands among them."""
-    place = {fold(name): number for number, name in enumerate(known)}
-    new = [name for name in arriving if fold(name) not in place]
-    place |= {fold(name): number for number, name in enumerate(new, len(known))}
-    return known + new, [place[fold(name)] for name in arriving]
+    alike = Counter(map(fold, arriving)) | Counter(map(fold, known))
+
+    def key(name: str) -> str:
+        return name if alike[fold(name)] > 1 else fold(name)  # Where A stands beside a, they are not the same.
+
+    place = {key(name): number for number, name in enumerate(known)}
+    new = [name for name in arriving if key(name) not in place]
+    place |= {key(name): number for number, name in enumerate(new, len(known))}
+    return known + new, [place[key(name)] for name in arriving]
 
 
 def _place_rows(

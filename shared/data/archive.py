@@ -1,85 +1,137 @@
-"""Unpacking users' zip files, within limits and within their own folder."""
+"""Unpacking users' zip and tar files, within limits and within their own folder."""
 
-import hashlib
+import gzip
+import lzma
 import os
 import shutil
+import tarfile
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
 from filelock import FileLock
 
 from retentia.shared.data import limits
-from retentia.shared.data.dataset import source_error
-from retentia.shared.data.folder import is_clutter
+from retentia.shared.data.dataset import source_error, suffix_of
+from retentia.shared.data.tree import is_clutter
+from retentia.shared.errors import InputError
+
+ARCHIVE_SUFFIXES = {".zip", ".tar", ".tar.gz", ".tgz"}
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError)
 
 
-def unpacked(archive: Path, cache: Path) -> Path:
+@dataclass(frozen=True)
+class _Member:
+    name: str
+
+    modified: float | None
+    open: Callable[[], IO[bytes] | None] | None
+    """None for a folder."""
+
+
+def unpacked(archive: Path, cache: Path, encoding: str = "utf-8") -> Path:
     """The folder in the cache that holds the archive's content."""
-    stat = archive.stat()
-    key = hashlib.sha256(b"%b %d %d" % (os.fsencode(archive), stat.st_size, stat.st_mtime_ns)).hexdigest()[:32]
-    (holder := cache / "unpacked" / key).mkdir(parents=True, exist_ok=True)
+    return made_once([archive], cache, encoding, lambda folder: unpack(archive, folder, encoding))
+
+
+def made_once(files: list[Path], cache: Path, variant: str, fill: Callable[[Path], None]) -> Path:
+    """A folder in the cache that is made from these files, and anew when they change."""
+    stats = [file.stat() for file in files]
+    key = f"{sum(stat.st_size for stat in stats)}-{max(stat.st_mtime_ns for stat in stats)}-{variant}"
+    (holder := cache / "content" / key).mkdir(parents=True, exist_ok=True)
     with FileLock(holder / ".lock"):
-        if not (folder := holder / f"{archive.stem}.content").exists():
+        if not (folder := holder / files[0].name).exists():
+            aside = holder / ".unpacking"
+            shutil.rmtree(aside, ignore_errors=True)  # What a killed process left.
             try:
-                unpack(archive, holder / ".unpacking")
-                (holder / ".unpacking").rename(folder)
+                fill(aside)
+                aside.rename(folder)
             finally:
-                shutil.rmtree(holder / ".unpacking", ignore_errors=True)
+                shutil.rmtree(aside, ignore_errors=True)
     return folder
 
 
-def unpack(archive: Path, folder: Path) -> None:
+def unpack(archive: Path, folder: Path, encoding: str = "utf-8") -> None:
+    """`encoding` is that of the names that the archive does not mark as UTF-8."""
+    folder.mkdir(exist_ok=True)
+    encoding, is_zip = encoding.replace("utf-16", "utf-8"), suffix_of(archive) == ".zip"  # No name is in UTF-16.
+    check = partial(_check_size, archive.name, free=shutil.disk_usage(folder).free)
     try:
-        with _opened(archive) as content:
-            folder.mkdir(exist_ok=True)
-            members = content.infolist()
-            _check_size(archive.name, members, shutil.disk_usage(folder).free)
-            for member, parts in [(member, _parts(member)) for member in members]:
-                if not any(map(is_clutter, parts)):
-                    _extract(content, member, folder.joinpath(*parts))
-    except (zipfile.BadZipFile, zlib.error, EOFError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise source_error(f"{archive.name} is damaged, or not a zip file ({cause}). Pack it again.") from None
+        for member in (_zip_members if is_zip else _tar_members)(archive, encoding, check):
+            if not any(map(is_clutter, parts := _parts(member.name))):
+                _extract(member, folder.joinpath(*parts))
+    except UnicodeError:
+        raise InputError(
+            "data.encoding",
+            f"the names in {archive.name} are not {encoding} text. Name the encoding of the computer that packed it, "
+            "such as cp850 for Western Europe's Windows, gb18030 for China's or cp932 for Japan's.",
+        ) from None
+    except (*_DAMAGE, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        cause = "it has a name twice" if isinstance(error, OSError) and error.errno else str(error).splitlines()[0]
+        kind = "zip" if is_zip else "tar"
+        raise source_error(f"{archive.name} is damaged, or not a {kind} file ({cause}). Pack it again.") from None
     except (RuntimeError, NotImplementedError):
         raise source_error(f"{archive.name} has a password or an unusual compression. Pack it again without.") from None
 
 
-def _opened(archive: Path) -> zipfile.ZipFile:
-    try:  # macOS writes names in UTF-8 without marking them so.
-        return zipfile.ZipFile(archive, metadata_encoding="utf-8")
-    except UnicodeDecodeError:
-        return zipfile.ZipFile(archive)
+def _zip_members(archive: Path, encoding: str, check: Callable[[int, int], None]) -> Iterator[_Member]:
+    with zipfile.ZipFile(archive, metadata_encoding=encoding) as content:
+        members = content.infolist()
+        check(len(members), sum(member.file_size for member in members))  # zipfile never reads past those sizes.
+        for member in members:
+            _parts(member.filename)
+        for member in members:
+            modified = None
+            with suppress(ValueError):  # Some archivers write no valid date.
+                modified = datetime(*member.date_time, tzinfo=UTC).timestamp()
+            is_folder = member.filename.endswith(("/", "\\"))
+            yield _Member(member.filename, modified, None if is_folder else partial(content.open, member))
 
 
-def _check_size(name: str, members: list[zipfile.ZipInfo], free: int) -> None:
-    """By the sizes that the archive declares, past which zipfile never reads."""
-    if len(members) > limits.MAX_FILES:
-        raise source_error(f"{name} holds {len(members):,} files, and the limit is {limits.MAX_FILES:,}.")
-    size = sum(member.file_size for member in members)
+def _tar_members(archive: Path, encoding: str, check: Callable[[int, int], None]) -> Iterator[_Member]:
+    """It has no index, so its size is checked as it goes. A link is refused, since it could lead anywhere."""
+    with tarfile.open(archive, encoding=encoding, errors="strict") as content:
+        size = 0
+        for count, member in enumerate(content, 1):
+            check(count, size := size + member.size)
+            if not (member.isfile() or member.isdir()):
+                raise source_error(
+                    f"{member.name:.100} is a link or a device. Pack the files themselves, as tar -h does."
+                )
+            opened = partial(content.extractfile, member) if member.isfile() else None
+            yield _Member(member.name, member.mtime, opened)
+
+
+def _check_size(name: str, count: int, size: int, free: int) -> None:
+    if count > limits.MAX_FILES:
+        raise source_error(f"{name} holds {count:,} files or more, and the limit is {limits.MAX_FILES:,}.")
     for room, what in ((limits.MAX_UNPACKED_BYTES, "the limit is"), (free, "the disk has room for")):
         if size > room:
-            raise source_error(f"{name} unpacks to {size / 1e9:,.1f} GB, and {what} {room / 1e9:,.1f} GB.")
+            raise source_error(f"{name} unpacks to {size / 1e9:,.1f} GB or more, and {what} {room / 1e9:,.1f} GB.")
 
 
-def _parts(member: zipfile.ZipInfo) -> tuple[str, ...]:
-    path = PureWindowsPath(member.filename)  # It takes both kinds of slash, and Windows' own archiver writes either.
+def _parts(name: str) -> tuple[str, ...]:
+    path = PureWindowsPath(name)  # It takes both kinds of slash, and Windows' own archiver writes either.
     if path.root or ".." in path.parts:
-        raise source_error(f"the archive has a file outside its own folder, {member.filename:.100}. Pack it again.")
+        raise source_error(f"the archive has a file outside its own folder, {name:.100}. Pack it again.")
     if len(path.parts) > limits.MAX_DEPTH or any(len(part.encode()) > 255 for part in path.parts):
-        raise source_error(f"{member.filename:.100} has too long a name, or lies over {limits.MAX_DEPTH} folders deep.")
+        raise source_error(f"{name:.100} has too long a name, or lies over {limits.MAX_DEPTH} folders deep.")
     return path.parts
 
 
-def _extract(content: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
-    if member.filename.endswith(("/", "\\")):
+def _extract(member: _Member, target: Path) -> None:
+    if member.open is None or (source := member.open()) is None:
         target.mkdir(parents=True, exist_ok=True)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    with content.open(member) as source, target.open("xb") as out:
+    with source, target.open("xb") as out:
         shutil.copyfileobj(source, out)
-    with suppress(ValueError):  # Some archivers write no valid date.
-        modified = datetime(*member.date_time, tzinfo=UTC).timestamp()
-        os.utime(target, (modified, modified))  # Tasks by time go by it.
+    with suppress(OverflowError):
+        if member.modified is not None:
+            os.utime(target, (member.modified, member.modified))  # Tasks by time go by it.

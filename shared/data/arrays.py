@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices, number_names, source_error
-from retentia.shared.data.images import Pixels
+from retentia.shared.data.pixels import Pixels
 
 
 def number_labels(values: NDArray[Any], names: list[str] | None, key: str | None) -> tuple[Indices, list[str]]:

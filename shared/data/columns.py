@@ -6,21 +6,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Column, Indices, number_names
-from retentia.shared.data.values import MOSTLY, Parsed, finite, parse_dates, parse_numbers, share_parsed
+from retentia.shared.data.values import (
+    MISSING,
+    MOSTLY,
+    Parsed,
+    finite,
+    parse_dates,
+    parse_numbers,
+    share_parsed,
+    without_unit,
+)
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
-_MISSING = {"?", "-", "--", "na", "n/a", "#n/a", "nan", "null", "#div/0!", "#value!"}
 IDENTIFIER = "an identifier"
 _FEW = 20  # With no more different values than this, a column is no identifier, and "1, 2, 3+" is a category.
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|key|index)$|[a-z](Id|ID)$")
+_INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0")
 
 Values = NDArray[np.float64]
 
 
 def known(cells: list[str | None]) -> list[str | None]:
     """The cells, with None for every way of writing "missing"."""
-    missing = {text for text in set(cells) if text and text.casefold() in _MISSING}
+    missing = {text for text in set(cells) if text and text.casefold() in MISSING}
     return [None if text in missing else text for text in cells] if missing else cells
 
 
@@ -36,6 +45,11 @@ def interpret(
         return _category(name, cells)
 
     parsed, is_date = _parse(name, texts, options)
+    has_zone = is_date and re.search(r"\d [A-Z]{3,4}$", texts[0])
+    reading = "has times with a zone's name, which are taken as written" if has_zone else None
+    may_have_unit = None in parsed and not is_date and (kind == "number" or len(texts) > _FEW)
+    if may_have_unit and (bare := without_unit(name, texts)):
+        parsed, reading = parse_numbers(name, bare[0], options), f"was read as numbers in {bare[1]}"
     value_of: dict[str | None, float] = {None: np.nan} | dict(zip(texts, map(finite, parsed), strict=True))
     values = np.array([value_of[text] for text in present])
     share = share_parsed(parsed)
@@ -43,7 +57,7 @@ def interpret(
     if kind is None and all_differ and not is_date and (share <= MOSTLY or _numbers_rows(name, values)):
         return Column(name, "ignored", note=IDENTIFIER), None
     if share == 1 or (kind == "number" and share > 0):
-        return Column(name, "number", is_date=is_date), values
+        return Column(name, "number", is_date=is_date, reading=reading), values
     if kind == "number" or (share > MOSTLY and len(texts) > _FEW):
         stray, expected = texts[parsed.index(None)], "date" if is_date else "number"
         raise InputError(
@@ -63,12 +77,20 @@ def interpret_numbers(name: str, values: Values) -> tuple[Column, Values | None]
     return Column(name, "number"), values
 
 
+def saved_index(name: str, is_unnamed: bool, values: Values) -> tuple[Column, None] | None:
+    """A data frame's index follows the order that the rows once had, which often is that of their classes."""
+    is_nameless = is_unnamed or _INDEX_NAME.fullmatch(name)
+    if is_nameless and (values == np.round(values)).all() and len(np.unique(values)) > 2:
+        return Column(name, "ignored", note="a saved row index", reading="is a saved row index, and is left out"), None
+    return None
+
+
 def _all_differ(distinct: int, filled: int) -> bool:
     return distinct > _FEW and distinct > 0.95 * filled
 
 
 def _numbers_rows(name: str, values: Values) -> bool:
-    return bool((np.diff(values) == 1).all() or _IDENTIFIER_NAME.search(name))
+    return bool((np.diff(np.sort(values)) == 1).all() or _IDENTIFIER_NAME.search(name))
 
 
 def number_categories(cells: list[str | None]) -> tuple[Indices, list[str]]:

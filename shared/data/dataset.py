@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +38,19 @@ class Skipped(BaseModel):
     reason: str
 
 
+class Reading(BaseModel):
+    """A choice that was made in reading the data."""
+
+    text: str
+    warns: bool = False
+    """It may well be wrong, and so is among a run's warnings too."""
+    corrects: bool = False
+    """The first release read such data in another way, and wrongly."""
+    other: dict[str, Any] | None = None
+    """The options that give the other reading, or that settle this one."""
+    other_title: str | None = None
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -45,6 +59,8 @@ class Column:
     is_date: bool = False
     note: str | None = None
     """Why the column is ignored."""
+    reading: str | None = None
+    """How it was read, where that is not plain from its cells."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +102,14 @@ class Dataset:
     time_column: Column | None = None
     """What `time` holds: dates, as days since 1970, or plain numbers."""
     notes: list[str] = field(default_factory=list)
-    """Choices made in reading that the user should know of."""
+    """Warnings: a source's own, and then those among `readings`."""
     names: Ids | None = None
     """What the source calls each sample, if more than its position: its path, or its row's key."""
+    readings: list[Reading] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        doubts = [reading.text for reading in self.readings if reading.warns]
+        object.__setattr__(self, "notes", list(dict.fromkeys(self.notes + doubts)))
 
     @cached_property
     def ids(self) -> Ids:
@@ -116,6 +137,15 @@ def ids_by_split(train: int, test: int) -> Ids | None:
     return np.concatenate([as_ids(np.arange(train), "train/"), as_ids(np.arange(test), "test/")]) if test else None
 
 
+def suffix_of(path: Path) -> str:
+    """In lower case, and with what comes before a .gz."""
+    return "".join(path.suffixes[-2:] if path.suffix.lower() == ".gz" else [path.suffix]).lower()
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def source_error(message: str) -> InputError:
     return InputError("data.source", message)
 
@@ -130,12 +160,31 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d{1,18})", fold(name)))]
 
 
-def number_names(names: list[str | None]) -> tuple[Indices, list[str]]:
-    """Contiguous codes in natural order (UNLABELLED for None), and each code's name as first spelled."""
-    spellings = [name for name in dict.fromkeys(names) if name is not None]
-    first_spelling = {fold(name): name for name in reversed(spellings)}
-    ordered = sorted(first_spelling, key=lambda name: (natural_order(name), name))
-    code_of_folded = {name: code for code, name in enumerate(ordered)}
-    code_of = {None: UNLABELLED} | {name: code_of_folded[fold(name)] for name in spellings}
+def number_names(names: list[str | None], case_matters: Collection[str] = ()) -> tuple[Indices, list[str]]:
+    """Contiguous codes in natural order (UNLABELLED for None), and each code's name as first spelled.
+
+    Spellings of one name share a code, unless its folded form is in `case_matters`.
+    """
+    groups = sorted(_spellings(names, case_matters).items(), key=lambda item: (natural_order(item[0]), item[0]))
+    code_of = {None: UNLABELLED} | {name: code for code, (_, group) in enumerate(groups) for name in group}
     codes = np.array([code_of[name] for name in names], dtype=np.int64)
-    return codes, [unicodedata.normalize("NFC", first_spelling[name].strip()) for name in ordered]
+    return codes, [unicodedata.normalize("NFC", group[0].strip()) for _, group in groups]
+
+
+def merged_spellings(subject: str, names: Iterable[str | None], case_matters: Collection[str] = ()) -> list[Reading]:
+    merged = [" = ".join(group[:4]) for group in _spellings(names, case_matters).values() if len(group) > 1]
+    return [Reading(text=f"{subject} that are spelled alike were merged: {listed(merged, 10)}.")] if merged else []
+
+
+def place_of(name: str, names: list[str]) -> int | None:
+    """Of that very spelling, or else of the only one like it."""
+    alike = [place for place, other in enumerate(names) if fold(other) == fold(name)]
+    return names.index(name) if name in names else alike[0] if len(alike) == 1 else None
+
+
+def _spellings(names: Iterable[str | None], case_matters: Collection[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in (name for name in dict.fromkeys(names) if name is not None):
+        key = fold(name)
+        groups.setdefault(unicodedata.normalize("NFC", name) if key in case_matters else key, []).append(name)
+    return groups

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Dataset
-from retentia.shared.data.images import Pixels
+from retentia.shared.data.pixels import Pixels
 from retentia.shared.data.sampling import hold_out
 from retentia.shared.spec.data import DataOptions
 

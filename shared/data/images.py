@@ -1,64 +1,72 @@
-"""Decoding and resizing images, with a memory-mapped cache so that each set of files is decoded once."""
+"""Resizing images, with a memory-mapped cache so that each set of files is decoded once."""
 
 import hashlib
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
-from retentia.shared.data.limits import MAX_PIXELS
+from retentia.shared.data.dataset import Reading
+from retentia.shared.data.pixels import FULL_RANGE, Decoded, Levels, Pixels, Unreadable, decode, levels_for
 from retentia.shared.files import replacing, write_whole
 
-Pixels = NDArray[np.uint8]
 Report = Callable[[str], None]
 
-IMAGE_SUFFIXES = {
-    ".avif",
-    ".bmp",
-    ".gif",
-    ".jfif",
-    ".jp2",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}
+_DECODING = 2  # Raise it whenever a file would decode to other pixels, so that none are taken from the cache.
 _CHUNK = 256
+_MUCH_CROPPED = 0.4  # A wide screen loses 44%, and an ordinary photo 25 or 33%.
 
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # Unreadable files are listed instead.
 
-
-def fit(image: Pixels, size: int) -> Pixels:
-    """The image's central square, `size` pixels a side."""
+def fit(image: NDArray[Any], size: int, pad: bool = False) -> NDArray[Any]:
+    """The image's central square, or the whole of it between black bars, `size` pixels a side."""
     height, width = image.shape[:2]
-    side = min(height, width)
+    side = max(height, width) if pad else min(height, width)
+    if pad and height != width:  # Scaled first, since the square around a long strip could be huge.
+        inner = [max(1, round(length * size / side)) for length in (height, width)]
+        image = _resized(image, inner[1], inner[0])
+        margins = [((size - length) // 2, (size - length + 1) // 2) for length in inner]
+        return np.pad(image, margins + [(0, 0)] * (image.ndim - 2))
     top, left = (height - side) // 2, (width - side) // 2
-    square = np.ascontiguousarray(image[top : top + side, left : left + side])
-    if side == size:
-        return square
-    return np.asarray(
-        cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA if side > size else cv2.INTER_LINEAR)
-    )
+    return _resized(image[top : top + side, left : left + side], size, size)
 
 
-def fit_all(images: Pixels, size: int) -> Pixels:
+def _resized(image: NDArray[Any], width: int, height: int) -> NDArray[Any]:
+    image = np.ascontiguousarray(image)
+    if image.shape[:2] == (height, width):
+        return image
+    shrinks = max(image.shape[:2]) > max(width, height)
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def fit_all(images: Pixels, size: int, pad: bool = False) -> Pixels:
     """From N × H × W, with or without channels last, to N × size × size × 3."""
     if images.shape[1:] == (size, size, 3):
         return images
     fitted = np.empty((len(images), size, size, 3), np.uint8)
     for index, image in enumerate(images):
-        fitted[index] = fit(image, size).reshape(size, size, -1)
+        fitted[index] = fit(image, size, pad).reshape(size, size, -1)
     return fitted
+
+
+def cropped_share(image: NDArray[Any]) -> float:
+    return 1 - min(image.shape[:2]) / max(image.shape[:2])
+
+
+def crop_warnings(shares: Sequence[float], pad: bool) -> list[Reading]:
+    """If the central square loses much of a tenth of the images or more."""
+    much = [share for share in shares if share > _MUCH_CROPPED]
+    if pad or not much or len(much) < len(shares) / 10:
+        return []
+    text = f"The central square cuts off {np.mean(much):.0%} of {len(much):,} images. data.fit=pad keeps it all."
+    return [Reading(text=text, warns=True, other={"data.fit": "pad"}, other_title="Pad them")]
 
 
 def rotate(image: Pixels, degrees: float) -> Pixels:
@@ -73,48 +81,91 @@ def encode_strip(images: Pixels, largest: int = 96) -> bytes:
     return cv2.imencode(".png", np.concatenate(list(images), axis=1)[..., ::-1])[1].tobytes()
 
 
+class Decoding(BaseModel):
+    """What was found while decoding a set of files."""
+
+    failures: dict[int, str] = {}
+    """Why an image could not be read, by its position."""
+    readings: list[Reading] = []
+
+
 def decode_all(files: Sequence[Path], size: int, cache: Path, report: Report) -> tuple[Pixels, dict[int, str]]:
     """The images that could be read, in order, and why each of the others could not, by position in `files`."""
-    folder = cache / "decoded"
-    folder.mkdir(parents=True, exist_ok=True)
-    pixels = folder / f"{_fingerprint(files, size)}.rgb"
-    failures_file = pixels.with_suffix(".json")
+    pixels, found = decode_files(files, size, cache, report)
+    return pixels, found.failures
+
+
+def decode_files(
+    files: Sequence[Path], size: int, cache: Path, report: Report, pad: bool = False, white: float | None = None
+) -> tuple[Pixels, Decoding]:
+    """The same, with all that was found. `white` is the value of white in images of more than 8 bits."""
+    pixels = cache / "pixels" / f"{_fingerprint(files, size, pad, white)}.rgb"
+    pixels.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(pixels.with_suffix(".lock")):  # Runs that start together decode once.
-        if not (pixels.exists() and failures_file.exists()):
-            failures = {}
+        if not (pixels.exists() and pixels.with_suffix(".json").exists()):
             with replacing(pixels) as out:
-                for position, image in enumerate(_decode_each(files, size, report)):
-                    if isinstance(image, str):
-                        failures[position] = image
-                    else:
-                        out.write(image.tobytes())
-            write_whole(failures_file, json.dumps(failures).encode())
-    failures = {int(position): reason for position, reason in json.loads(failures_file.read_bytes()).items()}
-    shape = (len(files) - len(failures), size, size, 3)
-    return (np.memmap(pixels, np.uint8, "r", shape=shape) if shape[0] else np.empty(shape, np.uint8)), failures
+                found = _write(out, files, size, report, pad, white)
+            write_whole(pixels.with_suffix(".json"), found.model_dump_json().encode())
+    found = Decoding.model_validate_json(pixels.with_suffix(".json").read_bytes())
+    shape = (len(files) - len(found.failures), size, size, 3)
+    return (np.memmap(pixels, np.uint8, "r", shape=shape) if shape[0] else np.empty(shape, np.uint8)), found
 
 
-def _fingerprint(files: Sequence[Path], size: int) -> str:
-    digest = hashlib.sha256(str(size).encode())
+def _write(out: BinaryIO, files: Sequence[Path], size: int, report: Report, pad: bool, white: float | None) -> Decoding:
+    found, shares, transparent = Decoding(), list[float](), 0
+    deep: dict[bool, dict[int, tuple[Path, Levels]]] = {False: {}, True: {}}  # By the place in `out`.
+    for position, (image, share) in enumerate(_decode_each(files, size, report, pad, {})):
+        if isinstance(image, str):
+            found.failures[position] = image
+            continue
+        if image.span:
+            deep[image.is_float][out.tell()] = files[position], image.span
+        out.write(image.pixels.tobytes())
+        shares.append(share)
+        transparent += image.was_transparent
+    # The range that deep images use is known only now, so those that it changes are decoded again.
+    for is_float, group in ((is_float, group) for is_float, group in deep.items() if group):
+        paths, spans = zip(*group.values(), strict=True)
+        span = min(low for low, _ in spans), max(high for _, high in spans)
+        if (levels := (0, white) if white else levels_for(span, is_float)) == FULL_RANGE:
+            continue
+        for place, (image, _) in zip(group, _decode_each(paths, size, report, pad, {is_float: levels}), strict=True):
+            if isinstance(image, Decoded):
+                out.seek(place)
+                out.write(image.pixels.tobytes())
+        text = (
+            f"{len(group):,} images of more than 8 bits have values from {span[0]:g} to {span[1]:g}, so {levels[0]:g} "
+            f"was read as black and {levels[1]:g} as white. data.white sets another."
+        )
+        found.readings.append(Reading(text=text, corrects=True))
+    if transparent:
+        text = f"{transparent:,} images with transparency were laid on white, or on black if they are white themselves."
+        found.readings.append(Reading(text=text, corrects=True))
+    found.readings += crop_warnings(shares, pad)
+    return found
+
+
+def _fingerprint(files: Sequence[Path], *settings: object) -> str:
+    digest = hashlib.sha256(repr((_DECODING, *settings)).encode())
     for file in files:
         stat = file.stat()
         digest.update(b"%b %d %d\n" % (os.fsencode(file), stat.st_size, stat.st_mtime_ns))
     return digest.hexdigest()[:32]
 
 
-def _decode_each(files: Sequence[Path], size: int, report: Report) -> Iterator[Pixels | str]:
+def _decode_each(
+    files: Sequence[Path], size: int, report: Report, pad: bool, levels: dict[bool, Levels]
+) -> Iterator[tuple[Decoded | str, float]]:
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         for start in range(0, len(files), _CHUNK):
             report(f"Reading images: {start:,} of {len(files):,}")
-            yield from pool.map(lambda file: _decode(file, size), files[start : start + _CHUNK])
+            yield from pool.map(lambda file: _decode(file, size, pad, levels), files[start : start + _CHUNK])
 
 
-def _decode(file: Path, size: int) -> Pixels | str:
-    """The fitted image, or the reason that there is none."""
+def _decode(file: Path, size: int, pad: bool, levels: dict[bool, Levels]) -> tuple[Decoded | str, float]:
+    """The fitted image and the share that a crop would lose, or the reason that there is none."""
     try:
-        image = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR_RGB)
-    except OSError as error:
-        return f"cannot be opened: {error.strerror}"
-    except cv2.error:
-        return f"empty, or larger than {MAX_PIXELS // 10**6} megapixels"
-    return "damaged, or not an image" if image is None else fit(np.asarray(image), size)
+        image = decode(file, levels)
+    except Unreadable as reason:
+        return str(reason), 0
+    return replace(image, pixels=fit(image.pixels, size, pad)), cropped_share(image.pixels)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Skipped
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Reading, Skipped
 from retentia.shared.data.split import TaskSequence, natural_tasks, split
 from retentia.shared.result import TaskSummary
 from retentia.shared.spec import resolve
@@ -24,6 +24,8 @@ class Inspection(BaseModel):
     ignored: dict[str, str] | None
     """Why each ignored column is."""
     warnings: list[str]
+    readings: list[Reading] = []
+    """The choices that were made, some with the options that give the other reading."""
     data_hash: str
 
 
@@ -54,5 +56,6 @@ def inspect(sequence: TaskSequence) -> Inspection:
         columns={name: column.kind for name, column in columns.items()} if columns else None,
         ignored={name: column.note for name, column in columns.items() if column.note} if columns else None,
         warnings=sequence.warnings,
+        readings=list({reading.text: reading for reading in data.readings}.values()),
         data_hash=sequence.content_hash,
     )

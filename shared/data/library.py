@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retentia.shared.data.dataset import Places, source_error
-from retentia.shared.data.folder import entries
 from retentia.shared.data.limits import MAX_DEPTH
+from retentia.shared.data.tree import entries
 
 REGISTERED = ".registered"
 
@@ -56,7 +56,7 @@ def confine(source: str, places: Places) -> str:
     if stored and places.datasets and stored.is_relative_to(places.datasets):
         return source
     outside = source_error(
-        f"the server reads only what is inside {root}. Move the data there, upload it, or start with --data-root."
+        "the server reads only what is inside its data root. Move the data there, upload it, or start with --data-root."
     )
     try:
         relative = (stored or root / source).resolve().relative_to(root)
@@ -78,6 +78,6 @@ def _refuse_links_out(folder: Path, root: Path) -> None:
             for entry in (entry for entry in scan if entry.is_symlink() or entry.is_dir()):
                 if not (target := Path(os.path.realpath(entry))).is_relative_to(root):
                     raise source_error(
-                        f"{Path(entry).relative_to(root)} is a link that leads outside {root}. Remove it."
+                        f"{Path(entry).relative_to(root)} is a link that leads outside the data root. Remove it."
                     )
                 pending.append(target)

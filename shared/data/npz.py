@@ -1,4 +1,4 @@
-"""Images and labels saved with `numpy.savez`. Nothing is unpickled."""
+"""Images and labels saved with `numpy.savez` or `numpy.save`. Nothing is unpickled."""
 
 import math
 import zipfile
@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from retentia.shared.data.arrays import as_pixels, number_labels, one_per_sample
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, ids_by_split, source_error
-from retentia.shared.data.images import fit_all
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, ids_by_split, source_error, suffix_of
+from retentia.shared.data.images import crop_warnings, cropped_share, fit_all
 from retentia.shared.data.limits import MAX_ARRAY_BYTES
+from retentia.shared.data.tree import entries
 
+ARRAY_SUFFIXES = {".npz", ".npy"}
 _IMAGE_WORDS = ("x", "images", "data")
 _LABEL_WORDS = ("y", "labels", "targets", "target")
 _CLASS_KEYS = ("classes", "class_names", "label_names", "target_names")
@@ -27,37 +29,58 @@ def outline_npz(path: Path) -> Outline:
     return Outline(len(classes), classes)
 
 
-def read_npz(path: Path, size: int) -> Dataset:
+def read_npz(path: Path, size: int, pad: bool = False) -> Dataset:
     with _opened(path) as archive:
         y, classes = archive.labels()
-        parts = [fit_all(as_pixels(archive.arrays[key], key), size) for key, _ in archive.pairs]
+        parts, shares = [], []
+        for images in (as_pixels(archive.arrays[key], key) for key, _ in archive.pairs):
+            parts.append(fit_all(images, size, pad))
+            shares += [cropped_share(images[0])] * len(images)
     x = np.concatenate(parts) if len(parts) > 1 else parts[0]
     names = ids_by_split(len(parts[0]), len(y) - len(parts[0]))
-    return Dataset(x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]), names=names)
+    return Dataset(
+        x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]), names=names, readings=crop_warnings(shares, pad)
+    )
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator["_Archive"]:
+    """An .npz file, an .npy file, or a folder of .npy files that are named as an .npz file's arrays are."""
     try:
+        if path.is_dir() or suffix_of(path) == ".npy":
+            files = [file for file in entries(path)[1] if suffix_of(file) == ".npy"] if path.is_dir() else [path]
+            mapped = {file.stem: np.lib.format.open_memmap(file, "r") for file in files}
+            yield _Archive(mapped, {key: array.shape for key, array in mapped.items()})
+            return
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            yield _Archive(arrays)
+            assert arrays.zip
+            if (size := sum(member.file_size for member in arrays.zip.infolist())) > MAX_ARRAY_BYTES:
+                raise source_error(
+                    f"the arrays take {size / 1e9:.1f} GB; the limit is {MAX_ARRAY_BYTES / 1e9:.0f} GB. Use a folder."
+                )
+            names = (name for name in arrays.zip.namelist() if name.endswith(".npy"))
+            yield _Archive(arrays, {name.removesuffix(".npy"): _shape(arrays.zip, name) for name in names})
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise source_error(f"{path.name} is damaged or not an .npz file ({error}). Save it with numpy.savez.") from None
     except ValueError as error:
         raise source_error(f"{path.name} cannot be read ({error}). Save plain arrays of numbers or text.") from None
 
 
+def _shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
+    """From the array's header, so that checking a file does not load it."""
+    with archive.open(name) as member:
+        first_version = np.lib.format.read_magic(member) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+        return read(member)[0]
+
+
 class _Archive:
-    def __init__(self, arrays: Any) -> None:
-        self.arrays = arrays
-        self._keys = {key.lower(): key for key in arrays.files}
-        if (size := sum(member.file_size for member in arrays.zip.infolist())) > MAX_ARRAY_BYTES:
-            raise source_error(
-                f"the arrays take {size / 1e9:.1f} GB, and the limit is {MAX_ARRAY_BYTES / 1e9:.0f} GB. Use a folder."
-            )
+    def __init__(self, arrays: Any, shapes: dict[str, tuple[int, ...]]) -> None:
+        self.arrays, self._shapes = arrays, shapes
+        self._keys = {key.lower(): key for key in shapes}
         train = self._pair("train") or self._pair("")
         if train is None:
-            raise source_error(f"the file holds {', '.join(arrays.files) or 'nothing'}. {_EXPECTED}")
+            raise source_error(f"the file holds {', '.join(shapes) or 'nothing'}. {_EXPECTED}")
         test = self._pair("test") or self._pair("val") or self._pair("valid")
         self.pairs = [train, test] if test else [train]
 
@@ -68,26 +91,19 @@ class _Archive:
             for words in (_IMAGE_WORDS, _LABEL_WORDS)
         )
         if len(self._keys) == 1 and not split:  # Whatever a lone array is called, it is the images.
-            return self.arrays.files[0], None
+            return next(iter(self._shapes)), None
         # Some other array may be the labels, under a name that we do not know.
-        if images and not labels and any(len(self._shape(key)) < 3 for key in self._keys.values()):
+        if images and not labels and any(len(self._shapes[key]) < 3 for key in self._keys.values()):
             raise source_error(f"{images} has no labels beside it. {_EXPECTED}")
         return (images, labels) if images else None
 
     def _key(self, *names: str) -> str | None:
         return next((self._keys[name] for name in names if name in self._keys), None)
 
-    def _shape(self, key: str) -> tuple[int, ...]:
-        """From the array's header, so that checking a file does not load it."""
-        with self.arrays.zip.open(f"{key}.npy") as member:
-            first_version = np.lib.format.read_magic(member) == (1, 0)
-            read = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
-            return read(member)[0]
-
     def labels(self) -> tuple[Indices, list[str]]:
         parts = []
         for images, key in self.pairs:
-            shape = self._shape(images)
+            shape = self._shapes[images]
             if 0 in shape or not (len(shape) == 3 or (len(shape) == 4 and {shape[1], shape[3]} & {1, 3, 4})):
                 raise source_error(
                     f"{images} has shape {shape}. Save images as N×H×W, N×H×W×C or N×C×H×W with 1, 3 or 4 channels, "

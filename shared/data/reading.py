@@ -1,21 +1,30 @@
 """Telling what kind of source a path is, and handing it to that kind's reader."""
 
 import errno
+import hashlib
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from retentia.shared.data.appending import check_appendable
-from retentia.shared.data.archive import unpacked
+from retentia.shared.data.archive import ARCHIVE_SUFFIXES, unpacked
 from retentia.shared.data.builtin import named_outline
-from retentia.shared.data.dataset import Dataset, Outline, Places, source_error
-from retentia.shared.data.folder import entries, is_image, outline_folder, read_folder, unwrap
+from retentia.shared.data.dataset import Dataset, Outline, Places, source_error, suffix_of
+from retentia.shared.data.folder import outline_folder, read_folder
+from retentia.shared.data.image_parquet import as_folder, image_column
 from retentia.shared.data.images import Report
+from retentia.shared.data.layouts import Layout
 from retentia.shared.data.library import stored_path
-from retentia.shared.data.npz import outline_npz, read_npz
+from retentia.shared.data.limits import MAX_DEPTH
+from retentia.shared.data.npz import ARRAY_SUFFIXES, outline_npz, read_npz
+from retentia.shared.data.pixels import Unreadable, decode
 from retentia.shared.data.split import check_split
-from retentia.shared.data.tables import is_table, read_tables
+from retentia.shared.data.table_files import is_table
+from retentia.shared.data.tables import read_tables
+from retentia.shared.data.tree import entries, is_image, shown
 from retentia.shared.errors import suggest
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
@@ -23,16 +32,19 @@ from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.rules import check_fits_data
 
 SourceKind = Literal["folder", "npz", "table", "zip"]
+"""Images; NumPy's arrays; tables; and an archive of any of those."""
 
 
 def locate(source: str, places: Places) -> Path:
-    data_root = places.data_root
     with _readable(source):
-        path = stored_path(source, places) or data_root / (Path.home() / source[2:] if source[:2] == "~/" else source)
+        path = stored_path(source, places) or places.data_root / (
+            Path.home() / source[2:] if source[:2] == "~/" else source
+        )
         if not path.exists():
             nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+            where = "here" if places.data_root == Path() else "in the data root"
             raise source_error(
-                f"{source} is not a built-in data set, a dataset's id or a path in {data_root.resolve()}."
+                f"{source} is not a built-in data set, a dataset's id or a path {where}."
                 + (
                     suggest(path.name, [*KNOWN.of("source"), *nearby])
                     or " Put the data there, or choose another source."
@@ -42,34 +54,74 @@ def locate(source: str, places: Places) -> Path:
 
 
 def kind_of(path: Path) -> SourceKind | None:
-    if path.is_dir():
-        return "table" if _table_files(path) else "folder"
-    by_suffix: dict[str, SourceKind] = {".npz": "npz", ".zip": "zip"}
-    return "table" if is_table(path) else by_suffix.get(path.suffix.lower())
+    """A folder with any picture in it is one of images, even if tables lie beside them."""
+    if not path.is_dir():
+        suffix = suffix_of(path)
+        return (
+            "table"
+            if is_table(path)
+            else "npz"
+            if suffix in ARRAY_SUFFIXES
+            else "zip"
+            if suffix in ARCHIVE_SUFFIXES
+            else None
+        )
+    kinds = set()
+    for file in _files_in(path):
+        if is_image(file):
+            return "folder"
+        kinds.add("npz" if suffix_of(file) == ".npy" else "table" if is_table(file) else None)
+    return "npz" if "npz" in kinds else "table" if "table" in kinds else "folder"
 
 
 def outline(options: DataOptions, places: Places, parts: Parts = KNOWN) -> Outline:
     if named := named_outline(options.source, parts):
         return named
-    with _readable(options.source):
-        match kind_of(path := _content(options.source, places)):
-            case "folder":
-                return outline_folder(path, options)
-            case "npz":
-                return outline_npz(path)
-            case _:
-                return read_tables(_table_files(path), options).outline
+    with _opened(options, places) as (kind, path, _):
+        if kind == "folder":
+            return outline_folder(path, options)
+        return outline_npz(_arrays_in(path)) if kind == "npz" else _read_tables(path, options).outline
 
 
 def read_path(options: DataOptions, places: Places, report: Report) -> Dataset:
-    with _readable(options.source):
-        match kind_of(path := _content(options.source, places)):
-            case "folder":
-                return read_folder(path, options, places.cache, report)
-            case "npz":
-                return read_npz(path, options.size)
-            case _:
-                return read_tables(_table_files(path), options)
+    with _opened(options, places) as (kind, path, cache):
+        if kind == "folder":
+            return read_folder(path, options, cache, report)
+        return (
+            read_npz(_arrays_in(path), options.size, options.fit == "pad")
+            if kind == "npz"
+            else _read_tables(path, options)
+        )
+
+
+def sample_ids(options: DataOptions, places: Places) -> list[str]:
+    """With no image decoded, so a folder's include those that would fail."""
+    with _opened(options, places) as (kind, path, _):
+        if kind == "folder":
+            layout = Layout(path, options)
+            return [layout.tree.id_of(file.path) for file in layout.files]
+    return read_path(options, places, lambda activity: None).ids.tolist()
+
+
+def check_readable(options: DataOptions, places: Places) -> Outline:
+    """As `outline`, and a folder must have an image that can be decoded."""
+    with _opened(options, places) as (kind, path, _):
+        reason = None
+        for file in filter(is_image, _files_in(path)) if kind == "folder" else []:
+            try:
+                decode(file, {})
+                return outline(options, places)
+            except Unreadable as error:
+                reason = reason or error
+        if reason:
+            raise source_error(f"none of the images in {shown(path.name)} can be read. The first is {reason}.")
+    return outline(options, places)
+
+
+def forget(path: Path, places: Places) -> None:
+    """Removes all that the cache has made from this source, and what the first release's cache cannot tell apart."""
+    for folder in (_cache_of(path.resolve(), places), places.cache / "decoded", places.cache / "unpacked"):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def check_against(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
@@ -81,26 +133,55 @@ def check_against(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
 
 def check_appended(options: DataOptions, source: Outline, places: Places, parts: Parts = KNOWN) -> None:
     for task in options.append:
-        arriving = outline(options.for_appended(task), places, parts)
+        arriving = outline(options.for_reading(task), places, parts)
         if source.is_known and arriving.is_known:
             check_appendable(source, arriving, task)
             check_split(options.for_appended(task), arriving)
 
 
-def _content(source: str, places: Places) -> Path:
-    """A folder, an .npz file or a table."""
-    path = locate(source, places)
-    if (kind := kind_of(path)) is None:
-        raise source_error(f"{path.name} is not a folder, a zip, an .npz file or a table. Unpack or convert it first.")
-    return unpacked(path, places.cache) if kind == "zip" else path
+@contextmanager
+def _opened(options: DataOptions, places: Places) -> Iterator[tuple[SourceKind | None, Path, Path]]:
+    """The kind and the path of what there is to read, once it is unpacked; and the source's own cache."""
+    with _readable(options.source):
+        cache = _cache_of(path := locate(options.source, places), places)
+        if (kind := kind_of(path)) is None:
+            raise source_error(f"{path.name} is not a folder, an archive, NumPy's arrays or a table. Convert it first.")
+        if kind == "zip":
+            kind = kind_of(path := unpacked(path, cache, options.encoding))
+        if kind == "table" and image_column(
+            (files := [f for f in _tables_in(path) if f.suffix == ".parquet"] or [path])[0]
+        ):
+            kind, path = "folder", as_folder(files, path, cache)
+        yield kind, path, cache
 
 
-def _table_files(path: Path) -> list[Path]:
-    """A folder with subfolders or pictures is one of images, even if a table of notes lies beside them."""
+def _cache_of(path: Path, places: Places) -> Path:
+    return places.cache / "sources" / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+
+
+def _files_in(path: Path, depth: int = MAX_DEPTH, seen: set[Path] | None = None) -> Iterator[Path]:
+    seen = set() if seen is None else seen
     if path.is_file():
-        return [path]
-    folders, files = entries(unwrap(path))
-    return [] if folders or any(map(is_image, files)) else [file for file in files if is_table(file)]
+        yield path
+    elif depth and path.resolve() not in seen:
+        seen.add(path.resolve())
+        folders, files = entries(path)
+        yield from files
+        for folder in folders:
+            yield from _files_in(folder, depth - 1, seen)
+
+
+def _tables_in(path: Path) -> list[Path]:
+    return list(filter(is_table, _files_in(path)))
+
+
+def _read_tables(path: Path, options: DataOptions) -> Dataset:
+    return read_tables(_tables_in(path), options, path if path.is_dir() else None)
+
+
+def _arrays_in(path: Path) -> Path:
+    """The file, or the folder that the .npy files lie in."""
+    return path if path.is_file() else next(file for file in _files_in(path) if suffix_of(file) == ".npy").parent
 
 
 @contextmanager
@@ -110,4 +191,6 @@ def _readable(source: str) -> Iterator[None]:
     except OSError as error:
         if error.errno == errno.ENOSPC:
             raise  # The cache's disk is full; the source is not to blame.
-        raise source_error(f"{source:.200} cannot be read: {error.strerror}.") from None
+        raise source_error(
+            f"{shown(Path(error.filename or source).name):.200} cannot be read: {error.strerror}."
+        ) from None

@@ -1,15 +1,18 @@
 """Cutting a data set into tasks."""
 
 import hashlib
+import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, fold, source_error
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, fold, listed, place_of, source_error
 from retentia.shared.data.encoding import cell_text
 from retentia.shared.data.images import rotate
-from retentia.shared.data.sampling import at_most, deal, hold_out
+from retentia.shared.data.leaks import leak_warnings
+from retentia.shared.data.sampling import at_most, deal, hold_out, some_of_each
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.result import TaskSummary
 from retentia.shared.spec.data import MAX_TASKS, DataOptions
@@ -109,15 +112,15 @@ def split(data: Dataset, options: DataOptions) -> TaskSequence:
         turned = [rotate(image, task * options.rotation) for image, task in zip(data.x, task_of, strict=True)]
         data = replace(data, x=np.stack(turned))
     tasks = [_task(data, options, number, name, task_of == number, order) for number, name in enumerate(names)]
-    return TaskSequence(data, tasks, _warnings(data, tasks, scenario))
+    warnings = _warnings(data, tasks, scenario)
+    return TaskSequence(_with_few_labels(data, tasks, options) if options.labelled else data, tasks, warnings)
 
 
 def _given_order(given: list[str], classes: list[str]) -> list[int]:
-    by_name = {fold(name): label for label, name in enumerate(classes)}
-    for name in given:
-        if fold(name) not in by_name:
-            raise InputError("data.class_order", f"the data has no class {name!r}.{suggest(name, classes, cutoff=0)}")
-    order = [by_name[fold(name)] for name in given]
+    places = [place_of(name, classes) for name in given]
+    for name in (name for name, place in zip(given, places, strict=True) if place is None):
+        raise InputError("data.class_order", f"the data has no class {name!r}.{suggest(name, classes, cutoff=0)}")
+    order = [place for place in places if place is not None]
     if len(set(order)) < len(order):
         raise InputError("data.class_order", "names a class twice. Give each class once.")
     return order
@@ -145,7 +148,7 @@ def _assign(data: Dataset, options: DataOptions, scenario: str, order: list[int]
     names = []
     for task, labels in enumerate(np.array_split(order, options.tasks)):
         task_of[np.isin(data.y, labels)] = task  # Unlabelled samples stay as they were dealt.
-        names.append(_listed([data.classes[label] for label in labels]))
+        names.append(listed([data.classes[label] for label in labels]))
     return task_of, names
 
 
@@ -182,8 +185,14 @@ def _task(data: Dataset, options: DataOptions, number: int, name: str, members: 
     return Task(name, [label for label in order if label in present], train, test)
 
 
-def _listed(names: list[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+def _with_few_labels(data: Dataset, tasks: list[Task], options: DataOptions) -> Dataset:
+    """The tasks are cut first, so the other samples stay where their labels put them."""
+    assert options.labelled
+    y = data.y.copy()
+    for number, task in enumerate(tasks):
+        rng = np.random.default_rng([options.seed, number, 4])
+        y[np.setdiff1d(task.train, some_of_each(task.train, data.y, options.labelled, rng))] = UNLABELLED
+    return replace(data, y=y)
 
 
 def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:
@@ -199,6 +208,9 @@ def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:
         "Every training sample is the same in {}, so there is nothing to learn there.": [
             f"task {number}" for number, task in enumerate(tasks, 1) if _all_alike(data, task.train)
         ],
+        "These classes differ only in punctuation or in their letters' form, and are kept apart: {}.": _near_twins(
+            data.classes
+        ),
         "Kept for training but not scored, having too few samples to test on: {}.": [
             f"class {data.classes[label]}" for label in sorted(trained - tested)
         ],
@@ -213,7 +225,16 @@ def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:
         ),
         "Skipped: {}.": [f"{skipped.path} ({skipped.reason})" for skipped in data.skipped],
     }
-    return data.notes + [message.format(_listed(subjects)) for message, subjects in findings.items() if subjects]
+    found = [message.format(listed(subjects)) for message, subjects in findings.items() if subjects]
+    train, test = (np.concatenate(parts) for parts in zip(*((task.train, task.test) for task in tasks), strict=True))
+    return data.notes + leak_warnings(data, train, test) + found
+
+
+def _near_twins(classes: list[str]) -> list[str]:
+    alike = defaultdict(list)
+    for name in classes:
+        alike[unicodedata.normalize("NFKC", name).casefold().strip(" .,;:!\0")].append(name)
+    return [" and ".join(map(repr, names)) for key, names in alike.items() if key and len(set(map(fold, names))) > 1]
 
 
 def _all_alike(data: Dataset, indices: Indices) -> bool:

@@ -1,8 +1,10 @@
 """Numbers and dates as people write them. Where a spelling has two readings, the user is asked which."""
 
+import calendar
 import math
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from retentia.shared.errors import InputError
@@ -16,6 +18,28 @@ _DATE_PUNCTUATION = re.compile(r"[-/.,\s]+")
 _TIME = re.compile(r"[\sT]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?$", re.IGNORECASE)
 _CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %Y", "%B %Y", "%Y %m")
 _NUMERIC_DATES = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}
+_ZONE = re.compile(r"(?<=[\dmM])\s*(?:[A-Z]{1,2}[SD]?T|UTC|GMT|Z)$")
+_PERIOD = re.compile(r"([a-z]{3,9})\.?[ '’/-]*(\d\d|\d{4})|q([1-4])[ '’/-]*(\d\d|\d{4})|(\d{4})[ /-]*q([1-4])")
+_WITH_UNIT = re.compile(
+    r"(?:(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|R\$|[₹₩₽₺])\s*)?([-+−]?[\d.,]*\d)(\s*)([^\W\d_][^\d\s]{0,11}[23]?|[°µ‰\"]\w*)?"
+)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+MISSING = {
+    "?",
+    "-",
+    "--",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#name?",
+    "#num!",
+    "#null!",
+}
 MOSTLY = 0.8
 
 Parsed = list[float | None]
@@ -72,7 +96,69 @@ def parse_dates(column: str, texts: list[str], options: DataOptions) -> Parsed:
     return max(day_first, month_first, key=share_parsed)
 
 
+def parse_periods(texts: list[str]) -> Parsed:
+    """The first day of each Jan-24, Sept 2024 or Q1 2024. Only a column that makes tasks is read so."""
+
+    def first_day(text: str) -> float | None:
+        if not (match := _PERIOD.fullmatch(text.strip().lower())):
+            return None
+        if match[1]:
+            month = next((n for n, name in enumerate(calendar.month_name) if name.lower().startswith(match[1])), None)
+        else:
+            month = 3 * int(match[3] or match[6]) - 2
+        year = match[2] or match[4] or match[5]
+        start = _attempt(datetime.strptime, f"{year} {month}", "%Y %m" if len(year) == 4 else "%y %m")
+        return None if start is None else _days(start)
+
+    return list(map(first_day, texts))
+
+
+def without_unit(column: str, texts: list[str]) -> tuple[list[str], str] | None:
+    """The bare numbers and their unit, if nearly all of these are numbers in one unit. Several units are refused."""
+    if not any(_WITH_UNIT.fullmatch(text) for text in texts[:20]):
+        return None
+    matches = [_WITH_UNIT.fullmatch(text) for text in texts]
+    found = [match for match in matches if match]
+    units = Counter((match[1] or match[4]).casefold() for match in found if match[1] or match[4])
+    if len(found) <= MOSTLY * len(texts) or not units or len(units) > 3:
+        return None
+    if len(units) == 1:
+        # A single letter straight after whole numbers, as in 1234A, ends a code more often than it is a unit.
+        (unit,) = units
+        is_code = len(unit) == 1 and not any(
+            match[1] or match[3] or "." in match[2] or not match[4] or not match[4].isupper() for match in found
+        )
+        bare = [match[2] if match else text for match, text in zip(matches, texts, strict=True)]
+        return None if is_code else (bare, unit)
+    if all(match[1] or match[3] or not match[4] for match in found):
+        raise InputError(
+            "data.columns",
+            f"column {column!r} holds numbers in {' and '.join(units)}. Use one unit, or make it a category.",
+        )
+    return None
+
+
+def check_thousands(columns: Iterable[tuple[str, list[str | None]]], separator: str) -> None:
+    """Asks about a table whose every point could as well group thousands, as in 8.883 beside 687."""
+    doubt = None
+    for name, cells in columns:
+        pointed = [cell for cell in cells if cell and "." in cell]
+        if not all(_THOUSANDS.fullmatch(cell.translate(_DECORATION)) for cell in pointed):
+            return
+        # Between commas the point is nearly always decimal, so there it takes many such cells.
+        has_whole = any(cell and cell.lstrip("-").isdecimal() and cell != "0" for cell in cells)
+        if has_whole and len(set(pointed)) >= (20 if separator == "," else 1):
+            doubt = doubt or (name, pointed[0])
+    if doubt:
+        raise InputError(
+            "data.decimal",
+            f"column {doubt[0]!r} holds {doubt[1]!r} beside whole numbers, so its point may group thousands. "
+            "Say whether the decimal mark is ',' or '.'.",
+        )
+
+
 def _date(text: str, day_first: bool) -> float | None:
+    text = re.sub(r"(?i)\bsept\b", "Sep", _ZONE.sub("", text) if ":" in text else text)  # The time stays as written.
     if (moment := _attempt(datetime.fromisoformat, text)) is not None:
         return _days(moment)
     part_of_day = 0.0

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from retentia.shared.spec.base import MAX_COUNT, STEERED, Options
 
@@ -15,7 +15,11 @@ Encoding = Literal[
     "windows-1252",
     "latin-1",
     "mac-roman",
+    "cp437",
+    "cp850",
+    "cp866",
     "cp932",
+    "big5",
     "gb18030",
     "cp949",
 ]
@@ -24,13 +28,29 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 Source = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")]
 MAX_TASKS = 100
+READING = (
+    "label",
+    "columns",
+    "labels_from",
+    "fit",
+    "white",
+    "separator",
+    "decimal",
+    "day_first",
+    "encoding",
+    "header",
+    "skip_rows",
+    "sheet",
+)
+"""The options that say how files are read, and not how they are cut into tasks."""
 
 
 class AppendedTask(Options):
     """One more task, after those of the source. It is read with the run's other data options."""
 
     source: Source | None = None
-    """Where the new data is. Empty means the run's own source."""
+    """Where the new data is. Empty means the run's own source. Of one that the run has read, and with no classes or
+    rotation given, only the samples that have been added since are taken."""
     classes: list[str] | None = Field(None, min_length=1)
     """Takes only these classes. Empty takes all."""
     rotation: float = Field(0, ge=-360, le=360)
@@ -38,10 +58,14 @@ class AppendedTask(Options):
     name: str | None = Field(None, max_length=100, pattern=r"^[^\x00]*$")
     """What to call the task."""
 
+    @property
+    def takes_only_new(self) -> bool:
+        return not (self.classes or self.rotation)
+
 
 class DataOptions(Options):
     source: Source = "rotated-digits"
-    """A built-in data set, a dataset's id, or the path of a folder, a zip, an .npz file or a table."""
+    """A built-in data set, a dataset's id, or the path of a folder, an archive, NumPy's arrays or a table."""
     scenario: Literal["auto", "class", "domain", "time", "rotation"] = "auto"
     """What is new in each task: its classes, its domain (a subfolder, a file or a column's value), its time (a
     column, the order of the rows, or the files' dates) or the angle of its images. auto takes domains where the source
@@ -58,6 +82,9 @@ class DataOptions(Options):
     """Keeps at most this many training samples of each class in each task, for few-shot runs. Empty keeps all."""
     test_per_class: int | None = Field(None, ge=1, le=MAX_COUNT)
     """Keeps at most this many test samples of each class in each task. Empty keeps all."""
+    labelled: float | None = Field(None, gt=0, le=MAX_COUNT)
+    """Keeps only so many training labels of each class in each task, or below 1 that share of them. The other samples
+    are still trained on. Empty keeps all."""
     test_fraction: float = Field(0.2, gt=0, le=0.9)
     """The share of each class held out for testing, where the source has no test set."""
     validation: float = Field(0, ge=0, le=0.9)
@@ -65,13 +92,20 @@ class DataOptions(Options):
     seed: Seed = 0
     """Seeds the splits and the subsampling, so that runs with different seeds see the same data."""
     size: int = Field(32, ge=8, le=512)
-    """Images are scaled and centre-cropped to this many pixels a side."""
+    """Images are scaled to this many pixels a side."""
+    fit: Literal["crop", "pad"] = "crop"
+    """Images that are not square: takes the central square, or keeps all of each between black bars."""
+    white: float | None = Field(None, gt=0)
+    """Images of more than 8 bits: the value of white. Empty takes the smallest usual range that holds them all."""
+    labels_from: Literal["auto", "folders", "subfolders", "annotations", "names", "none"] = "auto"
+    """Images: the top folders, each subfolder, a manifest or COCO or YOLO files, or names like cat_12.jpg."""
     label: str | None = None
-    """Tables: the column of classes, or none. Empty takes one named label, class or target, or else the last."""
+    """Tables and manifests: the column of classes, or none. Empty takes one named label, class or target, or
+    else the last."""
     task_column: str | None = None
-    """Tables: makes a task of each value of this column."""
+    """Tables and manifests: makes a task of each value of this column."""
     time_column: str | None = None
-    """Tables: cuts the rows into tasks of equal size, in the order of this column's dates or numbers."""
+    """Tables and manifests: cuts the rows into tasks of equal size, in the order of this column's dates or numbers."""
     columns: dict[str, Literal["number", "category", "ignored"]] | None = None
     """Tables: overrides the types of columns, as in {"Region": "category", "Notes": "ignored"}."""
     numbers: Literal["standard", "quantile"] = "standard"
@@ -83,7 +117,8 @@ class DataOptions(Options):
     day_first: bool | None = None
     """Tables: whether 01/02/2024 is in February. Empty stops at any doubt."""
     encoding: Encoding = "utf-8"
-    """Text tables: the file's encoding. Excel's plain CSV is windows-1252 in Western Europe and the Americas."""
+    """Of a text table, and of the names in an archive. Excel's plain CSV is windows-1252 in Western Europe and the
+    Americas."""
     header: bool | None = None
     """Text tables: whether the first row names the columns. Empty detects it."""
     skip_rows: int | None = Field(None, ge=0, le=1000)
@@ -93,6 +128,13 @@ class DataOptions(Options):
     append: list[AppendedTask] = Field([], max_length=MAX_TASKS, json_schema_extra=STEERED)
     """Tasks that arrived later."""
 
+    @field_validator("labelled")
+    @classmethod
+    def _share_or_count(cls, amount: float | None) -> float | None:
+        if amount and amount > 1 and amount % 1:
+            raise ValueError("give a whole number, or a share below 1")
+        return amount
+
     @property
     def sources(self) -> list[str]:
         return list(dict.fromkeys([self.source, *(task.source for task in self.append if task.source)]))
@@ -101,3 +143,8 @@ class DataOptions(Options):
         """What reads that task's data as a single task."""
         whole = {"scenario": "class", "tasks": 1, "class_seed": None, "append": []}
         return self.model_copy(update=whole | {"source": task.source or self.source, "class_order": task.classes})
+
+    def for_reading(self, task: AppendedTask) -> "DataOptions":
+        """The same, but what has been added to the run's own source lies in its layout, which may have domains."""
+        is_more = task.takes_only_new and task.source in (None, self.source)
+        return self.for_appended(task).model_copy(update={"scenario": self.scenario} if is_more else {})

@@ -44,7 +44,7 @@ def check_fork(parent: Spec, fork: Spec, parts: Parts = KNOWN) -> None:
     if fork.data.append[: len(parent.data.append)] != parent.data.append:
         raise InputError("data.append", "the tasks that were appended earlier must stay as they are.")
     for key in changes_between(parent, fork):
-        if key.startswith(_FIXED) and key not in ("data.append", "data.source"):
+        if key.startswith(_FIXED) and key not in ("data.append", "data.source", "data.encoding"):
             raise InputError(key, "a fork keeps its parent's data, network and objective. Start a new run instead.")
 
 

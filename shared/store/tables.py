@@ -121,6 +121,7 @@ class DatasetRow(Base):
     content_hash: Mapped[str]
     files: Mapped[int]
     bytes: Mapped[int] = mapped_column(BigInteger)
+    options: Mapped[Json] = mapped_column(server_default="{}")
     created_at: Mapped[float]
 
 

@@ -1,11 +1,12 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from retentia.backend.cli import main
 from retentia.shared.data import limits
-from support.data import TINY, write_folder, write_table
+from support.data import TINY, write_folder, write_table, write_unlike_tables
 
 
 def upload(api, path, name=None):
@@ -95,3 +96,55 @@ def test_nothing_outside_the_data_root_is_read(api, photos, tmp_path):
     assert "leads outside" in api.post(f"/datasets/{dataset}/preview").json()["problems"][0]["message"]
     for values in ({"data.source": dataset}, {"data.source": "images.npz", "data.append": [{"source": str(secret)}]}):
         assert api.post("/experiments", json={"set": TINY | values}).status_code == 422
+
+
+def test_a_second_upload_points_to_the_first(api, photos, tmp_path):
+    first, second = (upload(api, photos.with_suffix(".zip"), name).json() for name in ("a.zip", "b.zip"))
+    assert (second["id"], second["name"], first["duplicate"], second["duplicate"]) == (
+        first["id"],
+        "a.zip",
+        False,
+        True,
+    )
+    assert len(list((tmp_path / "datasets").iterdir())) == api.get("/datasets").json()["total"] == 1
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet", "a.npz", "a.tar.gz"])
+@pytest.mark.parametrize("content", [b"", b"\x00\x01\x02 no table"])
+def test_a_file_that_no_option_can_mend_is_refused_in_the_users_words(api, tmp_path, name, content):
+    reply = api.post("/datasets", params={"name": name}, content=content)
+    assert reply.status_code == 422 and name in reply.text
+    assert str(tmp_path) not in reply.text and "body" not in reply.text
+    assert api.get("/datasets").json()["total"] == 0
+
+
+def test_a_dataset_remembers_how_it_is_read_and_runs_on_it_do_too(api, tmp_path):
+    (table := write_table(tmp_path / "t.csv")).write_bytes(table.read_text().replace("red", "rosé").encode("cp1252"))
+    path = f"/datasets/{(dataset := upload(api, table).json()['id'])}"
+    chosen = {"data.encoding": "windows-1252", "data.label": "region", "data.tasks": 1}
+    assert api.put(f"{path}/options", json={"set": chosen}).status_code == 200
+    assert api.put(f"{path}/options", json={"set": {"train.epochs": 1}}).status_code == 422
+    assert api.get(path).json()["options"] == chosen
+    assert api.post(f"{path}/preview").json()["inspection"]["classes"] == ["N", "S"]
+    launch = {"preset": "tables", "set": {"data.source": dataset, "data.tasks": 2, "data.label": "bought"}}
+    data = api.get(f"/runs/{api.post('/experiments', json=launch).json()['runs'][0]['id']}").json()["spec"]["data"]
+    assert (data["encoding"], data["label"]) == ("windows-1252", "bought")
+
+
+def test_a_columns_type_can_be_changed_in_a_zip_of_unlike_tables(api, tmp_path):
+    archive = shutil.make_archive(tmp_path / "tables", "zip", write_unlike_tables(tmp_path / "tables"))
+    path = f"/datasets/{upload(api, Path(archive)).json()['id']}/preview"
+    columns = api.post(path, json={"set": {"data.columns": {"table1: colour": "ignored"}}}).json()["inspection"][
+        "columns"
+    ]
+    assert [columns[f"table{number}: colour"] for number in range(3)] == ["category", "ignored", "category"]
+
+
+def test_deleting_removes_the_decoded_copies_too(api, photos, tmp_path):
+    added = [upload(api, photos.with_suffix(".zip")), api.post("/datasets/register", json={"path": "photos.zip"})]
+    for path in (f"/datasets/{reply.json()['id']}" for reply in added):
+        for size in (8, 16):
+            api.post(f"{path}/preview", json={"set": {"data.size": size}})
+        assert list((tmp_path / "cache").rglob("*.rgb"))
+        api.delete(path)
+        assert [file for file in (tmp_path / "cache").rglob("*") if file.is_file()] == []

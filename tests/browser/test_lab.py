@@ -164,3 +164,44 @@ def test_from_an_uploaded_table_and_a_flat_zip_to_a_verdict(page, deployment, tm
     expect(page.locator("#classes")).to_contain_text("No labels")
     expect(page.locator("#tasks img")).to_have_count(50)
     assert train("Retrieval")["result"]["acc"] is None
+
+
+def test_a_dataset_offers_its_other_reading_remembers_it_and_can_grow(page, deployment, tmp_path):
+    page.allowed = ["422", "ERR_FAILED"]
+    folder = write_folder(deployment.home / "data/pets", {"cat/black": 8, "cat/white": 8, "dog/big": 8, "dog/small": 8})
+    archive = shutil.make_archive(tmp_path / "pets", "zip", folder)
+    page.goto(f"{deployment.url}/#/datasets")
+    page.route("**/datasets?name=*", lambda route: route.abort(), times=1)
+    page.get_by_label("File to upload").set_input_files(archive)
+    expect(page.get_by_role("alert")).to_contain_text("pets.zip was not added: The upload broke off")
+    page.route("**/datasets?name=*", lambda route: held.append(route), times=1)
+    held = []
+    page.get_by_label("File to upload").set_input_files(archive)
+    page.get_by_role("link", name="Compare").click()
+    expect(page.locator("#additions progress")).to_be_visible()
+    held[0].continue_()
+    page.get_by_role("link", name="Open it").click()
+    expect(page.locator("#classes")).to_contain_text("cat 16")
+    page.get_by_role("button", name="Make each subfolder a class").click()
+    expect(page.locator("#classes")).to_contain_text("cat/black 8")
+    page.get_by_role("link", name="Datasets").first.click()
+    page.get_by_label("File to upload").set_input_files(archive)
+    expect(page.get_by_text("had been added before")).to_be_visible()
+    expect(page.locator("#classes")).to_contain_text("cat/black 8")
+    page.get_by_role("link", name="Train on this").click()
+    with page.expect_response(lambda reply: reply.request.method == "POST" and reply.url.endswith("/plan")) as planned:
+        page.get_by_role("checkbox", name="Finetune").uncheck()
+    sent = planned.value.request.post_data_json["set"]
+    assert (sent["data.labels_from"], sent["data.per_class"]) == ("subfolders", None)
+
+    run = deployment.launch(QUICK | {"data.source": "pets", "data.tasks": 2})[0]
+    page.goto(f"{deployment.url}/#/runs/{run}")
+    expect(page.get_by_role("button", name="Append a task")).to_be_visible()
+    write_folder(folder, {"eel": 10})
+    page.get_by_role("button", name="Append a task").click()
+    expect(page.locator("dialog")).to_contain_text("pets has 10 new samples: eel/0.png")
+    page.get_by_role("button", name="Append these").click()
+    page.wait_for_url(lambda url: run not in url)
+    longer = page.url.split("/")[-1]
+    tasks = wait_for(lambda: (r := deployment.run(longer))["status"] == "completed" and r, "it")["result"]["tasks"]
+    assert [(task["classes"], task["train"] + task["test"]) for task in tasks[2:]] == [(["eel"], 10)]

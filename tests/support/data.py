@@ -3,6 +3,10 @@
 import cv2
 import numpy as np
 
+from retentia.shared.data.dataset import Places
+from retentia.shared.data.reading import read_path
+from retentia.shared.spec.data import DataOptions
+
 
 def make_images(classes, per_class, size=8, seed=0):
     """Each class is a fixed random pattern, under enough noise that scores are not all 100."""
@@ -63,3 +67,14 @@ TINY = {
     "evaluation.neighbours": 5,
     "evaluation.previews": 1,
 }
+
+
+def read_source(path, **options):
+    """Any file or folder, with the cache beside it."""
+    options = DataOptions(source=str(path), **{"size": 8} | options)
+    return read_path(options, Places(cache=path.parent / ".cache"), lambda activity: None)
+
+
+def labels_of(data):
+    """Each sample's label by its id, after a star if it is a test sample."""
+    return {name: "*" * int(data.is_test[at]) + data.label(at) for at, name in enumerate(data.ids.tolist())}

@@ -1,18 +1,13 @@
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from retentia.shared.data import limits
-from retentia.shared.data.dataset import Places
-from retentia.shared.data.reading import read_path
 from retentia.shared.errors import InputError
-from retentia.shared.spec.data import DataOptions
+from support.data import read_source as read
 from support.data import write_folder, write_table
-
-
-def read(path):
-    return read_path(DataOptions(source=str(path), size=8), Places(cache=path.parent / "cache"), lambda activity: None)
 
 
 def pack(tmp_path, names):
@@ -32,11 +27,11 @@ def test_a_zip_with_a_wrapping_folder_reads_like_the_folder(tmp_path):
     assert (packed.x == plain.x).all()
 
 
-@pytest.mark.parametrize("spelling", ["é".encode(), "é".encode("cp437") + b"e"])
-def test_names_as_macos_and_windows_write_them(tmp_path, spelling):
+@pytest.mark.parametrize(("spelling", "encoding"), [("é".encode(), "utf-8"), ("é".encode("cp437") + b"e", "cp437")])
+def test_names_as_macos_and_windows_write_them(tmp_path, spelling, encoding):
     archive = pack(tmp_path, ["cafXX\\1.png", "tea\\1.png"])
     archive.write_bytes(archive.read_bytes().replace(b"cafXX", b"caf" + spelling))
-    assert [name[:4] for name in read(archive).classes] == ["café", "tea"]
+    assert [name[:4] for name in read(archive, encoding=encoding).classes] == ["café", "tea"]
 
 
 def test_a_zip_of_tables_has_a_task_for_each_file(tmp_path):
@@ -66,3 +61,18 @@ def test_a_cut_archive_says_so(tmp_path):
     archive.write_bytes(archive.read_bytes()[:-30])
     with pytest.raises(InputError, match="damaged, or not a zip"):
         read(archive)
+
+
+def test_names_in_another_encoding_ask_for_it(tmp_path):
+    archive = pack(tmp_path, ["XX/1.png", "b/1.png"])
+    archive.write_bytes(archive.read_bytes().replace(b"XX/", "猫/".encode("cp932")))
+    with pytest.raises(InputError, match=r"data\.encoding"):
+        read(archive)
+    assert read(archive, encoding="cp932").classes == ["b", "猫"]
+
+
+@pytest.mark.parametrize("kind", ["tar", "gztar"])
+def test_a_tar_reads_like_its_folder(tmp_path, kind):
+    folder = write_folder(tmp_path / "photos", {"ant": 2, "bee": 3})
+    packed, plain = read(Path(shutil.make_archive(tmp_path / "packed", kind, tmp_path, "photos"))), read(folder)
+    assert (packed.classes, packed.x.tolist()) == (plain.classes, plain.x.tolist())

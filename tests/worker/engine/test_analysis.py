@@ -150,3 +150,11 @@ def test_pnn_can_be_looked_at_and_exported(images, tmp_path):
     assert run.ask("features")["blocks"] == 4
     assert len(run.ask("landscape", points=3)["surfaces"]) == 2
     assert "encoder.pt2" in run.ask("export")["files"]
+
+
+def test_the_exported_program_pads_if_the_run_did(images, tmp_path):
+    run = Finished(tiny_spec(images, data__fit="pad"), tmp_path)
+    run.ask("export")
+    wide = np.kron(run.trainer.samples.data.x[:1, :4], np.ones((1, 3, 3, 1), np.uint8))
+    from_wide, from_padded, from_cropped = run.exported(wide, fit_all(wide, 8, pad=True), fit_all(wide, 8))
+    assert np.abs(from_wide - from_padded).max() < 1e-4 < np.abs(from_wide - from_cropped).max()

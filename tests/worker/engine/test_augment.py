@@ -11,7 +11,7 @@ from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.colour import turn_hue
 from retentia.worker.engine.augment.geometry import blur, crop, draw_boxes
 from retentia.worker.engine.augment.images import ImageViews
-from retentia.worker.engine.learning.samples import Samples
+from retentia.worker.engine.running.run import RunSamples
 from support.data import write_unlike_tables
 from support.engine import sequence_of, tiny_spec, trainer_for
 
@@ -74,7 +74,7 @@ def test_whole_views_are_distributed_as_torchvisions():
 
 def test_corruption_swaps_whole_columns_within_a_table(tmp_path):
     spec = tiny_spec(write_unlike_tables(tmp_path), model__backbone="mlp")
-    samples = Samples(sequence_of(spec), spec, torch.device("cpu"))
+    samples = RunSamples(sequence_of(spec), spec, torch.device("cpu"))
     rows = samples.take(samples.train)
     corrupted = samples.views.corrupt(rows, np.random.default_rng(0))
     assert (corrupted[:, 0] == rows[:, 0]).all()

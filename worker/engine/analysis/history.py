@@ -10,13 +10,13 @@ from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices, Places
 from retentia.shared.data.images import Report
-from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.errors import RetentiaError
 from retentia.shared.runs import boundary_files
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.plugins.parts import check_same_code
 from retentia.worker.engine.running.checkpoint import Checkpoints
+from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.run import Run
-from retentia.worker.engine.sources import read_tasks
 
 
 class History:
@@ -35,9 +35,8 @@ class History:
         record, self.final_memory = checkpoint.record, checkpoint.method_state["memory._extra_state"][:-1].numpy()
         check_same_code(record.plugins, record.spec, "the run")
         report("Reading the data")
-        sequence = read_tasks(record.spec, places, report)
-        if sequence.content_hash != record.data_hash:
-            raise InputError("data.source", "the data has changed since the run trained on it. Restore it.")
+        sequence = read_run(record.spec, run_folder, places, report)[0]
+        check_same_data(record, sequence, "the run")
         self._run = run = Run(
             record.spec, sequence, pick_device("cpu" if record.spec.train.device == "cpu" else "auto")
         )

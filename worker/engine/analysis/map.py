@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from retentia.shared.data.images import Pixels, fit_all
+from retentia.shared.data.images import fit_all
+from retentia.shared.data.pixels import Pixels
 from retentia.shared.files import write_whole
 from retentia.shared.spec.groups import BaseAnalysisOptions
 from retentia.worker.engine.analysis.base import Analysis

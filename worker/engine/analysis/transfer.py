@@ -48,7 +48,13 @@ class Transfer(Analysis, name="transfer", title="Unseen data"):
 def _read(history: History, source: str, per_class: int) -> RunSamples:
     size = history.spec.data.size
     wanted = DataOptions(
-        source=source, scenario="class", tasks=1, size=size, per_class=per_class, test_per_class=per_class
+        source=source,
+        scenario="class",
+        tasks=1,
+        size=size,
+        fit=history.spec.data.fit,
+        per_class=per_class,
+        test_per_class=per_class,
     )
     data = read_source(wanted, history.places, history.report)
     if data.tables or not data.classes or not len((sequence := split(data, wanted)).tasks[0].test):

@@ -10,7 +10,7 @@ from torch.export import Dim, ExportedProgram
 from torch.nn.functional import interpolate, normalize
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.images import Pixels
+from retentia.shared.data.pixels import Pixels
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.images import ImageViews
 from retentia.worker.engine.modalities.base import Modality
@@ -27,19 +27,27 @@ class Images(Modality):
     def export(self, backbone: nn.Module) -> tuple[ExportedProgram, dict[str, Any]]:
         size = self.description.input_shape[-1]
         example, shapes = torch.zeros(2, size + 3, size + 5, 3, dtype=torch.uint8), dict.fromkeys(range(3), Dim.AUTO)
-        program = torch.export.export(_FromImages(backbone, size), (example,), dynamic_shapes=[shapes])
+        program = torch.export.export(
+            _FromImages(backbone, size, self.spec.data.fit == "pad"), (example,), dynamic_shapes=[shapes]
+        )
         return program, {"input": "uint8 RGB images, N x H x W x 3, of any size", "size": size}
 
 
 class _FromImages(nn.Module):
-    """Takes uint8 RGB images of any one size, N × H × W × 3, and scales their central square as the run did."""
+    """Takes uint8 RGB images of any one size, N × H × W × 3, and makes them square and scales them as the run did."""
 
-    def __init__(self, backbone: nn.Module, size: int) -> None:
+    def __init__(self, backbone: nn.Module, size: int, pads: bool) -> None:
         super().__init__()
-        self.backbone, self.size = backbone, size
+        self.backbone, self.size, self.pads = backbone, size, pads
 
     def forward(self, images: Tensor) -> Tensor:
         height, width = images.shape[1:3]
+        if self.pads:
+            side = torch.sym_max(height, width)
+            rows, columns = torch.arange(side) - (side - height) // 2, torch.arange(side) - (side - width) // 2
+            inside = ((rows >= 0) & (rows < height))[:, None, None] & ((columns >= 0) & (columns < width))[:, None]
+            images = images[:, rows % height][:, :, columns % width] * inside
+            height, width = images.shape[1:3]
         side = torch.sym_min(height, width)
         square = images[:, torch.arange(side) + (height - side) // 2][:, :, torch.arange(side) + (width - side) // 2]
         scaled = interpolate(square.permute(0, 3, 1, 2) / 255, (self.size, self.size), mode="area")

@@ -25,9 +25,10 @@ from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.checkpoint import Checkpoints
+from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.run import RunSamples
-from retentia.worker.engine.sources import read_source, read_tasks
+from retentia.worker.engine.sources import read_source
 from retentia.worker.engine.sources.in_memory import as_dataset
 
 
@@ -51,9 +52,8 @@ class SavedLearner:
         record, stored = checkpoint.record, checkpoint.memory
         check_same_code(record.plugins, record.spec, f"the run in {folder}")
         if (description := record.description) is None:  # Format 1 kept no samples, so this once its data is needed.
-            sequence = read_tasks(record.spec, Places(), lambda activity: None)
-            if sequence.content_hash != record.data_hash:
-                raise source_error("the data has changed since the run trained on it. Restore it.")
+            sequence = read_run(record.spec, folder, Places(), lambda activity: None)[0]
+            check_same_data(record, sequence, "the run")
             samples = RunSamples(sequence, record.spec, place)
             description, stored = samples.description, [samples.whole]
         return cls(_rebuilt(record.spec, description, place, stages, checkpoint.method_state, stored))
@@ -143,7 +143,7 @@ class SavedLearner:
                 options = options.model_copy(update={"columns": kinds})
             arrived = read_source(options, Places(), lambda activity: None)
         else:
-            arrived = as_dataset(data, options.size)
+            arrived = as_dataset(data, options.size, pad=options.fit == "pad")
         if bool(arrived.tables) != bool(known.tables) or len(arrived.tables) > 1:
             raise source_error(f"it has learned {known.modality}. Give it {'one table' if known.tables else 'images'}.")
         taken, labels = np.flatnonzero(with_test_set | ~arrived.is_test), list(range(len(arrived.classes)))

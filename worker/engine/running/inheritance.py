@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from retentia.shared.data.split import TaskSequence
-from retentia.shared.errors import InputError
 from retentia.shared.events import Scored
 from retentia.shared.metrics import Floors, Row
 from retentia.shared.result import Fork
@@ -22,6 +21,7 @@ from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.networks.encoder import evaluating
 from retentia.worker.engine.plugins.parts import check_same_code
 from retentia.worker.engine.running.checkpoint import Checkpoints
+from retentia.worker.engine.running.data import check_same_data
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.run import Run
 
@@ -37,8 +37,7 @@ class Inheritance:
         check_fork(parent.spec, spec)
         check_fork_point(parent.spec, spec, self.stages, self._kept)
         check_same_code(parent.plugins, spec, "the parent")
-        if parent.data_hash != sequence.hash_of(parent.spec.data.tasks + len(parent.spec.data.append)):
-            raise InputError("data.source", "the data has changed since the parent trained on it. Restore it.")
+        check_same_data(parent, sequence, "the parent")
         self._is_longer = parent.spec.data.append != spec.data.append
         self._keeps_scores = (
             scoring_of(parent.spec) == scoring_of(spec) and not self._is_longer and bool(sequence.data.classes)

@@ -23,14 +23,14 @@ from retentia.worker.engine.learning.schedule import Draw, Stage
 from retentia.worker.engine.methods.base import Losses
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints
+from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.inheritance import Inheritance
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.reporter import Reporter
 from retentia.worker.engine.running.run import Run
-from retentia.worker.engine.sources import read_tasks
 
 CHECKPOINT_SECONDS = 60
-_MAY_CHANGE = ("train.device", "train.checkpoints", "data.source")
+_MAY_CHANGE = ("train.device", "train.checkpoints", "data.source", "data.encoding")
 
 
 class Stopped(Exception):
@@ -74,9 +74,11 @@ def train(
             emit(Progress(activity=activity))
 
     report("Reading the data")
-    sequence = read_tasks(spec, places := places or Places(), report, given)
+    sequence, known = read_run(spec, folder := Path(folder), places := places or Places(), report, given)
     with torch.random.fork_rng(devices=[]):  # The caller's own random numbers are left as they were.
-        return Trainer(spec, sequence, Path(folder), emit, should_stop, token, places.cache).run()
+        trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache)
+        known.save(folder)
+        return trainer.run()
 
 
 class Trainer(Run):
@@ -240,5 +242,4 @@ def _check_same_run(record: Record, spec: Spec, sequence: TaskSequence, folder: 
         values["method.edits"] = [edit for edit in values.get("method.edits", []) if edit["after_task"] < applied]
     for key in (key for key in then if key not in _MAY_CHANGE and then[key] != now.get(key)):
         raise InputError(key, f"{folder} holds a run with {then[key]!r}, not {now.get(key)!r}. Use another folder.")
-    if record.data_hash != sequence.content_hash:
-        raise InputError("data.source", f"the run in {folder} began on other data. Restore that, or start a new run.")
+    check_same_data(record, sequence, f"the run in {folder.name}")

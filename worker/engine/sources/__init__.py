@@ -6,6 +6,7 @@ from typing import Any
 from retentia.shared.data.appending import append_task
 from retentia.shared.data.dataset import Dataset, Places
 from retentia.shared.data.images import Report
+from retentia.shared.data.known_samples import KnownSamples
 from retentia.shared.data.reading import check_against, read_path
 from retentia.shared.data.split import TaskSequence, split
 from retentia.shared.spec import Spec
@@ -16,18 +17,33 @@ from retentia.worker.engine.sources import named  # noqa: F401 (they register th
 from retentia.worker.engine.sources.in_memory import as_dataset
 
 
-def read_tasks(spec: Spec, places: Places, report: Report, given: Mapping[str, Dataset] | None = None) -> TaskSequence:
-    """`given` holds the sources that the caller has in memory, by the names that the spec has for them."""
+def read_tasks(
+    spec: Spec,
+    places: Places,
+    report: Report,
+    given: Mapping[str, Dataset] | None = None,
+    known: KnownSamples | None = None,
+) -> TaskSequence:
+    """`given` holds the sources that the caller has in memory, by the names that the spec has for them.
 
-    def read(options: DataOptions) -> Dataset:
+    Files are read as they were when `known` first saw them, and it notes those that it has not seen.
+    """
+    given, known = given or {}, known or KnownSamples()
+
+    def read(place: int, options: DataOptions, only_new: bool = False) -> Dataset:
         own = spec.source if options.source == spec.data.source else {}
-        return (given or {}).get(options.source) or read_source(options, places, report, own)
+        data = given.get(options.source) or read_source(options, places, report, own)
+        if options.source in given or options.source in REGISTRY["source"]:
+            known.pass_over(place, options.source)
+            return data
+        return known.take(place, options.source, data, only_new)
 
-    data = read(spec.data)
+    data = read(0, spec.data)
     check_against(spec, data.outline)
     sequence = split(data, spec.data)
-    for task in spec.data.append:
-        sequence = append_task(sequence, read(spec.data.for_appended(task)), spec.data, task)
+    for place, task in enumerate(spec.data.append, 1):
+        arrived = read(place, spec.data.for_reading(task), task.takes_only_new)
+        sequence = append_task(sequence, arrived, spec.data, task)
     check_fits_data(spec, len(sequence.data.tables), len(sequence.data.classes))
     return sequence
 
@@ -36,4 +52,6 @@ def read_source(options: DataOptions, places: Places, report: Report, own: Mappi
     """`own` are the options of a source that goes by name."""
     if (kind := REGISTRY["source"].get(options.source)) is None:
         return read_path(options, places, report)
-    return as_dataset(kind(kind.read_options(own)).read(options, places, report), options.size)
+    return as_dataset(
+        kind(kind.read_options(own)).read(options, places, report), options.size, pad=options.fit == "pad"
+    )

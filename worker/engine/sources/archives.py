@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from retentia.shared.data.dataset import Dataset
-from retentia.shared.data.folder import ImageFile, read_files
+from retentia.shared.data.folder import read_files
 from retentia.shared.data.images import Report
+from retentia.shared.data.layouts import ImageFile
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch, fetch_unpacked
 
 TINY_IMAGENET = Remote("http://cs231n.stanford.edu/tiny-imagenet-200.zip", "90528d7ca1a48142e341f4ef8d21d0de")

@@ -9,7 +9,8 @@ from torchvision import datasets
 
 from retentia.shared.data.dataset import Dataset, ids_by_split
 from retentia.shared.data.digits import DIGITS
-from retentia.shared.data.images import Pixels, Report, fit_all
+from retentia.shared.data.images import Report, fit_all
+from retentia.shared.data.pixels import Pixels
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
 
 Part = tuple[Pixels, Any, list[str]]  # Images, labels and class names.
