@@ -10,6 +10,7 @@ install: .venv/installed
 
 test: .venv/installed-dev
 	@scripts/install-services.sh --if-possible
+	@[ -d node_modules/axe-core ] || npm ci --no-audit --no-fund || echo "Without npm, accessibility is not checked."
 	$(BIN)/pytest -n 2 --dist worksteal -m "not faults" $(ARGS)
 
 faults: .venv/installed-dev

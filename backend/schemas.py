@@ -15,11 +15,13 @@ from retentia.shared.spec import Spec
 from retentia.shared.spec.data import MAX_TASKS, Seed
 from retentia.shared.spec.data import Source as SourceName
 from retentia.shared.spec.parts import PartInfo, PluginFailure
+from retentia.shared.store.search import Search
 from retentia.shared.store.tables import Requested
 from retentia.shared.store.workers import Worker
 
 T = TypeVar("T")
 Id = Annotated[str, Path(pattern=r"^[^\x00]*$")]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]*$")]
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
@@ -41,7 +43,7 @@ class ExperimentRequest(Schema):
         json_schema_extra={"examples": [{"preset": "demo", "grid": {"method.name": ["finetune", "edsr"]}}]},
     )
 
-    name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^[^\x00]*$")] | None = None
+    name: Annotated[Text, StringConstraints(max_length=200)] | None = None
     preset: str = "demo"
     set: dict[str, Any] = {}
     """Options by dotted key, for every run that has them."""
@@ -127,7 +129,8 @@ class Request(Schema):
 
 class ForkRequest(Request):
     after_task: int | None = Field(None, ge=1, le=2 * MAX_TASKS)
-    """How many tasks the fork shares with its parent. Empty means as many as it can, with one left to learn."""
+    """How many tasks the fork shares with its parent. Empty means as many as it can, with one left to learn, and none
+    after an edit of the memory that the fork leaves out or changes."""
     set: dict[str, Any] = {}
     """The options to change, by dotted key."""
 
@@ -208,9 +211,26 @@ class Preview(Schema):
     glimpses: list[Glimpse] = []
 
 
+class ExperimentSearch(Search):
+    limit: int = Field(20, ge=1, le=200)
+    offset: int = Field(0, ge=0, le=10**9)
+
+
+class Description(Request):
+    """What is left out stays as it is."""
+
+    name: Annotated[Text, StringConstraints(min_length=1, max_length=200)] | None = None
+    tags: list[Annotated[Text, StringConstraints(min_length=1, max_length=50, pattern=r"^[^,\x00]*$")]] | None = Field(
+        None, max_length=20
+    )
+    notes: Annotated[Text, StringConstraints(max_length=10_000)] | None = None
+
+
 class Experiment(Schema):
     id: str
     name: str
+    tags: list[str]
+    notes: str
     status: Status
     """The liveliest of its runs' statuses."""
     request: ExperimentRequest

@@ -18,18 +18,19 @@ from retentia.shared.checkpoints import CheckpointFiles, share_checkpoints
 from retentia.shared.data.known_samples import KnownSamples
 from retentia.shared.data.library import confine
 from retentia.shared.data.reading import sample_ids
+from retentia.shared.data.table_files import stem_of
 from retentia.shared.errors import InputError
 from retentia.shared.runs import LOCK, PARENT, boundary_files
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import AppendedTask
-from retentia.shared.spec.forks import changes_between, check_fork_point, fork_spec
+from retentia.shared.spec.forks import changes_between, check_fork_point, first_other_edit, fork_spec
 from retentia.shared.spec.grid import MAX_RUNS, PlannedRun
 from retentia.shared.spec.groups import MemoryEdit
 from retentia.shared.spec.overrides import merge
 from retentia.shared.spec.parts import Parts
 from retentia.shared.store import events, experiments
 from retentia.shared.store.experiments import Conflict
-from retentia.shared.store.tables import RunRow
+from retentia.shared.store.tables import DatasetRow, RunRow
 
 ENDED_FOR_GOOD = ("completed", "cancelled")
 _TOLD_BY_LINEAGE = ("method.name", "method.edits", "method.curate", "data.append")
@@ -47,7 +48,7 @@ def fork(services: Services, run_id: str, after_task: int | None, changes: dict[
     if (reached := max(kept, default=0)) < 1:
         raise Conflict(f"Run {run_id} has not finished its first task, so it has no boundary to fork at.")
     with_one_left = [stage for stage in kept if 0 < stage < spec.data.tasks + len(spec.data.append)]
-    after_task = after_task or max(with_one_left, default=reached)
+    after_task = after_task or min(max(with_one_left, default=reached), first_other_edit(before, spec) or reached)
     if after_task > reached:
         raise InputError("after_task", f"the run has finished {reached} tasks. Use {reached} or fewer.")
     check_fork_point(before, spec, after_task, kept)
@@ -81,12 +82,12 @@ def append(services: Services, run_id: str, task: AppendedTask) -> str:
         run = experiments.get_run(session, run_id)
         if run.status != "completed":
             raise Conflict(f"Run {run_id} is {run.status}. A task can be appended once it is completed.")
-        data = Spec.model_validate(run.spec).data
-    if (
-        not task.source
-        and task.takes_only_new
-        and data.source not in (one.source for one in new_samples(services, run_id))
-    ):
+        data, dataset = Spec.model_validate(run.spec).data, session.get(DatasetRow, task.source or "")
+        if dataset and not task.name:
+            name = stem_of(Path(dataset.name))[:80] + (f", {task.rotation:g}°" if task.rotation else "")
+            task = task.model_copy(update={"name": name})
+    is_more = not task.source and task.takes_only_new
+    if is_more and data.source not in (one.source for one in new_samples(services, run_id)):
         raise InputError(
             "source", "nothing has been added to the run's data. Give another source, other classes, or a rotation."
         )
@@ -146,11 +147,18 @@ def _plan(
     }
     if "data.append" in changed:
         branch = f"task {spec.data.tasks + len(spec.data.append)} appended"
+        branch += f" ({'; '.join(map(_described, spec.data.append[len(before.data.append) :]))})"
     else:
         origin = f"from {parts.title('method', parent.method)}" if "method.name" in changed else "forked"
-        branch = f"{origin} after task {after_task}" + (
-            ", other edits" if flat.get("method.edits") else ", unedited"
-        ) * ("method.edits" in changed)
+        branch = f"{origin} after task {after_task}"
+    if differs_at := first_other_edit(before, spec):
+        kind = "other edits" if any(edit["remove"] or edit["pin"] for edit in flat["method.edits"]) else "unedited"
+        branch += f", {kind if differs_at >= after_task else 'with the effect of its earlier edits'}"
     varied = {key: flat[key] for key in [*parent.varied, *changed] if key in flat and key not in _TOLD_BY_LINEAGE}
     varied[LINEAGE] = ", ".join(filter(None, [parent.varied.get(LINEAGE), branch]))
     return PlannedRun(spec, values, varied, list(parts.plugins_among(spec.part_names())))
+
+
+def _described(task: AppendedTask) -> str:
+    words = [task.source and Path(task.source).name, *(task.classes or []), task.rotation and f"{task.rotation:g}°"]
+    return task.name or ", ".join(word for word in words if word) or "new samples"

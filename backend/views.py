@@ -77,6 +77,8 @@ def experiment_views(session: Session, rows: Sequence[ExperimentRow]) -> list[Ex
             {
                 "id": row.id,
                 "name": row.name,
+                "tags": row.tags,
+                "notes": row.notes,
                 "status": min((run.status for run in runs[row.id]), key=_LIVELIEST_FIRST.index),
                 "request": row.request,
                 "created_at": row.created_at,

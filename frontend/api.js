@@ -1,3 +1,5 @@
+import { sleep } from "./dom.js";
+
 export const API = "api/v1";
 
 export class ApiError extends Error {
@@ -9,9 +11,20 @@ export class ApiError extends Error {
   }
 }
 
-/** @param {boolean} connected */
-export function showConnection(connected) {
-  /** @type {HTMLElement} */ (document.getElementById("offline")).hidden = connected;
+/** Shows the banner until the server answers again, and then says so with a `reconnected` event. */
+export async function awaitServer() {
+  const banner = /** @type {HTMLElement} */ (document.getElementById("offline"));
+  if (!banner.hidden) return;
+  banner.hidden = false;
+  do await sleep(1000);
+  while (
+    !(await fetch(`${API}/health`).then(
+      ({ status }) => status < 500,
+      () => false,
+    ))
+  );
+  banner.hidden = true;
+  dispatchEvent(new Event("reconnected"));
 }
 
 /** @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<any>} */
@@ -19,6 +32,7 @@ export async function request(method, path, body) {
   const content =
     body === undefined ? {} : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(API + path, { method, ...content }).catch(() => {
+    awaitServer();
     throw new ApiError(0, "The server does not answer. Check that retentia serve is running.");
   });
   const reply = response.status === 204 ? null : await response.json().catch(() => null);
@@ -35,12 +49,10 @@ export const get = (path) => request("GET", path);
  */
 export async function getAgain(path) {
   try {
-    const reply = await get(path);
-    showConnection(true);
-    return reply;
+    return await get(path);
   } catch (error) {
     if (!(error instanceof ApiError) || (error.status >= 400 && error.status < 500)) throw error;
-    showConnection(false);
+    awaitServer();
     return null;
   }
 }

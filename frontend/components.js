@@ -16,8 +16,11 @@ export function card({ title, note, tools, id }, ...content) {
   return h("section", { class: "card", id }, h("header", {}, words, tools), content);
 }
 
-/** @param {{status: Status, requested?: string | null}} subject */
-export function statusPill({ status, requested }) {
+/** @param {{status: Status, requested?: string | null, runs?: RunSummary[]}} subject */
+export function statusPill({ status, requested, runs = [] }) {
+  const completed = runs.filter((run) => run.status === "completed").length;
+  if (status === "completed" && completed < runs.length)
+    return h("span", { class: "pill" }, `${completed} of ${runs.length} completed`);
   const text = requested === "pause" ? "pausing" : requested === "cancel" ? "cancelling" : status;
   return h("span", { class: `pill ${status}` }, capitalised(text));
 }
@@ -90,18 +93,6 @@ export function commandBox(text) {
   return h("div", { class: "command" }, code, button);
 }
 
-/** @param {string} question @param {string} consequence @param {string} action @returns {Promise<boolean>} */
-export function confirmed(question, consequence, action) {
-  const buttons = [h("button", { value: "" }, "Keep it"), h("button", { value: "yes", class: "danger solid" }, action)];
-  const form = h("form", { method: "dialog" }, h("h2", {}, question), h("p", {}, consequence));
-  form.append(h("div", { class: "actions" }, buttons));
-  const dialog = document.body.appendChild(h("dialog", {}, form));
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => (dialog.remove(), resolve(dialog.returnValue === "yes")));
-  });
-}
-
 /** @param {Child[]} headings @param {Child} rows @param {string} [kind] */
 export function table(headings, rows, kind = "") {
   const head = h(
@@ -109,7 +100,11 @@ export function table(headings, rows, kind = "") {
     {},
     headings.map((heading) => (heading instanceof Node ? heading : h("th", {}, heading))),
   );
-  return h("div", { class: "scroll" }, h("table", { class: kind }, h("thead", {}, head), h("tbody", {}, rows)));
+  return h(
+    "div",
+    { class: "scroll", tabindex: 0 },
+    h("table", { class: kind }, h("thead", {}, head), h("tbody", {}, rows)),
+  );
 }
 
 /** @param {string} label @param {Record<string, string>} options Text by value. @param {string} chosen @param {(value: string) => void} choose */

@@ -41,10 +41,15 @@ export function refill(element, key, build) {
   const text = JSON.stringify(key);
   if (shown.get(element) === text) return;
   shown.set(element, text);
-  const focusable = () => [...element.querySelectorAll("a, button")];
-  const focused = focusable().findIndex((control) => control === document.activeElement);
+  const focusable = () => [...element.querySelectorAll("a, button, input, select")];
+  const before = document.activeElement;
+  const place = focusable().findIndex((control) => control === before);
   fill(element, build());
-  /** @type {HTMLElement | undefined} */ (focusable()[focused])?.focus({ preventScroll: true });
+  if (!before || place < 0) return;
+  const after = /** @type {HTMLElement | undefined} */ (document.getElementById(before.id) ?? focusable()[place]);
+  after?.focus({ preventScroll: true });
+  if (before instanceof HTMLInputElement && after instanceof HTMLInputElement && after.type === "text")
+    after.setSelectionRange(before.selectionStart, before.selectionEnd);
 }
 
 /**

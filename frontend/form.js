@@ -43,6 +43,13 @@ const typeOf = (property) => ({
 export function parse(text, property) {
   const { type, enum: allowed } = typeOf(property);
   if (!text.trim()) return [];
+  if (text.startsWith(type === "array" ? "[[" : "[")) {
+    try {
+      return JSON.parse(text); // Any values at all can be given as a list in JSON.
+    } catch {
+      // It only starts like one.
+    }
+  }
   if (property.anyOf && text === "none" && type !== "string") return [null];
   if (allowed) return text.split(" ");
   if (type === "boolean") return [text === "true"];
@@ -91,8 +98,9 @@ export function field({ key, label, property, text, fallback, onChange, choices,
   const common = { id, name: key, "aria-describedby": `${id}-help ${id}-problem` };
   const fixed = type === "boolean" ? ["true", "false"] : allowed;
   const suggestions = choices ?? examples?.map((/** @type {string} */ name) => ({ name }));
-  const sweeps =
-    origin === "preset" && allowed ? [...new Set([text, allowed.join(" ")])].filter((list) => list.includes(" ")) : [];
+  const sweeps = [...new Set([text, origin === "preset" && allowed ? allowed.join(" ") : ""])].filter(
+    (list) => list && !fixed?.map(String).includes(list),
+  );
   const control = fixed
     ? h(
         "select",

@@ -28,7 +28,10 @@ export class Live {
     this.redraw = throttled(render, 200, signal);
     this.refresh = throttled(() => this.#fetch(), 300, signal);
     // Some changes have no event, such as the reason for waiting; and a stream that broke must be opened again.
-    const timer = setInterval(() => this.#isComplete || document.hidden || this.refresh(), 3000);
+    // What has ended can still be deleted, renamed or forked elsewhere, so it is looked at now and then.
+    let ticks = 0;
+    const timer = setInterval(() => (this.#isComplete && ++ticks % 5) || document.hidden || this.refresh(), 3000);
+    for (const type of ["focus", "reconnected"]) addEventListener(type, this.refresh, { signal });
     // Browsers allow six connections to a server, so a hidden tab gives up its stream.
     document.addEventListener("visibilitychange", () => (document.hidden ? this.#close() : this.refresh()), { signal });
     document.addEventListener("themechange", this.redraw, { signal });

@@ -12,7 +12,9 @@ export const ownMeasure = (result) => (result.label_free ? "retrieval" : result.
 
 /** What the headline score and the lowest floor are called. @param {string} measure */
 export const namesUnder = (measure) =>
-  measure === "retrieval" ? { score: "Retrieval", lowest: "Chance" } : { score: "Acc", lowest: "Majority" };
+  ({ retrieval: { score: "Retrieval", lowest: "Chance" }, "roc-auc": { score: "ROC-AUC", lowest: "Chance" } })[
+    measure
+  ] ?? { score: "Acc", lowest: "Majority" };
 
 /** @param {Catalog} catalog @param {string} measure @param {{scored_on: string}} result */
 export function measureNote(catalog, measure, result) {

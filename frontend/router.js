@@ -1,4 +1,4 @@
-import { ApiError, showConnection } from "./api.js";
+import { ApiError } from "./api.js";
 import { emptyState } from "./components.js";
 import { fill, h } from "./dom.js";
 import { loginForm } from "./views/login.js";
@@ -15,6 +15,7 @@ export function startRouter(routes) {
     const status = error instanceof ApiError ? error.status : null;
     const message = error instanceof Error ? error.message : String(error);
     const home = h("a", { class: "button", href: "#/" }, "See all experiments");
+    if (status === 0) addEventListener("reconnected", show, { signal: (current = new AbortController()).signal });
     if (status === 401) fill(main, loginForm(show));
     else if (status === 404) fill(main, emptyState("Not found", message, home));
     else fill(main, emptyState("This page could not be shown", message, h("button", { onclick: show }, "Try again")));
@@ -26,7 +27,7 @@ export function startRouter(routes) {
     const [path, query] = (location.hash.slice(1) || "/").split("?");
     const root = h("div", { class: "view" }, h("p", { class: "loading", role: "status" }, "Loading…"));
     fill(main, root);
-    showConnection(true);
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close(); // It was about the view that is gone.
     scrollTo(0, 0);
     main.focus({ preventScroll: true });
     try {
@@ -46,7 +47,7 @@ export function startRouter(routes) {
   addEventListener("unhandledrejection", (event) => {
     if (!(event.reason instanceof ApiError)) return;
     event.preventDefault();
-    fail(event.reason);
+    if (event.reason.status) fail(event.reason); // For an outage the banner is enough, and the view stays.
   });
   show();
 }

@@ -15,4 +15,7 @@ for folder in backend frontend migrations shared worker; do ln -s "$root/$folder
 (cd "$scratch" && "$bin/lint-imports" --config "$root/pyproject.toml" --no-cache --no-logo)
 
 [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
+# The page is checked against types made afresh from the API, so they are never stale.
+"$bin/python" scripts/openapi.py > build/openapi.json
+npx --no-install openapi-typescript build/openapi.json --properties-required-by-default > build/api.d.ts
 npm run --silent lint

@@ -1,6 +1,7 @@
 """Errors that a user can act on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from difflib import get_close_matches
 
 from pydantic import BaseModel
@@ -26,6 +27,26 @@ class InputError(RetentiaError):
     def __init__(self, field: str, message: str, *others: Problem) -> None:
         self.problems = [Problem(field=field, message=message), *others]
         super().__init__("; ".join(map(str, self.problems)))
+
+
+@contextmanager
+def all_problems() -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Gives a context that puts off an `InputError`. At the end, the first problem of every field is raised."""
+    found: dict[str, Problem] = {}
+
+    @contextmanager
+    def put_off() -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            for problem in error.problems:
+                found.setdefault(problem.field, problem)
+
+    with put_off():
+        yield put_off
+    if found:
+        first, *others = found.values()
+        raise InputError(first.field, first.message, *others)
 
 
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:

@@ -11,6 +11,7 @@ from retentia.backend.reports.table import Table, TableRow
 
 _FIGURES = ("n", "acc_mean", "acc_std", "fgt_mean", "fgt_std", "seconds_mean", "untrained", "raw", "majority")
 _DIFFERENCE = ("mean", "low", "high", "n")
+_NAMES = {"retrieval": ("Retrieval", "Chance"), "roc-auc": ("ROC-AUC", "Chance")}
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -43,6 +44,8 @@ def as_csv(table: Table) -> str:
             *(f"difference_{part}" for part in _DIFFERENCE),
             "published_acc",
             "published_fgt",
+            "group",
+            "verdict",
         ]
     )
     for row in table.rows:
@@ -51,6 +54,7 @@ def as_csv(table: Table) -> str:
             getattr(row.difference, part, None) for part in _DIFFERENCE
         ]
         cells += [row.published[0].acc, row.published[0].fgt] if row.published else [None, None]
+        cells += [table.groups[row.group].title, table.groups[row.group].verdict]
         writer.writerow(map(_no_formula, cells))
     return out.getvalue()
 
@@ -58,7 +62,9 @@ def as_csv(table: Table) -> str:
 def as_markdown(table: Table) -> str:
     heading, *body = ([_markdown(cell) for cell in line] for line in printed(table))
     lines = [heading, [":--", *["--:"] * (len(heading) - 1)], *body]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{_markdown(caption(table))}\n"
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + "".join(
+        f"\n{_markdown(text)}\n" for text in (caption(table), *verdicts(table))
+    )
 
 
 def as_latex(table: Table) -> str:
@@ -68,24 +74,39 @@ def as_latex(table: Table) -> str:
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{_latex(caption(table))}}}",
+        rf"\caption{{{_latex(' '.join([caption(table), *verdicts(table)]))}}}",
         rf"\begin{{tabular}}{{{columns}}}",
     ]
     return "\n".join([*lines, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}", r"\end{table}", ""])
 
 
 def caption(table: Table) -> str:
-    baseline = next(row.label for row in table.rows if row.id == table.baseline)
-    return (
+    labels = {row.id: row.label for row in table.rows}
+    text = (
         f"Protocol: {table.protocol}, on the {' or '.join(table.scored_on) or 'test'} set. Mean ± sample standard "
-        f"deviation over n seeds. The difference is to {baseline}, paired by seed, with its 95% confidence interval."
+        "deviation over n seeds. The difference is to {}, paired by seed, with its 95% confidence interval."
     )
+    if len(table.groups) == 1:
+        return text.replace("{}", labels[table.groups[0].baseline])
+    groups = (
+        f"Group {number}: {group.title}; its baseline is {labels[group.baseline]}."
+        for number, group in enumerate(table.groups, 1)
+    )
+    return " ".join([text.replace("{}", "the group's baseline"), "Only rows of one group can be compared.", *groups])
+
+
+def verdicts(table: Table) -> list[str]:
+    return [
+        f"In group {number}, {group.verdict}" if len(table.groups) > 1 else group.verdict
+        for number, group in enumerate(table.groups, 1)
+        if group.verdict
+    ]
 
 
 def printed(table: Table) -> list[list[str]]:
     """The heading, then each row, as rounded text."""
     has_published = any(row.published for row in table.rows)
-    score, chance = ("Retrieval", "Chance") if table.protocol == "retrieval" else ("Acc", "Majority")
+    score, chance = _NAMES.get(table.protocol, ("Acc", "Majority"))
     heading = ["Run", "n", score, "Fgt", "Difference", "Untrained", "Raw", chance, "Time (s)", "Published Acc"]
     lines = [heading] + [
         [
@@ -100,7 +121,9 @@ def printed(table: Table) -> list[list[str]]:
         ]
         for row in table.rows
     ]
-    return lines if has_published else [line[:-1] for line in lines]
+    lines = lines if has_published else [line[:-1] for line in lines]
+    groups = ["Group", *(str(row.group + 1) for row in table.rows)]
+    return [[*line, group] for line, group in zip(lines, groups, strict=True)] if len(table.groups) > 1 else lines
 
 
 def _spread(mean: float | None, std: float | None = None) -> str:

@@ -1,15 +1,17 @@
 """An experiment as one HTML file, with no script and nothing to fetch."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 from sqlalchemy.orm import Session
 
-from retentia.backend.reports.formats import caption, printed
+from retentia.backend.reports.formats import caption, printed, verdicts
 from retentia.backend.reports.table import Table
 from retentia.backend.views import label_of
 from retentia.shared.heatmaps import heatmaps, value_range
@@ -20,14 +22,18 @@ from retentia.shared.store import events, parts
 from retentia.shared.store.tables import ExperimentRow, RunRow
 
 _MOST_RUNS = 60
-_COLOURS = ["#8a8f98", "#e69f00", "#2b83d6", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999933"]
+_GREY, _DASHES = "#8a8f98", ["none", "8 5", "2 4", "8 4 2 4"]
 
 
 def render_report(
     session: Session, experiment: ExperimentRow, runs: Sequence[RunRow], table: Table, settings: Settings
 ) -> str:
-    colour_of = {run: _COLOURS[place % len(_COLOURS)] for place, row in enumerate(table.rows) for run in row.runs}
     shown, known = [], parts.known(session)
+    colour_of = {run.id: known.fact("method", run.method, "colour") or _GREY for run in runs}
+    # As on the page, a method keeps its colour and its variants differ in their dashes.
+    variants = defaultdict[str, Iterator[str]](lambda: cycle(_DASHES))
+    dashes = ((row, next(variants[row.method])) for row in table.rows)
+    dash_of = {run: dash for row, dash in dashes for run in row.runs}
     for run in runs[:_MOST_RUNS]:
         result = run.result and Result.model_validate(run.result)
         memory = events.last_memory(session, run.id)
@@ -41,6 +47,7 @@ def render_report(
                 "result": result,
                 "scores": result and result.measures.get(table.protocol),
                 "colour": colour_of[run.id],
+                "dash": dash_of[run.id],
                 "strips": [b64encode(strip.read_bytes()).decode() for strip in strips if strip.exists()],
             }
         )
@@ -54,6 +61,7 @@ def render_report(
             table=table,
             lines=printed(table),
             caption=caption(table),
+            verdicts=verdicts(table),
             colour_of=colour_of,
             runs=shown,
             total=len(runs),

@@ -19,9 +19,11 @@ class Finding(BaseModel):
     against: str
     outcome: Outcome
     difference: Difference | None
+    why_not: str | None = None
+    """Why it was not measured."""
 
 
-def judge(against: str, difference: Difference | None) -> Finding:
+def judge(against: str, difference: Difference | None, why_not: str | None = None) -> Finding:
     outcome: Outcome
     if difference is None:
         outcome = "not measured"
@@ -29,7 +31,7 @@ def judge(against: str, difference: Difference | None) -> Finding:
         outcome = "one seed"
     else:
         outcome = "better" if difference.low > 0 else "worse" if difference.high < 0 else "unclear"
-    return Finding(against=against, outcome=outcome, difference=difference)
+    return Finding(against=against, outcome=outcome, difference=difference, why_not=None if difference else why_not)
 
 
 def sentence(label: str, findings: list[Finding]) -> str | None:

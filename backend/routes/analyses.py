@@ -69,6 +69,13 @@ def get_analysis(analysis_id: Id, services: Injected) -> Analysis:
     return analysis
 
 
+@router.post("/analyses/{analysis_id}/cancel")
+def cancel_analysis(analysis_id: Id, services: Injected) -> Analysis:
+    """Frees its slot. One that has ended stays as it is."""
+    with services.database.writing() as session:
+        return _view(session, analyses.cancel(session, analysis_id))
+
+
 @router.get(
     "/analyses/{analysis_id}/files/{name}", response_class=FileResponse, responses={200: {"content": {"*/*": {}}}}
 )

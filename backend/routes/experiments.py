@@ -2,12 +2,15 @@
 
 import shlex
 import shutil
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Callable
+from contextlib import suppress
+from hashlib import sha256
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from sqlalchemy import func, select
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from retentia.backend import steering
 from retentia.backend.commands import curl_command, train_command
@@ -15,11 +18,11 @@ from retentia.backend.estimate import estimate_disk, estimate_seconds
 from retentia.backend.feed import After
 from retentia.backend.planning import default_name, plan, with_dataset_options
 from retentia.backend.schemas import (
+    Description,
     Experiment,
     ExperimentRequest,
+    ExperimentSearch,
     Id,
-    Limit,
-    Offset,
     Page,
     Plan,
     PlannedRun,
@@ -28,7 +31,8 @@ from retentia.backend.services import Injected, Services
 from retentia.backend.views import experiment_views, label_of
 from retentia.shared.errors import InputError
 from retentia.shared.store import experiments
-from retentia.shared.store.tables import ExperimentRow
+from retentia.shared.store.search import find
+from retentia.shared.store.tables import ExperimentRow, RunRow
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
@@ -60,9 +64,11 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
     except InputError as error:
         return Plan(problems=error.problems)
     planned = []
-    for number, run in enumerate(runs, 1):
+    for run in runs:
         method, files = run.spec.method.name, settings.plugins if run.plugins else []
-        command = train_command(request.preset, run.values, run.spec.data, places, f"{number}-{method}", parts, files)
+        # Named after the whole spec, so that only the very same run ever comes back to the folder.
+        out = f"{method}-{sha256(ascii(run.spec.flat()).encode()).hexdigest()[:8]}"
+        command = train_command(request.preset, run.values, run.spec.data, places, out, parts, files)
         planned.append(PlannedRun(label=label_of(method, run.varied, parts), command=shlex.join(command)))
     with services.database.reading() as session:
         seconds = estimate_seconds(session, specs := [run.spec for run in runs])
@@ -78,19 +84,30 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
 
 
 @router.get("")
-def list_experiments(services: Injected, limit: Limit = 20, offset: Offset = 0) -> Page[Experiment]:
+def list_experiments(services: Injected, search: Annotated[ExperimentSearch, Query()]) -> Page[Experiment]:
     """Newest first."""
     with services.database.reading() as session:
-        query = select(ExperimentRow).order_by(ExperimentRow.created_at.desc(), ExperimentRow.id)
-        items = experiment_views(session, session.scalars(query.limit(limit).offset(offset)).all())
-        total = session.execute(select(func.count(ExperimentRow.id))).scalar_one()
-    return Page(items=items, total=total, limit=limit, offset=offset)
+        found = find(session, search)
+        shown = found[search.offset : search.offset + search.limit]
+        rows = session.scalars(select(ExperimentRow).where(ExperimentRow.id.in_(shown)))
+        items = experiment_views(session, sorted(rows, key=lambda row: shown.index(row.id)))
+    return Page(items=items, total=len(found), limit=search.limit, offset=search.offset)
 
 
 @router.get("/{experiment_id}")
 def get_experiment(experiment_id: Id, services: Injected) -> Experiment:
     with services.database.reading() as session:
         return experiment_views(session, [experiments.get_experiment(session, experiment_id)])[0]
+
+
+@router.patch("/{experiment_id}")
+def describe_experiment(experiment_id: Id, description: Description, services: Injected) -> Experiment:
+    """Renames it, or sets its tags or its notes."""
+    with services.database.writing() as session:
+        row = experiments.get_experiment(session, experiment_id)
+        for name, value in description.model_dump(exclude_none=True).items():
+            setattr(row, name, list(dict.fromkeys(value)) if name == "tags" else value)
+        return experiment_views(session, [row])[0]
 
 
 @router.delete("/{experiment_id}", status_code=204)
@@ -102,12 +119,45 @@ def delete_experiment(experiment_id: Id, services: Injected) -> None:
         shutil.rmtree(services.settings.run_folder(run_id), ignore_errors=True)
 
 
+@router.post("/{experiment_id}/pause")
+def pause_experiment(experiment_id: Id, services: Injected) -> Experiment:
+    """Pauses each of its runs that is queued or running."""
+    return _steer(experiments.pause, experiment_id, services)
+
+
+@router.post("/{experiment_id}/resume")
+def resume_experiment(experiment_id: Id, services: Injected) -> Experiment:
+    """Queues its paused and failed runs again. Those that wait to be curated go on waiting."""
+
+    def resume(session: Session, run: RunRow) -> None:
+        if not run.curating:
+            experiments.resume(session, run)
+
+    return _steer(resume, experiment_id, services)
+
+
+@router.post("/{experiment_id}/cancel")
+def cancel_experiment(experiment_id: Id, services: Injected) -> Experiment:
+    """Cancels each of its runs that has not ended."""
+    return _steer(experiments.cancel, experiment_id, services)
+
+
 @router.post("/{experiment_id}/prune")
 def prune_experiment(experiment_id: Id, services: Injected) -> Experiment:
     """Prunes each of its runs that is completed or cancelled."""
     experiment = get_experiment(experiment_id, services)
     steering.prune(services, [run.id for run in experiment.runs if run.status in steering.ENDED_FOR_GOOD])
     return experiment
+
+
+def _steer(action: Callable[[Session, RunRow], None], experiment_id: str, services: Services) -> Experiment:
+    """In one transaction, so that a slot which one run frees cannot start the next."""
+    with services.database.writing() as session:
+        for run in experiments.runs_of(session, [experiment_id], lock=True):
+            with suppress(experiments.Conflict):
+                action(session, run)
+    services.reconciler.nudge()
+    return get_experiment(experiment_id, services)
 
 
 def _existing(experiment_id: Id, services: Injected) -> str:

@@ -1,9 +1,10 @@
 """Tables over seeds, and the report."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
@@ -15,7 +16,7 @@ from retentia.backend.services import Injected
 from retentia.shared.errors import InputError
 from retentia.shared.spec.grid import MAX_RUNS
 from retentia.shared.store import experiments, parts
-from retentia.shared.store.tables import ExperimentRow, RunRow
+from retentia.shared.store.tables import DatasetRow, ExperimentRow, RunRow
 
 router = APIRouter(tags=["reports"])
 
@@ -30,18 +31,22 @@ _AS_TEXT: dict[int | str, dict[str, Any]] = {
 }
 
 
+@dataclass
+class _Choices:
+    protocol: str | None = None
+    baseline: Annotated[str | None, Query(description="A row's id or label, or a method. By default Finetune")] = None
+    skip_missing: Annotated[bool, Query(description="Passes over an id, baseline or protocol that is gone")] = False
+
+
+Choices = Annotated[_Choices, Depends()]
+
+
 @router.get("/experiments/{experiment_id}/table", response_model=Table, responses=_AS_TEXT)
-def get_table(
-    experiment_id: Id,
-    services: Injected,
-    format: Format = "json",
-    protocol: str | None = None,
-    baseline: str | None = None,
-) -> Table | Response:
-    """Mean and standard deviation over seeds. `baseline` is a row's id or label, or a method; by default Finetune."""
+def get_table(experiment_id: Id, services: Injected, choices: Choices, format: Format = "json") -> Table | Response:
+    """Mean and standard deviation over seeds."""
     with services.database.reading() as session:
         experiments.get_experiment(session, experiment_id)
-        return _formatted(_table(session, _runs(session, [experiment_id]), protocol, baseline), format)
+        return _formatted(_table(session, _runs(session, [experiment_id]), choices), format)
 
 
 @router.get("/comparison", response_model=Table, responses=_AS_TEXT)
@@ -50,30 +55,28 @@ def compare(
         str, Query(pattern=r"^\w+(,\w+)*$", max_length=8000, description="Of experiments or runs, with commas")
     ],
     services: Injected,
+    choices: Choices,
     format: Format = "json",
-    protocol: str | None = None,
-    baseline: str | None = None,
 ) -> Table | Response:
     """The same table for runs of any experiments."""
     with services.database.reading() as session:
         runs = _runs(session, ids.split(","))
-        if unknown := set(ids.split(",")) - {key for run in runs for key in (run.id, run.experiment_id)}:
-            raise experiments.NotFound(f"There is no experiment or run {min(unknown)}. It may have been deleted.")
+        missing = sorted(set(ids.split(",")) - {key for run in runs for key in (run.id, run.experiment_id)})
+        if missing and not (runs and choices.skip_missing):
+            raise experiments.NotFound(f"There is no experiment or run {missing[0]}. It may have been deleted.")
         if len(runs) > MAX_RUNS:
             raise InputError("ids", f"these are {len(runs):,} runs, and the limit is {MAX_RUNS:,}.")
-        return _formatted(_table(session, runs, protocol, baseline), format)
+        return _formatted(_table(session, runs, choices).model_copy(update={"missing": missing}), format)
 
 
 @router.get(
     "/experiments/{experiment_id}/report", response_class=Response, responses={200: {"content": {"text/html": {}}}}
 )
-def get_report(
-    experiment_id: Id, services: Injected, protocol: str | None = None, baseline: str | None = None
-) -> Response:
+def get_report(experiment_id: Id, services: Injected, choices: Choices) -> Response:
     """One self-contained HTML file."""
     with services.database.reading() as session:
         experiment, runs = experiments.get_experiment(session, experiment_id), _runs(session, [experiment_id])
-        page = render_report(session, experiment, runs, _table(session, runs, protocol, baseline), services.settings)
+        page = render_report(session, experiment, runs, _table(session, runs, choices), services.settings)
     return _download(page, "text/html", f"report-{experiment.id}.html")
 
 
@@ -83,11 +86,18 @@ def _runs(session: Session, ids: list[str]) -> Sequence[RunRow]:
     return session.scalars(query.options(undefer(RunRow.spec), undefer(RunRow.result))).all()
 
 
-def _table(session: Session, runs: Sequence[RunRow], protocol: str | None, baseline: str | None) -> Table:
+def _table(session: Session, runs: Sequence[RunRow], choices: _Choices) -> Table:
     named = select(ExperimentRow).where(ExperimentRow.id.in_({run.experiment_id for run in runs}))
-    return build_table(
-        runs, {row.id: row.name for row in session.scalars(named)}, protocol, baseline, parts.known(session)
-    )
+    used = select(DatasetRow).where(DatasetRow.id.in_({run.spec["data"]["source"] for run in runs}))
+    names = {row.id: row.name for row in session.scalars(named)}
+    sources = {row.id: row.name for row in session.scalars(used)}
+    while True:
+        try:
+            return build_table(runs, names, choices.protocol, choices.baseline, parts.known(session), sources)
+        except InputError as error:
+            if not choices.skip_missing:
+                raise
+            choices = replace(choices, **{error.problems[0].field: None})  # type: ignore[arg-type]
 
 
 def _formatted(table: Table, format: Format) -> Table | Response:

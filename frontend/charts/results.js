@@ -7,7 +7,9 @@ import { axis, escape } from "./plot.js";
 /** The numeric options that some method was run with at several values. @param {ResultRow[]} rows */
 export function sweptKeys(rows) {
   const keys = new Set(rows.flatMap(({ options }) => Object.keys(options)));
-  return [...keys].filter((key) => linesOf(rows, key).some(({ points }) => points.length > 1));
+  return [...keys].filter((key) =>
+    linesOf(rows, key).some(({ points }) => new Set(points.map(({ options }) => options[key])).size > 1),
+  );
 }
 
 /** Rows that differ only in `key` are one line. @param {ResultRow[]} rows @param {string} key */
@@ -43,7 +45,14 @@ export function sweepCurves({ rows, protocol }, key, catalog) {
     return [
       { x: [...x, ...x.toReversed()], y: [...edge(1), ...edge(-1).reverse()], ...band },
       {
-        name: escape([title, ...Object.values(rest)].join(" · ")),
+        name: escape(
+          [
+            title,
+            ...Object.entries(rest).map(([other, value]) =>
+              typeof value === "object" ? points[0].label : `${labelOf(other).toLowerCase()} ${value}`,
+            ),
+          ].join(" · "),
+        ),
         x,
         y: edge(0),
         mode: "lines+markers",
@@ -53,6 +62,7 @@ export function sweepCurves({ rows, protocol }, key, catalog) {
   });
   const levels = scored
     .filter(({ options }) => typeof options[key] !== "number")
+    .filter(({ group }) => lines.every(({ points }) => points.every((point) => point.group === group)))
     .map((row) => ({
       name: escape(row.label),
       x: [values[0], values.at(-1)],
@@ -69,9 +79,9 @@ export function sweepCurves({ rows, protocol }, key, catalog) {
   return { data: [...curves, ...levels], layout };
 }
 
-/** @param {ResultTable} table @param {Catalog} catalog @returns {Figure} */
-export function timeScatter({ rows, protocol }, catalog) {
-  const scored = rows.filter(({ n }) => n);
+/** Of the baseline's group. @param {ResultTable} table @param {Catalog} catalog @returns {Figure} */
+export function timeScatter({ rows, protocol, baseline }, catalog) {
+  const scored = rows.filter(({ n, group }) => n && group === rows.find(({ id }) => id === baseline)?.group);
   const data = scored.map((row, index) => ({
     name: escape(row.label),
     x: [row.seconds_mean],

@@ -1,4 +1,5 @@
-import { get } from "../api.js";
+import { remember, remembered } from "../address.js";
+import { ApiError, get } from "../api.js";
 import { loadPlotly } from "../charts/plot.js";
 import { card, emptyState, setTitle } from "../components.js";
 import { fill, h, refill } from "../dom.js";
@@ -31,7 +32,11 @@ export async function mountCompare(root, params, signal) {
   /** @param {string} id @param {Child} text */
   function tick(id, text) {
     const box = h("input", { type: "checkbox", checked: chosen.has(id) });
-    box.addEventListener("change", () => (chosen[box.checked ? "add" : "delete"](id), show("")));
+    box.addEventListener("change", () => {
+      chosen[box.checked ? "add" : "delete"](id);
+      remember({ ids: [...chosen].join() || undefined });
+      show();
+    });
     return h("label", { class: "tick" }, box, text);
   }
 
@@ -57,16 +62,23 @@ export async function mountCompare(root, params, signal) {
     shown,
   );
 
-  /** @param {string} protocol */
-  async function show(protocol) {
+  async function show() {
     const ids = [...chosen].join();
-    history.replaceState(null, "", ids ? `#/compare?ids=${ids}` : "#/compare");
     [nothing.hidden, shown.hidden] = [ids !== "", ids === ""];
-    if (ids) await results.show("/comparison", { ids, protocol }, null);
+    try {
+      if (ids) await results.show("/comparison", { ids, protocol: remembered().protocol }, Date.now());
+    } catch (error) {
+      if (!(error instanceof ApiError && error.status === 404)) throw error;
+      fill(nothing, h("h2", {}, "All that was chosen has been deleted"), h("p", {}, "Tick others above."));
+      chosen.clear();
+      return show();
+    }
     const { table } = results;
-    refill(protocols, [ids, table?.protocols], () =>
-      ids && table?.protocols.length ? measureSwitch(catalog, table.protocols, table.protocol, show) : null,
+    const choose = (/** @type {string} */ protocol) => (remember({ protocol }), show());
+    refill(protocols, [ids, table?.protocols, table?.protocol], () =>
+      ids && table?.protocols.length ? measureSwitch(catalog, table.protocols, table.protocol, choose) : null,
     );
   }
-  await show("");
+  for (const type of ["focus", "reconnected"]) addEventListener(type, show, { signal });
+  await show();
 }

@@ -1,11 +1,12 @@
-import { request } from "../api.js";
-import { confirmed, notice } from "../components.js";
+import { get, request } from "../api.js";
+import { notice } from "../components.js";
+import { confirmed } from "../dialogs.js";
 import { fill, h } from "../dom.js";
 
 /** @type {Record<string, (run: RunSummary) => boolean>} */
 const ALLOWED = {
   pause: ({ status, requested }) => ["queued", "running"].includes(status) && !requested,
-  resume: ({ status }) => ["paused", "failed"].includes(status),
+  resume: ({ status, curating }) => ["paused", "failed"].includes(status) && !curating, // That has its own button.
   cancel: ({ status, requested }) => ["queued", "running", "paused"].includes(status) && requested !== "cancel",
   prune: ({ status }) => ["completed", "cancelled"].includes(status),
 };
@@ -14,14 +15,15 @@ const ALLOWED = {
  * The buttons that steer a run, or all of an experiment's.
  * @param {object} subject
  * @param {"run" | "experiment"} subject.noun
+ * @param {string} subject.name
  * @param {string} subject.path
  * @param {RunSummary[]} subject.runs
  * @param {boolean} subject.canPrune Whether there may be checkpoints to remove.
- * @param {string} subject.afterDelete Where to go then.
+ * @param {string} [subject.afterDelete] The path of where to go then, if that is still there.
  * @param {HTMLElement} subject.feedback Where a refusal is shown.
  * @param {() => void} subject.refresh
  */
-export function controls({ noun, path, runs, canPrune, afterDelete, feedback, refresh }) {
+export function controls({ noun, name, path, runs, canPrune, afterDelete, feedback, refresh }) {
   /** @param {string} text @param {string} kind @param {() => Promise<unknown>} act */
   function button(text, kind, act) {
     const onclick = () => (fill(feedback), act().catch((error) => fill(feedback, notice("error", error.message))));
@@ -30,15 +32,12 @@ export function controls({ noun, path, runs, canPrune, afterDelete, feedback, re
 
   /** @param {string} action */
   async function steer(action) {
-    // Last first: a slot that one run frees would otherwise start the next before its turn came.
-    const chosen = runs.filter(ALLOWED[action]);
-    for (const { id } of action === "resume" ? chosen : chosen.reverse())
-      await request("POST", `/runs/${id}/${action}`);
+    await request("POST", `${path}/${action}`);
     refresh();
   }
 
   async function cancel() {
-    if (await confirmed(`Cancel this ${noun}?`, "The scores so far stay, but it cannot be resumed.", `Cancel ${noun}`))
+    if (await confirmed(`Cancel ${name}?`, "The scores so far stay, but it cannot be resumed.", `Cancel ${noun}`))
       await steer("cancel");
   }
 
@@ -52,12 +51,17 @@ export function controls({ noun, path, runs, canPrune, afterDelete, feedback, re
   }
 
   async function remove() {
-    if (
-      !(await confirmed(`Delete this ${noun}?`, "Its scores and checkpoints are removed for good.", `Delete ${noun}`))
-    )
+    if (!(await confirmed(`Delete ${name}?`, "Its scores and checkpoints are removed for good.", `Delete ${noun}`)))
       return;
     await request("DELETE", path);
-    location.hash = afterDelete;
+    location.replace(
+      afterDelete
+        ? await get(afterDelete).then(
+            () => `#${afterDelete}`,
+            () => "#/",
+          )
+        : "#/",
+    );
   }
 
   return [

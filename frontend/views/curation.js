@@ -6,27 +6,38 @@ import { memoryGallery, samplesOf } from "./memory.js";
 /** Where the user edits the memory of a run that waits for it.
  * @param {Run} run @param {RunState} state @param {Result} result @param {() => void} refresh */
 export function curationCard(run, { memory, candidates }, result, refresh) {
-  /** @type {Record<string, Set<number>>} */
-  const chosen = { remove: new Set(), pin: new Set() };
+  // Ticks are kept in the browser and not in the address, which the run's other tabs would drop.
+  const key = `curation ${run.id} ${run.curating}`;
+  /** @type {Record<"remove" | "pin", number[]>} */
+  const chosen = JSON.parse(localStorage.getItem(key) ?? '{"remove": [], "pin": []}');
+  const action = () =>
+    chosen.remove.length + chosen.pin.length
+      ? `Remove ${chosen.remove.length}, pin ${chosen.pin.length}, and go on`
+      : "Go on unchanged";
   const feedback = h("div", { class: "stack" });
-  const go = h("button", { class: "primary" }, "Go on unchanged");
+  const go = h("button", { class: "primary" }, action());
   go.addEventListener("click", () =>
-    request("POST", `/runs/${run.id}/curate`, { remove: [...chosen.remove], pin: [...chosen.pin] }).then(
-      refresh,
+    request("POST", `/runs/${run.id}/curate`, chosen).then(
+      () => (localStorage.removeItem(key), refresh()),
       (error) => fill(feedback, notice("error", error.message)),
     ),
   );
 
-  /** @param {"remove" | "pin"} action @returns {(sample: StoredSample) => Node} */
+  /** @param {"remove" | "pin"} kind @returns {(sample: StoredSample) => Node} */
   const toggle =
-    (action) =>
+    (kind) =>
     ({ index, label }) => {
-      const box = h("input", { type: "checkbox", class: action, "aria-label": `${action} sample ${index}, ${label}` });
+      const checked = chosen[kind].includes(index);
+      const box = h("input", {
+        type: "checkbox",
+        class: kind,
+        checked,
+        "aria-label": `${kind} sample ${index}, ${label}`,
+      });
       box.addEventListener("change", () => {
-        chosen[action][box.checked ? "add" : "delete"](index);
-        const { remove, pin } = chosen;
-        go.textContent =
-          remove.size + pin.size ? `Remove ${remove.size}, pin ${pin.size}, and go on` : "Go on unchanged";
+        chosen[kind] = box.checked ? [...chosen[kind], index] : chosen[kind].filter((other) => other !== index);
+        localStorage.setItem(key, JSON.stringify(chosen));
+        go.textContent = action();
       });
       return box;
     };

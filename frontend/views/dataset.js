@@ -1,7 +1,9 @@
 // One dataset: how it is read and split, before any training. The choices live in the link, and the
 // dataset remembers the last ones that worked.
+import { linkTo } from "../address.js";
 import { get, request } from "../api.js";
-import { card, confirmed, heading, notice, select, setTitle } from "../components.js";
+import { card, heading, notice, select, setTitle } from "../components.js";
+import { confirmed } from "../dialogs.js";
 import { fill, h, throttled } from "../dom.js";
 import { asTyped, field, labelOf, optionsOf, parse, showProblems } from "../form.js";
 import { plural, size } from "../format.js";
@@ -84,6 +86,7 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
   );
   fill(preview, h("p", { class: "loading" }, "Reading the data…"));
   update();
+  addEventListener("reconnected", update, { signal });
 
   /** @param {Record<string, string>} texts */
   function choose(texts) {
@@ -94,7 +97,7 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
 
   async function show() {
     const given = Object.fromEntries(Object.entries(typed).filter(([, text]) => text));
-    history.replaceState(null, "", `#/datasets/${id}?${new URLSearchParams(given)}`.replace(/\?$/, ""));
+    history.replaceState(null, "", linkTo(`/datasets/${id}`, given));
     const set = Object.fromEntries(
       options.flatMap(({ key, property }) => parse(given[key] ?? "", property).map((value) => [key, value])),
     );
@@ -137,7 +140,7 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
       "data.source": id,
       "data.tasks": String(inspection.tasks.length),
     };
-    Object.assign(train, { href: `#/new?${new URLSearchParams(launch)}`, hidden: false });
+    Object.assign(train, { href: linkTo("/new", launch), hidden: false });
   }
 
   /** @param {string} name @param {string} type */
@@ -179,7 +182,7 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
     const consequence = dataset.path
       ? "Its files stay where they are. Their decoded copies are removed."
       : "The uploaded files and their decoded copies are removed for good.";
-    if (!(await confirmed("Delete this dataset?", consequence, "Delete dataset"))) return;
+    if (!(await confirmed(`Delete ${dataset.name}?`, consequence, "Delete dataset"))) return;
     await request("DELETE", `/datasets/${id}`).then(
       () => (location.hash = "#/datasets"),
       (error) => fill(feedback, notice("error", error.message)),

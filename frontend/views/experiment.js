@@ -1,3 +1,4 @@
+import { linkTo, remember } from "../address.js";
 import { get } from "../api.js";
 import { accuracyCurves, forgettingCurves } from "../charts/curves.js";
 import { accuracyHeatmap, accuracyRange, colourKey, forgettingHeatmap, forgettingRange } from "../charts/heatmaps.js";
@@ -10,28 +11,38 @@ import { measureNote, measureSwitch, ownMeasure, scoresOf } from "../measures.js
 import { methodColour } from "../parts.js";
 import { DASHES } from "../theme.js";
 import { controls } from "./controls.js";
+import { describeDialog, tagLinks } from "./description.js";
+import { paramsOf } from "./draft.js";
 import { Results } from "./results.js";
 import { runsTable } from "./runs-table.js";
 
 const MOST_HEATMAPS = 24;
 
 /** @type {Mount} */
-export async function mountExperiment(root, { id }, signal) {
+export async function mountExperiment(root, { id, ...params }, signal) {
   const path = `/experiments/${id}`;
   /** @type {[Experiment, Catalog, unknown]} */
   const [first, catalog] = await Promise.all([get(path), get("/catalog"), loadPlotly()]);
   if (signal.aborted) return;
-  setTitle(first.name);
   /** @type {string | undefined} */
-  let measure;
-  let matrix = "accuracy";
-  let withFloors = false;
+  let measure = params.protocol;
+  let matrix = params.matrix ?? "accuracy";
+  let withFloors = params.zoom === "floors";
 
-  const [status, actions, feedback, protocols, table, key] = ["", "actions", "stack", "", "", "key"].map((kind) =>
-    h("div", { class: kind }),
-  );
+  const [title, actions, feedback, notes, protocols, table, panels, key] = [
+    "title",
+    "actions",
+    "stack",
+    "stack",
+    "",
+    "",
+    "multiples",
+    "key",
+  ].map((kind) => h("div", { class: kind }));
+  const [facts, shown] = [h("span", {}), h("span", {})];
   const [accuracy, forgetting] = ["accuracy", "forgetting"].map((name) => new Chart(name, signal));
-  const heatmaps = first.runs.slice(0, MOST_HEATMAPS).map((run) => ({ run, chart: new Chart(run.label, signal) }));
+  /** By run. @type {Map<string, Chart>} */
+  const charts = new Map();
   const summary = new Results(catalog, signal, { report: `${path}/report` });
   const tableNote = h("span", {}, "Scores appear after each run's first task.");
   const matrices = segmented(
@@ -39,39 +50,28 @@ export async function mountExperiment(root, { id }, signal) {
     { accuracy: "Accuracy", forgetting: "Forgetting", log: "Forgetting, log" },
     matrix,
     (value) => {
-      matrix = value;
+      remember({ matrix: (matrix = value) });
       live.redraw();
     },
   );
-  const zoom = segmented("Floors", { close: "Close up", floors: "With floors" }, "close", (value) => {
-    withFloors = value === "floors";
-    live.redraw();
-  });
-  const panels = heatmaps.map(({ run, chart }) =>
-    h(
-      "figure",
-      {},
-      h(
-        "figcaption",
-        {},
-        h("a", { class: "run-name", href: `#/runs/${run.id}` }, swatch(methodColour(catalog, run.method)), run.label),
-      ),
-      chart.element,
-    ),
+  const zoom = segmented(
+    "Floors",
+    { close: "Close up", floors: "With floors" },
+    withFloors ? "floors" : "close",
+    (value) => {
+      remember({ zoom: value });
+      withFloors = value === "floors";
+      live.redraw();
+    },
   );
-  const shown = first.runs.length > MOST_HEATMAPS ? `The first ${MOST_HEATMAPS} runs` : "Every run";
-  const facts = `${first.request.preset} · ${plural(first.runs.length, "run")} · ${when(first.created_at)}`;
   fill(
     root,
-    heading(["Experiments", "#/"], [h("h1", {}, first.name), status], facts, [protocols, actions]),
+    heading(["Experiments", "#/"], title, facts, [protocols, actions]),
     feedback,
+    notes,
     summary.element,
     card({ title: "Runs", note: tableNote }, table),
-    card(
-      { title: "Heatmaps", note: `${shown}, on one colour scale.`, tools: matrices, id: "heatmaps" },
-      h("div", { class: "multiples" }, panels),
-      key,
-    ),
+    card({ title: "Heatmaps", note: shown, tools: matrices, id: "heatmaps" }, panels, key),
     h(
       "div",
       { class: "pairs" },
@@ -87,32 +87,44 @@ export async function mountExperiment(root, { id }, signal) {
   const live = new Live(path, first, render, signal);
 
   async function render() {
-    const { runs } = live.subject;
+    const { runs, name, tags, request, created_at } = live.subject;
     const results = runs.flatMap((run) => live.state(run.id).result ?? []);
     const measures = [...new Set(results.flatMap((result) => Object.keys(scoresOf(result))))];
-    const chosen = (measure ??= results[0] && ownMeasure(results[0])) ?? "within-task";
+    if (results.length && !measures.includes(measure ?? "")) measure = ownMeasure(results[0]);
+    const chosen = measure ?? "within-task";
     const series = seriesOf(runs, live, chosen, catalog);
 
-    refill(status, live.subject.status, () => statusPill(live.subject));
+    setTitle(name);
+    refill(title, [name, tags, runs.map((run) => run.status)], () => [
+      h("h1", {}, name),
+      statusPill(live.subject),
+      tagLinks(tags),
+    ]);
     refill(
-      actions,
-      runs.map((run) => [run.status, run.requested]),
-      () =>
-        controls({
-          noun: "experiment",
-          path,
-          runs,
-          canPrune: true,
-          afterDelete: "#/",
-          feedback,
-          refresh: live.refresh,
-        }),
+      notes,
+      live.subject.notes,
+      () => live.subject.notes !== "" && h("p", { class: "card notes" }, live.subject.notes),
     );
+    facts.textContent = `${request.preset} · ${plural(runs.length, "run")} · ${when(created_at)}`;
+    refill(actions, [name, runs.map((run) => [run.status, run.requested, run.curating])], () => [
+      h("button", { onclick: () => describeDialog(live.subject, live.refresh) }, "Rename or tag"),
+      h("a", { class: "button", href: linkTo("/new", paramsOf(request, catalog)) }, "Launch again"),
+      controls({
+        noun: "experiment",
+        name,
+        path,
+        runs,
+        canPrune: true,
+        feedback,
+        refresh: live.refresh,
+      }),
+    ]);
     refill(
       protocols,
       measures,
       () =>
-        measures.length > 0 && measureSwitch(catalog, measures, chosen, (name) => ((measure = name), live.redraw())),
+        measures.length > 0 &&
+        measureSwitch(catalog, measures, chosen, (other) => (remember({ protocol: (measure = other) }), live.redraw())),
     );
     if (results.length) tableNote.textContent = measureNote(catalog, chosen, results[0]);
     const rows = runs.map((run) => withLiveScores(run, live.state(run.id), chosen));
@@ -130,16 +142,21 @@ export async function mountExperiment(root, { id }, signal) {
       [matrix, range, series.length > 0, document.documentElement.dataset.theme],
       () => series.length > 0 && colourKey(matrix, range),
     );
+    const heatmaps = runs.slice(0, MOST_HEATMAPS).map((run) => {
+      const chart = charts.get(run.id) ?? new Chart(run.label, signal);
+      charts.set(run.id, chart);
+      return { run, chart };
+    });
+    shown.textContent = `${runs.length > MOST_HEATMAPS ? `The first ${MOST_HEATMAPS} runs` : "Every run"}, on one colour scale.`;
+    refill(
+      panels,
+      heatmaps.map(({ run }) => run.id),
+      () => heatmaps.map(({ run, chart }) => panel(run, chart, catalog)),
+    );
     for (const { run, chart } of heatmaps) {
       const one = series.find((other) => other.run.id === run.id);
       const look = { range, width: chart.element.clientWidth, bare: true };
-      if (!one)
-        await chart.draw(
-          whyEmpty(
-            runs.find((other) => other.id === run.id),
-            live.state(run.id),
-          ),
-        );
+      if (!one) await chart.draw(whyEmpty(run, live.state(run.id)));
       else if (matrix === "accuracy") await chart.draw(accuracyHeatmap(one.result, one.scores, provisional(run), look));
       else await chart.draw(forgettingHeatmap(one.result, one.scores, matrix === "log", look));
     }
@@ -148,8 +165,17 @@ export async function mountExperiment(root, { id }, signal) {
     await forgetting.draw(series.length ? forgettingCurves(series) : nothing);
     const completed = runs.filter((run) => run.status === "completed");
     const isScored = completed.some((run) => series.some((one) => one.run.id === run.id));
-    await summary.show(`${path}/table`, { protocol: isScored ? chosen : "" }, [runs.length, completed.length]);
+    await summary.show(`${path}/table`, { protocol: isScored ? chosen : "" }, [
+      runs.map((run) => run.id),
+      completed.length,
+    ]);
   }
+}
+
+/** @param {RunSummary} run @param {Chart} chart @param {Catalog} catalog */
+function panel({ id, method, label }, chart, catalog) {
+  const link = h("a", { class: "run-name", href: `#/runs/${id}` }, swatch(methodColour(catalog, method)), label);
+  return h("figure", {}, h("figcaption", {}, link), chart.element);
 }
 
 /**
@@ -190,13 +216,13 @@ function withLiveScores(run, { result, progress }, measure) {
     fgt: scores?.fgt,
     untrained,
     warnings: result.warnings.length,
+    seconds: result.seconds,
   };
   return { ...run, headline, progress: progress?.total_steps ? progress : run.progress };
 }
 
-/** @param {RunSummary | undefined} run @param {RunState} state */
+/** @param {RunSummary} run @param {RunState} state */
 function whyEmpty(run, state) {
-  if (!run) return "Deleted.";
   if (state.result) return "This run has no such score.";
   return hasEnded(run) ? "Ended before its first score." : run.status === "running" ? "Starting…" : "Not started yet.";
 }

@@ -1,4 +1,5 @@
 // The frame of every analysis: it asks for the job, waits for it, and hands the result to the analysis's own view.
+import { linkTo, showAgain } from "../address.js";
 import { ApiError, get, getAgain, request } from "../api.js";
 import { loadPlotly } from "../charts/plot.js";
 import { emptyState, heading, setTitle, swatch } from "../components.js";
@@ -42,7 +43,12 @@ export async function mountInside(root, { id, kind, ...params }, signal) {
     ...Object.fromEntries(typed),
     ...(kind === "transfer" && params.sources && { sources: params.sources.split("\n") }),
   };
-  const ask = (/** @type {Values} */ wanted) => (location.hash = `#/runs/${id}/${kind}?${new URLSearchParams(wanted)}`);
+  /** @param {Values} wanted */
+  function ask(wanted) {
+    const link = linkTo(`/runs/${id}/${kind}`, wanted);
+    if (link === location.hash) showAgain();
+    else location.hash = link;
+  }
   const inside = { run, catalog, signal, options, ask };
   const body = h("div", { class: "stack", id: "analysis" });
   const title = h("h1", {}, swatch(methodColour(catalog, run.method)), run.label);
@@ -54,24 +60,38 @@ export async function mountInside(root, { id, kind, ...params }, signal) {
     kind === "transfer" && transferPicker(inside),
     body,
   );
+  root.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   if (kind === "transfer" && !params.sources) return;
 
-  const again = h("button", { onclick: () => dispatchEvent(new Event("hashchange")) }, "Try again");
+  /** With the options in reach, so that a mistake can be mended. @param {string} title @param {string | null} why */
+  const giveUp = (title, why) =>
+    fill(
+      body,
+      hasOwnView && kind !== "transfer" && optionsForm(part, params, ask),
+      emptyState(title, why, h("button", { onclick: showAgain }, "Try again")),
+    );
   try {
     /** @type {Analysis} */
     let analysis = await request("POST", `/runs/${id}/analyses`, { ...options, kind });
+    const doing = h("span", { role: "status" });
+    const cancel = h("button", { onclick: () => request("POST", `/analyses/${analysis.id}/cancel`) }, "Cancel");
+    const waiting = emptyState(
+      "Working on it…",
+      [doing, h("br"), "You can leave this page; the result is kept."],
+      cancel,
+    );
     while (!signal.aborted) {
       analysis = (await getAgain(`/analyses/${analysis.id}`)) ?? analysis;
-      if (analysis.result || (hasEnded(analysis) && analysis.error)) break;
-      const doing = analysis.waiting_for ?? analysis.activity ?? "Starting";
-      fill(body, emptyState("Working on it…", [doing, h("br"), "You can leave this page; the result is kept."]));
+      if (analysis.result || (hasEnded(analysis) && analysis.status !== "completed")) break;
+      doing.textContent = analysis.waiting_for ?? analysis.activity ?? "Starting";
+      if (!waiting.isConnected) fill(body, waiting);
       await sleep(500);
     }
     if (signal.aborted) return;
     if (analysis.result) (hasOwnView ? VIEWS[kind] : showAnything)(body, analysis, inside);
-    else fill(body, emptyState("This analysis failed", analysis.error, again));
+    else giveUp(analysis.status === "failed" ? "This analysis failed" : "This analysis was cancelled", analysis.error);
   } catch (error) {
     if (!(error instanceof ApiError && [409, 422].includes(error.status))) throw error;
-    fill(body, emptyState("Nothing to show yet", error.message, again));
+    giveUp("Nothing to show yet", error.message);
   }
 }

@@ -8,7 +8,11 @@ import { plural } from "../format.js";
 /** The stored samples, by task. @param {string} runId @param {StoredTask[]} memory @param {Result} result @param {Control} [control] */
 export function memoryGallery(runId, memory, result, control) {
   return memory.map((stored) => {
-    const quality = result.memory_quality[stored.task];
+    // Just after an edit, the result still describes the memory as it was.
+    const measured = result.memory[stored.task];
+    const isCurrent =
+      measured?.length === stored.count && stored.samples.every(({ index }, at) => index === measured[at]);
+    const quality = isCurrent && result.memory_quality[stored.task];
     const facts = [
       plural(stored.count, "sample") +
         (stored.count > stored.samples.length ? `, the first ${stored.samples.length} shown` : ""),

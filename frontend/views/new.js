@@ -1,303 +1,248 @@
+// The form for a new experiment, drawn from the address. See draft.js.
+import { remember, remembered } from "../address.js";
 import { ApiError, get, request } from "../api.js";
-import { card, commandBox, notice, pluginFailure, setTitle, swatch } from "../components.js";
+import { card, pluginFailure, setTitle, swatch } from "../components.js";
 import { fill, h, refill, throttled } from "../dom.js";
-import { field, labelOf, optionsOf, parse, showProblems } from "../form.js";
-import { duration, plural, size } from "../format.js";
-import { CHOSEN_BY, methodColour, partsOf } from "../parts.js";
+import { field, labelOf, showProblems } from "../form.js";
+import { methodColour, partsOf } from "../parts.js";
+import { Draft, presetOf } from "./draft.js";
+import { isUnchosenData, overrides, planCommands, planSummary } from "./launch-panel.js";
 
-const GROUPS = {
-  method: "Method",
-  selector: "Selector",
-  data: "Data",
-  source: "Source",
-  objective: "Objective",
-  model: "Network",
-  backbone: "Backbone",
-  train: "Training",
-  augment: "Views",
-  evaluation: "Scoring",
-  score: "Score",
-};
-const UP_FRONT = ["data.source"];
-const COMMANDS_SHOWN = 8;
+const SWEEPS = "An empty field keeps the preset's value. Several numbers, as in 50 100 200, make a run for each.";
+
+/** @typedef {(changes: Record<string, string | undefined>) => void} Change */
 
 /** @type {Mount} */
-export async function mountNew(root, params, signal) {
+export async function mountNew(root, _, signal) {
   setTitle("New experiment");
   /** @type {Catalog} */
   const catalog = await get("/catalog");
-  let preset = catalog.presets.some(({ name }) => name === params.preset) ? params.preset : "demo";
-  const ticked = new Set(["finetune", "edsr"]);
-  /** What the user has typed, by key. @type {Record<string, string>} */
-  const typed = Object.fromEntries(Object.entries(params).filter(([key]) => key.includes(".") || key === "seeds"));
-  /** @type {Study | undefined} */
-  let study;
-  /** The options on show. @type {{key: string, property: Values}[]} */
-  let options = [];
-
-  const methods = () => catalog.methods.map(({ name }) => name).filter((name) => ticked.has(name));
-  const [studies, basics, groups, summary, commands] = ["pills", "fields", "stack", "stack", "stack"].map((kind) =>
-    h("div", { class: kind }),
-  );
-  const launch = h("button", { class: "primary large" }, "Launch");
+  const currentDraft = drafts(catalog);
+  const [presets, methods, studies, basics, groups, changed, summary, commands] = [
+    "choices",
+    "choices",
+    "pills",
+    "fields",
+    "stack",
+    "stack",
+    "stack",
+    "stack",
+  ].map((kind) => h("div", { class: kind }));
+  // No submit button, or Enter in any field would launch the whole grid.
+  const launch = h("button", { type: "button", class: "primary large", onclick: submit }, "Launch");
+  const ticks = h("div", { "data-key": "method.name" }, methods, h("p", { class: "problem", role: "alert" }));
+  const main = [
+    card({ title: "1. Preset", note: "The data, the network and the budget." }, presets),
+    card(
+      { title: "2. Methods", note: "With one seed they start from the same weights and see the same batches." },
+      ticks,
+      studies,
+    ),
+    h("section", { class: "card" }, basics),
+    h(
+      "details",
+      { class: "card", id: "options" },
+      h("summary", {}, "All options"),
+      h("p", { class: "note" }, SWEEPS),
+      groups,
+    ),
+  ];
+  const aside = h("aside", { class: "sticky" }, card({ title: "3. Launch" }, summary, launch, changed, commands));
+  const form = h("form", { class: "with-aside", novalidate: true }, h("div", { class: "stack" }, main), aside);
   const check = throttled(showPlan, 250, signal);
 
-  const presets = catalog.presets.map((choice) =>
-    tick("radio", "preset", choice, choice.name === preset, null, () => choosePreset(choice.name)),
-  );
-  const methodTicks = partsOf(catalog, "method").map((choice) =>
-    tick("checkbox", "method", choice, ticked.has(choice.name), swatch(methodColour(catalog, choice.name)), (on) => {
-      ticked[on ? "add" : "delete"](choice.name);
-      showFields();
-    }),
-  );
-  const sweeps = "An empty field keeps the preset's value. Several numbers, as in 50 100 200, make a run for each.";
-  const form = h(
-    "form",
-    { class: "with-aside", novalidate: true, onsubmit: submit },
-    h(
-      "div",
-      { class: "stack" },
-      card(
-        { title: "1. Preset", note: "The data, the network and the budget." },
-        h("div", { class: "choices" }, presets),
-      ),
-      card(
-        { title: "2. Methods", note: "With one seed they start from the same weights and see the same batches." },
-        h(
-          "div",
-          { "data-key": "method.name" },
-          h("div", { class: "choices" }, methodTicks),
-          h("p", { class: "problem", role: "alert" }),
-        ),
-        studies,
-      ),
-      h("section", { class: "card" }, basics),
-      h(
-        "details",
-        { class: "card", id: "options" },
-        h("summary", {}, "All options"),
-        h("p", { class: "note" }, sweeps),
-        groups,
-      ),
-    ),
-    h("aside", { class: "sticky" }, card({ title: "3. Launch" }, summary, launch, commands)),
-  );
-  fill(root, h("h1", {}, "New experiment"), catalog.plugin_failures.map(pluginFailure), form);
-  await choosePreset(preset);
-
-  /** @param {string} name */
-  async function choosePreset(name) {
-    preset = name;
-    /** @type {Study[]} */
-    const found = await get(`/catalog/presets/${name}/studies`);
-    if (name !== preset) return;
-    const buttons = found.map((one) => {
-      const onclick = () => setUp(one.name === study?.name ? undefined : one);
-      return h(
-        "button",
-        { type: "button", class: "small", title: one.description, value: one.name, onclick },
-        one.title,
-      );
-    });
-    fill(studies, h("span", { class: "note" }, "Or set up one of the papers' studies:"), buttons);
-    await setUp(found.find((one) => one.name === study?.name));
+  /** @type {Change} */
+  function change(changes) {
+    remember(changes);
+    show();
   }
 
-  /** Fills in the form for a study, having taken out what the last one put there. @param {Study | undefined} next */
-  function setUp(next) {
-    for (const key in study?.grid) delete typed[key];
-    study = next;
-    for (const button of studies.querySelectorAll("button"))
-      button.setAttribute("aria-pressed", String(button.value === study?.name));
-    if (study) {
-      ticked.clear();
-      for (const name of study.grid["method.name"]) ticked.add(String(name));
-      for (const box of methodTicks.flatMap((label) => label.querySelector("input") ?? []))
-        box.checked = ticked.has(box.value);
-      for (const [key, values] of Object.entries(study.grid)) typed[key] = values.join(" ");
-      typed.seeds ||= "0 1 2";
+  async function show() {
+    const draft = await currentDraft();
+    if (signal.aborted) return;
+    const outline = [
+      draft.preset,
+      draft.objective,
+      draft.methods,
+      draft.groups.map(({ options }) => options.map(({ key }) => key)),
+    ];
+    refill(presets, draft.preset, () => presetTicks(draft, change));
+    refill(methods, draft.methods, () => methodTicks(draft, change));
+    refill(studies, [draft.studies, draft.study], () => studyButtons(draft, change));
+    refill(basics, [draft.preset, draft.text("objective.name")], () => basicFields(draft, change));
+    refill(groups, [outline, draft.study], () => optionFields(draft, change));
+    for (const control of form.querySelectorAll(".field > [name]")) {
+      const input = /** @type {HTMLInputElement} */ (control);
+      if (input.value !== draft.text(input.name)) input.value = draft.text(input.name);
     }
-    return showFields();
-  }
-
-  /** @param {string} key @param {string} label @param {Values} property @param {string} fallback @param {Choice[]} [choices] */
-  function input(key, label, property, fallback, choices) {
-    /** @param {string} text */
-    function onChange(text) {
-      const before = JSON.stringify(chosenParts());
-      typed[key] = text;
-      return JSON.stringify(chosenParts()) === before ? check() : showFields();
-    }
-    return field({ key, label, property, fallback, choices, onChange, text: typed[key] ?? "" });
-  }
-
-  /** The parts that the user has named, by kind. @returns {Record<string, string[]>} */
-  function chosenParts() {
-    const named = Object.entries(CHOSEN_BY).map(([kind, key]) => [
-      kind,
-      partsOf(catalog, kind).flatMap(({ name }) => (typed[key]?.split(" ").includes(name) ? [name] : [])),
-    ]);
-    return { ...Object.fromEntries(named), method: methods() };
-  }
-
-  async function showFields() {
-    const objectivesTyped = typed["objective.name"]?.split(" ").filter(Boolean) ?? [];
-    const query = objectivesTyped.length ? `?objective=${encodeURIComponent(objectivesTyped[0])}` : "";
-    const wanted = preset;
-    /** @type {Record<string, Values>} */
-    const defaults = await get(`/catalog/presets/${preset}${query}`);
-    if (wanted !== preset || signal.aborted) return;
-    const objective = defaults.finetune["objective.name"];
-    /** @param {string} key */
-    const fallback = (key) =>
-      [
-        ...new Set(
-          (ticked.size ? methods() : ["finetune"]).map((name) => defaults[name][key]).filter((v) => v != null),
-        ),
-      ].join(" or ");
-
-    const objectives = {
-      enum: catalog.objectives.map(({ name }) => name),
-      description: catalog.objectives.find(({ name }) => name === objective)?.description,
-    };
-    const byGroup = Object.entries(GROUPS).map(([group, title]) => ({
-      title,
-      own: optionsOf(
-        catalog,
-        group,
-        group === "objective" && !objectivesTyped.length ? [objective] : chosenParts()[group],
-      ),
-    }));
-    const upFront = byGroup.flatMap(({ own }) => own).filter(({ key }) => UP_FRONT.includes(key));
-    options = [...byGroup.flatMap(({ own }) => own), { key: "objective.name", property: objectives }];
-    const focused = document.activeElement?.id;
-    const sourceHelp = `A built-in data set, one of your datasets, or a path in ${catalog.data_root}.`;
-    fill(
-      basics,
-      upFront.map(({ key, property }) =>
-        input(key, "Data", { ...property, description: sourceHelp }, fallback(key), catalog.sources),
-      ),
-      input("objective.name", "Objective", objectives, query ? "default" : objective),
-      input("seeds", "Seeds", { description: "Every method runs once for each, as in 0 1 2." }, "0"),
-      input("name", "Name", { description: "To find it again by." }, "Made up for you"),
-    );
-    fill(
-      groups,
-      byGroup.map(({ title, own }) => {
-        const fields = own
-          .filter(({ key }) => !UP_FRONT.includes(key))
-          .map(({ key, property, owners }) => {
-            const whose = key.startsWith("method.") && owners.length < ticked.size;
-            const titles = catalog.methods.filter(({ name }) => owners.includes(name)).map((choice) => choice.title);
-            return input(
-              key,
-              labelOf(key) + (whose ? ` (${titles.join(", ")})` : ""),
-              property,
-              fallback(key) || String(property.default ?? ""),
-            );
-          });
-        return fields.length > 0 && h("fieldset", {}, h("legend", {}, title), h("div", { class: "fields" }, fields));
-      }),
-    );
-    basics.firstElementChild?.append(ownSources());
-    if (focused) document.getElementById(focused)?.focus();
+    for (const button of basics.querySelectorAll("button"))
+      button.setAttribute("aria-pressed", String(button.value === draft.text("data.source")));
+    refill(changed, [outline, draft.typed], () => overrides(draft, (key) => change({ [key]: undefined })));
     check();
   }
 
-  /** What lies in the data root, a click away. */
-  function ownSources() {
-    const buttons = catalog.sources
-      .filter(({ own }) => own)
-      .map(({ name, title, description }) => {
-        const onclick = () => ((typed["data.source"] = name), showFields());
-        const pressed = String(typed["data.source"] === name);
-        return h(
-          "button",
-          { type: "button", class: "small", title: description, "aria-pressed": pressed, onclick },
-          title,
-        );
-      });
-    return h("div", { class: "pills" }, buttons);
-  }
-
-  function body() {
-    /** @type {{name?: string, preset: string, set: Values, grid: Values, seeds?: unknown[]}} */
-    const experiment = { name: typed.name || undefined, preset, set: {}, grid: { "method.name": methods() } };
-    for (const { key, property } of options) {
-      const values = parse(typed[key] ?? "", property);
-      if (values.length === 1) experiment.set[key] = values[0];
-      if (values.length > 1) experiment.grid[key] = values;
-    }
-    if (typed.seeds?.trim()) experiment.seeds = parse(typed.seeds.replaceAll(",", " "), { type: "integer" });
-    return experiment;
-  }
-
-  /** @param {unknown} error @returns {Problem[]} */
-  function problemsOf(error) {
-    if (!(error instanceof ApiError) || error.status === 401) throw error;
-    return error.problems.length ? error.problems : [{ field: "server", message: error.message }];
-  }
-
-  /** @param {Problem[]} problems */
-  function refuse(problems) {
-    showProblems(form, problems);
-    refill(summary, problems, () => problems.map(({ field, message }) => notice("error", `${field}: ${message}`)));
-    refill(commands, null, () => null);
+  /** @param {Plan} plan @param {Draft} draft */
+  function tell(plan, draft) {
+    showProblems(
+      form,
+      plan.problems.filter(({ field }) => !isUnchosenData(field, draft)),
+    );
+    refill(summary, plan, () => planSummary(plan, draft));
+    refill(commands, [plan.curl, plan.runs], () => planCommands(plan));
   }
 
   async function showPlan() {
-    /** @type {Plan} */
-    const plan = await request("POST", "/experiments/plan", body()).catch((error) => ({ problems: problemsOf(error) }));
-    if (plan.problems.length) return refuse(plan.problems);
-    showProblems(form, []);
-    const swept = Object.entries(body().grid).filter(([key]) => key !== "method.name");
-    refill(summary, [plan.name, plan.runs.length, plan.seconds, plan.disk?.needed, plan.disk?.warning, swept], () => [
-      h("p", {}, h("strong", {}, plural(plan.runs.length, "run")), ` · ${plan.name}`),
-      swept.map(([key, values]) =>
-        h("p", { class: "note" }, `${labelOf(key === "objective.name" ? "objective" : key)}: ${values.join(", ")}`),
-      ),
-      h(
-        "p",
-        { class: "note" },
-        plan.seconds == null
-          ? "No earlier run to estimate the time from."
-          : `About ${duration(plan.seconds)}, going by earlier runs.`,
-      ),
-      plan.disk &&
-        h(
-          "p",
-          { class: "note" },
-          `${plan.disk.is_complete ? "About" : "More than"} ${size(plan.disk.needed)} of disk.`,
-        ),
-      plan.disk?.warning && notice("warning", plan.disk.warning),
-    ]);
-    const lines = plan.runs.slice(0, COMMANDS_SHOWN).map(({ command }) => command);
-    if (plan.runs.length > COMMANDS_SHOWN) lines.push(`# and ${plan.runs.length - COMMANDS_SHOWN} more`);
-    refill(commands, plan, () => [
-      h("h3", {}, "The same over REST"),
-      commandBox(plan.curl ?? ""),
-      h("h3", {}, "Or with no server"),
-      commandBox(lines.join("\n")),
-    ]);
+    const draft = await currentDraft();
+    tell(await request("POST", "/experiments/plan", draft.request).catch(asPlan), draft);
   }
 
-  /** @param {Event} event */
-  async function submit(event) {
-    event.preventDefault();
+  async function submit() {
+    const draft = await currentDraft();
     launch.disabled = true;
     try {
       /** @type {Experiment} */
-      const { id, runs } = await request("POST", "/experiments", body());
+      const { id, runs } = await request("POST", "/experiments", draft.request);
       location.hash = runs.length === 1 ? `#/runs/${runs[0].id}` : `#/experiments/${id}`;
     } catch (error) {
-      refuse(problemsOf(error));
+      tell(asPlan(error), draft);
       /** @type {HTMLElement | null} */ (form.querySelector('[aria-invalid="true"]'))?.focus();
     } finally {
       launch.disabled = false;
     }
   }
+
+  await show();
+  fill(root, h("h1", {}, "New experiment"), catalog.plugin_failures.map(pluginFailure), form);
+  addEventListener("reconnected", show, { signal });
 }
+
+/** Gives the draft that the address describes. What a preset sets is fetched once. @param {Catalog} catalog */
+function drafts(catalog) {
+  /** @type {Map<string, [Study[], Record<string, Values>]>} */
+  const fetched = new Map();
+  return async function current() {
+    for (;;) {
+      const typed = remembered();
+      const objective = catalog.objectives.find(({ name }) => name === typed["objective.name"]?.split(" ")[0]);
+      const path = `/catalog/presets/${presetOf(typed, catalog)}`;
+      const withObjective = objective ? `${path}?objective=${objective.name}` : path;
+      const known = fetched.get(withObjective);
+      if (known) return new Draft(typed, catalog, ...known);
+      // More may be typed meanwhile, so the address is read again.
+      fetched.set(withObjective, await Promise.all([get(`${path}/studies`), get(withObjective)]));
+    }
+  };
+}
+
+/** A refusal, as a plan with its problems. @param {unknown} error @returns {Plan} */
+function asPlan(error) {
+  if (!(error instanceof ApiError) || error.status === 401) throw error;
+  const problems = error.problems.length ? error.problems : [{ field: "server", message: error.message }];
+  return { problems, name: null, runs: [], curl: null, seconds: null, disk: null };
+}
+
+/** @param {Draft} draft @param {Change} change */
+const presetTicks = ({ catalog, preset }, change) =>
+  catalog.presets.map((choice) =>
+    tick("radio", "preset", choice, choice.name === preset, null, () => change({ preset: choice.name })),
+  );
+
+/** @param {Draft} draft @param {Change} change */
+const methodTicks = ({ catalog, methods }, change) =>
+  partsOf(catalog, "method").map((choice) =>
+    tick(
+      "checkbox",
+      "method",
+      choice,
+      methods.includes(choice.name),
+      swatch(methodColour(catalog, choice.name)),
+      (on) =>
+        change({
+          methods: (on ? [...methods, choice.name] : methods.filter((name) => name !== choice.name)).join(" "),
+        }),
+    ),
+  );
+
+/** @param {Draft} draft @param {Change} change */
+function studyButtons({ studies, study }, change) {
+  const buttons = studies.map(({ name, title, description }) => {
+    const isOn = name === study?.name;
+    const onclick = () => change({ study: isOn ? undefined : name, methods: undefined });
+    return h(
+      "button",
+      { type: "button", class: "small", title: description, "aria-pressed": String(isOn), onclick },
+      title,
+    );
+  });
+  return [h("span", { class: "note" }, "Or set up one of the papers' studies:"), buttons];
+}
+
+/** @param {Draft} draft @param {Change} change @param {string} key @param {string} label @param {Values} property @param {string} fallback @param {Choice[]} [choices] */
+function input(draft, change, key, label, property, fallback, choices) {
+  // An emptied field is remembered only where a study would fill it again.
+  const onChange = (/** @type {string} */ text) => change({ [key]: text || (remembered().study ? "" : undefined) });
+  return field({ key, label, property, fallback, choices, onChange, text: draft.text(key) });
+}
+
+/** @param {Draft} draft @param {Change} change */
+function basicFields(draft, change) {
+  const { catalog } = draft;
+  const sourceHelp = `A built-in data set, one of your datasets, or a path in ${catalog.data_root}.`;
+  const source = input(
+    draft,
+    change,
+    "data.source",
+    "Data",
+    { description: sourceHelp },
+    draft.fallback("data.source"),
+    catalog.sources,
+  );
+  const own = catalog.sources
+    .filter(({ own }) => own)
+    .map(({ name, title, description }) => {
+      const onclick = () => change({ "data.source": name });
+      return h("button", { type: "button", class: "small", title: description, value: name, onclick }, title);
+    });
+  source.append(h("div", { class: "pills" }, own));
+  const objectives = {
+    enum: catalog.objectives.map(({ name }) => name),
+    description: "The loss that every method learns by.",
+  };
+  return [
+    source,
+    input(
+      draft,
+      change,
+      "objective.name",
+      "Objective",
+      objectives,
+      draft.text("objective.name") ? "default" : draft.objective,
+    ),
+    input(draft, change, "seeds", "Seeds", { description: "Every method runs once for each, as in 0 1 2." }, "0"),
+    input(draft, change, "name", "Name", { description: "To find it again by." }, "Made up for you"),
+  ];
+}
+
+/** @param {Draft} draft @param {Change} change */
+const optionFields = (draft, change) =>
+  draft.groups.map(({ title, options }) => {
+    const fields = options
+      .filter(({ key }) => key !== "data.source")
+      .map(({ key, property, owners }) => {
+        const titles = draft.catalog.methods.filter(({ name }) => owners.includes(name)).map((choice) => choice.title);
+        const whose =
+          key.startsWith("method.") && owners.length < draft.methods.length ? ` (${titles.join(", ")})` : "";
+        return input(
+          draft,
+          change,
+          key,
+          labelOf(key) + whose,
+          property,
+          draft.fallback(key) || String(property.default ?? ""),
+        );
+      });
+    return fields.length > 0 && h("fieldset", {}, h("legend", {}, title), h("div", { class: "fields" }, fields));
+  });
 
 /**
  * @param {"radio" | "checkbox"} type @param {string} name @param {Choice & {available?: boolean}} choice @param {boolean} checked

@@ -1,7 +1,8 @@
+import { remember, remembered } from "../address.js";
 import { API, getAgain } from "../api.js";
 import { Chart } from "../charts/plot.js";
 import { sweepCurves, sweptKeys, timeScatter } from "../charts/results.js";
-import { card, select, swatch, table } from "../components.js";
+import { card, notice, select, swatch, table } from "../components.js";
 import { h, refill } from "../dom.js";
 import { labelOf } from "../form.js";
 import { duration, score, signed } from "../format.js";
@@ -9,6 +10,7 @@ import { measureNote, namesUnder } from "../measures.js";
 import { methodColour } from "../parts.js";
 
 const FORMATS = { csv: "CSV", markdown: "Markdown", latex: "LaTeX" };
+const APART = "These rows were scored on different data or tasks, so each group is ranked by itself.";
 const AGAINST = ["Untrained", "Task 1 only", "Finetune"];
 /** @type {Record<string, string>} */
 const MARKS = { better: "▲", worse: "▼", unclear: "≈", "one seed": "?" };
@@ -37,7 +39,11 @@ export class Results {
     this.sweepCard = card({ title: "Sweep", note, tools: this.sweepTools, id: "sweep" }, this.sweep.element);
     this.sweepCard.hidden = true;
     this.timeCard = card(
-      { title: "Score against time", note: "Up and to the left is better.", id: "time" },
+      {
+        title: "Score against time",
+        note: "Of the rows that share the baseline's data. Up and to the left is better.",
+        id: "time",
+      },
       this.time.element,
     );
     document.addEventListener("themechange", () => this.#draw(), { signal });
@@ -48,7 +54,7 @@ export class Results {
     const key = JSON.stringify([path, query, version]);
     if (key === this.#version) return;
     this.#path = path;
-    this.#query = { ...(query.ids === this.#query.ids && this.#query), ...query };
+    this.#query = { baseline: remembered().baseline, skip_missing: true, ...query };
     if (await this.#fetch()) this.#version = key;
   }
 
@@ -63,15 +69,21 @@ export class Results {
 
   async #draw() {
     if (!this.table) return;
-    const { rows, baseline, verdict, protocol, scored_on } = this.table;
+    const { rows, baseline, groups, missing, protocol, scored_on } = this.table;
     const isReady = rows.some(({ n }) => n);
     const labels = Object.fromEntries(rows.map(({ id, label }) => [id, label]));
     refill(
       this.tools,
-      [labels, `${this.#search()}`, isReady],
+      [labels, baseline, `${this.#search()}`, isReady],
       () =>
         isReady && [
-          rows.length > 1 && select("Baseline", labels, baseline, (id) => ((this.#query.baseline = id), this.#fetch())),
+          rows.length > 1 &&
+            select(
+              "Baseline",
+              labels,
+              baseline ?? "",
+              (id) => (remember({ baseline: (this.#query.baseline = id) }), this.#fetch()),
+            ),
           Object.entries(FORMATS).map(([format, title]) =>
             h("a", { class: "button", href: `${API}${this.#path}?${this.#search({ format })}`, download: true }, title),
           ),
@@ -89,8 +101,17 @@ export class Results {
     refill(this.body, this.table, () =>
       isReady && this.table
         ? [
-            verdict && h("p", { class: "verdict" }, verdict),
-            resultsTable(this.table, this.catalog, this.extras.withOptions),
+            missing.length > 0 && notice("info", `Left out, having been deleted: ${missing.join(", ")}.`),
+            groups.length > 1 && h("p", { class: "note" }, APART),
+            groups.map((group, place) => {
+              const own = rows.filter((row) => row.group === place);
+              return [
+                groups.length > 1 && h("h3", {}, group.title),
+                group.verdict && h("p", { class: "verdict" }, group.verdict),
+                resultsTable(own, group.baseline, protocol, this.catalog, this.extras.withOptions),
+                whyDashes(own),
+              ];
+            }),
             h("p", { class: "note" }, method, marks),
           ]
         : h("p", { class: "note" }, "The table and its verdict appear once a run is completed."),
@@ -111,8 +132,20 @@ export class Results {
   }
 }
 
-/** @param {ResultTable} results @param {Catalog} catalog @param {boolean} [withOptions] */
-function resultsTable({ rows, baseline, protocol }, catalog, withOptions) {
+/** Why cells are dashes, but for those of a row against itself. @param {ResultRow[]} rows */
+function whyDashes(rows) {
+  const reasons = new Set(
+    rows.flatMap((row) => [row.why_no_difference, ...row.findings.map(({ why_not }) => why_not)]),
+  );
+  const told = [...reasons].filter((reason) => reason && reason !== "This is that row.");
+  return told.length > 0 && h("p", { class: "note" }, `Where there is a dash: ${told.join(" ")}`);
+}
+
+/** @param {string | null | undefined} why */
+const dash = (why) => h("span", { title: why }, "–");
+
+/** @param {ResultRow[]} rows @param {string} baseline @param {string} protocol @param {Catalog} catalog @param {boolean} [withOptions] */
+function resultsTable(rows, baseline, protocol, catalog, withOptions) {
   const names = namesUnder(protocol);
   const withPublished = rows.some(({ published }) => published.length);
   /** @param {Child} content */
@@ -134,8 +167,8 @@ function resultsTable({ rows, baseline, protocol }, catalog, withOptions) {
         figure(
           row.published.map((one) => h("div", {}, spread(one.acc, one.acc_std), h("p", { class: "note" }, one.source))),
         ),
-      figure(row.id === baseline ? h("span", { class: "muted" }, "baseline") : gap(row.difference)),
-      row.findings.map(({ against, outcome, difference }) =>
+      figure(row.id === baseline ? h("span", { class: "muted" }, "baseline") : gap(row)),
+      row.findings.map(({ against, outcome, difference, why_not }) =>
         figure(
           difference
             ? h(
@@ -143,7 +176,7 @@ function resultsTable({ rows, baseline, protocol }, catalog, withOptions) {
                 { class: `finding ${outcome}`, title: `Against ${against}: ${outcome} ${interval(difference)}` },
                 `${MARKS[outcome]} ${signed(difference.mean)}`,
               )
-            : "–",
+            : dash(why_not),
         ),
       ),
       [row.untrained, row.raw, row.majority].map((floor) => figure(score(floor, 1), "muted")),
@@ -161,14 +194,16 @@ const spread = (mean, std) => [score(mean), std != null && h("span", { class: "n
 /** @param {Difference} difference */
 const interval = ({ low, high }) => (low == null ? "" : `(${signed(low)} to ${signed(high)})`);
 
-/** @param {Difference | null} difference @returns {Child} */
-const gap = (difference) =>
-  difference ? [signed(difference.mean), h("span", { class: "note" }, ` ${interval(difference)}`)] : "–";
+/** @param {ResultRow} row @returns {Child} */
+const gap = ({ difference, why_no_difference }) =>
+  difference
+    ? [signed(difference.mean), h("span", { class: "note" }, ` ${interval(difference)}`)]
+    : dash(why_no_difference);
 
 /** @param {ResultRow} row */
 function differences({ options }) {
-  const pairs = Object.entries(options).map(([key, value]) =>
-    h("code", {}, `${key}=${typeof value === "string" ? value : JSON.stringify(value)}`),
-  );
+  const pairs = Object.entries(options)
+    .filter(([key]) => key !== "data.append")
+    .map(([key, value]) => h("code", {}, `${key}=${typeof value === "string" ? value : JSON.stringify(value)}`));
   return h("div", { class: "differences" }, pairs);
 }

@@ -1,9 +1,11 @@
 import { commandBox, notice, table } from "../components.js";
 import { h } from "../dom.js";
 import { duration, mean, plural, score, signed, size, whole } from "../format.js";
+import { namesUnder } from "../measures.js";
 
-/** The headline figures, with the floors beside them. @param {Result | null} result @param {Scores | undefined} scores */
-export function tiles(result, scores) {
+/** The headline figures, with the floors beside them. @param {Result | null} result @param {Scores | undefined} scores @param {string} measure */
+export function tiles(result, scores, measure) {
+  const names = namesUnder(measure);
   const learned = result?.stages[result.accuracy.length - 1]?.learned;
   /** @param {"untrained" | "raw" | "majority"} name */
   const floor = (name) => (scores ? mean(scores[name].slice(0, learned)) : null);
@@ -25,10 +27,10 @@ export function tiles(result, scores) {
   const floors = [
     ["Untrained", untrained],
     ["Raw kNN", floor("raw")],
-    [result?.label_free ? "Chance" : "Majority", floor("majority")],
+    [names.lowest, floor("majority")],
   ];
   return [
-    tile(result?.label_free ? "Retrieval" : "Accuracy (Acc)", score(scores?.acc), gain),
+    tile(names.score === "Acc" ? "Accuracy (Acc)" : names.score, score(scores?.acc), gain),
     tile("Forgetting (Fgt)", score(scores?.fgt), `backward transfer ${signed(scores?.backward_transfer)}`),
     tile(
       "Plasticity",

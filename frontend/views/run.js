@@ -1,3 +1,4 @@
+import { remember } from "../address.js";
 import { get } from "../api.js";
 import { lossCurves, runCurves } from "../charts/curves.js";
 import {
@@ -23,7 +24,7 @@ import {
 import { fill, h, refill } from "../dom.js";
 import { duration, whole } from "../format.js";
 import { Live, hasEnded } from "../live.js";
-import { measureNote, measureSwitch, scoresOf } from "../measures.js";
+import { measureNote, measureSwitch, namesUnder, ownMeasure, scoresOf } from "../measures.js";
 import { methodColour } from "../parts.js";
 import { controls } from "./controls.js";
 import { curationCard } from "./curation.js";
@@ -33,7 +34,7 @@ import { runTabs } from "./run-tabs.js";
 import { steeringButtons } from "./steering.js";
 
 /** @type {Mount} */
-export async function mountRun(root, { id }, signal) {
+export async function mountRun(root, { id, ...params }, signal) {
   const path = `/runs/${id}`;
   /** @type {[Run, Catalog, unknown]} */
   const [first, catalog] = await Promise.all([get(path), get("/catalog"), loadPlotly()]);
@@ -41,8 +42,8 @@ export async function mountRun(root, { id }, signal) {
   setTitle(first.label);
   const colour = methodColour(catalog, first.method);
   const experiment = `#/experiments/${first.experiment_id}`;
-  let measure = first.spec.evaluation.protocol;
-  let logScale = false;
+  let measure = params.protocol ?? first.spec.evaluation.protocol;
+  let logScale = params.scale === "log";
 
   const [status, protocols, tasks, actions, progress, figures] = ["", "", "", "actions", "progress", "tiles"].map(
     (kind) => h("div", { class: kind }),
@@ -63,7 +64,8 @@ export async function mountRun(root, { id }, signal) {
   );
   const accuracyTitle = h("span", {}, "Accuracy");
   const accuracyNote = h("span", {}, "Every task's score, after each task learned.");
-  const scale = segmented("Colour scale", { linear: "Linear", log: "Log" }, "linear", (value) => {
+  const scale = segmented("Colour scale", { linear: "Linear", log: "Log" }, logScale ? "log" : "linear", (value) => {
+    remember({ scale: value });
     logScale = value === "log";
     live.redraw();
   });
@@ -117,19 +119,22 @@ export async function mountRun(root, { id }, signal) {
     const run = live.subject;
     const state = live.state(id);
     const result = state.result ?? run.result;
-    if (result?.label_free) [measure, accuracyTitle.textContent, labelFree.hidden] = ["retrieval", "Retrieval", false];
+    if (result && !(measure in scoresOf(result))) measure = ownMeasure(result);
+    labelFree.hidden = !result?.label_free;
+    accuracyTitle.textContent = namesUnder(measure).score.replace(/^Acc$/, "Accuracy");
     const scores = result ? scoresOf(result)[measure] : undefined;
     const reading = state.progress?.total_steps ? state.progress : run.progress;
 
     refill(status, [run.status, run.requested], () => statusPill(run));
-    refill(actions, [run.status, run.requested, run.checkpoints, result?.accuracy.length], () => [
-      steeringButtons(run, result, catalog, signal),
+    refill(actions, [run.status, run.requested, run.curating, run.checkpoints, result?.accuracy.length], () => [
+      steeringButtons(run, result, catalog),
       controls({
         noun: "run",
+        name: run.label,
         path,
         runs: [run],
         canPrune: run.checkpoints.length > 1,
-        afterDelete: "#/",
+        afterDelete: `/experiments/${run.experiment_id}`,
         feedback,
         refresh: live.refresh,
       }),
@@ -152,11 +157,11 @@ export async function mountRun(root, { id }, signal) {
       result?.needs_task_identity &&
         notice("info", "This method needs the task's identity: each task is scored by its own network."),
     ]);
-    refill(figures, scores ?? null, () => tiles(result, scores));
+    refill(figures, [scores, measure], () => tiles(result, scores, measure));
     refill(origin, [run.disk_bytes, result?.seconds], () => provenance(run, result));
 
     const nothing = hasEnded(run) ? "The run ended before this was measured." : "Appears once training has begun.";
-    refill(gallery, [state.memory, result?.memory_quality, hasEnded(run)], () =>
+    refill(gallery, [state.memory, result?.memory, result?.memory_quality, hasEnded(run)], () =>
       result && state.memory.length
         ? memoryGallery(id, state.memory, result)
         : h("p", { class: "waiting" }, hasEnded(run) ? nothing : "Appears at the end of the first task."),
@@ -166,7 +171,12 @@ export async function mountRun(root, { id }, signal) {
 
     const measures = Object.keys(scoresOf(result));
     refill(protocols, measures, () =>
-      measureSwitch(catalog, measures, measure, (chosen) => ((measure = chosen), live.redraw())),
+      measureSwitch(
+        catalog,
+        measures,
+        measure,
+        (chosen) => (remember({ protocol: (measure = chosen) }), live.redraw()),
+      ),
     );
     refill(tasks, result.health, () => taskTable(result));
     accuracyNote.textContent = measureNote(catalog, measure, result);

@@ -1,27 +1,37 @@
 // The dialogs that fork a run and append a task to it.
-import { ApiError, get, request } from "../api.js";
+import { get, request } from "../api.js";
 import { notice, select } from "../components.js";
+import { formDialog } from "../dialogs.js";
 import { fill, h } from "../dom.js";
-import { field, labelOf, optionsOf, parse, showProblems } from "../form.js";
+import { field, labelOf, optionsOf, parse } from "../form.js";
 import { plural } from "../format.js";
-import { partNamed } from "../parts.js";
+import { partNamed, partsOf } from "../parts.js";
 
-/** @param {Run} run @param {Result | null} result @param {Catalog} catalog @param {AbortSignal} signal */
-export function steeringButtons(run, result, catalog, signal) {
+/** @param {Run} run @param {Result | null} result @param {Catalog} catalog */
+export function steeringButtons(run, result, catalog) {
   if (!result || !run.checkpoints.length || partNamed(catalog, "method", run.method)?.facts.needs_all_tasks)
     return null;
   return [
-    h("button", { onclick: () => forkDialog(run, result, catalog, signal) }, "Fork"),
-    run.status === "completed" && h("button", { onclick: () => appendDialog(run, catalog, signal) }, "Append a task"),
+    h("button", { onclick: () => forkDialog(run, result, catalog) }, "Fork"),
+    run.status === "completed" && h("button", { onclick: () => appendDialog(run, catalog) }, "Append a task"),
   ];
 }
 
-/** @param {Run} run @param {Result} result @param {Catalog} catalog @param {AbortSignal} signal */
-function forkDialog(run, result, catalog, signal) {
+/** @param {Run} run @param {Result} result @param {Catalog} catalog */
+function forkDialog(run, result, catalog) {
   const boundaries = Object.fromEntries(
     run.checkpoints.map((task) => [task, `${task}: ${result.tasks[task - 1].name}`]),
   );
-  const methods = Object.fromEntries(catalog.methods.map(({ name, title }) => [name, title]));
+  const handsOver = !partNamed(catalog, "method", run.method)?.facts.needs_task_identity;
+  const methods = Object.fromEntries(
+    partsOf(catalog, "method")
+      .filter(({ name, facts }) => name === run.method || (handsOver && !facts.needs_own_past))
+      .map(({ name, title }) => [name, title]),
+  );
+  /** @type {number | undefined} */
+  const firstEdit = run.spec.method.edits?.find(
+    (/** @type {Values} */ edit) => edit.remove.length + edit.pin.length,
+  )?.after_task;
   let [afterTask, method] = [
     run.checkpoints.findLast((task) => task < result.tasks.length) ?? run.checkpoints[0],
     run.method,
@@ -30,7 +40,19 @@ function forkDialog(run, result, catalog, signal) {
   const typed = {};
   const groups = () => ["method", "train", "augment"].map((group) => optionsOf(catalog, group, [method]));
   const [own, others] = [h("div", { class: "fields" }), h("div", { class: "fields" })];
-  const unedited = h("input", { type: "checkbox" });
+  const boundary = h("div", {});
+  const unedited = h("input", { type: "checkbox", onchange: showBoundaries });
+
+  /** A fork that never had the edits must branch off before the first. */
+  function showBoundaries() {
+    const last = (unedited.checked && firstEdit) || Infinity;
+    const offered = Object.fromEntries(Object.entries(boundaries).filter(([task]) => Number(task) <= last));
+    afterTask = Math.min(afterTask, last);
+    fill(
+      boundary,
+      select("After task", offered, String(afterTask), (value) => (afterTask = Number(value))),
+    );
+  }
 
   function showFields() {
     const [ofMethod, ...rest] = groups().map((options) =>
@@ -67,113 +89,96 @@ function forkDialog(run, result, catalog, signal) {
   }
 
   showFields();
-  const choices = [
-    select("After task", boundaries, String(afterTask), (value) => (afterTask = Number(value))),
-    select("Method", methods, method, (value) => ((method = value), showFields())),
-  ];
-  ask(
-    "Fork this run",
-    "The fork shares the tasks up to there, which are not trained again. An empty field keeps its value.",
-    "Create fork",
-    signal,
-    () => request("POST", `/runs/${run.id}/fork`, body()),
+  showBoundaries();
+  const choices = [boundary, select("Method", methods, method, (value) => ((method = value), showFields()))];
+  const note = "The fork shares the tasks up to there, which are not trained again. An empty field keeps its value.";
+  formDialog(
+    { title: "Fork this run", note, action: "Create fork" },
+    () => open(request("POST", `/runs/${run.id}/fork`, body())),
     h("div", { class: "actions start" }, choices),
-    run.spec.method.edits?.length > 0 &&
+    run.checkpoints.includes(firstEdit ?? NaN) &&
       h("label", { class: "tick" }, unedited, "Leave out my edits of the memory, to see what they were worth"),
     own,
     h("details", {}, h("summary", {}, "Training and views"), others),
   );
 }
 
-/** @param {Run} run @param {Catalog} catalog @param {AbortSignal} signal */
-function appendDialog(run, catalog, signal) {
+/** @param {Run} run @param {Catalog} catalog */
+function appendDialog(run, catalog) {
   const { data } = run.spec;
   const properties = Object.entries(catalog.schema.$defs.AppendedTask.properties).filter(
     ([key]) => key !== "rotation" || run.modality === "images",
   );
   /** @type {Record<string, string>} */
-  const typed =
-    data.source === "rotated-digits"
-      ? { rotation: String(((data.tasks + data.append.length) * data.rotation) % 360) }
-      : {};
-  const fields = properties.map(([key, property]) =>
-    field({
-      key,
-      label: labelOf(key),
-      property,
-      text: typed[key] ?? "",
-      fallback: { source: data.source, classes: "all, or as in: cat, dog" }[key] ?? "",
-      choices: key === "source" ? catalog.sources : undefined,
-      onChange: (text) => (typed[key] = text),
-    }),
+  const typed = {};
+  const sources = byTitle(catalog.sources);
+  const titleOf = (/** @type {string} */ name) => [...sources].find(([, one]) => one.name === name)?.[0] ?? name;
+  const source = () => sources.get(typed.source)?.name ?? typed.source;
+  /** The digits go on turning, but the user's own pictures do not. */
+  const nextAngle = () =>
+    data.source === "rotated-digits" && (source() || data.source) === data.source
+      ? ((data.tasks + data.append.length) * data.rotation) % 360
+      : 0;
+  const fields = h(
+    "div",
+    { class: "fields" },
+    properties.map(([key, property]) =>
+      field({
+        key,
+        label: labelOf(key),
+        property,
+        text: "",
+        fallback:
+          { source: titleOf(data.source), classes: "all, or as in: cat, dog", rotation: `${nextAngle()}` }[key] ?? "",
+        choices: key === "source" ? [...sources].map(([name, { description }]) => ({ name, description })) : undefined,
+        onChange(text) {
+          typed[key] = text;
+          fields.querySelector("[name=rotation]")?.setAttribute("placeholder", String(nextAngle()));
+        },
+      }),
+    ),
   );
-  const body = () =>
-    Object.fromEntries(
-      properties.flatMap(([key, property]) => parse(typed[key] ?? "", property).map((value) => [key, value])),
+  function body() {
+    /** @type {Record<string, string>} */
+    const texts = { ...typed, source: source(), rotation: typed.rotation || String(nextAngle()) };
+    return Object.fromEntries(
+      properties.flatMap(([key, property]) => parse(texts[key] ?? "", property).map((value) => [key, value])),
     );
+  }
   const offers = h("div", { class: "stack" });
   get(`/runs/${run.id}/new-samples`).then((/** @type {NewSamples[]} */ grown) => fill(offers, grown.map(offer)));
 
   /** @param {NewSamples} added */
   function offer({ source, count, first }) {
-    const title = catalog.sources.find(({ name }) => name === source)?.title ?? source;
     function onclick() {
       for (const key in typed) delete typed[key];
-      typed.source = source;
+      Object.assign(typed, { source, rotation: "0" });
       offers.closest("form")?.requestSubmit();
     }
     return notice("info", [
-      `${title} has ${plural(count, "new sample")}: ${first.join(", ")}${count > first.length ? ", …" : ""} `,
+      `${titleOf(source)} has ${plural(count, "new sample")}: ${first.join(", ")}${count > first.length ? ", …" : ""} `,
       h("button", { type: "button", class: "small", onclick }, count === 1 ? "Append it" : "Append these"),
     ]);
   }
-  ask(
-    "Append a task",
-    "The encoder goes on from where it is, as a longer run beside this one.",
-    "Append",
-    signal,
-    () => request("POST", `/runs/${run.id}/append`, body()),
+  const note = "The encoder goes on from where it is, as a longer run beside this one.";
+  formDialog(
+    { title: "Append a task", note, action: "Append" },
+    () => open(request("POST", `/runs/${run.id}/append`, body())),
     offers,
-    h("div", { class: "fields" }, fields),
+    fields,
   );
 }
 
-/**
- * A form that makes a new run, and then opens it.
- * @param {string} title @param {string} text @param {string} action @param {AbortSignal} signal
- * @param {() => Promise<Run>} send @param {...Child} content
- */
-function ask(title, text, action, signal, send, ...content) {
-  const feedback = h("div", { class: "stack" });
-  const submit = h("button", { class: "primary" }, action);
-  const buttons = h(
-    "div",
-    { class: "actions" },
-    h("button", { type: "button", onclick: () => dialog.close() }, "Close"),
-    submit,
+/** @param {Promise<Run>} making */
+const open = async (making) => (location.hash = `#/runs/${(await making).id}`);
+
+/** Sources under the names that the user knows them by. Namesakes get their ids too. @param {Catalog["sources"]} sources */
+function byTitle(sources) {
+  const isShared = (/** @type {string} */ title) => sources.filter((one) => one.title === title).length > 1;
+  return new Map(
+    sources.map((one) => [
+      isShared(one.title) && one.name !== one.title ? `${one.title} (${one.name})` : one.title,
+      one,
+    ]),
   );
-  const form = h(
-    "form",
-    { class: "stack" },
-    h("div", {}, h("h2", {}, title), h("p", { class: "note" }, text)),
-    content,
-    feedback,
-    buttons,
-  );
-  const dialog = document.body.appendChild(h("dialog", { class: "wide" }, form));
-  dialog.addEventListener("close", () => dialog.remove());
-  signal.addEventListener("abort", () => dialog.close());
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    submit.disabled = true;
-    try {
-      location.hash = `#/runs/${(await send()).id}`;
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      showProblems(form, error.problems);
-      fill(feedback, notice("error", error.message));
-      submit.disabled = false;
-    }
-  });
-  dialog.showModal();
 }

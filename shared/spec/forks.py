@@ -32,6 +32,17 @@ def changes_between(parent: Spec, fork: Spec) -> dict[str, Any]:
     return {key: value for key, value in changed.items() if key in ("method.name", *_HANDED_ON) or not _is_methods(key)}
 
 
+def first_other_edit(parent: Spec, fork: Spec) -> int | None:
+    """The first task after which the fork edits the memory otherwise, if it keeps its parent's method."""
+    if parent.method.name != fork.method.name:
+        return None
+    ours, theirs = (
+        [edit for edit in spec.flat().get("method.edits", []) if edit["remove"] or edit["pin"]]
+        for spec in (fork, parent)
+    )
+    return min((edit["after_task"] for edit in ours + theirs if (edit in ours) != (edit in theirs)), default=None)
+
+
 def check_fork(parent: Spec, fork: Spec, parts: Parts = KNOWN) -> None:
     old, new = parent.method.name, fork.method.name
     if parts.fact("method", old, "needs_all_tasks"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from retentia.shared.errors import InputError
+from retentia.shared.errors import InputError, all_problems
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
 from retentia.shared.spec.parts import KNOWN, Parts
@@ -46,13 +46,15 @@ def expand(
         raise InputError("grid", f"makes {count:,} runs, and the limit is {MAX_RUNS:,}. Split the experiment.")
 
     runs: dict[str, PlannedRun] = {}
-    for point in product(*axes.values()):
-        given = {**values, **dict(zip(axes, point, strict=True))}
-        spec = resolve_applicable(preset, given, parts)
-        flat = spec.flat()
-        own = {key: flat[key] for key in given if key in flat}
-        varied = {key: value for key, value in own.items() if len(axes.get(key, ())) > 1}
-        # A grid over EDSR's selectors would otherwise repeat Finetune, which has none.
-        runs.setdefault(json.dumps(flat), PlannedRun(spec, own, varied, list(parts.plugins_among(spec.part_names()))))
+    with all_problems() as put_off:
+        for point in product(*axes.values()):
+            with put_off():
+                given = {**values, **dict(zip(axes, point, strict=True))}
+                flat = (spec := resolve_applicable(preset, given, parts)).flat()
+                own = {key: flat[key] for key in given if key in flat}
+                varied = {key: value for key, value in own.items() if len(axes.get(key, ())) > 1}
+                plugins = list(parts.plugins_among(spec.part_names()))
+                # A grid over EDSR's selectors would otherwise repeat Finetune, which has none.
+                runs.setdefault(json.dumps(flat), PlannedRun(spec, own, varied, plugins))
     check_all_used({**values, **axes}, [run.spec for run in runs.values()], parts)
     return list(runs.values())

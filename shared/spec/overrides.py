@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from retentia.shared.errors import InputError, Problem, suggest
+from retentia.shared.errors import InputError, Problem, all_problems, suggest
 from retentia.shared.spec.base import Options
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.parts import CHOSEN_BY, KNOWN, PartInfo, Parts
@@ -129,12 +129,15 @@ def _validated(flat: dict[str, Any], parts: Parts) -> Spec:
             nested.setdefault(group, {})[name] = value
         else:
             nested[group] = value
-    for part in _chosen_parts(flat, parts):
-        with problems_under(part.kind):
-            nested[part.kind] = part.model.model_validate(nested.get(part.kind, {})).model_dump(mode="json")
-        flat |= {f"{part.kind}.{name}": value for name, value in nested[part.kind].items()}
-    with problems_under():
-        spec = Spec.model_validate(nested)
+    with all_problems() as put_off:
+        for part in _chosen_parts(flat, parts):
+            given = nested.get(part.kind, {})
+            nested[part.kind] = given | part.defaults  # If it is wrong, the other groups are checked with these.
+            with put_off(), problems_under(part.kind):
+                nested[part.kind] = part.model.model_validate(given).model_dump(mode="json")
+                flat |= {f"{part.kind}.{name}": value for name, value in nested[part.kind].items()}
+        with problems_under():
+            spec = Spec.model_validate(nested)
     check_combination(spec, parts)
     return spec
 

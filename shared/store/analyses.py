@@ -29,9 +29,9 @@ class AnalysisLease(Lease):
 def request(
     session: Session, run_id: str, options: Json, stages: int, plugins: Collection[str] = (), code: str | None = None
 ) -> AnalysisRow:
-    """The same question about the same checkpoints is answered once, unless that failed or its `code` has changed."""
+    """A question about the same checkpoints is answered once, unless that came to nothing or its `code` has changed."""
     for row in of_run(session, run_id):
-        if (row.options, row.stages, row.code) == (options, stages, code) and row.status != "failed":
+        if (row.options, row.stages, row.code) == (options, stages, code) and row.status not in ("failed", "cancelled"):
             return row
     row = AnalysisRow(
         id=new_id(),
@@ -54,6 +54,14 @@ def of_run(session: Session, run_id: str) -> Sequence[AnalysisRow]:
 def get(session: Session, analysis_id: str) -> AnalysisRow:
     if (row := session.get(AnalysisRow, analysis_id)) is None:
         raise NotFound(f"There is no analysis {analysis_id}. Its run may have been deleted.")
+    return row
+
+
+def cancel(session: Session, analysis_id: str) -> AnalysisRow:
+    """Its worker then finds its lease lost, and ends the process."""
+    session.refresh(row := get(session, analysis_id), with_for_update=True)
+    if row.status in ("queued", "running"):
+        row.status, row.activity = "cancelled", None
     return row
 
 

@@ -28,6 +28,8 @@ class ExperimentRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str]
+    tags: Mapped[list[str]] = mapped_column(JSON, server_default="[]", default=list)
+    notes: Mapped[str] = mapped_column(server_default="", default="")
     request: Mapped[Json]
     created_at: Mapped[float] = mapped_column(index=True)
     last_event: Mapped[int] = mapped_column(default=0)

@@ -38,7 +38,10 @@ def finish(api, template):
                 protocols = template.protocols | {
                     "within-task": template.protocols["within-task"].model_copy(update=figures)
                 }
-                result = template.model_copy(update={"spec": Spec.model_validate(run.spec), "protocols": protocols})
+                origin = template.provenance.model_copy(update={"data_hash": f"{run.spec['data']['tasks']} tasks"})
+                result = template.model_copy(
+                    update={"spec": Spec.model_validate(run.spec), "protocols": protocols, "provenance": origin}
+                )
                 run.status, run.result = "completed" if acc else "failed", result.model_dump(mode="json")
                 run.headline = {
                     "protocol": "within-task",
@@ -92,6 +95,38 @@ def test_runs_of_different_experiments_show_how_their_specs_differ(api, finish):
     ]
     assert rows[1]["difference"]["mean"] == 5
     assert api.get(f"/comparison?ids={first},missing").status_code == 404
+
+
+def test_only_rows_on_the_same_data_are_ranked_together(api, finish):
+    digits = finish([30, 35, 31, 37], name="Digits", grid={"method.name": ["finetune", "edsr"]}, seeds=[0, 1])
+    lucky = finish([50], name="Lucky", set=STEADY | {"method.name": "agem"})
+    churn = finish([81], name="Churn", set=STEADY | {"data.tasks": 2})
+    table = api.get(path := f"/comparison?ids={digits},{churn},{lucky}").json()
+    assert [group["title"] for group in table["groups"]] == ["images.npz, 3 tasks", "images.npz, 2 tasks"]
+    assert [(row["group"], row["acc_mean"]) for row in table["rows"]] == [(0, 30.5), (0, 36), (0, 50), (1, 81)]
+    assert table["verdict"] == table["groups"][0]["verdict"] and table["verdict"].startswith("EDSR (Digits)")
+    apart = table["rows"][3]
+    assert (table["groups"][1]["baseline"], apart["difference"]) == (apart["id"], None)
+    assert apart["findings"][2]["why_not"].startswith("No Finetune row")
+    for format in ("csv", "markdown", "latex"):
+        text = api.get(f"{path}&format={format}").text
+        assert all(part in text for part in ("EDSR (Digits) is worse", "EDSR (Churn) needs more seeds", "2 tasks"))
+    report = api.get(f"/experiments/{digits}/report").text
+    colours = {part["name"]: part["facts"].get("colour") for part in api.get("/catalog").json()["parts"]}
+    assert f'color: {colours["edsr"]}">●</span> EDSR' in report
+
+
+def test_a_fork_into_finetune_is_no_baseline_and_what_is_gone_can_be_skipped(api, finish):
+    experiment = finish([85, 85], grid={"method.name": ["edsr", "finetune"]})
+    with api.app.state.services.database.writing() as session:
+        edsr, fork = experiments.runs_of(session, [experiment])
+        lineage = [{"after_task": 3, "changes": {"method.name": "finetune"}}]
+        fork.forked_after, fork.result, first = 3, fork.result | {"lineage": lineage}, edsr.id
+    table = api.get(f"/experiments/{experiment}/table").json()
+    assert (table["baseline"], table["rows"][0]["findings"][2]["outcome"]) == (first, "not measured")
+    assert api.get(f"/experiments/{experiment}/table?baseline=gone").status_code == 422
+    table = api.get(f"/comparison?ids={experiment},gone&baseline=gone&protocol=roc-auc&skip_missing=true").json()
+    assert (table["baseline"], table["missing"], table["protocol"]) == (first, ["gone"], "within-task")
 
 
 def test_names_stay_text_in_every_export_and_the_latex_compiles(api, finish, tmp_path):

@@ -20,6 +20,8 @@ def page():
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("request", lambda request: requests.append(request.url))
         yield page
+        heard = len(errors)
         browser.close()
+    errors[heard:] = [error for error in errors[heard:] if "net::ERR_" not in error]  # Its server has been stopped.
     assert [error for error in errors if not any(part in error for part in page.allowed)] == []
     assert [url for url in requests if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []

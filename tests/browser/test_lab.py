@@ -1,11 +1,14 @@
 """Comparing, steering, looking inside, and bringing data, in Chromium."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
 
-from support.data import write_folder, write_npz, write_table
+from support.browser import assert_accessible, tab_to
+from support.data import make_images, write_folder, write_image, write_npz, write_table
 from support.deployment import STEADY, Deployment
 from support.programs import wait_for
 
@@ -24,6 +27,14 @@ def downloaded(page, control):
     return download.value.path().read_bytes()
 
 
+def run_the_snippet(page, folder):
+    """The very text that Take away shows, beside its downloads."""
+    for name in ("encoder.pt2", "inputs.json"):
+        (folder / name).write_bytes(downloaded(page, page.get_by_role("link", name=name)))
+    command = [sys.executable, "-c", page.locator(".command pre").inner_text()]
+    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
 def completed(page, deployment, title):
     """The run that the page has just opened."""
     expect(page.locator("h1")).to_contain_text(title)
@@ -36,6 +47,7 @@ def test_a_study_its_table_its_charts_and_a_comparison(page, deployment):
     page.get_by_role("button", name="Selectors").click()
     expect(page.locator("aside")).to_contain_text("21 runs")
     page.get_by_role("button", name="Memory size").click()
+    page.get_by_role("button", name="Reset method.memory").click()
     expect(page.locator("aside")).to_contain_text("18 runs")
     page.get_by_text("All options").click()
     page.locator("[name='method.memory']").fill("6 18")
@@ -55,35 +67,68 @@ def test_a_study_its_table_its_charts_and_a_comparison(page, deployment):
     assert downloaded(page, page.locator("#sweep").get_by_role("button", name="SVG")).startswith(b"<svg")
     assert downloaded(page, page.locator("#sweep").get_by_role("button", name="PNG")).startswith(b"\x89PNG")
 
-    deployment.launch(QUICK | {"train.device": "mps"}, name="Waiting")
+    experiment = page.url
+    (waiting,) = deployment.launch(QUICK | {"train.device": "mps"}, name="Waiting")
     page.get_by_role("link", name="Compare").click()
     page.get_by_role("checkbox", name="Sweep").check()
     page.get_by_role("checkbox", name="Waiting").check()
     expect(page.locator(".differences").last).to_contain_text("train.device=mps")
     expect(page.locator(".results .run-name").first).to_contain_text("<i>Sweep</i>")
+    assert_accessible(page)
+
+    page.get_by_label("Baseline").select_option(label="EDSR (Waiting)")
+    deployment.client.delete(f"/runs/{waiting}")
+    page.reload()
+    expect(page.locator("#results")).to_contain_text("Left out, having been deleted")
+    expect(page.locator(".results tbody tr")).to_have_count(2)
+    page.goto(experiment)
+    expect(page.locator(".results tbody tr").last).to_contain_text("baseline")
+    assert_accessible(page)
+    for path in [link.get_attribute("href") for link in page.locator(".runs .run-name", has_text="memory 18").all()]:
+        deployment.client.delete(path[1:])
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator(".heading")).to_contain_text("2 runs")
+    expect(page.locator("#heatmaps figure")).to_have_count(2)
+    expect(page.locator(".results tbody tr")).to_have_count(1)
 
 
 def test_curating_forking_and_appending(page, deployment):
-    write_npz(deployment.home / "data" / "later.npz", classes=2, class_names=["new", "newer"])
-    (run,) = deployment.launch(QUICK | {"data.tasks": 2, "method.curate": True})
+    later = write_npz(deployment.folder / "later.npz", classes=2, class_names=["new", "newer"])
+    deployment.client.post("/datasets", params={"name": later.name}, content=later.read_bytes())
+    (run,) = deployment.launch(QUICK | {"method.curate": True, "method.edits": [{"after_task": 2}]})
     page.goto(f"{deployment.url}/#/runs/{run}")
-    page.locator("#curation .remove").first.check()
-    page.locator("#curation .pin").first.check()
+    expect(page.locator("#curation .pin").first).to_be_visible()
+    for kind in ("remove", "pin"):
+        tab_to(page, page.locator(f"#curation .{kind}").first, "Space")
+    expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+    assert_accessible(page)
+    page.get_by_role("link", name="Unseen data").click()
+    page.get_by_role("link", name="Training").click()
+    expect(page.locator("#curation input:checked")).to_have_count(2)
+    assert (
+        deployment.client.post(f"/experiments/{deployment.run(run)['experiment_id']}/resume").json()["status"]
+        == "paused"
+    )
     assert deployment.client.post(f"/runs/{run}/curate", json={"pin": [10**6]}).status_code == 422
-    page.get_by_role("button", name="Remove 1, pin 1, and go on").click()
+    tab_to(page, page.get_by_role("button", name="Remove 1, pin 1, and go on"), "Enter")
     curated = completed(page, deployment, "EDSR")
-    (edit,) = curated["spec"]["method"]["edits"]
+    edit = curated["spec"]["method"]["edits"][-1]
     assert (
         curated["result"]["memory"][0][0] == edit["pin"][0] and edit["remove"][0] not in curated["result"]["memory"][0]
     )
 
     page.get_by_role("button", name="Fork").click()
-    page.get_by_label("Method").select_option("si")
+    expect(page.get_by_label("Method").locator("[value=lump]")).to_have_count(1)
+    expect(page.get_by_label("Method").locator("[value=si], [value=pnn], [value=multitask]")).to_have_count(0)
+    page.locator("dialog [name='method.memory']").fill("-1")
     page.get_by_role("button", name="Create fork").click()
     page.allowed.append("422")
-    expect(page.locator("dialog .notice")).to_contain_text("must be there from the first task")
-    page.get_by_label("Method").select_option("edsr")
+    expect(page.locator("dialog .notice")).to_contain_text("method.memory")
+    page.locator("dialog [name='method.memory']").fill("")
+    expect(page.get_by_label("After task")).to_have_value("2")
     page.get_by_label("Leave out my edits").check()
+    expect(page.get_by_label("After task").locator("option")).to_have_count(1)
+    assert_accessible(page)
     page.get_by_role("button", name="Create fork").click()
     unedited = completed(page, deployment, "forked after task 1, unedited")
     assert unedited["result"]["accuracy"][0] == curated["result"]["accuracy"][0]
@@ -93,8 +138,21 @@ def test_curating_forking_and_appending(page, deployment):
     page.get_by_role("button", name="Append a task").click()
     page.get_by_label("Source").fill("later.npz")
     page.get_by_role("button", name="Append", exact=True).click()
-    assert len(completed(page, deployment, "task 3 appended")["result"]["accuracy"]) == 3
-    expect(page.locator("#memory h3").last).to_contain_text("Task 3: later")
+    assert len(completed(page, deployment, "task 4 appended (later)")["result"]["accuracy"]) == 4
+    expect(page.locator("#memory h3").last).to_contain_text("Task 4: later")
+    assert_accessible(page)
+    page.get_by_role("link", name="Unseen data").click()
+    expect(page.get_by_label("cifar10", exact=True)).to_be_visible()
+    expect(page.get_by_label("later.npz")).to_have_count(0)
+
+    page.locator(".crumb").click()
+    expect(page.locator("#results h3")).to_have_text(["images.npz, 3 tasks", "images.npz, 3 tasks, then later"])
+    expect(page.locator("#results")).to_contain_text("Where there is a dash: No Finetune row")
+    expect(page.locator("#sweep")).to_be_hidden()
+    by_default = deployment.client.post(f"/runs/{run}/fork", json={"set": {"method.edits": [], "method.curate": False}})
+    assert by_default.json()["forked_after"] == 1
+    too_late = deployment.client.post(f"/runs/{run}/fork", json={"after_task": 2, "set": {"method.edits": []}})
+    assert "unedited" not in too_late.json()["label"]
 
 
 def test_every_analysis_opens_while_the_only_slot_trains(page, deployment):
@@ -110,6 +168,7 @@ def test_every_analysis_opens_while_the_only_slot_trains(page, deployment):
     expect(page.locator(".tip .sprite")).to_be_visible()
     page.mouse.click(x, y)
     expect(page.locator(".neighbours tbody tr")).to_have_count(4)
+    assert_accessible(page)
     page.get_by_role("slider").fill("1")
     wait_for(
         lambda: page.evaluate("document.querySelector('#map .plot').data.find(t => t.name === 'Memory').x.length") == 6,
@@ -130,8 +189,27 @@ def test_every_analysis_opens_while_the_only_slot_trains(page, deployment):
     expect(page.locator(".contourlayer .contour")).to_have_count(2)
     page.get_by_role("link", name="CKA").click()
     expect(page.locator(".plot")).to_contain_text("1.00")
+    assert page.evaluate("document.querySelector('.plot').data[0].zmin") == 0
+    assert_accessible(page)
     page.get_by_role("link", name="Take away").click()
     assert downloaded(page, page.get_by_role("link", name="embeddings.parquet")).startswith(b"PAR1")
+    write_image(deployment.folder / "photo.jpg", make_images(1, 1, size=20)[0][0, :15])
+    assert "tensor([[" in run_the_snippet(page, deployment.folder)
+
+    page.allowed.append("422")
+    page.goto(f"{deployment.url}/#/runs/{run}/features?block=0")
+    page.get_by_label("Block").fill("1")
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.locator(".feature-maps canvas").first).to_be_visible()
+    assert_accessible(page)
+    page.goto(f"{deployment.url}/#/runs/{run}/landscape?points=51")
+    expect(page.locator("#analysis [role=status]")).to_contain_text("After task")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("This analysis was cancelled")).to_be_visible()
+    wait_for(
+        lambda: "no longer this worker's" in (deployment.folder / "api.log").read_text().rpartition("Analysis")[2],
+        "its end",
+    )
 
 
 def test_from_an_uploaded_table_and_a_flat_zip_to_a_verdict(page, deployment, tmp_path):
@@ -155,7 +233,14 @@ def test_from_an_uploaded_table_and_a_flat_zip_to_a_verdict(page, deployment, tm
     expect(page.locator("#tasks h3").last).to_contain_text("Task 2: S")
     page.locator("#columns").get_by_label("colour").select_option("ignored")
     expect(page.locator("#tasks")).not_to_contain_text("colour")
-    assert train("Accuracy")["spec"]["data"]["columns"] == {"colour": "ignored"}
+    assert_accessible(page)
+    run = train("Accuracy")
+    assert run["spec"]["data"]["columns"] == {"colour": "ignored"}
+    page.get_by_role("button", name="ROC-AUC").click()
+    expect(page.locator(".results th").nth(2)).to_have_text("ROC-AUC")
+    page.goto(f"{deployment.url}/#/runs/{run['id']}/export")
+    write_table(tmp_path / "rows.csv", rows=2)
+    assert "tensor([[" in run_the_snippet(page, tmp_path)
 
     page.get_by_role("link", name="Datasets").click()
     expect(page.locator("#datasets")).to_contain_text("sales <b>.csv")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from support.browser import assert_accessible
 from support.data import write_npz, write_unlike_tables
 from support.deployment import STEADY, Deployment
 from support.programs import require, wait_for
@@ -117,13 +118,15 @@ def test_an_experiment_of_tables_shares_one_scale_and_outlives_its_server(page, 
 def test_logging_in_mistakes_in_the_form_waiting_and_cancelling(page, tmp_path):
     page.allowed += ["401", "404"]
     with Deployment(tmp_path, RETENTIA_TOKEN="a-secret-of-some-length") as deployment:
-        page.goto(f"{deployment.serve().url}/#/new")
+        page.goto(f"{deployment.serve().url}/#/new?name=Kept")
         page.get_by_label("Token").fill("wrong")
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("not this server's token")
+        assert_accessible(page)
         page.get_by_label("Token").fill("a-secret-of-some-length")
         page.keyboard.press("Enter")
 
+        expect(page.locator("[name=name]")).to_have_value("Kept")
         page.get_by_text("All options").click()
         page.locator("[name='train.epochs']").fill("0")
         expect(page.locator("[data-key='train.epochs'] .problem")).to_contain_text("greater than or equal to 1")

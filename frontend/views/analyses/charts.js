@@ -52,7 +52,8 @@ export function showSelectors(root, { result }, { signal }) {
 
 /** @param {Inside} inside */
 export function transferPicker({ catalog, run, options, ask }) {
-  const offered = catalog.sources.filter(({ name }) => name !== run.spec.data.source);
+  const seen = [run.spec.data, ...run.spec.data.append].map(({ source }) => source);
+  const offered = catalog.sources.filter(({ name }) => !seen.includes(name));
   const boxes = offered.map(({ name }) =>
     h("input", { type: "checkbox", value: name, checked: options.sources?.includes(name) }),
   );
@@ -148,6 +149,7 @@ export function showCka(root, { result }, { signal }) {
     x: stages,
     y: stages,
     z: cka,
+    zmin: 0,
     zmax: 1,
     xgap: 3,
     ygap: 3,

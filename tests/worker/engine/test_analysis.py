@@ -158,3 +158,14 @@ def test_the_exported_program_pads_if_the_run_did(images, tmp_path):
     wide = np.kron(run.trainer.samples.data.x[:1, :4], np.ones((1, 3, 3, 1), np.uint8))
     from_wide, from_padded, from_cropped = run.exported(wide, fit_all(wide, 8, pad=True), fit_all(wide, 8))
     assert np.abs(from_wide - from_padded).max() < 1e-4 < np.abs(from_wide - from_cropped).max()
+
+
+def test_a_curated_memory_is_what_is_measured_and_what_the_map_rings(run, images, tmp_path):
+    first, other = run.result.memory[0], run.trainer.samples.tasks[0].train.tolist()
+    pinned = next(index for index in other if index not in first)
+    edits = [{"after_task": 1, "remove": first[:4], "pin": [pinned]}]
+    curated = Finished(tiny_spec(images, method__edits=edits), tmp_path)
+    edited, unedited = curated.result.memory_quality[0], run.result.memory_quality[0]
+    assert edited.log_determinant != unedited.log_determinant and edited.coverage < unedited.coverage
+    found = curated.ask("map")
+    assert {found["samples"][at]["index"] for at in found["frames"][1]["stored"]} == {pinned, *first[4:]}

@@ -54,6 +54,9 @@ class History:
             if self._stages[place] in self._on_disk:  # Otherwise it is the untrained one, which the seed has made.
                 self._run.restore(self._checkpoints.at_boundary(self._stages[place]))
             self.method.eval().samples.show(self.samples.whole)
+            for edit in getattr(self.method.options, "edits", []):  # A checkpoint is from before its task's edits.
+                if edit.after_task == self._stages[place] and (edit.remove or edit.pin):
+                    self.method.curate(edit)
             yield place
 
     def features(self, indices: Indices, task: int = 10**6) -> Tensor:

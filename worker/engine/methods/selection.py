@@ -86,8 +86,14 @@ def select(
         picks = torch.as_tensor(chosen).cpu().numpy().astype(np.int64)
         if picks.shape != (count,) or len(set(picks.tolist()) & set(range(len(z)))) < count:
             raise RetentiaError(f"The selector {selector} must give {count} different rows, from 0 to {len(z) - 1}.")
+    return picks, quality_of(z, picks)
+
+
+def quality_of(z: Tensor, picks: Indices) -> MemoryQuality:
+    if not len(picks):
+        return MemoryQuality(log_determinant=0, coverage=0)
     coverage = float(nearest(z, z[picks], 1).values.mean())
-    return picks, MemoryQuality(log_determinant=log_determinant(z[picks]), coverage=coverage)
+    return MemoryQuality(log_determinant=log_determinant(z[picks]), coverage=coverage)
 
 
 def noise_radii(z: Tensor, picks: Indices, neighbours: int) -> Tensor:

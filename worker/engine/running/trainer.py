@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch.optim import Optimizer
 
@@ -21,6 +22,7 @@ from retentia.worker.engine.learning.learner import Midway, learn
 from retentia.worker.engine.learning.randomness import Purpose, stream
 from retentia.worker.engine.learning.schedule import Draw, Stage
 from retentia.worker.engine.methods.base import Losses
+from retentia.worker.engine.methods.selection import quality_of
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
@@ -219,8 +221,17 @@ class Trainer(Run):
             if edit.after_task == after_task and (edit.remove or edit.pin):
                 self.show(self.task_of(self.stages[after_task - 1]))
                 self.method.curate(edit)
+                self._measure_anew([*edit.remove, *edit.pin])
                 self.show()
                 self.reporter.memory(self.stages[after_task - 1])
+
+    def _measure_anew(self, edited: list[int]) -> None:
+        """The quality of what is stored of these samples' tasks, by the encoder as it is now."""
+        for number, task in enumerate(self.samples.tasks[: len(self.record.memory_quality)]):
+            if np.isin(edited, task.train).any():
+                self.show(self.task_of(self.stages[number]))
+                picks = np.flatnonzero(np.isin(task.train, self.method.memory.indices))
+                self.record.memory_quality[number] = quality_of(self.method.embed(task.train), picks)
 
     def _save(self, optimizer: Optimizer | None) -> None:
         self.reporter.settle()

@@ -1,0 +1,136 @@
+"""Which runs make one row of a table, and which rows can be compared."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+from retentia.backend.views import label_of
+from retentia.shared.metrics import Scores
+from retentia.shared.result import Result
+from retentia.shared.spec import Spec
+from retentia.shared.spec.parts import Parts
+from retentia.shared.store.tables import RunRow
+
+
+@dataclass(eq=False)
+class Seeds:
+    """Runs that differ only in their seed."""
+
+    label: str
+    options: dict[str, Any]
+    runs: list[RunRow] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def method(self) -> str:
+        return self.runs[0].method
+
+    @property
+    def is_fork(self) -> bool:
+        return self.runs[0].forked_after is not None
+
+    @property
+    def is_purely_its_method(self) -> bool:
+        """A fork may have taken some of its tasks, or all, from another method."""
+        lineage = self.results[0].lineage if self.results else None
+        return not self.is_fork or (lineage is not None and all("method.name" not in one.changes for one in lineage))
+
+    @cached_property
+    def setting(self) -> str:
+        own = ("method.", "selector.", "train.checkpoints")
+        return json.dumps({key: value for key, value in self.options.items() if not key.startswith(own)})
+
+    def chosen(self, *prefixes: str) -> str:
+        return json.dumps({key: value for key, value in self.options.items() if key.startswith(prefixes)})
+
+    def values(self, protocol: str, read: Callable[[Scores], float | None]) -> dict[object, float | None]:
+        """By what makes two runs a pair."""
+        return {
+            (result.spec.seed, result.provenance.data_hash): read(result.measures[protocol])
+            for result in self.results
+            if protocol in result.measures
+        }
+
+
+def by_seed(runs: Sequence[RunRow], names: dict[str, str], parts: Parts) -> list[Seeds]:
+    found: dict[str, Seeds] = {}
+    taken: dict[str, set[int]] = defaultdict(set)
+    firsts: dict[str, dict[str, str]] = {}
+    for run in runs:
+        options = Spec.model_validate(run.spec).flat()
+        seed, varied = options.pop("seed"), {key: value for key, value in run.varied.items() if key != "seed"}
+        label = label_of(run.method, varied, parts) + (f" ({names[run.experiment_id]})" if len(names) > 1 else "")
+        key = json.dumps([label, run.experiment_id, options])
+        if run.result:  # Seeds between which a plug-in or the data was edited are no samples of one thing.
+            origin = run.result["provenance"]
+            code = "+".join(one[:6] for one in origin.get("plugins", {}).values())
+            marks = {"code": code, "data": origin["data_hash"][:6]}
+            first = firsts.setdefault(key, marks)
+            other = "".join(f" · {what} {mark}" for what, mark in marks.items() if mark != first[what])
+            label, key = label + other, key + other
+        while seed in taken[key]:  # A repeat of a seed is no further sample, so it gets a row of its own.
+            key += "'"
+        taken[key].add(seed)
+        seeds = found.setdefault(key, Seeds(label, options))
+        seeds.runs.append(run)
+        if run.status == "completed":
+            seeds.results.append(Result.model_validate(run.result))
+    return list(found.values())
+
+
+def comparable_groups(everything: list[Seeds]) -> list[list[Seeds]]:
+    """The data's hash covers the tasks too. A row with no result yet goes where its options would put it."""
+    hashes = {one.chosen("data.", "source."): one.results[0].provenance.data_hash for one in everything if one.results}
+    groups = defaultdict(list)
+    for one in everything:
+        options = one.chosen("data.", "source.")
+        data = one.results[0].provenance.data_hash if one.results else hashes.get(options, options)
+        groups[data, one.chosen("evaluation.neighbours")].append(one)
+    return list(groups.values())
+
+
+def titles_of(groups: list[list[Seeds]], sources: dict[str, str]) -> list[str]:
+    """The data and its tasks, and whatever else tells the groups of one source apart."""
+    firsts, titles = [members[0].options for members in groups], []
+    values = defaultdict(set)
+    for options in firsts:
+        for key, value in options.items():
+            if key.startswith(("data.", "source.", "evaluation.neighbours")) and key not in (
+                "data.tasks",
+                "data.append",
+            ):
+                values[options["data.source"], key].add(json.dumps(value))
+    for members, options in zip(groups, firsts, strict=True):
+        source, appended, results = options["data.source"], len(options["data.append"]), members[0].results
+        tasks = options["data.tasks"]
+        words = [sources.get(source) or PurePath(source).name, f"{tasks} task{'s' * (tasks > 1)}"]
+        if appended:
+            names = [task.name for task in results[0].tasks[tasks:]] if results else []
+            words.append(f"then {', '.join(names) or f'{appended} more'}")
+        titles.append(
+            ", ".join(words + [f"{key} {value}" for key, value in options.items() if len(values[source, key]) > 1])
+        )
+    return titles
+
+
+def differing_options(everything: list[Seeds]) -> dict[Seeds, dict[str, Any]]:
+    """Each row's options that some other row has otherwise. A method's own are compared within that method."""
+
+    def scope(seeds: Seeds, key: str) -> tuple[str, str]:
+        return seeds.method if key.startswith("method.") and key != "method.memory" else "", key
+
+    first: dict[tuple[str, str], Any] = {}
+    varying = {
+        scope(seeds, key)
+        for seeds in everything
+        for key, value in seeds.options.items()
+        if first.setdefault(scope(seeds, key), value) != value
+    }
+    return {
+        seeds: {key: value for key, value in seeds.options.items() if scope(seeds, key) in varying}
+        for seeds in everything
+    }

@@ -1,0 +1,59 @@
+// Beside the form: what differs from the preset, and what would be launched or why not.
+import { commandBox, notice } from "../components.js";
+import { h } from "../dom.js";
+import { duration, plural, size } from "../format.js";
+
+/** So that nothing typed under another preset, or inside a closed fold, goes unseen.
+ * @param {import("./draft.js").Draft} draft @param {(key: string) => void} reset */
+export function overrides(draft, reset) {
+  const items = draft.options.map(([key]) => {
+    const isTyped = key in draft.typed;
+    const usual = isTyped && key in draft.ofStudy ? `the study's ${draft.ofStudy[key]}` : draft.fallback(key);
+    const text = draft.catalog.sources.find(({ name }) => name === draft.text(key))?.title ?? draft.text(key);
+    const words = [
+      h("code", {}, key),
+      ` ${text}`,
+      usual && usual !== text && h("span", { class: "muted" }, `, not ${usual}`),
+    ];
+    const undo = { type: "button", class: "small", "aria-label": `Reset ${key}`, onclick: () => reset(key) };
+    return h("li", {}, h("span", {}, words), isTyped && h("button", undo, "Reset"));
+  });
+  return items.length > 0 && [h("h3", {}, "In place of the preset's"), h("ul", { class: "overrides" }, items)];
+}
+
+/** @param {Plan} plan @param {import("./draft.js").Draft} draft */
+export function planSummary({ problems, name, runs, seconds, disk }, draft) {
+  if (problems.length) {
+    return problems.map(({ field, message }) =>
+      isUnchosenData(field, draft)
+        ? notice("info", [
+            "This preset is for your own data. Choose it under Data, or ",
+            h("a", { href: "#/datasets" }, "add a dataset"),
+            ".",
+          ])
+        : notice("error", `${field}: ${message}`),
+    );
+  }
+  const time =
+    seconds == null
+      ? "No earlier run to estimate the time from."
+      : `About ${duration(seconds)}, going by earlier runs.`;
+  return [
+    h("p", {}, h("strong", {}, plural(runs.length, "run")), ` · ${name}`),
+    h("p", { class: "note" }, time),
+    disk && h("p", { class: "note" }, `${disk.is_complete ? "About" : "More than"} ${size(disk.needed)} of disk.`),
+    disk?.warning && notice("warning", disk.warning),
+  ];
+}
+
+/** A preset's own source that is not there is no mistake of the user's. @param {string} field @param {import("./draft.js").Draft} draft */
+export const isUnchosenData = (field, draft) => field === "data.source" && !draft.text(field);
+
+/** @param {Plan} plan */
+export const planCommands = ({ problems, curl, runs }) =>
+  !problems.length && [
+    h("h3", {}, "The same over REST"),
+    commandBox(curl ?? ""),
+    h("h3", {}, "Or with no server"),
+    commandBox(runs.map(({ command }) => command).join("\n")),
+  ];
