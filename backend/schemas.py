@@ -1,10 +1,11 @@
 """What the API takes and gives."""
 
+import json
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Path, Query
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from retentia.shared.analyses import AnalysisOptions
 from retentia.shared.data.inspection import Inspection
@@ -26,6 +27,18 @@ Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
+def _storable(values: T) -> T:
+    """JSON can spell half a character, which no reply could then give back."""
+    try:
+        json.dumps(values, ensure_ascii=False).encode()
+    except (UnicodeError, RecursionError):
+        raise ValueError("holds text that is not valid Unicode, or is nested too deeply") from None
+    return values
+
+
+Values = Annotated[dict[str, Any], AfterValidator(_storable)]
+
+
 class Schema(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
@@ -45,9 +58,9 @@ class ExperimentRequest(Schema):
 
     name: Annotated[Text, StringConstraints(max_length=200)] | None = None
     preset: str = "demo"
-    set: dict[str, Any] = {}
+    set: Values = {}
     """Options by dotted key, for every run that has them."""
-    grid: dict[str, list[Any]] = {}
+    grid: Annotated[dict[str, list[Any]], AfterValidator(_storable)] = {}
     """Each combination of these values is a run."""
     seeds: list[Seed] | None = None
 
@@ -131,7 +144,7 @@ class ForkRequest(Request):
     after_task: int | None = Field(None, ge=1, le=2 * MAX_TASKS)
     """How many tasks the fork shares with its parent. Empty means as many as it can, with one left to learn, and none
     after an edit of the memory that the fork leaves out or changes."""
-    set: dict[str, Any] = {}
+    set: Values = {}
     """The options to change, by dotted key."""
 
 
@@ -189,7 +202,7 @@ class Registration(Request):
 
 
 class PreviewRequest(Request):
-    set: dict[str, Any] = {}
+    set: Values = {}
     """Options by dotted key, as in an experiment."""
 
 

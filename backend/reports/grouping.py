@@ -15,6 +15,8 @@ from retentia.shared.spec import Spec
 from retentia.shared.spec.parts import Parts
 from retentia.shared.store.tables import RunRow
 
+_DATA, _SCORING = ("data.", "source."), "evaluation.neighbours"
+
 
 @dataclass(eq=False)
 class Seeds:
@@ -84,12 +86,12 @@ def by_seed(runs: Sequence[RunRow], names: dict[str, str], parts: Parts) -> list
 
 def comparable_groups(everything: list[Seeds]) -> list[list[Seeds]]:
     """The data's hash covers the tasks too. A row with no result yet goes where its options would put it."""
-    hashes = {one.chosen("data.", "source."): one.results[0].provenance.data_hash for one in everything if one.results}
+    hashes = {one.chosen(*_DATA): one.results[0].provenance.data_hash for one in everything if one.results}
     groups = defaultdict(list)
     for one in everything:
-        options = one.chosen("data.", "source.")
+        options = one.chosen(*_DATA)
         data = one.results[0].provenance.data_hash if one.results else hashes.get(options, options)
-        groups[data, one.chosen("evaluation.neighbours")].append(one)
+        groups[data, one.chosen(_SCORING)].append(one)
     return list(groups.values())
 
 
@@ -99,10 +101,7 @@ def titles_of(groups: list[list[Seeds]], sources: dict[str, str]) -> list[str]:
     values = defaultdict(set)
     for options in firsts:
         for key, value in options.items():
-            if key.startswith(("data.", "source.", "evaluation.neighbours")) and key not in (
-                "data.tasks",
-                "data.append",
-            ):
+            if key.startswith((*_DATA, _SCORING)) and key not in ("data.tasks", "data.append"):
                 values[options["data.source"], key].add(json.dumps(value))
     for members, options in zip(groups, firsts, strict=True):
         source, appended, results = options["data.source"], len(options["data.append"]), members[0].results

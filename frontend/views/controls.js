@@ -19,11 +19,11 @@ const ALLOWED = {
  * @param {string} subject.path
  * @param {RunSummary[]} subject.runs
  * @param {boolean} subject.canPrune Whether there may be checkpoints to remove.
- * @param {string} [subject.afterDelete] The path of where to go then, if that is still there.
+ * @param {string} [subject.parent] The path of a run's experiment, which goes with its last run.
  * @param {HTMLElement} subject.feedback Where a refusal is shown.
  * @param {() => void} subject.refresh
  */
-export function controls({ noun, name, path, runs, canPrune, afterDelete, feedback, refresh }) {
+export function controls({ noun, name, path, runs, canPrune, parent, feedback, refresh }) {
   /** @param {string} text @param {string} kind @param {() => Promise<unknown>} act */
   function button(text, kind, act) {
     const onclick = () => (fill(feedback), act().catch((error) => fill(feedback, notice("error", error.message))));
@@ -53,15 +53,9 @@ export function controls({ noun, name, path, runs, canPrune, afterDelete, feedba
   async function remove() {
     if (!(await confirmed(`Delete ${name}?`, "Its scores and checkpoints are removed for good.", `Delete ${noun}`)))
       return;
+    const siblings = parent ? (await get(parent)).runs.length - 1 : 0;
     await request("DELETE", path);
-    location.replace(
-      afterDelete
-        ? await get(afterDelete).then(
-            () => `#${afterDelete}`,
-            () => "#/",
-          )
-        : "#/",
-    );
+    location.replace(siblings ? `#${parent}` : "#/");
   }
 
   return [

@@ -29,7 +29,7 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
   const preset = kind === "table" ? "tables" : "laptop";
   /** @type {Promise<Record<string, Values>>} */
   const presetValues = get(`/catalog/presets/${preset}`);
-  const typed = Object.keys(linked).length ? linked : textsOf(dataset.options);
+  const typed = { ...textsOf(dataset.options), ...linked };
   /** Opening a link changes nothing; a choice made here is kept. */
   let isEdited = false;
   const options = optionsOf(catalog, "data");

@@ -134,7 +134,7 @@ export async function mountRun(root, { id, ...params }, signal) {
         path,
         runs: [run],
         canPrune: run.checkpoints.length > 1,
-        afterDelete: `/experiments/${run.experiment_id}`,
+        parent: `/experiments/${run.experiment_id}`,
         feedback,
         refresh: live.refresh,
       }),

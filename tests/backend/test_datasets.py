@@ -148,3 +148,11 @@ def test_deleting_removes_the_decoded_copies_too(api, photos, tmp_path):
         assert list((tmp_path / "cache").rglob("*.rgb"))
         api.delete(path)
         assert [file for file in (tmp_path / "cache").rglob("*") if file.is_file()] == []
+
+
+def test_half_a_character_in_an_option_is_refused_and_breaks_no_list(api, tmp_path):
+    dataset = upload(api, write_table(tmp_path / "t.csv")).json()["id"]
+    body = json.dumps({"set": {"data.columns": {"\ud800": "number"}}})
+    for method, path in (("PUT", f"/datasets/{dataset}/options"), ("POST", "/experiments")):
+        assert api.request(method, path, content=body, headers={"Content-Type": "application/json"}).status_code == 422
+    assert (api.get("/datasets").json()["total"], api.get("/experiments").json()["total"]) == (1, 0)

@@ -16,7 +16,8 @@ from support.programs import wait_for
 QUICK = STEADY | {"train.epochs": 2}
 
 
-def test_a_run_waits_for_a_worker_with_its_plug_in_and_a_mended_file_is_noticed(tmp_path, database_url):
+def test_a_run_waits_for_a_worker_with_its_plug_in_and_a_mended_file_is_noticed(tmp_path, postgres):
+    database_url = postgres.new_database()  # The browser's test of plug-ins covers SQLite.
     (file := tmp_path / "mine.py").write_text(f"{ANCHORED.read_text()}1 / 0\n")
     with Deployment(tmp_path, RETENTIA_DATABASE_URL=database_url) as deployment:
         api = deployment.serve("--no-worker", "--plugin", ANCHORED).client

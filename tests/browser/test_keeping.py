@@ -131,3 +131,23 @@ def test_what_the_page_draws_from_plain_data(page, deployment):
       return [pill.textContent, pill.className, sweptKeys(rows(5, 5)), sweptKeys(rows(5, 6))];
     }""")
     assert found == ["1 of 2 completed", "pill", [], ["size"]]
+
+
+def test_append_turns_the_digits_further_but_not_the_users_own_pictures(page, deployment):
+    (run,) = deployment.launch({"data.tasks": 3})
+    page.goto(f"{deployment.url}/#/runs/{run}")
+    page.evaluate(
+        """async (id) => {
+          const { get } = await import("./static/api.js");
+          const { steeringButtons } = await import("./static/views/steering.js");
+          const run = { ...(await get(`/runs/${id}`)), status: "completed", checkpoints: [3] };
+          steeringButtons(run, {}, await get("/catalog"))[1].click();
+        }""",
+        run,
+    )
+    page.allowed.append("409")
+    for source, rotation in (("", 120), ("images.npz", 0)):
+        page.get_by_label("Source").fill(source)
+        with page.expect_response("**/append") as sent:
+            page.get_by_role("button", name="Append", exact=True).click()
+        assert sent.value.request.post_data_json["rotation"] == rotation
