@@ -17,6 +17,7 @@ from retentia.shared.store import analyses, leases, parts, workers
 from retentia.shared.store.database import Database
 from retentia.shared.store.experiments import new_id
 from retentia.worker.plugins import Plugins
+from retentia.worker.processes import stand_by
 from retentia.worker.slots import find_devices, plan_slots
 from retentia.worker.supervisor import AnalysisSupervisor, Supervisor
 
@@ -33,6 +34,8 @@ class TrainingWorker:
         self._free_slots: SimpleQueue[dict[str, str]] = SimpleQueue()
         for slot in (slots := plan_slots(devices, settings.slots)):
             self._free_slots.put(slot)
+        if self._kinds == {"cpu"}:
+            stand_by(slots[0])
         self._analysis_slot = slots[-1]
         self._identity = workers.Worker(id=new_id(), host=socket.gethostname(), devices=devices, slots=len(slots))
         self._stopping = threading.Event()

@@ -1,11 +1,8 @@
 """Seeing one claimed job through: its process, its lease, and its events."""
 
 import logging
-import os
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -23,6 +20,7 @@ from retentia.shared.store.database import Database
 from retentia.shared.store.leases import Lease, LeaseLost
 from retentia.shared.store.tables import RunRow
 from retentia.worker.jobs import Ending, Job
+from retentia.worker.processes import JobProcess
 
 _GATHER_SECONDS = 0.1  # Events that come this close together share a transaction.
 
@@ -55,33 +53,22 @@ class Supervisor:
         try:
             try:
                 process = self._start(environment)
-            except OSError as error:
+            except (OSError, EOFError) as error:
                 with self._database.writing() as session:
                     self._store.release(session, self._lease, "failed", f"The trainer could not be started: {error}.")
                 return
             try:
                 self._follow(process)
             finally:
-                process.kill()
-                process.wait()
-                with suppress(BrokenPipeError):
-                    process.stdin.close()  # type: ignore[union-attr]
+                process.close()
         except LeaseLost:
             logger.info("%s is no longer this worker's.", self._lease)
             self._tidy_if_deleted()
 
-    def _start(self, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+    def _start(self, environment: dict[str, str]) -> JobProcess:
         self._folder.mkdir(parents=True, exist_ok=True)
-        with (self._folder / "log.txt").open("ab") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", self._program],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=os.environ | environment,
-                start_new_session=True,  # Ctrl-C is for the worker, which then stops its trainers in good order.
-            )
-        _send(process, self._job().model_dump_json())
+        process = JobProcess(self._program, environment, self._folder / "log.txt")
+        process.send(self._job().model_dump_json())
         threading.Thread(target=self._listen, args=(process,), daemon=True).start()
         return process
 
@@ -96,15 +83,14 @@ class Supervisor:
             plugins=self._plugins,
         )
 
-    def _listen(self, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdout
-        with process.stdout:
-            for line in process.stdout:
+    def _listen(self, process: JobProcess) -> None:
+        with process.output:
+            for line in process.output:
                 if line.endswith(b"\n"):  # A killed process may leave half a line.
                     self._lines.put(line)
         self._lines.put(None)
 
-    def _follow(self, process: subprocess.Popen[bytes]) -> None:
+    def _follow(self, process: JobProcess) -> None:
         renewed = time.monotonic()
         while True:
             self._gather()
@@ -124,10 +110,10 @@ class Supervisor:
                 return
             self._unsaved.clear()
             renewed = time.monotonic()
-            _send(process, "")
+            process.send("")
             if requested or self._stopping.is_set():
                 self._asked_to_stop = True
-                process.send_signal(signal.SIGKILL if requested == "cancel" else signal.SIGTERM)
+                process.stop(at_once=requested == "cancel")
 
     def _gather(self) -> None:
         """Waits for the trainer to say something, or for the next renewal."""
@@ -142,7 +128,7 @@ class Supervisor:
                 line = self._lines.get_nowait()
             self._closed = True
 
-    def _ending_of(self, process: subprocess.Popen[bytes]) -> Ending:
+    def _ending_of(self, process: JobProcess) -> Ending:
         """For a trainer that ended without a word."""
         code = process.wait()
         if self._asked_to_stop:
@@ -168,10 +154,3 @@ class AnalysisSupervisor(Supervisor):
         assert isinstance(self._lease, analyses.AnalysisLease)
         out = self._folder / ANALYSES / self._lease.analysis_id
         return super()._job().model_copy(update={"out": out, "stages": self._lease.stages})
-
-
-def _send(process: subprocess.Popen[bytes], line: str) -> None:
-    assert process.stdin
-    with suppress(BrokenPipeError):  # Its end is noticed on its output.
-        process.stdin.write(f"{line}\n".encode())
-        process.stdin.flush()

@@ -7,7 +7,8 @@ import signal
 import sys
 from pathlib import Path
 
-if "retentia.worker.trainer_process" in sys.orig_argv:
+
+def inject():
     flags, fsync = Path(os.environ["FAULT_FLAGS"]), os.fsync
 
     def faulty_fsync(descriptor):
@@ -23,3 +24,9 @@ if "retentia.worker.trainer_process" in sys.orig_argv:
     os.fsync = faulty_fsync
     if (flags / "little-memory").exists():
         resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+
+
+if "multiprocessing.forkserver" in " ".join(sys.orig_argv):
+    os.register_at_fork(after_in_child=inject)
+elif "--multiprocessing-fork" in sys.orig_argv:
+    inject()
