@@ -11,6 +11,7 @@ install: .venv/installed
 test: .venv/installed-dev
 	@scripts/install-services.sh --if-possible
 	@[ -d node_modules/axe-core ] || npm ci --no-audit --no-fund || echo "Without npm, accessibility is not checked."
+	@$(BIN)/python -m compileall -q backend library migrations shared worker  # For the many processes that tests start.
 	$(BIN)/pytest -n 2 --dist worksteal -m "not faults" $(ARGS)
 
 faults: .venv/installed-dev
@@ -26,6 +27,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/importing.py
+	$(BIN)/python benchmarks/embedding.py
 
 gpu-check:
 	PYTHON=$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) scripts/gpu-check.sh $(DATA)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from retentia.backend.schemas import ExperimentRequest
+from retentia.shared.bases.finding import path_of
 from retentia.shared.data.dataset import Places
 from retentia.shared.data.library import stored_path
 from retentia.shared.spec.assignments import format_assignment
@@ -28,6 +29,9 @@ def train_command(
 
     if not parts.find("source", data.source):
         overrides = overrides | {"data.source": located(data.source)}
+    backbone = overrides.get("model.backbone", "")
+    if parts.fact("backbone", backbone, "is_pretrained") and (path := path_of(backbone, places)):
+        overrides = overrides | {"model.backbone": str(path)}
     if data.append:
         tasks = [task.model_copy(update={"source": task.source and located(task.source)}) for task in data.append]
         overrides = overrides | {"data.append": [task.model_dump(exclude_defaults=True) for task in tasks]}

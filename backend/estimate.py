@@ -25,6 +25,7 @@ _SIZE = (
     "data.per_class",
     "data.size",
     "model.backbone",
+    "model.tuning",
     "model.width",
     "train.batch_size",
     "train.device",

@@ -7,9 +7,13 @@ from pathlib import Path
 
 from retentia.backend.schemas import ExperimentRequest
 from retentia.backend.services import Services
+from retentia.shared.bases.base import Base, backbone_error
+from retentia.shared.bases.finding import find_base, with_size
 from retentia.shared.data.dataset import Outline, Places
 from retentia.shared.data.library import confine, stored_path
 from retentia.shared.data.reading import check_against, check_appended, outline
+from retentia.shared.errors import InputError
+from retentia.shared.spec import Spec
 from retentia.shared.spec.data import READING
 from retentia.shared.spec.grid import PlannedRun, expand
 from retentia.shared.spec.parts import KNOWN, Parts
@@ -18,11 +22,28 @@ from retentia.shared.store.tables import DatasetRow
 
 # These say how data is cut up and not how it is read, so runs that differ only in them share one look at the files.
 _CUTTING = {"tasks", "class_order", "class_seed", "rotation", "per_class", "test_per_class", "test_fraction"}
-_CUTTING |= {"validation", "seed", "size", "numbers", "labelled", "fit", "white"}
+_CUTTING |= {"validation", "seed", "size", "numbers", "labelled", "fit", "enlarge", "white"}
 
 
 def plan(request: ExperimentRequest, places: Places, parts: Parts = KNOWN) -> list[PlannedRun]:
-    return checked(expand(request.preset, request.set, request.grid, request.seeds, parts), places, parts)
+    runs = checked(expand(request.preset, request.set, request.grid, request.seeds, parts), places, parts)
+    bases: dict[str, Base | None] = {}
+
+    def sized(spec: Spec) -> Spec:
+        if (key := f"{spec.model.backbone} {spec.backbone}") not in bases:
+            bases[key] = confined_base(spec, places, parts)
+        return with_size(spec, bases[key])
+
+    return [replace(run, spec=sized(run.spec)) for run in runs]
+
+
+def confined_base(spec: Spec, places: Places, parts: Parts = KNOWN) -> Base | None:
+    if parts.fact("backbone", spec.model.backbone, "reads_paths"):
+        try:
+            confine(spec.model.backbone, Places(places.data_root))
+        except InputError as error:
+            raise backbone_error(error.problems[0].message) from None
+    return find_base(spec, places, parts)
 
 
 def with_dataset_options(request: ExperimentRequest, services: Services) -> ExperimentRequest:

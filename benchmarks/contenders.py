@@ -84,7 +84,7 @@ def lightly(spec: Spec, workers: int) -> Iterator[None]:
     width, device = spec.model.embedding, spec.train.device
     encoder = nn.Sequential(backbone, SimCLRProjectionHead(features, width, width)).to(device)
     optimizer, loss = _optimizer(spec, encoder), NTXentLoss(temperature=0.2)
-    transform = SimCLRTransform(spec.data.size, cj_strength=0.5, min_scale=spec.augment.crop, gaussian_blur=0)
+    transform = SimCLRTransform(spec.data.side, cj_strength=0.5, min_scale=spec.augment.crop, gaussian_blur=0)
     for views in _loader(spec, transform, spec.train.batch_size, workers):
         optimizer.zero_grad()
         loss(*(encoder(view.to(device, non_blocking=True)) for view in views)).backward()
@@ -124,7 +124,7 @@ def _loader(spec: Spec, transform: object, batch: int, workers: int) -> DataLoad
 
 def _batches(spec: Spec, workers: int) -> Iterator[list[Tensor]]:
     def pipeline(smallest_area: float, *colours: object) -> transforms.Compose:
-        geometry = [transforms.RandomResizedCrop(spec.data.size, (smallest_area, 1)), transforms.RandomHorizontalFlip()]
+        geometry = [transforms.RandomResizedCrop(spec.data.side, (smallest_area, 1)), transforms.RandomHorizontalFlip()]
         return transforms.Compose(
             [*geometry, *colours, transforms.ToTensor(), transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD)]
         )

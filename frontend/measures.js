@@ -27,3 +27,9 @@ export function measureSwitch(catalog, measures, chosen, choose) {
   const titles = measures.map((name) => [name, partNamed(catalog, "score", name)?.title ?? name]);
   return segmented("Protocol", Object.fromEntries(titles), chosen, choose);
 }
+
+/** What the floor of the encoder before any training is called. @param {...({pretrained?: boolean} | null | undefined)} subjects */
+export function floorName(...subjects) {
+  const names = subjects.filter(Boolean).map((one) => (one?.pretrained ? "Pretrained" : "Untrained"));
+  return [...new Set(names)].sort().join(" or ") || "Untrained";
+}

@@ -17,3 +17,7 @@ export const CHOSEN_BY = {
   source: "data.source",
   score: "evaluation.protocol",
 };
+
+/** The part that a value of model.backbone stands for. @param {Catalog} catalog @param {string} name */
+export const backboneOf = (catalog, name) =>
+  partNamed(catalog, "backbone", name.split("/")[0])?.name ?? (/\/|\.safetensors$/.test(name) ? "local" : name);

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from retentia.shared.bases.finding import find_base, with_size
 from retentia.shared.data.dataset import Dataset, Places, source_error
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.events import Emit
@@ -20,6 +21,7 @@ from retentia.shared.result import Result
 from retentia.shared.runs import exclusive
 from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec, resolve
+from retentia.shared.spec.data import Fitting
 from retentia.shared.spec.overrides import merge, with_values
 from retentia.shared.spec.parts import KNOWN
 from retentia.shared.spec.rules import backbones_for
@@ -64,21 +66,22 @@ def train(
 
     _load_installed()
     values, given = dict(values or {}), dict[str, Dataset]()
-    if isinstance(values.get("data.source"), os.PathLike):
-        values["data.source"] = os.fspath(values["data.source"])
+    for key in (key for key in ("data.source", "model.backbone") if isinstance(values.get(key), os.PathLike)):
+        values[key] = os.fspath(values[key] if key == "data.source" else Path(values[key]).absolute())
     options = preset.flat() | values if isinstance(preset, Spec) else merge(preset, values)
     places = Places(datasets=Settings().places.datasets)
     if data is not None:
         if "data.source" in values:
             raise source_error("the data is given twice. Keep data=, and remove data.source.")
-        sources, given = _sources(data, test, int(options["data.size"]), options["data.fit"] == "pad")
+        how = Fitting(pad=options["data.fit"] == "pad", cubic=options["data.enlarge"] == "cubic")
+        sources, given = _sources(data, test, int(options["data.size"] or _own_size(preset, values, places)), how)
         values |= sources
     elif test is not None:
         raise source_error("test= goes with data=.")
     if backbone is not None or (given and "model.backbone" not in values):
         has_tables = any(one.tables for one in given.values()) if given else None
         values["model.backbone"] = _backbone(backbone, options["model.backbone"], has_tables)
-    spec = with_values(preset, values) if isinstance(preset, Spec) else resolve(preset, values)
+    spec = _spec(preset, values)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()) if out is None else out).expanduser()
         stack.enter_context(exclusive(folder, "out"))
@@ -120,7 +123,15 @@ def _load_installed() -> None:
             warnings.warn(str(failure), stacklevel=3)
 
 
-def _sources(data: Any, test: Any, size: int, pad: bool) -> tuple[dict[str, Any], dict[str, Dataset]]:
+def _spec(preset: str | Spec, values: Mapping[str, Any]) -> Spec:
+    return with_values(preset, values) if isinstance(preset, Spec) else resolve(preset, values)
+
+
+def _own_size(preset: str | Spec, values: Mapping[str, Any], places: Places) -> int:
+    return with_size(spec := _spec(preset, values), find_base(spec, places)).data.side
+
+
+def _sources(data: Any, test: Any, size: int, how: Fitting) -> tuple[dict[str, Any], dict[str, Dataset]]:
     """The options that name the data, and what is in memory by those names. A list's later tasks are appended ones."""
     from retentia.worker.engine.sources.in_memory import as_dataset, is_sample
 
@@ -132,7 +143,7 @@ def _sources(data: Any, test: Any, size: int, pad: bool) -> tuple[dict[str, Any]
     for number, (task, held_out) in enumerate(zip(tasks, tests, strict=True), 1):
         if not isinstance(task, str | os.PathLike):
             names.append(f"task {number} in memory" if is_tasks else "in memory")
-            given[names[-1]] = as_dataset(task, size, held_out, pad)
+            given[names[-1]] = as_dataset(task, size, held_out, how)
         elif held_out is None:
             names.append(os.fspath(task))
         else:

@@ -131,7 +131,7 @@ class _Checks:
     def _data(self, spec: Spec, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Each class is a pattern under noise."""
         rng, y = np.random.default_rng(seed), np.repeat(np.arange(_CLASSES), _PER_CLASS)
-        shape = (5,) if modality_of(spec) == "tables" else (spec.data.size, spec.data.size, 3)
+        shape = (5,) if modality_of(spec) == "tables" else (spec.data.side, spec.data.side, 3)
         x = rng.uniform(60, 195, (_CLASSES, *shape))[y] + rng.normal(0, 90, (len(y), *shape))
         return x.clip(0, 255).astype(np.uint8), y
 
@@ -142,7 +142,7 @@ class _Checks:
         change: Callable[[TaskSequence], TaskSequence] = lambda sequence: sequence,
         stop_at: tuple[int, int] | None = None,
     ) -> Trainer:
-        given = {spec.data.source: as_dataset(self._data(spec), spec.data.size)}
+        given = {spec.data.source: as_dataset(self._data(spec), spec.data.side)}
         sequence = change(read_tasks(spec, Places(), lambda activity: None, given))
 
         def should_stop() -> bool:

@@ -25,7 +25,16 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from retentia.shared.files import UNFINISHED, write_whole
-from retentia.shared.runs import CHECKPOINTS, PARENT, SAMPLES, TENSORS, boundary_files, checkpoint_files, position_of
+from retentia.shared.runs import (
+    BASE,
+    CHECKPOINTS,
+    PARENT,
+    SAMPLES,
+    TENSORS,
+    boundary_files,
+    checkpoint_files,
+    position_of,
+)
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -137,6 +146,7 @@ def share_checkpoints(parent: Path, fork: Path, after_task: int) -> None:
     files = [file for stage, file in kept.items() if stage <= after_task]
     links = {aside / CHECKPOINTS / file.name: file for file in files}
     links |= {aside / SAMPLES: parent / SAMPLES} if (parent / SAMPLES).exists() else {}
+    links |= {fork / BASE / file.name: file for file in (parent / BASE).glob("*")}
     for name in (f"{Path(pack).name}.safetensors" for pack in _packs_of(files)):
         links[fork / TENSORS / name] = parent / TENSORS / name
     for link, file in links.items():

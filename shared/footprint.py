@@ -53,8 +53,8 @@ def footprint(spec: Spec, parts: Parts = KNOWN) -> Footprint:
     if parts.fact("backbone", model.backbone, "modality") == "tables":
         stored, thumbnails = memory * _ROW_BYTES, 0
     else:
-        stored = 3 * memory * spec.data.size**2
-        thumbnails = 3 * min(memory, _SHOWN_PER_TASK * tasks) * min(spec.data.size, _LARGEST_THUMBNAIL) ** 2
+        stored = 3 * memory * spec.data.side**2
+        thumbnails = 3 * min(memory, _SHOWN_PER_TASK * tasks) * min(spec.data.side, _LARGEST_THUMBNAIL) ** 2
     versions = 1 if "needs_slot_per_task" in method else stages  # A reservoir changes throughout, with every task.
     if spec.train.checkpoints == "last":
         tensors, twice = state + _FLOAT_BYTES * encoder * has_teacher + stored, 2

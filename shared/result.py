@@ -3,11 +3,12 @@
 from html import escape
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from retentia.shared.heatmaps import heatmaps
 from retentia.shared.metrics import Row, Scores, mean
 from retentia.shared.spec import Spec
+from retentia.shared.spec.rules import is_pretrained
 
 
 class TaskSummary(BaseModel):
@@ -55,6 +56,13 @@ class Fork(BaseModel):
     changes: dict[str, Any]
 
 
+class BaseFacts(BaseModel):
+    """Of the pretrained weights that an encoder started from."""
+
+    name: str
+    hash: str
+
+
 class Provenance(BaseModel):
     versions: dict[str, str]
     device: str
@@ -64,6 +72,7 @@ class Provenance(BaseModel):
     class_order: list[str]
     plugins: dict[str, str] = {}
     """A hash of the code of each plug-in's part that the run uses, by KIND:NAME."""
+    base: BaseFacts | None = None
 
 
 class Result(Scores):
@@ -92,6 +101,12 @@ class Result(Scores):
     spec: Spec
     lineage: list[Fork]
     provenance: Provenance
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def pretrained(self) -> bool:
+        """Whether the floor `untrained` is that of an untouched pretrained encoder."""
+        return self.provenance.base is not None or is_pretrained(self.spec)
 
     @property
     def measures(self) -> dict[str, Scores]:
@@ -152,6 +167,7 @@ class Headline(BaseModel):
     fgt: float | None
     untrained: float | None
     """The mean over the tasks learned so far."""
+    pretrained: bool = False
     warnings: int
     seconds: float
 
@@ -164,6 +180,7 @@ class Headline(BaseModel):
             acc=result.acc,
             fgt=result.fgt,
             untrained=floor,
+            pretrained=result.pretrained,
             warnings=len(result.warnings),
             seconds=result.seconds,
         )

@@ -1,5 +1,6 @@
 """The layout of a run's folder, as far as both the API and the engine need it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,8 @@ from retentia.shared.errors import InputError
 
 CHECKPOINTS, TENSORS, THUMBNAILS, PARENT, ANALYSES = "checkpoints", "tensors", "thumbnails", "parent", "analyses"
 RESULT, SAMPLES, LOCK = "result.json", "samples.json", ".lock"
+BASE = "base"
+"""The folder of the weights that it started from, where those may not last elsewhere."""
 
 
 def checkpoint_files(run_folder: Path) -> list[Path]:
@@ -31,9 +34,10 @@ def boundary_files(run_folder: Path) -> dict[int, Path]:
 
 def disk_bytes(run_folder: Path) -> int:
     total = 0
-    for path in run_folder.rglob("*.*"):
-        with suppress(FileNotFoundError):  # The trainer prunes its checkpoints as it goes.
-            total += path.stat().st_size
+    for folder, _, names in os.walk(run_folder):  # Unlike rglob, it passes over a folder that has just gone.
+        for name in names:
+            with suppress(FileNotFoundError):  # The trainer prunes its checkpoints as it goes.
+                total += Path(folder, name).stat().st_size
     return total
 
 

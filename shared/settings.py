@@ -22,6 +22,7 @@ class Settings(BaseSettings):
     allowed_hosts: Annotated[list[str], NoDecode] = []
     plugins: Annotated[list[Path], NoDecode] = []
     slots: int | None = Field(None, ge=1, le=256)
+    feature_cache_mb: float = Field(2000, ge=0)
     lease_seconds: float = Field(30, ge=2)
 
     @field_validator("home", "data_root")

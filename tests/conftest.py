@@ -1,5 +1,6 @@
 import os
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,7 @@ from support.data import write_npz
 from support.programs import Postgres
 
 os.environ["OMP_NUM_THREADS"] = "1"  # Before torch loads: bit-for-bit comparisons need one thread count everywhere.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-models")}
 for name in [name for name in os.environ if name.startswith("RETENTIA_")]:
     del os.environ[name]
 

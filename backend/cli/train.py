@@ -113,7 +113,11 @@ def _show(result: Result, out: Path) -> None:
         add(f"After task {stage.learned}", [*row, acc, fgt])
     table.add_section()
     chance = "Chance" if result.label_free else "Majority"
-    for label, floor in (("Untrained", scores.untrained), ("Raw kNN", scores.raw), (chance, scores.majority)):
+    for label, floor in (
+        ("Pretrained" if result.pretrained else "Untrained", scores.untrained),
+        ("Raw kNN", scores.raw),
+        (chance, scores.majority),
+    ):
         add(label, [*floor, mean(floor)])
     # As wide as the table needs: a narrow terminal would otherwise cut the figures short.
     console = Console(markup=False, highlight=False, width=40 + 11 * (len(result.tasks) + 2))

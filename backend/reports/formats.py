@@ -46,6 +46,7 @@ def as_csv(table: Table) -> str:
             "published_fgt",
             "group",
             "verdict",
+            "pretrained",
         ]
     )
     for row in table.rows:
@@ -54,7 +55,7 @@ def as_csv(table: Table) -> str:
             getattr(row.difference, part, None) for part in _DIFFERENCE
         ]
         cells += [row.published[0].acc, row.published[0].fgt] if row.published else [None, None]
-        cells += [table.groups[row.group].title, table.groups[row.group].verdict]
+        cells += [table.groups[row.group].title, table.groups[row.group].verdict, row.pretrained]
         writer.writerow(map(_no_formula, cells))
     return out.getvalue()
 
@@ -107,7 +108,9 @@ def printed(table: Table) -> list[list[str]]:
     """The heading, then each row, as rounded text."""
     has_published = any(row.published for row in table.rows)
     score, chance = _NAMES.get(table.protocol, ("Acc", "Majority"))
-    heading = ["Run", "n", score, "Fgt", "Difference", "Untrained", "Raw", chance, "Time (s)", "Published Acc"]
+    floor = " or ".join(dict.fromkeys("Pretrained" if row.pretrained else "Untrained" for row in table.rows if row.n))
+    floor = floor or "Untrained"
+    heading = ["Run", "n", score, "Fgt", "Difference", floor, "Raw", chance, "Time (s)", "Published Acc"]
     lines = [heading] + [
         [
             row.label,

@@ -37,6 +37,8 @@ class TableRow(Schema):
     fgt_std: float | None
     seconds_mean: float | None
     untrained: float | None
+    pretrained: bool
+    """Whether that floor is an untouched pretrained encoder's."""
     raw: float | None
     majority: float | None
     difference: Difference | None
@@ -78,15 +80,23 @@ def build_table(
     baseline: str | None,
     parts: Parts = KNOWN,
     sources: dict[str, str] | None = None,
+    skip_missing: bool = False,
 ) -> Table:
-    """`names` are the experiments', by id, and `sources` the datasets'."""
+    """`names` are the experiments', by id, and `sources` the datasets'.
+
+    `skip_missing` passes over a protocol or a baseline that the runs lack.
+    """
     everything = by_seed(runs, names, parts)
     results = [result for seeds in everything for result in seeds.results]
     protocols = list(dict.fromkeys(name for result in results for name in result.measures))
     if protocol and protocols and protocol not in protocols:
-        raise InputError("protocol", f"these runs have {', '.join(protocols)}.")
+        if not skip_missing:
+            raise InputError("protocol", f"these runs have {', '.join(protocols)}.")
+        protocol = None
     protocol = protocol or next(iter(protocols), everything[0].options["evaluation.protocol"])
     asked, differing = _asked_for(everything, baseline), differing_options(everything)
+    if baseline and not (asked or skip_missing):
+        raise InputError("baseline", "give a row's id, its label, or a method of this table.")
     comparable = comparable_groups(everything)
     groups, rows = [], []
     for place, (members, title) in enumerate(zip(comparable, titles_of(comparable, sources or {}), strict=True)):
@@ -96,9 +106,7 @@ def build_table(
         own = [_row(seeds, alike, base, protocol, place, differing[seeds]) for seeds in members]
         scored = (row for row in own if row.acc_mean is not None)
         best = max(scored, key=lambda row: (row.method not in _REFERENCES, row.n > 1, row.acc_mean), default=None)
-        groups.append(
-            Group(title=title, baseline=base.runs[0].id, verdict=best and sentence(best.label, best.findings))
-        )
+        groups.append(Group(title=title, baseline=base.runs[0].id, verdict=best and _verdict(best)))
         rows += own
     main = next((group for group, members in zip(groups, comparable, strict=True) if asked in members), groups[0])
     return Table(
@@ -112,19 +120,21 @@ def build_table(
     )
 
 
+def _verdict(best: TableRow) -> str | None:
+    if best.pretrained and not any(finding.difference for finding in best.findings):
+        return f"{best.label} is the untouched pretrained encoder, and scores {best.acc_mean:.2f} with no training."
+    return sentence(best.label, best.findings)
+
+
 def _unlike_finetune(seeds: Seeds) -> tuple[bool, bool, bool]:
     return not seeds.is_purely_its_method, seeds.method != "finetune", seeds.is_fork
 
 
 def _asked_for(everything: list[Seeds], wanted: str | None) -> Seeds | None:
-    if wanted is None:
-        return None
     for seeds in everything:
         if wanted in (seeds.label, *(run.id for run in seeds.runs)):
             return seeds
-    if of_method := next((seeds for seeds in everything if seeds.method == wanted), None):
-        return of_method
-    raise InputError("baseline", "give a row's id, its label, or a method of this table.")
+    return next((seeds for seeds in everything if seeds.method == wanted), None)
 
 
 def _row(
@@ -149,13 +159,17 @@ def _row(
 
     acc, untrained = figures(acc_of), figures(lambda scores: mean(scores.untrained))
     frozen, finetune = (alike.get((method, seeds.setting)) for method in ("frozen", "finetune"))
-    findings = [judge("the untrained encoder", paired(acc, untrained), why_not(None, "It was not scored."))]
+    pretrained = any(result.pretrained for result in seeds.results)
+    encoder = f"the {'untouched pretrained' if pretrained else 'untrained'} encoder"
+    findings = [judge(encoder, paired(acc, untrained), why_not(None, "It was not scored."))]
     for against, other, theirs, title in (
         ("stopping after task 1", frozen, figures(acc_of, frozen) or figures(after_first_task), "Frozen"),
         ("Finetune", finetune, figures(acc_of, finetune), "Finetune"),
     ):
         lacking = f"No {title} row has the same data, network and training options."
         findings.append(judge(against, None if other is seeds else paired(acc, theirs), why_not(other, lacking)))
+    if seeds.options["model.tuning"] == "frozen":
+        findings = [judge(finding.against, None, "A frozen encoder is not trained.") for finding in findings]
     acc_mean, acc_std = mean_and_std(acc.values())
     fgt_mean, fgt_std = mean_and_std(figures(lambda scores: scores.fgt).values())
     difference = None if seeds is base else paired(acc, figures(acc_of, base))
@@ -173,6 +187,7 @@ def _row(
         fgt_std=fgt_std,
         seconds_mean=mean(result.seconds for result in seeds.results),
         untrained=mean(untrained.values()),
+        pretrained=pretrained,
         raw=mean(figures(lambda scores: mean(scores.raw)).values()),
         majority=mean(figures(lambda scores: mean(scores.majority)).values()),
         difference=difference,

@@ -1,7 +1,7 @@
 """Tables over seeds, and the report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -91,13 +91,8 @@ def _table(session: Session, runs: Sequence[RunRow], choices: _Choices) -> Table
     used = select(DatasetRow).where(DatasetRow.id.in_({run.spec["data"]["source"] for run in runs}))
     names = {row.id: row.name for row in session.scalars(named)}
     sources = {row.id: row.name for row in session.scalars(used)}
-    while True:
-        try:
-            return build_table(runs, names, choices.protocol, choices.baseline, parts.known(session), sources)
-        except InputError as error:
-            if not choices.skip_missing:
-                raise
-            choices = replace(choices, **{error.problems[0].field: None})  # type: ignore[arg-type]
+    known = parts.known(session)
+    return build_table(runs, names, choices.protocol, choices.baseline, known, sources, choices.skip_missing)
 
 
 def _formatted(table: Table, format: Format) -> Table | Response:

@@ -1,5 +1,5 @@
 import { capitalised, mean } from "../format.js";
-import { namesUnder } from "../measures.js";
+import { floorName, namesUnder } from "../measures.js";
 import { seriesColour, themeColour } from "../theme.js";
 import { axis, escape } from "./plot.js";
 
@@ -35,7 +35,7 @@ function floors(series, measure) {
   const sameTasks = new Set(series.map(({ result }) => result.provenance.data_hash)).size === 1;
   if (!sameTasks) return [];
   const x = series[0].result.tasks.map((_, index) => index + 1);
-  const pooled = measure === "all-seen" || measure === "linear"; // Their floors are those of the last task.
+  const pooled = series[0].scores.accuracy[0]?.at(-1) === null; // Such a score's floors are those of the last task.
   /** @param {"untrained" | "raw" | "majority"} floor @param {string} name @param {string} dash */
   const trace = (floor, name, dash) => ({
     name,
@@ -47,7 +47,7 @@ function floors(series, measure) {
     line: { color: themeColour("muted"), width: 1.25, dash },
   });
   return [
-    trace("untrained", "Untrained", "dash"),
+    trace("untrained", floorName(...series.map(({ result }) => result)), "dash"),
     trace("raw", "Raw kNN", "dot"),
     trace("majority", namesUnder(measure).lowest, "dashdot"),
   ];

@@ -1,4 +1,5 @@
 import { h } from "../dom.js";
+import { floorName } from "../measures.js";
 import { isDark, themeColour } from "../theme.js";
 import { axis, escape } from "./plot.js";
 
@@ -32,7 +33,7 @@ export const forgettingRange = (rows) => [
  */
 export function accuracyHeatmap(result, scores, provisional, look) {
   const rows = [scores.untrained, ...scores.accuracy, ...(provisional ? [provisional] : [])];
-  const names = ["Untrained", ...rowNames(result)];
+  const names = [floorName(result), ...rowNames(result)];
   const provisionalRow = provisional ? rows.length - 1 : -1;
   const figure = heatmap(result, names, rows, { ...look, colours: VIRIDIS, digits: 1, unit: "%", provisionalRow });
   if (provisional) {

@@ -17,6 +17,16 @@ const READING = {
   images: ["label", "task_column", "time_column", "encoding", "separator", "day_first", "white"],
   table: ["separator", "decimal", "encoding", "header", "skip_rows", "day_first", "sheet"],
 };
+/** The preset, the button's text and the seeds. A frozen encoder gives the same with any. */
+const TRAININGS = {
+  images: [
+    ["pretrained", "Train on this", "0"],
+    ["laptop", "Train from scratch", "0 1 2"],
+  ],
+  table: [["tables", "Train on this", "0 1 2"]],
+};
+/** A preset may prepare the samples for its network, but what is trained on is cut as it is previewed. */
+const OF_THE_PRESET = ["data.numbers", "data.size", "data.enlarge"];
 const KINDS = { number: "number", category: "category", ignored: "left out" };
 
 /** @type {Mount} */
@@ -26,15 +36,17 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
   if (signal.aborted) return;
   setTitle(dataset.name);
   const kind = dataset.kind === "table" ? "table" : "images";
-  const preset = kind === "table" ? "tables" : "laptop";
-  /** @type {Promise<Record<string, Values>>} */
-  const presetValues = get(`/catalog/presets/${preset}`);
+  const trainings = TRAININGS[kind].map(([preset, text, seeds], place) => ({
+    launch: { preset, seeds },
+    /** @type {Promise<Record<string, Values>>} */
+    values: get(`/catalog/presets/${preset}`),
+    link: h("a", { class: place ? "button" : "button primary", hidden: true }, text),
+  }));
   const typed = { ...textsOf(dataset.options), ...linked };
   /** Opening a link changes nothing; a choice made here is kept. */
   let isEdited = false;
   const options = optionsOf(catalog, "data");
   const [feedback, preview, columns] = Array.from({ length: 3 }, () => h("div", { class: "stack" }));
-  const train = h("a", { class: "button primary", hidden: true }, "Train on this");
   const update = throttled(show, 400, signal);
 
   /** @param {string[]} names */
@@ -79,7 +91,7 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
     root,
     heading(["Datasets", "#/datasets"], h("h1", {}, dataset.name), facts.join(" · "), [
       h("button", { class: "danger", onclick: remove }, "Delete"),
-      train,
+      trainings.map(({ link }) => link),
     ]),
     duplicate && notice("info", "The same content had been added before, so this is that dataset."),
     h("div", { class: "with-aside" }, h("div", { class: "stack" }, feedback, preview, columns), form),
@@ -102,7 +114,7 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
       options.flatMap(({ key, property }) => parse(given[key] ?? "", property).map((value) => [key, value])),
     );
     preview.classList.add("stale");
-    train.hidden = true;
+    for (const { link } of trainings) link.hidden = true;
     /** @type {{problems: Problem[], inspection: Inspection | null, glimpses: Glimpse[]}} */
     const { problems, inspection, glimpses } = await request("POST", `/datasets/${id}/preview`, { set });
     if (inspection && isEdited) await request("PUT", `/datasets/${id}/options`, { set });
@@ -127,20 +139,19 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
     preview.classList.remove("stale");
     fill(preview, taskGlimpses(inspection, glimpses), classCounts(inspection), skippedFiles(inspection));
     if (inspection.columns) showColumns(inspection.columns, inspection.ignored ?? {});
-    // What is trained is what is previewed, so the preset may scale the numbers but must not cut the data.
-    const { finetune: ofPreset } = await presetValues;
-    const undone = options
-      .filter(({ key, property }) => key !== "data.numbers" && asTyped(ofPreset[key]) !== asTyped(property.default))
-      .map(({ key, property }) => [key, asTyped(property.default)]);
-    const launch = {
-      preset,
-      seeds: "0 1 2",
-      ...Object.fromEntries(undone),
-      ...given,
-      "data.source": id,
-      "data.tasks": String(inspection.tasks.length),
-    };
-    Object.assign(train, { href: linkTo("/new", launch), hidden: false });
+    for (const { launch, values, link } of trainings) {
+      const { finetune: ofPreset } = await values;
+      const undone = options
+        .filter(
+          ({ key, property }) => !OF_THE_PRESET.includes(key) && asTyped(ofPreset[key]) !== asTyped(property.default),
+        )
+        .map(({ key, property }) => [key, asTyped(property.default)]);
+      const data = { ...given, "data.source": id, "data.tasks": String(inspection.tasks.length) };
+      Object.assign(link, {
+        href: linkTo("/new", { ...launch, ...Object.fromEntries(undone), ...data }),
+        hidden: false,
+      });
+    }
   }
 
   /** @param {string} name @param {string} type */

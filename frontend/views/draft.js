@@ -1,6 +1,6 @@
 // An experiment that has not been launched. All that the user has chosen is in the address; the rest follows from it.
 import { asTyped, optionsOf, parse } from "../form.js";
-import { CHOSEN_BY, partsOf } from "../parts.js";
+import { CHOSEN_BY, backboneOf, partsOf } from "../parts.js";
 
 export const GROUPS = {
   method: "Method",
@@ -29,7 +29,8 @@ export class Draft {
     this.defaults = defaults;
     this.preset = presetOf(typed, catalog);
     this.study = studies.find(({ name }) => name === typed.study);
-    const { "method.name": ofStudy = ["finetune", "edsr"], ...swept } = this.study?.grid ?? {};
+    const usual = defaults.finetune["model.tuning"] === "frozen" ? ["frozen"] : ["finetune", "edsr"];
+    const { "method.name": ofStudy = usual, ...swept } = this.study?.grid ?? {};
     const ticked = typed.methods?.split(" ") ?? ofStudy;
     this.methods = catalog.methods.map(({ name }) => name).filter((name) => ticked.includes(name));
     /** @type {Record<string, string>} */
@@ -37,6 +38,7 @@ export class Draft {
     if (this.study) this.ofStudy.seeds = "0 1 2";
     /** @type {string} */
     this.objective = defaults.finetune["objective.name"];
+    this.known = propertiesOf(catalog);
     this.groups = Object.entries(GROUPS).map(([group, title]) => ({
       title,
       options: optionsOf(catalog, group, this.#chosen(group)),
@@ -55,18 +57,18 @@ export class Draft {
   /** The parts of this kind whose options are on show. @param {string} kind */
   #chosen(kind) {
     if (kind === "method") return this.methods;
-    const text = this.text(/** @type {Values} */ (CHOSEN_BY)[kind] ?? "");
-    return kind === "objective" && !text ? [this.objective] : text.split(" ");
+    const key = /** @type {Values} */ (CHOSEN_BY)[kind] ?? "";
+    const names = (this.text(key) || (kind === "objective" ? this.objective : this.fallback(key))).split(" ");
+    return kind === "backbone" ? names.map((name) => backboneOf(this.catalog, name)) : names;
   }
 
   /** The options that will be sent, with their values. @returns {[string, unknown[]][]} */
   get options() {
     const shown = new Map(this.groups.flatMap(({ options }) => options.map(({ key, property }) => [key, property])));
     shown.set("objective.name", { enum: [] });
-    const known = propertiesOf(this.catalog);
     // One of a part that is no longer chosen is kept, but not sent. One that no field stands for is sent as it is.
     const keys = Object.keys({ ...this.ofStudy, ...this.typed }).filter(
-      (key) => key.includes(".") && (shown.has(key) || !known.has(key)),
+      (key) => key.includes(".") && (shown.has(key) || !this.known.has(key)),
     );
     /** @type {[string, unknown[]][]} */
     const parsed = keys.map((key) => [key, parse(this.text(key), shown.get(key) ?? {})]);

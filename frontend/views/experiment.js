@@ -215,6 +215,7 @@ function withLiveScores(run, { result, progress }, measure) {
     acc: scores?.acc,
     fgt: scores?.fgt,
     untrained,
+    pretrained: result.pretrained,
     warnings: result.warnings.length,
     seconds: result.seconds,
   };

@@ -6,12 +6,11 @@ import { card, notice, select, swatch, table } from "../components.js";
 import { h, refill } from "../dom.js";
 import { labelOf } from "../form.js";
 import { duration, score, signed } from "../format.js";
-import { measureNote, namesUnder } from "../measures.js";
+import { floorName, measureNote, namesUnder } from "../measures.js";
 import { methodColour } from "../parts.js";
 
 const FORMATS = { csv: "CSV", markdown: "Markdown", latex: "LaTeX" };
 const APART = "These rows were scored on different data or tasks, so each group is ranked by itself.";
-const AGAINST = ["Untrained", "Task 1 only", "Finetune"];
 /** @type {Record<string, string>} */
 const MARKS = { better: "▲", worse: "▼", unclear: "≈", "one seed": "?" };
 
@@ -184,7 +183,14 @@ function resultsTable(rows, baseline, protocol, catalog, withOptions) {
     ),
   );
   const headings = ["n", names.score, "Fgt", ...(withPublished ? ["Published"] : []), "To the baseline"];
-  headings.push(...AGAINST.map((name) => `vs ${name}`), "Untrained", "Raw kNN", names.lowest, "Time");
+  const floor = floorName(...rows.filter(({ n }) => n));
+  headings.push(
+    ...[floor, "Task 1 only", "Finetune"].map((name) => `vs ${name}`),
+    floor,
+    "Raw kNN",
+    names.lowest,
+    "Time",
+  );
   return table(["Run", ...headings.map((text) => h("th", { class: "number" }, text))], body, "results");
 }
 

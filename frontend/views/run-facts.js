@@ -1,7 +1,7 @@
 import { commandBox, notice, table } from "../components.js";
 import { h } from "../dom.js";
 import { duration, mean, plural, score, signed, size, whole } from "../format.js";
-import { namesUnder } from "../measures.js";
+import { floorName, namesUnder } from "../measures.js";
 
 /** The headline figures, with the floors beside them. @param {Result | null} result @param {Scores | undefined} scores @param {string} measure */
 export function tiles(result, scores, measure) {
@@ -12,7 +12,7 @@ export function tiles(result, scores, measure) {
   const untrained = floor("untrained");
   const gain =
     scores?.acc != null && untrained != null
-      ? `${signed(scores.acc - untrained)} on the untrained encoder`
+      ? `${signed(scores.acc - untrained)} on the ${floorName(result).toLowerCase()} encoder`
       : "after the first task";
   /** @param {string} name @param {Child} value @param {Child} note */
   const tile = (name, value, note) =>
@@ -25,7 +25,7 @@ export function tiles(result, scores, measure) {
     );
   /** @type {[string, number | null][]} */
   const floors = [
-    ["Untrained", untrained],
+    [floorName(result), untrained],
     ["Raw kNN", floor("raw")],
     [names.lowest, floor("majority")],
   ];
@@ -82,6 +82,7 @@ export function provenance(run, result) {
               .join(", "),
           ],
           ["Data hash", origin.data_hash],
+          ...(origin.base ? [["Started from", `${origin.base.name}, hash ${origin.base.hash}`]] : []),
           ...Object.entries(origin.plugins ?? {}).map(([key, code]) => [`Code of ${key.replace(":", " ")}`, code]),
         ]
       : []

@@ -1,7 +1,7 @@
 import { activity, pace, progressBar, statusPill, swatch, table } from "../components.js";
 import { h } from "../dom.js";
 import { plural, score } from "../format.js";
-import { namesUnder } from "../measures.js";
+import { floorName, namesUnder } from "../measures.js";
 import { methodColour } from "../parts.js";
 
 /** Runs with their progress and scores, for the home page and an experiment's. @param {RunSummary[]} runs @param {Catalog} catalog */
@@ -14,7 +14,7 @@ export function runsTable(runs, catalog, measure = "") {
     h("th", { class: "wide-only" }, "Progress"),
     figure(namesUnder(measure).score, "Mean score over the tasks learned so far, in percent"),
     figure("Fgt", "Mean drop from each earlier task's best score, in points"),
-    figure("Untrained", "The untrained encoder's accuracy on the same tasks", "wide-only"),
+    figure(floorName(...runs.map((run) => run.headline)), "The encoder's accuracy before any training", "wide-only"),
   ];
   return table(
     headings,

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, Table, as_ids, fold
-from retentia.shared.data.images import rotate
+from retentia.shared.data.images import rotate_all
+from retentia.shared.data.large import joined, rows_of
 from retentia.shared.data.split import Task, TaskSequence, split
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import AppendedTask, DataOptions
@@ -37,7 +38,7 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
         width = max(new.x.shape[1], old.x.shape[1])
         x = np.concatenate([np.pad(rows, ((0, 0), (0, width - rows.shape[1]))) for rows in (old.x, new.x)])
     else:
-        x = np.concatenate([old.x, [rotate(image, wanted.rotation) for image in new.x] if wanted.rotation else new.x])
+        x = joined([old.x, rotate_all(new.x, np.full(len(new.x), wanted.rotation)) if wanted.rotation else new.x])
     is_test = np.arange(len(taken)) >= len(task.train)
     y, ids = np.concatenate([old.y, new.y]), np.concatenate([old.ids, as_ids(new.ids, f"{name}/")])
     data = Dataset(
@@ -66,7 +67,7 @@ def in_terms_of(
     classes, code_of = _merge_names(classes, [arrived.classes[label] for label in labels])
     relabelled = np.full(len(arrived.classes) + 1, UNLABELLED)  # The last entry serves the index UNLABELLED.
     relabelled[labels] = code_of
-    x = arrived.x[taken]
+    x = rows_of(arrived.x, taken)
     if tables:
         x, tables = _place_rows(x.astype(float), arrived.tables[0], tables)
     y, ids = relabelled[arrived.y[taken]], arrived.ids[taken]

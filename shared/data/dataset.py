@@ -32,6 +32,11 @@ class Places:
     datasets: Path | None = None
     """Holds a folder for each dataset's id."""
 
+    @property
+    def runs(self) -> Path | None:
+        """The same for each run's."""
+        return self.datasets and self.datasets.with_name("runs")
+
 
 class Skipped(BaseModel):
     path: str
@@ -89,7 +94,8 @@ class Outline:
 @dataclass(frozen=True)
 class Dataset:
     x: NDArray[np.uint8] | NDArray[np.float64]
-    """RGB images, N × size × size × 3. Or rows: the table's number, then each feature's value or category code."""
+    """RGB images, N × size × size × 3. Or rows: the table's number, then each feature's value or category code.
+    Large images are a `LargeImages`, which stands in for the array."""
     y: Indices
     classes: list[str]
     is_test: NDArray[np.bool_]

@@ -1,4 +1,7 @@
-"""What an encoder must know of its data in order to be built. It holds no sample."""
+"""What an encoder must know in order to be built: of its data, and of the weights that it starts from.
+
+It holds no sample.
+"""
 
 from dataclasses import fields
 from typing import Annotated, Any, Literal
@@ -6,8 +9,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
+from retentia.shared.bases.base import Base
 from retentia.shared.data.dataset import Table
 from retentia.shared.data.encoding import Encoding, fit_encoding
+from retentia.shared.data.large import LARGEST_HELD
 from retentia.shared.data.split import TaskSequence
 
 _ARRAYS = [field.name for field in fields(Encoding) if field.name != "categories"]
@@ -45,10 +50,16 @@ class DataDescription(BaseModel):
     """The columns of each table."""
     encoding: Annotated[Encoding, PlainValidator(_encoding_from), PlainSerializer(_encoding_as_json)] | None = None
     """How the tables' rows become a network's input."""
+    base: Base | None = None
+    """The pretrained weights that the backbone starts from."""
 
     @property
     def modality(self) -> Literal["images", "tables"]:
         return "tables" if self.tables else "images"
+
+    @property
+    def has_large_images(self) -> bool:
+        return (self.image_size or 0) > LARGEST_HELD
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -56,7 +67,7 @@ class DataDescription(BaseModel):
         return (len(self.encoding.slot_table),) if self.encoding else (3, *[self.image_size or 0] * 2)
 
 
-def describe(sequence: TaskSequence) -> DataDescription:
+def describe(sequence: TaskSequence, base: Base | None = None) -> DataDescription:
     data, tasks = sequence.data, sequence.tasks
     # Rows that arrive later leave their table's statistics alone, or the trained encoder's inputs would shift.
     trains, original = [task.train for task in tasks], len(tasks) - sequence.appended
@@ -68,4 +79,5 @@ def describe(sequence: TaskSequence) -> DataDescription:
         image_size=None if data.tables else data.x.shape[1],
         tables=data.tables,
         encoding=fit_encoding(data, groups) if data.tables else None,
+        base=base,
     )

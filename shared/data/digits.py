@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Dataset
+from retentia.shared.data.large import images_of
 from retentia.shared.data.pixels import Pixels
 from retentia.shared.data.sampling import hold_out
 from retentia.shared.spec.data import DataOptions
@@ -22,18 +23,20 @@ def read_digits(options: DataOptions) -> Dataset:
     originals = np.concatenate([np.tile(split, options.tasks) for split in splits])
     domain = np.concatenate([np.repeat(np.arange(options.tasks), len(split)) for split in splits])
     angles = [task * options.rotation for task in range(options.tasks)]
-    x = [
-        _draw(digits.images[i] / 16, angles[task], options.size, rng) for i, task in zip(originals, domain, strict=True)
-    ]
+    looks, size = rng.random((len(originals), 9)), options.side
+    x = images_of(
+        len(looks), size, lambda at: _draw(digits.images[originals[at]] / 16, angles[domain[at]], size, looks[at])
+    )
     is_test = np.arange(len(x)) >= len(splits[0]) * options.tasks
     names = [f"{angle:g}°" for angle in angles]
-    return Dataset(np.stack(x), digits.target[originals].astype(np.int64), DIGITS, is_test, domain, names)
+    return Dataset(x, digits.target[originals].astype(np.int64), DIGITS, is_test, domain, names)
 
 
-def _draw(stroke: NDArray[np.float64], degrees: float, size: int, rng: np.random.Generator) -> Pixels:
+def _draw(stroke: NDArray[np.float64], degrees: float, size: int, look: NDArray[np.float64]) -> Pixels:
+    """`look` has nine numbers from 0 to 1: for the scale, the shift, the ink and the ground."""
+    scale, shift, ink, ground = 0.8 + (1 - 0.8) * look[0], 2 * look[1:3] - 1, 0.35 + 0.65 * look[3:6], 0.35 * look[6:]
     centre = (len(stroke) - 1) / 2
-    matrix = cv2.getRotationMatrix2D((centre, centre), degrees, size / len(stroke) * rng.uniform(0.8, 1))
-    matrix[:, 2] = matrix[:, 2] + (size - 1) / 2 - centre + rng.uniform(-1, 1, 2) * size / 16
+    matrix = cv2.getRotationMatrix2D((centre, centre), degrees, size / len(stroke) * scale)
+    matrix[:, 2] = matrix[:, 2] + (size - 1) / 2 - centre + shift * size / 16
     cover = cv2.warpAffine(stroke, matrix, (size, size))[..., None]
-    ink, ground = rng.uniform(0.35, 1, 3), rng.uniform(0, 0.35, 3)
     return np.rint(255 * (cover * ink + (1 - cover) * ground)).astype(np.uint8)

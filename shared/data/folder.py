@@ -22,7 +22,7 @@ from retentia.shared.data.dataset import (
 from retentia.shared.data.images import Report, decode_files
 from retentia.shared.data.layouts import ImageFile, Layout
 from retentia.shared.data.tree import shown
-from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.data import PLAIN, DataOptions, Fitting
 
 
 def outline_folder(folder: Path, options: DataOptions) -> Outline:
@@ -34,7 +34,16 @@ def outline_folder(folder: Path, options: DataOptions) -> Outline:
 def read_folder(folder: Path, options: DataOptions, cache: Path, report: Report) -> Dataset:
     layout = Layout(folder, options)
     data = read_files(
-        folder, layout.files, layout.tree.skipped, options.size, cache, report, None, options, layout.case_matters
+        folder,
+        layout.files,
+        layout.tree.skipped,
+        options.side,
+        cache,
+        report,
+        None,
+        options.fitting,
+        options.white,
+        layout.case_matters,
     )
     readings = layout.readings + data.readings
     if layout.case_matters:
@@ -59,11 +68,12 @@ def read_files(
     cache: Path,
     report: Report,
     class_order: list[str] | None = None,
-    options: DataOptions = DataOptions(),  # noqa: B008 (it is frozen)
+    how: Fitting = PLAIN,
+    white: float | None = None,
     case_matters: Collection[str] = (),
 ) -> Dataset:
     """Classes are numbered in the order of their names, unless the source has an order of its own."""
-    x, found = decode_files([file.path for file in files], size, cache, report, options.fit == "pad", options.white)
+    x, found = decode_files([file.path for file in files], size, cache, report, how, white)
     if not len(x):
         raise source_error(f"none of the images in {shown(root.name)} can be read. The first is {found.failures[0]}.")
     ids = [shown("/".join(file.path.parts[len(root.parts) :])) for file in files]

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Table, listed, source_error
+from retentia.shared.data.large import rows_of
 from retentia.shared.files import write_whole
 from retentia.shared.runs import PARENT, SAMPLES, checkpoint_files
 
@@ -78,7 +79,7 @@ def _only(data: Dataset, ids: list[str]) -> Dataset:
             f"the run began on other data: {len(gone):,} of its samples are gone, such as {listed(gone)}. Restore them."
         )
     rows = np.array([row_of[name] for name in ids])
-    x, tables = data.x[rows], data.tables
+    x, tables = rows_of(data.x, rows), data.tables
     y, classes = _renumbered(data.y[rows], data.classes)
     domain, domains = (None, []) if data.domain is None else _renumbered(data.domain[rows], data.domains)
     tables = [_with_categories_in_use(table, number, x) for number, table in enumerate(tables)]

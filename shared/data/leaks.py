@@ -31,10 +31,10 @@ def _copies(data: Dataset, train: Indices, test: Indices) -> list[str]:
         sample = data.x[train[:_ROWS_LOOKED_AT]]
         if max(len(np.unique(column)) for column in sample.T) < max(_FEWEST_ROWS, len(sample) / 5):
             return []
-    x = np.asarray(data.x)
-    held_out = {hash(x[index].tobytes()) for index in test.tolist()}
-    shared = held_out.intersection(hash(x[index].tobytes()) for index in train.tolist())
-    return [data.ids[index] for index in test.tolist() if hash(x[index].tobytes()) in shared] if shared else []
+    x = np.asarray(data.x) if isinstance(data.x, np.memmap) else data.x  # Which is slow to index.
+    held_out = [hash(x[index].tobytes()) for index in test.tolist()]
+    shared = set(held_out).intersection(hash(x[index].tobytes()) for index in train.tolist())
+    return [data.ids[index] for index, content in zip(test.tolist(), held_out, strict=True) if content in shared]
 
 
 def _features_that_tell(data: Dataset, train: Indices) -> list[str]:

@@ -13,8 +13,10 @@ import numpy as np
 from retentia.shared.data.arrays import as_pixels, number_labels, one_per_sample
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, ids_by_split, source_error, suffix_of
 from retentia.shared.data.images import crop_warnings, cropped_share, fit_all
+from retentia.shared.data.large import joined
 from retentia.shared.data.limits import MAX_ARRAY_BYTES
 from retentia.shared.data.tree import entries
+from retentia.shared.spec.data import PLAIN, Fitting
 
 ARRAY_SUFFIXES = {".npz", ".npy"}
 _IMAGE_WORDS = ("x", "images", "data")
@@ -29,17 +31,17 @@ def outline_npz(path: Path) -> Outline:
     return Outline(len(classes), classes)
 
 
-def read_npz(path: Path, size: int, pad: bool = False) -> Dataset:
+def read_npz(path: Path, size: int, how: Fitting = PLAIN) -> Dataset:
     with _opened(path) as archive:
         y, classes = archive.labels()
         parts, shares = [], []
         for images in (as_pixels(archive.arrays[key], key) for key, _ in archive.pairs):
-            parts.append(fit_all(images, size, pad))
+            parts.append(fit_all(images, size, *how))
             shares += [cropped_share(images[0])] * len(images)
-    x = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    x = joined(parts)
     names = ids_by_split(len(parts[0]), len(y) - len(parts[0]))
     return Dataset(
-        x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]), names=names, readings=crop_warnings(shares, pad)
+        x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]), names=names, readings=crop_warnings(shares, how.pad)
     )
 
 

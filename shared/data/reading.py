@@ -88,9 +88,7 @@ def read_path(options: DataOptions, places: Places, report: Report) -> Dataset:
         if kind == "folder":
             return read_folder(path, options, cache, report)
         return (
-            read_npz(_arrays_in(path), options.size, options.fit == "pad")
-            if kind == "npz"
-            else _read_tables(path, options)
+            read_npz(_arrays_in(path), options.side, options.fitting) if kind == "npz" else _read_tables(path, options)
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, fold, listed, place_of, source_error
 from retentia.shared.data.encoding import cell_text
-from retentia.shared.data.images import rotate
+from retentia.shared.data.images import rotate_all
 from retentia.shared.data.leaks import leak_warnings
 from retentia.shared.data.sampling import at_most, deal, hold_out, some_of_each
 from retentia.shared.errors import InputError, suggest
@@ -57,8 +57,8 @@ class TaskSequence:
             width = 1 + len(tables[int(self.data.x[task.train[0], 0])].features) if tables else None
             for indices in (task.train, task.test):
                 digest.update(b"%d:" % len(indices) + self.data.y[indices].tobytes())
-                for start in range(0, len(indices), 1024):
-                    digest.update(self.data.x[indices[start : start + 1024], :width].tobytes())
+                for start in range(0, len(indices), 64):
+                    digest.update(self.data.x[indices[start : start + 64], :width].tobytes())
         return digest.hexdigest()[:16]
 
 
@@ -109,8 +109,7 @@ def split(data: Dataset, options: DataOptions) -> TaskSequence:
     task_of, names = _assign(data, options, scenario, order)
     task_of = np.where(np.isin(data.y, [*order, UNLABELLED]), task_of, -1)
     if scenario == "rotation":
-        turned = [rotate(image, task * options.rotation) for image, task in zip(data.x, task_of, strict=True)]
-        data = replace(data, x=np.stack(turned))
+        data = replace(data, x=rotate_all(data.x, task_of * options.rotation))
     tasks = [_task(data, options, number, name, task_of == number, order) for number, name in enumerate(names)]
     warnings = _warnings(data, tasks, scenario)
     return TaskSequence(_with_few_labels(data, tasks, options) if options.labelled else data, tasks, warnings)

@@ -1,6 +1,6 @@
 """Options that say which data to read and how to cut it into tasks."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -27,7 +27,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 Source = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")]
-MAX_TASKS = 100
+MAX_TASKS, MAX_SIZE, USUAL_SIZE = 100, 512, 224
 READING = (
     "label",
     "columns",
@@ -43,6 +43,16 @@ READING = (
     "sheet",
 )
 """The options that say how files are read, and not how they are cut into tasks."""
+
+
+class Fitting(NamedTuple):
+    """How an image is brought to a square of the wanted size."""
+
+    pad: bool = False
+    cubic: bool = False
+
+
+PLAIN = Fitting()
 
 
 class AppendedTask(Options):
@@ -91,8 +101,10 @@ class DataOptions(Options):
     """Above 0, this share of the training samples is held out and scored in place of the test set. Tune with it."""
     seed: Seed = 0
     """Seeds the splits and the subsampling, so that runs with different seeds see the same data."""
-    size: int = Field(32, ge=8, le=512)
-    """Images are scaled to this many pixels a side."""
+    size: int | None = Field(32, ge=8, le=MAX_SIZE)
+    """Images are scaled to this many pixels a side. Empty takes the size that a pretrained backbone was made for."""
+    enlarge: Literal["linear", "cubic"] = "linear"
+    """How smaller images are scaled up. Most pretrained backbones have learned from cubic."""
     fit: Literal["crop", "pad"] = "crop"
     """Images that are not square: takes the central square, or keeps all of each between black bars."""
     white: float | None = Field(None, gt=0)
@@ -134,6 +146,15 @@ class DataOptions(Options):
         if amount and amount > 1 and amount % 1:
             raise ValueError("give a whole number, or a share below 1")
         return amount
+
+    @property
+    def side(self) -> int:
+        """`size`. A run's has been settled; where data is only looked at, an empty one is the usual one."""
+        return self.size or USUAL_SIZE
+
+    @property
+    def fitting(self) -> Fitting:
+        return Fitting(pad=self.fit == "pad", cubic=self.enlarge == "cubic")
 
     @property
     def sources(self) -> list[str]:

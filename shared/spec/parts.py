@@ -109,14 +109,18 @@ class Parts:
         return {part.name: part for part in self if part.kind == kind}
 
     def find(self, kind: Kind, name: str) -> PartInfo | None:
-        """A backbone that stands for a whole library is found by any LIBRARY/NAME."""
-        in_library = re.fullmatch(r"([^/]+)/\w[\w.-]*", name)
-        part = self._parts.get(f"{kind}:{in_library[1] if in_library else name}")
-        return part if part and bool(in_library) == ("examples" in part.facts) else None
+        """A backbone that stands for a whole library is found by any LIBRARY/NAME, and that of files by any path."""
+        library, _, rest = name.partition("/")
+        part = self._parts.get(f"{kind}:{library}")
+        if part and "examples" in part.facts and "reads_paths" not in part.facts:
+            return part if re.fullmatch("/".join([r"\w[\w.-]*"] * part.facts["examples"][0].count("/")), rest) else None
+        if kind == "backbone" and (rest or name.lower().endswith(".safetensors")):
+            return next((part for part in self.of(kind).values() if "reads_paths" in part.facts), None)
+        return part if part and name == library and "examples" not in part.facts else None
 
     def choices(self, kind: Kind) -> list[str]:
         chosen = (part for part in self.of(kind).values() if "only_beside" not in part.facts)
-        return [f"{part.name}/NAME" if "examples" in part.facts else part.name for part in chosen]
+        return [part.facts.get("form") or part.name + "/NAME" * ("examples" in part.facts) for part in chosen]
 
     def choose(self, kind: Kind, name: Any) -> PartInfo:
         """The part of that name, or an error that lists those that there are."""

@@ -132,9 +132,53 @@ TABLES = Preset(
     {"edsr": {"method.selector": "entropy"}},
 )
 
+PRETRAINED = Preset(
+    "Pretrained",
+    "For your own images: a frozen DINOv2 with a ridge head, which cannot forget. Downloads 88 MB; trains nothing.",
+    {
+        "data.source": "cifar10",
+        "data.per_class": 100,
+        "data.test_per_class": 50,
+        "data.size": None,
+        "data.enlarge": "cubic",
+        "method.name": "frozen",
+        "objective.name": "simclr",
+        "model.backbone": "hf/facebook/dinov2-small",
+        "model.tuning": "frozen",
+        "model.frozen_statistics": True,
+        "model.embedding": 128,
+        # These wait for another model.tuning.
+        "train.optimizer": "adamw",
+        "train.epochs": 3,
+        "train.batch_size": 32,
+        "train.learning_rate": 0.001,
+        "train.backbone_learning_rate": 0.0001,
+        "train.warmup": 0.1,
+        "train.schedule": "cosine",
+        "train.weight_decay": 0.01,
+        "augment.crop": 0.5,
+        "augment.replay_crop": 0.5,
+        "method.memory": 200,
+        "method.replay_batch": 16,
+        "evaluation.protocol": "ridge",
+        "evaluation.neighbours": 20,
+        "evaluation.previews": 0,
+    },
+    {"edsr": {"method.selector": "entropy"}},
+)
+
+ADAPT = Preset(
+    "Adapt",
+    "The same encoder, adapted to your images by EDSR through LoRA. Training needs no labels, and is best on a GPU.",
+    PRETRAINED.values | {"method.name": "edsr", "model.tuning": "lora"},
+    PRETRAINED.tuning,
+)
+
 PRESETS = {
     "demo": DEMO,
     "laptop": LAPTOP,
+    "pretrained": PRETRAINED,
+    "adapt": ADAPT,
     "tables": TABLES,
     "paper-cifar10": _paper("CIFAR-10", "cifar10", 5, 32, 200, 256, 100, 200),
     "paper-cifar100": _paper("CIFAR-100", "cifar100", 20, 32, 200, 640, 10, 20, **_CIFAR100_TUNING),

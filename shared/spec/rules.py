@@ -23,6 +23,8 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
             f"{method} links the layers of its networks, which a pretrained or outside backbone does not expose. "
             f"Use {', '.join(name for name, part in parts.of('backbone').items() if 'is_chain' in part.facts)}.",
         )
+    if spec.data.size is None and not is_pretrained(spec, parts) and modality_of(spec, parts) == "images":
+        raise InputError("data.size", f"{spec.model.backbone} has no size of its own. Give one, such as 32.")
     tasks, memory = spec.data.tasks + len(spec.data.append), getattr(spec.method, "memory", 0)
     if "needs_slot_per_task" in needs and memory < tasks:
         raise InputError("method.memory", f"{memory} leaves no slot for each of {tasks} tasks. Use {tasks} or more.")
@@ -58,6 +60,10 @@ def check_fits_data(spec: Spec, tables: int, classes: int, parts: Parts = KNOWN)
 def modality_of(spec: Spec, parts: Parts = KNOWN) -> str | None:
     """Whether the run learns "images" or "tables". None if its backbone is unknown here."""
     return parts.fact("backbone", spec.model.backbone, "modality")
+
+
+def is_pretrained(spec: Spec, parts: Parts = KNOWN) -> bool:
+    return bool(parts.fact("backbone", spec.model.backbone, "is_pretrained"))
 
 
 def backbones_for(modality: str, parts: Parts = KNOWN) -> list[str]:

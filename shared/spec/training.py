@@ -8,9 +8,18 @@ from retentia.shared.spec.base import Options, names_a
 
 
 class ModelOptions(Options):
-    backbone: str = Field("resnet18", max_length=200, json_schema_extra=names_a("backbone"))
-    """small-cnn or resnet18 for images, mlp for tables, timm/NAME or torchvision/NAME to start from pretrained
-    weights, or a plug-in's."""
+    backbone: str = Field("resnet18", max_length=1000, pattern=r"^[^\x00]+$", json_schema_extra=names_a("backbone"))
+    """small-cnn or resnet18 for images, mlp for tables, or a plug-in's. Pretrained: hf/OWNER/NAME, timm/NAME,
+    torchvision/NAME, run/ID for an earlier run's encoder, or a path such as ./weights."""
+    tuning: Literal["full", "last", "lora", "frozen"] = "full"
+    """What is trained of the backbone: all of it, its last blocks, low-rank adapters beside its layers, or nothing.
+    With frozen no method has anything to do, and only the scores' heads learn."""
+    blocks: int = Field(2, ge=1, le=100)
+    """How many blocks last trains."""
+    rank: int = Field(8, ge=1, le=256)
+    """The rank of lora's adapters."""
+    frozen_statistics: bool = False
+    """Keeps the statistics of the backbone's BatchNorm layers as they are. Those before the last blocks always stay."""
     width: int = Field(24, ge=1, le=4096)
     """The channels of small-cnn's first layer, or the units of each layer of mlp."""
     depth: int = Field(4, ge=1, le=32)
@@ -32,6 +41,10 @@ class TrainOptions(Options):
     """Starts afresh with each task."""
     learning_rate: float = Field(0.03, gt=0, le=1e30)
     """The rate at the start of each task."""
+    backbone_learning_rate: float | None = Field(None, gt=0, le=1e30)
+    """The same for the backbone, where it should move less than the heads. Empty means the same rate."""
+    warmup: float = Field(0, ge=0, le=1)
+    """The share of each task's steps over which the rates rise from zero."""
     schedule: Literal["constant", "cosine"] = "constant"
     """Whether the rate stays, or falls to zero over each task."""
     momentum: float = Field(0.9, ge=0, lt=1)
@@ -72,8 +85,8 @@ class AugmentOptions(Options):
 
 class EvaluationOptions(Options):
     protocol: str = Field("within-task", json_schema_extra=names_a("score"))
-    """The headline score: kNN among a task's own samples, as in the papers; kNN among all tasks seen; or a linear
-    probe over all classes seen. Both kNN scores are recorded wherever they are defined."""
+    """The headline score: kNN among a task's own samples, as in the papers; kNN among all tasks seen; or a head over
+    all classes seen: a linear probe, class means or ridge. Both kNN scores are recorded wherever they are defined."""
     neighbours: int = Field(200, ge=1, le=10_000)
     """How many training samples vote on a test sample's class."""
     previews: int = Field(3, ge=0, le=20)

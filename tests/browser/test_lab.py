@@ -1,5 +1,6 @@
 """Comparing, steering, looking inside, and bringing data, in Chromium."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -213,8 +214,8 @@ def test_every_analysis_opens_while_the_only_slot_trains(page, deployment):
 
 
 def test_from_an_uploaded_table_and_a_flat_zip_to_a_verdict(page, deployment, tmp_path):
-    def train(verdict):
-        page.get_by_role("link", name="Train on this").click()
+    def train(verdict, link="Train on this"):
+        page.get_by_role("link", name=link).click()
         page.get_by_role("checkbox", name="Finetune").uncheck()
         page.locator("[name=seeds]").fill("0")
         page.get_by_text("All options").click()
@@ -248,7 +249,7 @@ def test_from_an_uploaded_table_and_a_flat_zip_to_a_verdict(page, deployment, tm
     page.get_by_label("File to upload").set_input_files(archive)
     expect(page.locator("#classes")).to_contain_text("No labels")
     expect(page.locator("#tasks img")).to_have_count(50)
-    assert train("Retrieval")["result"]["acc"] is None
+    assert train("Retrieval", "Train from scratch")["result"]["acc"] is None
 
 
 def test_a_dataset_offers_its_other_reading_remembers_it_and_can_grow(page, deployment, tmp_path):
@@ -273,7 +274,8 @@ def test_a_dataset_offers_its_other_reading_remembers_it_and_can_grow(page, depl
     page.get_by_label("File to upload").set_input_files(archive)
     expect(page.get_by_text("had been added before")).to_be_visible()
     expect(page.locator("#classes")).to_contain_text("cat/black 8")
-    page.get_by_role("link", name="Train on this").click()
+    expect(page.get_by_role("link", name="Train on this")).to_have_attribute("href", re.compile("preset=pretrained"))
+    page.get_by_role("link", name="Train from scratch").click()
     with page.expect_response(lambda reply: reply.request.method == "POST" and reply.url.endswith("/plan")) as planned:
         page.get_by_role("checkbox", name="Finetune").uncheck()
     sent = planned.value.request.post_data_json["set"]

@@ -6,12 +6,13 @@ from typing import Any
 
 import duckdb
 import numpy as np
-import safetensors.torch
 import torch
 
 from retentia.shared.data.dataset import UNLABELLED
 from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
+from retentia.worker.engine.networks.saving import save_encoder
+from retentia.worker.engine.networks.tuning import standalone
 
 
 class Export(Analysis, name="export", title="Take away"):
@@ -22,10 +23,9 @@ class Export(Analysis, name="export", title="Take away"):
             history.report("Embedding every sample")
             _write_embeddings(history, out / "embeddings.parquet")
         history.report("Exporting the encoder")
-        encoder, spec = history.method.encoder.cpu(), history.spec
-        weights = {name: tensor.contiguous() for name, tensor in encoder.state_dict().items()}
-        safetensors.torch.save_file(weights, out / "encoder.safetensors", {"spec": spec.model_dump_json()})
-        program, inputs = history.samples.modality.export(encoder.backbone)
+        encoder = history.method.encoder.cpu()
+        save_encoder(encoder, history.spec, history.samples.description, out / "encoder.safetensors")
+        program, inputs = history.samples.modality.export(standalone(encoder.backbone))
         torch.export.save(program, out / "encoder.pt2")
         (out / "inputs.json").write_text(json.dumps(inputs, indent=1), encoding="utf-8")
         names = ("encoder.pt2", "inputs.json", "encoder.safetensors", "embeddings.parquet")

@@ -14,6 +14,7 @@ from retentia.shared.errors import RetentiaError
 from retentia.shared.runs import boundary_files
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.plugins.parts import check_same_code
+from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.run import Run
@@ -37,13 +38,14 @@ class History:
         report("Reading the data")
         sequence = read_run(record.spec, run_folder, places, report)[0]
         check_same_data(record, sequence, "the run")
+        base = fetch_base(record.spec, run_folder, places, report, record.base)
         self._run = run = Run(
-            record.spec, sequence, pick_device("cpu" if record.spec.train.device == "cpu" else "auto")
+            record.spec, sequence, pick_device("cpu" if record.spec.train.device == "cpu" else "auto"), base
         )
         self.spec, self.samples, self.method, self.data = record.spec, run.samples, run.method, sequence.data
         self._stages = [0, *(stage for stage in self._on_disk if 0 < stage <= final)]
         self.learned = [0, *(run.stages[stage - 1].learned for stage in self._stages[1:])]
-        self.names = ["Untrained", *(f"After task {count}" for count in self.learned[1:])]
+        self.names = ["Pretrained" if base else "Untrained", *(f"After task {count}" for count in self.learned[1:])]
         self.last = len(self.names) - 1
         self.method.samples.show(self.samples.whole)
 

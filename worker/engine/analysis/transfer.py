@@ -46,7 +46,7 @@ class Transfer(Analysis, name="transfer", title="Unseen data"):
 
 
 def _read(history: History, source: str, per_class: int) -> RunSamples:
-    size = history.spec.data.size
+    size = history.spec.data.side
     wanted = DataOptions(
         source=source,
         scenario="class",

@@ -6,13 +6,15 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
 
+from retentia.shared.data.large import LARGEST_HELD
 from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.colour import grey, jitter
 from retentia.worker.engine.augment.geometry import blur, crop, draw_boxes
 from retentia.worker.engine.augment.host import on_device
 
-_LARGEST_UNBLURRED = 32
+_LARGEST_UNBLURRED, _RAW_SIDE = 32, 16
 
 
 class ImageViews:
@@ -23,6 +25,8 @@ class ImageViews:
         return samples.permute(0, 3, 1, 2).float().div_(255)
 
     def raw(self, samples: Tensor) -> Tensor:
+        if samples.shape[1] > LARGEST_HELD:  # No more than a sample's features, as they are all held.
+            return adaptive_avg_pool2d(self.clean(samples), _RAW_SIDE).flatten(1)
         return samples.flatten(1).float()
 
     def training(self, samples: Tensor, count: int, rng: Generator) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """The tasks' samples as features, which is all that a score gets to see."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -40,13 +41,24 @@ class Embeddings:
         self.classes = len(samples.description.classes)
         self.seen = [task for task, (train, _) in enumerate(splits[:learned]) if len(train)]
         """The tasks learned so far that have labels."""
-        self._labelled = cache(self._read) if encode else self._read
+        self._labelled = cache(self._read) if encode or samples.description.has_large_images else self._read
         self._own_neighbours: dict[int, knn.Neighbours] = {}
         self._pairs: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def at(self, learned: int) -> "Embeddings":
+        """The same features, which are not computed again, once so many tasks have been learned."""
+        later = copy.copy(self)
+        later.seen = [task for task, (train, _) in enumerate(self._splits[:learned]) if len(train)]
+        return later
 
     def train(self, task: int) -> Labelled:
         """The task's labelled training samples, unaugmented."""
         return self._labelled(task, False)
+
+    def train_of_seen(self) -> tuple[np.ndarray, Indices]:
+        """The features and labels of `train` for all tasks so far, on the host."""
+        features, labels = (torch.cat(part).cpu().numpy() for part in zip(*map(self.train, self.seen), strict=True))
+        return features, labels
 
     def test(self, task: int) -> Labelled:
         """The task's test samples, unaugmented."""

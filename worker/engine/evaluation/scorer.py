@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import UNLABELLED
+from retentia.shared.data.images import Report
 from retentia.shared.errors import RetentiaError
 from retentia.shared.files import write_whole
 from retentia.shared.metrics import Floors, Row
@@ -18,8 +19,10 @@ from retentia.shared.result import Health
 from retentia.shared.spec.parts import BUILT_IN
 from retentia.worker.engine.evaluation.base import Score
 from retentia.worker.engine.evaluation.embeddings import Embeddings, Encode, Split
+from retentia.worker.engine.evaluation.feature_cache import FeatureCache
 from retentia.worker.engine.evaluation.health import measure_health
 from retentia.worker.engine.evaluation.label_free import RETRIEVAL, Landmarks, landmarks_of, movement
+from retentia.worker.engine.hardware.device import pick_precision
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
@@ -33,11 +36,19 @@ Rows = dict[str, Row]
 @torch.no_grad()
 def scored_features(method: Method, x: Tensor, task: int) -> Tensor:
     """Unit vectors, for a network's input from that task."""
-    with evaluating(method):
+    with (
+        evaluating(method),
+        torch.autocast(x.device.type, torch.bfloat16, enabled=_scores_in_bfloat16(method, x.device)),
+    ):
         features = method.features(x, task)
     if not features.isfinite().all():
         raise RetentiaError(f"The features of task {task + 1} became NaN or infinite. Lower train.learning_rate.")
     return normalize(features.float())
+
+
+def _scores_in_bfloat16(method: Method, device: torch.device) -> bool:
+    """A pretrained network is large, and its features are much the same in half the time."""
+    return bool(method.encoder.backbone.base) and pick_precision(method.spec.train.precision, device) == "bfloat16"
 
 
 class Scorer:
@@ -48,6 +59,9 @@ class Scorer:
         self._splits = [(task.train[samples.labels(task.train) != UNLABELLED], task.test) for task in samples.tasks]
         self._encode = partial(scored_features, method)
         self._landmarks: Landmarks = {}
+        self._is_frozen = spec.model.tuning == "frozen"
+        self._encode_untouched: Encode = self._encode
+        self._untouched: Embeddings | None = None
         can_pool = len(data.tables) < 2 and not method.needs_task_identity
         kinds = {name: part_class("score", name) for name in [*BUILT_IN.of("score"), chosen]}
         self._scores: dict[str, Score] = {
@@ -57,9 +71,21 @@ class Scorer:
         }
         self.measures = list(self._scores)
 
+    def keep_features_in(self, cache: Path, report: Report) -> None:
+        """Those of a pretrained encoder, for as long as it is untouched."""
+        if base := self._method.encoder.backbone.base:
+            total = sum(len(train) + len(test) for train, test in self._splits)
+
+            def tell(done: int) -> None:
+                if done < total:
+                    report(f"Embedding images: {done:,} of {total:,}")
+
+            encoder = f"{base.hash} {_scores_in_bfloat16(self._method, self._samples.device)}"
+            self._encode_untouched = FeatureCache(cache, encoder, self._encode, tell)
+
     def rows(self, learned: int) -> Rows:
         """Every task's scores, or the first `learned` tasks' for scores that pool them."""
-        embedded = self._embedded(self._splits, learned, self._encode)
+        embedded = self._all(learned)
         rows = self._rows(embedded, self._scores) | self._movement(embedded)
         self.mark(embedded)
         return rows
@@ -76,16 +102,15 @@ class Scorer:
     def mark(self, embedded: Embeddings | None = None) -> None:
         """Takes the encoder as it is now for the one that the next drift is measured from."""
         if RETRIEVAL in self._scores:
-            self._landmarks = landmarks_of(embedded or self._embedded(self._splits, 0, self._encode))
+            self._landmarks = landmarks_of(embedded or self._all(0))
 
     def floors(self, raw_cache: Path | None = None) -> dict[str, Floors]:
         """Call before training. Floors of the scores that pool tasks are those of the last row, with all pooled.
 
         kNN on the raw inputs is slow and is the same for every run on this data, so it is kept in `raw_cache`.
         """
-        embedded, raw_inputs = (
-            self._embedded(self._splits, len(self._splits), encode) for encode in (self._encode, None)
-        )
+        embedded = self._all(tasks := len(self._splits), is_untouched=True)
+        raw_inputs = self._embedded(self._splits, tasks, None)
         untrained = self._rows(embedded, self._scores)
         self.mark(embedded)
         on_raw = {name: score for name, score in self._scores.items() if not score.raw_floor}
@@ -108,8 +133,15 @@ class Scorer:
     def health(self, task: int, rng: Generator) -> Health:
         samples = self._samples
         chosen = rng.permutation(samples.tasks[task].train)[:_HEALTH_SAMPLES]
-        features = samples.map(lambda chunk: self._encode(samples.views.clean(chunk), task), chosen)
-        return measure_health(features, self._method.embed(chosen, samples))
+        encode = self._encode_untouched if self._is_frozen else self._encode
+        features = samples.map(lambda chunk: encode(samples.views.clean(chunk), task), chosen)
+        return measure_health(features, features if self._is_frozen else self._method.embed(chosen, samples))
+
+    def _all(self, learned: int, is_untouched: bool = False) -> Embeddings:
+        if self._is_frozen:
+            self._untouched = self._untouched or self._embedded(self._splits, 0, self._encode_untouched)
+            return self._untouched.at(learned)
+        return self._embedded(self._splits, learned, self._encode_untouched if is_untouched else self._encode)
 
     def _embedded(self, splits: list[Split], learned: int, encode: Encode | None) -> Embeddings:
         return Embeddings(self._samples, splits, learned, self._k, encode)

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
+from pydantic import Field
 
+from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
+from retentia.shared.heads import fit_prototypes, fit_ridge
+from retentia.shared.spec import base
 from retentia.worker.engine.evaluation.base import Score
-from retentia.worker.engine.evaluation.classic import fit_probe, roc_auc
+from retentia.worker.engine.evaluation.classic import Predict, fit_probe, roc_auc
 from retentia.worker.engine.evaluation.embeddings import Embeddings
 
 
@@ -34,21 +39,52 @@ class AllSeen(WithinTask, name="all-seen", title="All-seen kNN"):
     pools_tasks = True
 
 
-class Linear(Score, name="linear", title="Linear probe"):
-    """a linear probe over all classes so far"""
+class _Head(Score):
+    """A classifier over all classes so far, fitted from the features of their training samples."""
 
     pools_tasks = True
     raw_floor = "all-seen"
 
+    def fit(self, features: np.ndarray, labels: Indices) -> Predict:
+        raise NotImplementedError
+
     def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
-        features, labels = (
-            torch.cat(part).cpu().numpy() for part in zip(*map(embedded.train, embedded.seen), strict=True)
-        )
-        probe = fit_probe(features, labels)
-        return (embedded.accuracy(task, probe(embedded.test(task).features.cpu().numpy())) for task in tasks)
+        predict = self.fit(*embedded.train_of_seen())
+        return (embedded.accuracy(task, predict(embedded.test(task).features.cpu().numpy())) for task in tasks)
 
     def chance(self, embedded: Embeddings, task: int) -> float:
         return embedded.majority(task, embedded.seen)
+
+
+class Linear(_Head, name="linear", title="Linear probe"):
+    """a linear probe over all classes so far"""
+
+    def fit(self, features: np.ndarray, labels: Indices) -> Predict:
+        return fit_probe(features, labels)
+
+
+class _FromStoredFeatures(_Head):
+    @classmethod
+    def is_always_recorded(cls, data: DataDescription) -> bool:
+        return data.base is not None
+
+
+class Prototypes(_FromStoredFeatures, name="prototypes", title="Class means"):
+    """the nearest class mean among all classes so far"""
+
+    def fit(self, features: np.ndarray, labels: Indices) -> Predict:
+        return fit_prototypes(features, labels).predict
+
+
+class Ridge(_FromStoredFeatures, name="ridge"):
+    """a ridge head over all classes so far"""
+
+    class Options(base.Options):
+        widen: int | None = Field(None, ge=1, le=16_384)
+        """First projects the features to so many, at random and through a ReLU, as RanPAC does. Empty does not."""
+
+    def fit(self, features: np.ndarray, labels: Indices) -> Predict:
+        return fit_ridge(features, labels, self.options.widen)[0].predict
 
 
 class RocAuc(Score, name="roc-auc", title="ROC-AUC"):

@@ -24,6 +24,7 @@ from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.learning.schedule import Draw, Stage
 from retentia.worker.engine.methods.base import Losses, Method, Step
+from retentia.worker.engine.methods.references import Untouched
 from retentia.worker.engine.networks.encoder import plain_pass
 from retentia.worker.engine.plugins.parts import part_class
 
@@ -35,7 +36,8 @@ class Learner:
         self.spec, self.description, self.device = spec, description, device
         self.precision = pick_precision(spec.train.precision, device)
         seed_torch(stream(spec.seed, Purpose.WEIGHTS))
-        self.method: Method = part_class("method", spec.method.name)(spec, Samples(description, spec, device))
+        kind = Untouched if spec.model.tuning == "frozen" else part_class("method", spec.method.name)
+        self.method: Method = kind(spec, Samples(description, spec, device))
         self._place_method()
         self.plans = self.method.plan_stages(len(description.tasks))
         self.begun = 0
@@ -90,18 +92,19 @@ class Learner:
         return quality
 
     def load(self, state: Mapping[str, Tensor], stored: list[SampleSet], strict: bool = True) -> None:
-        """Takes the method's `state_dict` and the memory's samples. The state's stages must have been begun.
+        """Takes the method's `saved_state` and the memory's samples. The state's stages must have been begun.
 
         `stored` may hold more samples than the memory's. Unless `strict`, what the state lacks stays as it is.
         """
         own = self.method.state_dict()
+        of_base = own.keys() - self.method.saved_state().keys()
         for key, tensor in state.items():  # A buffer may have grown since it was registered, or have been None.
             path, _, name = key.rpartition(".")
             owner = _submodule(self.method, path)
             if owner and name in owner._buffers and (key not in own or own[key].shape != tensor.shape):
                 setattr(owner, name, torch.empty_like(tensor, device=self.device))
         try:
-            self.method.load_state_dict(state, strict)
+            self.method.load_state_dict({key: own[key] for key in of_base} | dict(state), strict)
         except RuntimeError as error:
             raise RetentiaError(
                 f"The saved state does not fit {self.spec.method.name}, which must add its modules in __init__ or "
@@ -152,12 +155,14 @@ def learn(
     learner.show(task)
     if midway is None:
         learner.begin(stage)
+    if not stage.steps:
+        return learner.end(stage)
     options, first = learner.spec.train, midway.steps if midway else 0
-    optimizer = build_optimizer(learner.method.trainable(), options)
+    optimizer = build_optimizer(learner.method.trainable(), options, learner.method.encoder.backbone.parameters())
     if midway:
         load_optimizer(optimizer, midway.optimizer)
     for number, draw in enumerate(stage.draws(first), first):
-        set_learning_rate(optimizer, options, number / stage.steps)
+        set_learning_rate(optimizer, options, number / stage.steps, 1 / stage.steps)
         losses = learner.step(draw, optimizer, position=(stage.index, number))
         if on_step:
             on_step(draw, losses, optimizer)

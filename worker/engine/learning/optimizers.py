@@ -1,6 +1,7 @@
 """The optimiser and its learning rate."""
 
 import math
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
@@ -12,19 +13,28 @@ OptimizerState = dict[str, Tensor]
 """By PARAMETER/SLOT, where a parameter goes by its number."""
 
 
-def build_optimizer(parameters: list[nn.Parameter], options: TrainOptions) -> Optimizer:
+def build_optimizer(
+    parameters: list[nn.Parameter], options: TrainOptions, backbone: Iterable[nn.Parameter] = ()
+) -> Optimizer:
+    """Those of the parameters that are the `backbone`'s may have a rate of their own."""
     rate, decay = options.learning_rate, options.weight_decay
+    apart = set(backbone) if options.backbone_learning_rate else set()
+    groups = [{"params": [one for one in parameters if one not in apart]}]
+    groups += [{"params": [one for one in parameters if one in apart]}] if apart else []
     if options.optimizer == "sgd":
         # Fused SGD cannot start a momentum buffer for a parameter whose first gradient comes late.
-        return torch.optim.SGD(parameters, rate, options.momentum, weight_decay=decay, foreach=True)
+        return torch.optim.SGD(groups, rate, options.momentum, weight_decay=decay, foreach=True)
     kind = torch.optim.AdamW if options.optimizer == "adamw" else torch.optim.Adam
-    return kind(parameters, rate, weight_decay=decay, fused=True)
+    return kind(groups, rate, weight_decay=decay, fused=True)
 
 
-def set_learning_rate(optimizer: Optimizer, options: TrainOptions, share_done: float) -> None:
+def set_learning_rate(optimizer: Optimizer, options: TrainOptions, share_done: float, share_of_step: float = 0) -> None:
     factor = (1 + math.cos(math.pi * share_done)) / 2 if options.schedule == "cosine" else 1
-    for group in optimizer.param_groups:
-        group["lr"] = options.learning_rate * factor
+    if options.warmup:
+        factor *= min(1, (share_done + share_of_step) / options.warmup)
+    rates = options.learning_rate, options.backbone_learning_rate or options.learning_rate
+    for group, rate in zip(optimizer.param_groups, rates, strict=False):
+        group["lr"] = rate * factor
 
 
 def optimizer_state(optimizer: Optimizer) -> OptimizerState:

@@ -120,7 +120,11 @@ class Samples:
     def _resident(self) -> Tensor | None:
         """On a CPU the arrays already are where they are needed, and may be memory-mapped."""
         size = sum(len(x) * x[0].nbytes for x in self._prepared)
-        if self.device.type != "cuda" or size > torch.cuda.mem_get_info(self.device)[0] / 4:
+        if (
+            self.device.type != "cuda"
+            or self.description.has_large_images
+            or size > torch.cuda.mem_get_info(self.device)[0] / 4
+        ):
             return None
         return torch.cat([torch.tensor(x[:], device=self.device) for x in self._prepared])
 

@@ -20,6 +20,7 @@ from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.learning.schedule import Draw, Stage, StagePlan
 from retentia.worker.engine.methods.vectors import flatten
 from retentia.worker.engine.networks import new_backbone
+from retentia.worker.engine.networks.backbone import fixed_weights
 from retentia.worker.engine.networks.encoder import Encoder, Output, Pass, evaluating, plain_pass
 from retentia.worker.engine.objectives.base import Objective
 from retentia.worker.engine.plugins.parts import Part, part_class
@@ -197,6 +198,11 @@ class Method(nn.Module, Part):
     def trainable(self) -> list[nn.Parameter]:
         """The parameters that the optimiser moves."""
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+    def saved_state(self) -> dict[str, Tensor]:
+        """Its `state_dict`, less the weights that are a pretrained base's own."""
+        fixed = fixed_weights(self)
+        return {key: value for key, value in self.state_dict(keep_vars=True).items() if id(value) not in fixed}
 
     def objective_gradient(self, batch: Input) -> Tensor:
         """The objective's gradient on a batch, as one vector over `trainable()`. It leaves `.grad` alone."""

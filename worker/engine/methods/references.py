@@ -1,5 +1,8 @@
 """The references that a continual method is measured against."""
 
+from typing import Any
+
+from retentia.shared.spec.groups import MethodOptions
 from retentia.worker.engine.learning.schedule import StagePlan
 from retentia.worker.engine.methods.base import Method
 
@@ -19,3 +22,14 @@ class Frozen(Method, name="frozen", colour="#56b4e9"):
 
     def plan_stages(self, tasks: int) -> list[StagePlan]:
         return [StagePlan([] if task else [0], learned=task + 1) for task in range(tasks)]
+
+
+class Untouched(Method):
+    """Stands in for any method where the backbone is frozen, and so there is nothing to train, keep or replay."""
+
+    @classmethod
+    def read_options(cls, given: Any = None) -> MethodOptions:
+        return MethodOptions()
+
+    def plan_stages(self, tasks: int) -> list[StagePlan]:
+        return [StagePlan([], learned=task + 1) for task in range(tasks)]

@@ -34,7 +34,7 @@ class SI(Method, name="si", colour="#d55e00"):
 
     def __init__(self, spec: Spec, samples: Samples) -> None:
         super().__init__(spec, samples)
-        self._weights = list(self.encoder.backbone.parameters())
+        self._weights = [weights for weights in self.encoder.backbone.parameters() if weights.requires_grad]
         self.register_buffer("anchor", flatten(self._weights))
         self.register_buffer("credit", torch.zeros_like(self.anchor))
         self.register_buffer("importance", torch.zeros_like(self.anchor))

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 
-from retentia.worker.engine.networks.backbone import Backbone
+from retentia.worker.engine.networks.backbone import Backbone, fixed_weights
 
 
 class Output(NamedTuple):
@@ -82,8 +82,11 @@ def plain_pass(encoder: Encoder, x: Tensor) -> Output:
 
 def _fold_batch_norms(module: nn.Module) -> None:
     """In eval mode a BatchNorm only scales and shifts, which the layer before it can do for nothing."""
+    shared = fixed_weights(module)
     for chain in [chain for chain in module.modules() if isinstance(chain, nn.Sequential)]:
         for place, (layer, norm) in enumerate(pairwise(list(chain))):
+            if id(getattr(layer, "weight", None)) in shared:
+                continue
             if isinstance(layer, nn.Conv2d) and type(norm) is nn.BatchNorm2d:
                 chain[place], chain[place + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()
             elif isinstance(layer, nn.Linear) and type(norm) is nn.BatchNorm1d:
@@ -95,7 +98,7 @@ def _forget_folded(teacher: nn.Module, _: object) -> None:
 
 
 class Teacher(nn.Module):
-    """The encoder as it was when copied: no gradients, and always in eval mode.
+    """The encoder as it was when copied: no gradients, and always in eval mode. It shares a frozen base's weights.
 
     self.teacher = Teacher(self.encoder)                # in begin_task
     outputs = self.teacher(batch.views, self.encoder)   # an `Output` for each view
@@ -104,14 +107,14 @@ class Teacher(nn.Module):
     def __init__(self, student: Encoder, run: Pass = plain_pass) -> None:
         super().__init__()
         # Its state is the student's as it was, so a checkpoint finds that it has those tensors already.
-        self.original, self._run = copy.deepcopy(student).eval().requires_grad_(False), run
+        self.original, self._run = copy.deepcopy(student, fixed_weights(student)).eval().requires_grad_(False), run
         self.original.zero_grad()
         self.register_load_state_dict_post_hook(_forget_folded)
 
     @cached_property
     def encoder(self) -> Encoder:
         """The same function as `original`, made faster."""
-        folded = copy.deepcopy(self.original)
+        folded = copy.deepcopy(self.original, fixed_weights(self.original))
         _fold_batch_norms(folded)
         return folded.requires_grad_(False).to(memory_format=torch.channels_last)
 

@@ -1,68 +1,109 @@
-"""Backbones that start from published weights."""
+"""Backbones that start from weights: published ones, local ones, or an earlier run's."""
 
 from typing import Any
 
-from torch import nn
+import safetensors.torch
+from pydantic import Field
+from torch import Tensor, nn
 
+from retentia.shared.bases.base import TRANSFORMERS, Architecture, Base, backbone_error
+from retentia.shared.bases.libraries import published
 from retentia.shared.data.description import DataDescription
-from retentia.shared.errors import InputError, suggest
+from retentia.shared.spec.base import Options as PartOptions
 from retentia.shared.spec.training import ModelOptions
-from retentia.worker.engine.networks.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone, Standardise
+from retentia.worker.engine.networks.backbone import Backbone, Standardise, as_backbone
+from retentia.worker.engine.networks.hugging_face import from_transformers
+from retentia.worker.engine.networks.published import from_library
+from retentia.worker.engine.plugins.parts import part_class
 
 
-class _FromLibrary(Backbone):
+class _Pretrained(Backbone):
+    is_pretrained = True
+
     @classmethod
     def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
-        return pretrained(model.backbone)
+        return _from_files(data.base, data) if data.base and data.base.files else pretrained(model.backbone)
 
 
-class Timm(_FromLibrary, name="timm", title="timm"):
+class HuggingFace(_Pretrained, name="hf", title="Hugging Face"):
+    """An image model of transformers from the Hugging Face hub."""
+
+    examples = ("hf/facebook/dinov2-small", "hf/google/vit-base-patch16-224")
+    form = "hf/OWNER/NAME"
+
+
+class Timm(_Pretrained, name="timm", title="timm"):
     """Any of timm's networks, with its published weights."""
 
     examples = ("timm/resnet18.a1_in1k",)
 
 
-class Torchvision(_FromLibrary, name="torchvision", title="torchvision"):
+class Torchvision(_Pretrained, name="torchvision", title="torchvision"):
     """Any of torchvision's classifiers, with its published weights."""
 
     examples = ("torchvision/resnet50",)
 
 
+class EarlierRun(_Pretrained, name="run", title="An earlier run"):
+    """The encoder of one of the server's runs, as its last finished task left it."""
+
+    examples = ("run/ID",)
+    form = "run/ID"
+
+
+class Local(_Pretrained, name="local", title="Local weights"):
+    """A safetensors file or its folder, as transformers or timm saves it or a run exports it; or a run's folder."""
+
+    examples = ("./weights",)
+    form = "./PATH"
+    reads_paths = True
+
+    class Options(PartOptions):
+        architecture: str | None = Field(None, max_length=200)
+        """For a file with no config.json beside it: the network that it is for, as timm/NAME or torchvision/NAME."""
+
+
 def pretrained(reference: str) -> Backbone:
-    library, _, name = reference.partition("/")
+    """One of timm's or torchvision's, by LIBRARY/NAME."""
+    return from_library(published(reference).network)
+
+
+def _from_files(base: Base, data: DataDescription) -> Backbone:
+    weights = {name: tensor for file in base.files for name, tensor in safetensors.torch.load_file(file).items()}
+    architecture, is_transformers = base.architecture, base.architecture.network == TRANSFORMERS
     try:
-        return _from_timm(name) if library == "timm" else _from_torchvision(name)
-    except (OSError, RuntimeError) as error:
-        raise InputError(
-            "model.backbone",
-            f"could not load {reference}: {str(error).splitlines()[0]:.200} Check the name and the connection.",
-        ) from None
+        if base.is_export:
+            _fill(backbone := _without_weights(architecture, data), weights, "backbone.")
+            return backbone
+        if is_transformers:
+            network: nn.Module = from_transformers(architecture.config, weights)
+        else:
+            _fill(
+                network := from_library(architecture.network, with_weights=False).get_submodule("blocks.0.1"), weights
+            )
+    except (RuntimeError, ValueError, TypeError) as error:
+        raise backbone_error(f"the weights of {base.name} do not fit their network: {error!s:.300}") from None
+    return _standardised(network, architecture, data)
 
 
-def _from_timm(name: str) -> Backbone:
-    import timm  # Seconds to import, and most runs do without.
-
-    if not timm.is_model(name):
-        raise InputError("model.backbone", f"timm has no model {name}.{suggest(name, timm.list_models())}")
-    try:
-        network: Any = timm.create_model(name, pretrained=True, num_classes=0, dynamic_img_size=True)
-    except TypeError:  # Only transformers are tied to one image size, and only they take that argument.
-        network = timm.create_model(name, pretrained=True, num_classes=0)
-    statistics = network.pretrained_cfg
-    standardise = Standardise(statistics.get("mean", IMAGENET_MEAN), statistics.get("std", IMAGENET_STD))
-    return Backbone([nn.Sequential(standardise, network)], [network.head_hidden_size])
+def _without_weights(architecture: Architecture, data: DataDescription) -> Backbone:
+    name, config = architecture.network, architecture.config
+    if name == TRANSFORMERS:
+        return _standardised(from_transformers(config, None), architecture, data)
+    if "model" not in config:
+        return from_library(published(name).network, with_weights=False)
+    kind, then = part_class("backbone", name), data.model_copy(update={"image_size": architecture.size, "base": None})
+    if kind.is_pretrained or kind.modality != "images":
+        raise backbone_error(f"only an encoder of images can be started from, and {name} is none.")
+    return as_backbone(kind.build(kind.read_options(config["backbone"]), ModelOptions(**config["model"]), then), then)
 
 
-def _from_torchvision(name: str) -> Backbone:
-    from torchvision import models
+def _standardised(network: nn.Module, architecture: Architecture, data: DataDescription) -> Backbone:
+    return as_backbone(nn.Sequential(Standardise(architecture.mean, architecture.std), network), data)
 
-    known = models.list_models(models)
-    if name not in known:
-        raise InputError("model.backbone", f"torchvision has no classifier {name}.{suggest(name, known)}")
-    network = models.get_model(name, weights="DEFAULT")
-    heads = [(path, layer) for path, layer in network.named_modules() if isinstance(layer, nn.Linear)]
-    if not heads or getattr(network, "aux_logits", False):
-        raise InputError("model.backbone", f"torchvision's {name} does not end in one linear layer. Use timm's.")
-    path, classifier = heads[-1]
-    network.set_submodule(path, nn.Identity())
-    return Backbone([nn.Sequential(Standardise(), network)], [classifier.in_features])
+
+def _fill(network: nn.Module, weights: dict[str, Tensor], prefix: str = "") -> None:
+    """The file may hold more, such as a classifier."""
+    own = {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
+    if missing := network.load_state_dict(own, strict=False).missing_keys:
+        raise ValueError(f"{len(missing)} are missing, such as {missing[0]}.")

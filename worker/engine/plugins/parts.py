@@ -115,7 +115,8 @@ def registered(kind: Kind) -> dict[str, Any]:
 
 
 def part_class(kind: Kind, name: str) -> Any:
-    if (found := registered(kind).get(name.partition("/")[0])) is None:
+    classes, known = registered(kind), KNOWN.find(kind, name)
+    if (found := classes.get(known.name if known else name.partition("/")[0])) is None:
         raise InputError(CHOSEN_BY.get(kind, "kind"), f"the plug-in that has the {kind} {name} is not loaded here.")
     return found
 

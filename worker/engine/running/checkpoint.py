@@ -61,7 +61,7 @@ class Checkpoints:
         recorded = record.model_dump(mode="json")
         change = json.dumps(difference(self._recorded, recorded), separators=(",", ":")).encode()
         changes = self._changes | {f"record/{len(self._changes):03d}": np.frombuffer(change, np.uint8)}
-        arrays = changes | _arrays(method.state_dict(), "method/")
+        arrays = changes | _arrays(method.saved_state(), "method/")
         arrays |= _arrays(optimizer_state(optimizer) if optimizer else {}, "optimizer/")
         arrays |= {f"memory/{name}": x for kept in method.memory.samples for name, x in kept.as_arrays().items()}
         self.files.write(record.stage, record.stage_step, arrays)

@@ -23,7 +23,9 @@ from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, learn
 from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.learning.samples import Samples
+from retentia.worker.engine.networks.saving import save_encoder
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
+from retentia.worker.engine.running.bases import fetch_base, keep_base
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.record import Record
@@ -45,17 +47,20 @@ class SavedLearner:
         self._learner = learner
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto") -> Self:
+    def load(cls, folder: Path, device: str = "auto", places: Places | None = None) -> Self:
         if not (stages := max(boundary_files(folder), default=0)):
             raise InputError("folder", f"{folder} holds no run that has finished a task.")
         checkpoint, place = Checkpoints(folder).at_boundary(stages), pick_device(device)
         record, stored = checkpoint.record, checkpoint.memory
         check_same_code(record.plugins, record.spec, f"the run in {folder}")
+        places = places or Places()
+        base = fetch_base(record.spec, folder, places, lambda activity: None, record.base)
         if (description := record.description) is None:  # Format 1 kept no samples, so this once its data is needed.
-            sequence = read_run(record.spec, folder, Places(), lambda activity: None)[0]
+            sequence = read_run(record.spec, folder, places, lambda activity: None)[0]
             check_same_data(record, sequence, "the run")
             samples = RunSamples(sequence, record.spec, place)
             description, stored = samples.description, [samples.whole]
+        description = description.model_copy(update={"base": base})
         return cls(_rebuilt(record.spec, description, place, stages, checkpoint.method_state, stored))
 
     @property
@@ -102,7 +107,7 @@ class SavedLearner:
         indices, ids = known.next_index + np.arange(count), as_ids(new.ids, f"{name}/")
         task = SampleSet(indices, ids, np.full(count, number), new.y, new.x)
         with torch.random.fork_rng(devices=[]):
-            state, stored = old.method.state_dict(), old.method.memory.samples
+            state, stored = old.method.saved_state(), old.method.memory.samples
             learner = _rebuilt(old.spec, known.model_copy(update=changes), old.device, number, state, stored)
             learn(learner, learner.stage(number, task), task)
         if not all(weights.isfinite().all() for weights in learner.method.encoder.parameters()):
@@ -129,6 +134,13 @@ class SavedLearner:
         record.stage, checkpoints = learner.begun, Checkpoints(folder)
         checkpoints.save(record, learner.method, None)
         checkpoints.files.keep_last()
+        if (base := learner.description.base) and base.is_export:
+            keep_base(base, folder)
+
+    def export(self, file: str | os.PathLike[str]) -> None:
+        """Writes the encoder as one safetensors file that needs no other, which `model.backbone` can name."""
+        learner = self._learner
+        save_encoder(learner.method.encoder, learner.spec, learner.description, Path(file))
 
     def __repr__(self) -> str:
         return f"<SavedLearner {self._learner.spec.method.name}: {len(self.tasks)} tasks, {len(self.memory)} stored>"
@@ -143,7 +155,7 @@ class SavedLearner:
                 options = options.model_copy(update={"columns": kinds})
             arrived = read_source(options, Places(), lambda activity: None)
         else:
-            arrived = as_dataset(data, options.size, pad=options.fit == "pad")
+            arrived = as_dataset(data, options.side, how=options.fitting)
         if bool(arrived.tables) != bool(known.tables) or len(arrived.tables) > 1:
             raise source_error(f"it has learned {known.modality}. Give it {'one table' if known.tables else 'images'}.")
         taken, labels = np.flatnonzero(with_test_set | ~arrived.is_test), list(range(len(arrived.classes)))

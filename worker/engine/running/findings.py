@@ -3,22 +3,45 @@
 from retentia.shared.metrics import Scores, mean
 from retentia.shared.result import Health
 from retentia.worker.engine.evaluation.health import has_collapsed
+from retentia.worker.engine.learning.learner import Learner
 
 
-def training_warnings(within_task: Scores, health: list[Health], learned: list[int]) -> list[str]:
-    """Each kind is told once, for its latest case."""
-    found = {}
-    for count, state, acc in zip(learned, health, within_task.acc_by_row, strict=False):
-        if has_collapsed(state):
-            found["collapse"] = (
-                f"The encoder is collapsing: after task {count} its embeddings have a spread of {state.spread:.3f} and "
-                f"an effective rank of {state.effective_rank:.1f}. Check that the samples differ, train for longer, or "
-                "try a lower learning rate or another objective."
-            )
-        floor = mean(within_task.untrained[:count])
+def training_warnings(
+    within_task: Scores,
+    health: list[Health],
+    learned: list[int],
+    learner: Learner | None = None,
+    own: Scores | None = None,
+) -> list[str]:
+    """Each kind is told once, for its latest case. `own` are the scores of the run's protocol."""
+    is_pretrained = bool(learner and learner.method.encoder.backbone.base)
+    encoder, found = "untouched pretrained" if is_pretrained else "untrained", {}
+
+    def compare(when: str, protocol: str, acc: float | None, floor: float | None) -> None:
         if acc is not None and floor is not None and acc < floor:
             found["below the floor"] = (
-                f"After task {count} the within-task score, {acc:.2f}, is below the untrained encoder's {floor:.2f}. "
-                "The encoder may have found a shortcut, such as an image's tint: try other augmentation or more epochs."
+                f"{when} the {protocol} score, {acc:.2f}, is below the {encoder} encoder's {floor:.2f}. "
+                + _likely_cause(learner, is_pretrained)
             )
+
+    for count, state, acc in zip(learned, health, within_task.acc_by_row, strict=False):
+        if has_collapsed(state):
+            is_trained = not learner or learner.spec.model.tuning != "frozen"
+            found["collapse"] = (
+                f"The encoder is collapsing: after task {count} its embeddings have a spread of {state.spread:.3f} and "
+                f"an effective rank of {state.effective_rank:.1f}. Check that the samples differ"
+                + (", train for longer, or try a lower learning rate or another objective." if is_trained else ".")
+            )
+        compare(f"After task {count}", "within-task", acc, mean(within_task.untrained[:count]))
+    if learner and own and len(health) == len(learned):  # The floor of a score that pools tasks is that of the end.
+        compare(f"After task {learned[-1]}", learner.spec.evaluation.protocol, own.acc, mean(own.untrained))
     return list(found.values())
+
+
+def _likely_cause(learner: Learner | None, is_pretrained: bool) -> str:
+    if learner and is_pretrained:
+        tuning = "frozen" if learner.spec.model.tuning == "lora" else "frozen or lora"
+        return f"Training undid some of what it knew: set model.tuning to {tuning}, or lower the learning rates."
+    if learner and learner.description.tables:
+        return "The objective may drop what the columns say: lower augment.corruption, or train for fewer epochs."
+    return "The encoder may have found a shortcut, such as an image's tint: try other augmentation or more epochs."

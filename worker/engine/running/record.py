@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from retentia.shared.bases.base import Base
 from retentia.shared.data.description import DataDescription
 from retentia.shared.events import EVENT, Event, EventPacker
 from retentia.shared.metrics import Floors, Row
@@ -37,6 +38,10 @@ class Record(BaseModel):
     unreported_losses: dict[str, list[float]] = {}
     events: list[dict[str, Any]] = []
     """Packed."""
+
+    @property
+    def base(self) -> Base | None:
+        return self.description.base if self.description else None
 
     def history(self, packer: EventPacker | None = None) -> Iterator[Event]:
         """Its events. The `packer` is left ready for the next."""

@@ -155,7 +155,8 @@ class Reporter:
             health=record.health,
             steps=record.steps,
             seconds=record.seconds,
-            warnings=self._warnings + training_warnings(scores["within-task"], record.health, learned),
+            warnings=self._warnings
+            + training_warnings(scores["within-task"], record.health, learned, run, scores[spec.evaluation.protocol]),
             spec=spec,
             lineage=record.lineage,
             provenance=Provenance(
@@ -167,5 +168,6 @@ class Reporter:
                 data_hash=record.data_hash,
                 class_order=list(dict.fromkeys(name for task in tasks for name in task.classes)),
                 plugins=record.plugins,
+                base=method.encoder.backbone.base,
             ),
         )

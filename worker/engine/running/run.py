@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from retentia.shared.bases.base import Base
 from retentia.shared.data.dataset import Dataset
 from retentia.shared.data.description import describe
 from retentia.shared.data.split import TaskSequence
@@ -20,8 +21,8 @@ class RunSamples(Samples):
 
     data: Dataset
 
-    def __init__(self, sequence: TaskSequence, spec: Spec, device: torch.device) -> None:
-        super().__init__(describe(sequence), spec, device)
+    def __init__(self, sequence: TaskSequence, spec: Spec, device: torch.device, base: Base | None = None) -> None:
+        super().__init__(describe(sequence, base), spec, device)
         data, task_of = sequence.data, np.full(len(sequence.data.y), -1)
         for number, task in enumerate(sequence.tasks):
             task_of[task.train] = number
@@ -31,8 +32,8 @@ class RunSamples(Samples):
 
 
 class Run(Learner):
-    def __init__(self, spec: Spec, sequence: TaskSequence, device: torch.device) -> None:
-        self.samples = RunSamples(sequence, spec, device)
+    def __init__(self, spec: Spec, sequence: TaskSequence, device: torch.device, base: Base | None = None) -> None:
+        self.samples = RunSamples(sequence, spec, device, base)
         super().__init__(spec, self.samples.description, device)
         self.stages = [self.stage(index, self.samples.whole) for index in range(len(self.plans))]
         self.scorer = Scorer(self.method, self.samples)

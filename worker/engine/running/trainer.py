@@ -9,7 +9,10 @@ import numpy as np
 import torch
 from torch.optim import Optimizer
 
+from retentia.shared.bases.base import Base
+from retentia.shared.bases.finding import with_size
 from retentia.shared.data.dataset import Dataset, Places
+from retentia.shared.data.images import Report
 from retentia.shared.data.split import TaskSequence
 from retentia.shared.errors import InputError
 from retentia.shared.events import Emit, Preview, Progress
@@ -24,6 +27,7 @@ from retentia.worker.engine.learning.schedule import Draw, Stage
 from retentia.worker.engine.methods.base import Losses
 from retentia.worker.engine.methods.selection import quality_of
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
+from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.inheritance import Inheritance
@@ -65,22 +69,31 @@ def train(
 
     `emit` gets each event. `token` is a worker's fencing token, and `given` holds sources that are in memory, by name.
     """
-    spec, last_report = checked_spec(spec), 0.0
-
-    def report(activity: str) -> None:
-        nonlocal last_report
-        if should_stop():
-            raise Stopped
-        if time.monotonic() - last_report > 0.5:
-            last_report = time.monotonic()
-            emit(Progress(activity=activity))
-
+    spec, folder, places = checked_spec(spec), Path(folder), places or Places()
+    report = _reporting(emit, should_stop)
+    base = fetch_base(spec, folder, places, report)
+    spec = with_size(spec, base)
     report("Reading the data")
-    sequence, known = read_run(spec, folder := Path(folder), places := places or Places(), report, given)
+    sequence, known = read_run(spec, folder, places, report, given)
     with torch.random.fork_rng(devices=[]):  # The caller's own random numbers are left as they were.
-        trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache)
+        trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache, base)
         known.save(folder)
         return trainer.run()
+
+
+def _reporting(emit: Emit, should_stop: Callable[[], bool]) -> Report:
+    """For work that has no steps, and can be stopped whenever it says how far it is."""
+    last = 0.0
+
+    def report(activity: str) -> None:
+        nonlocal last
+        if should_stop():
+            raise Stopped
+        if time.monotonic() - last > 0.5:
+            last = time.monotonic()
+            emit(Progress(activity=activity))
+
+    return report
 
 
 class Trainer(Run):
@@ -93,9 +106,12 @@ class Trainer(Run):
         should_stop: Callable[[], bool] = lambda: False,
         token: int = 0,
         cache: Path | None = None,
+        base: Base | None = None,
     ) -> None:
         torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
-        super().__init__(spec, sequence, pick_device(spec.train.device))
+        super().__init__(spec, sequence, pick_device(spec.train.device), base)
+        if cache:
+            self.scorer.keep_features_in(cache, _reporting(emit, should_stop))
         steps = sum(stage.steps for stage in self.stages)
         self.method.forward_pass = choose_pass(spec.train.compile, self.device, steps)
         self._should_stop, self.checkpoints = should_stop, Checkpoints(folder, token)
@@ -105,7 +121,7 @@ class Trainer(Run):
             _check_same_run(checkpoint.record, spec, sequence, folder)
             self.record = self._resume(checkpoint)
         else:
-            emit(Progress(activity="Scoring the untrained encoder"))
+            emit(Progress(activity=f"Scoring the {'pretrained' if base else 'untrained'} encoder"))
             self.record = self._first_record(sequence, cache)
         self.record.spec, self.record.description = spec, self.description
         for stage, steps in zip(self.stages, self.record.inherited_steps, strict=False):

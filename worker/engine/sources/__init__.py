@@ -52,6 +52,4 @@ def read_source(options: DataOptions, places: Places, report: Report, own: Mappi
     """`own` are the options of a source that goes by name."""
     if (kind := REGISTRY["source"].get(options.source)) is None:
         return read_path(options, places, report)
-    return as_dataset(
-        kind(kind.read_options(own)).read(options, places, report), options.size, pad=options.fit == "pad"
-    )
+    return as_dataset(kind(kind.read_options(own)).read(options, places, report), options.side, how=options.fitting)

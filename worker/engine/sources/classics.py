@@ -10,20 +10,22 @@ from torchvision import datasets
 from retentia.shared.data.dataset import Dataset, ids_by_split
 from retentia.shared.data.digits import DIGITS
 from retentia.shared.data.images import Report, fit_all
+from retentia.shared.data.large import joined
 from retentia.shared.data.pixels import Pixels
+from retentia.shared.spec.data import PLAIN, Fitting
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
 
 Part = tuple[Pixels, Any, list[str]]  # Images, labels and class names.
 
 
-def read_classic(name: str, size: int, cache: Path, report: Report) -> Dataset:
+def read_classic(name: str, size: int, cache: Path, report: Report, how: Fitting = PLAIN) -> Dataset:
     root = cache / "downloads" / name
     reader, kind = _READERS[name]
     with downloads_lock(root):
         (x_train, y_train, classes), (x_test, y_test, _) = (
             reader(kind, root, train, report) for train in (True, False)
         )
-    x = np.concatenate([fit_all(x_train, size), fit_all(x_test, size)])
+    x = joined([fit_all(x_train, size, *how), fit_all(x_test, size, *how)])
     y = np.concatenate([y_train, y_test]).astype(np.int64)
     return Dataset(
         x, y, classes, is_test=np.arange(len(y)) >= len(y_train), names=ids_by_split(len(y_train), len(y_test))

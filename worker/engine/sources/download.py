@@ -15,7 +15,7 @@ from retentia.shared.data.images import Report
 @dataclass(frozen=True)
 class Remote:
     url: str
-    md5: str
+    md5: str | None
 
     @property
     def name(self) -> str:
@@ -50,7 +50,9 @@ def fetch(remote: Remote, folder: Path, report: Report) -> Path:
     pooch.get_logger().setLevel("WARNING")
     downloader = pooch.HTTPDownloader(progressbar=_Progress(remote.name, report), chunk_size=1 << 18, timeout=30)
     try:
-        return Path(pooch.retrieve(remote.url, f"md5:{remote.md5}", remote.name, folder, downloader=downloader))
+        return Path(
+            pooch.retrieve(remote.url, remote.md5 and f"md5:{remote.md5}", remote.name, folder, downloader=downloader)
+        )
     except (OSError, ValueError) as error:
         cause = "its checksum was wrong" if isinstance(error, ValueError) else type(error).__name__
         if (folder / remote.name).exists():

@@ -12,18 +12,20 @@ from torch.utils.data import IterableDataset
 from retentia.shared.data.arrays import as_pixels, number_labels, one_per_sample
 from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Table, as_ids, ids_by_split, source_error
 from retentia.shared.data.images import fit, fit_all
+from retentia.shared.data.large import LARGEST_HELD, joined
+from retentia.shared.spec.data import PLAIN, Fitting
 
 _KEYS = ("x", "y", "classes", "is_test", "domain", "ids")
 _EXPECTED = "Give a path, (x, y), x alone, a torch Dataset, or a dict of x and any of " + ", ".join(_KEYS[1:]) + "."
 
 
-def as_dataset(data: Any, size: int, test: Any = None, pad: bool = False) -> Dataset:
+def as_dataset(data: Any, size: int, test: Any = None, how: Fitting = PLAIN) -> Dataset:
     """Images are scaled to `size`. A 2-D array is a table of numbers. `test` is a test set in the same form."""
     if isinstance(data, Dataset):
         return data
-    columns = _columns(data, size, pad)
+    columns = _columns(data, size, how)
     if test is not None:
-        columns = _with_test_set(columns, _columns(test, size, pad))
+        columns = _with_test_set(columns, _columns(test, size, how))
     x, names = columns["x"], None if columns.get("classes") is None else [str(name) for name in columns["classes"]]
     y, classes = number_labels(columns.get("y", np.full(len(x), UNLABELLED)), names, "classes")
     domain, domains = number_labels(columns["domain"], None, None) if "domain" in columns else (None, [])
@@ -47,7 +49,7 @@ def is_sample(item: Any) -> bool:
     return isinstance(item, Image) or bool(has_channels) or (len(shape) == 2 and shape[0] == shape[1])
 
 
-def _columns(data: Any, size: int, pad: bool) -> dict[str, Any]:
+def _columns(data: Any, size: int, how: Fitting) -> dict[str, Any]:
     if isinstance(data, Mapping):
         given = dict(data)
     elif isinstance(data, tuple) and len(data) == 2:
@@ -55,7 +57,7 @@ def _columns(data: Any, size: int, pad: bool) -> dict[str, Any]:
     elif hasattr(data, "shape"):
         given = {"x": data}
     elif isinstance(data, IterableDataset) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
-        given = _read_items(data, size, pad)
+        given = _read_items(data, size, how)
     else:
         raise source_error(f"{type(data).__name__} is no kind of data that can be read. {_EXPECTED}")
     if "x" not in given or not given.keys() <= set(_KEYS):
@@ -63,8 +65,12 @@ def _columns(data: Any, size: int, pad: bool) -> dict[str, Any]:
     columns = {key: _array(value) for key, value in given.items() if value is not None and key != "x"}
     if "y" in columns:
         columns["y"] = one_per_sample(columns["y"], "y")
-    x = given["x"] if hasattr(given["x"], "shape") else [_fitted(sample, size, pad) for sample in given["x"]]
-    columns["x"] = _samples(_array(x), size, pad)
+    x = (
+        given["x"]
+        if hasattr(given["x"], "shape")
+        else _stacked([_fitted(sample, size, how) for sample in given["x"]], size, how)
+    )
+    columns["x"] = _samples(_array(x), size, how)
     for key in (key for key, values in columns.items() if key != "classes" and len(values) != len(x)):
         raise source_error(f"x has {len(x)} samples but {key} has {len(columns[key])}. Give one for each.")
     return columns
@@ -77,11 +83,11 @@ def _with_test_set(train: dict[str, Any], test: dict[str, Any]) -> dict[str, Any
     if not np.array_equal(train.get("classes", []), test.get("classes", train.get("classes", []))):
         raise source_error("the test set lists other classes than the training set, so their numbers differ.")
     count, held_out = len(train["x"]), len(test["x"])
-    joined = {key: np.concatenate([train[key], test[key]]) for key in per_sample}
-    return {"ids": ids_by_split(count, held_out)} | train | joined | {"is_test": np.arange(count + held_out) >= count}
+    both = {key: joined([train[key], test[key]]) for key in per_sample}
+    return {"ids": ids_by_split(count, held_out)} | train | both | {"is_test": np.arange(count + held_out) >= count}
 
 
-def _read_items(dataset: Any, size: int, pad: bool) -> dict[str, Any]:
+def _read_items(dataset: Any, size: int, how: Fitting) -> dict[str, Any]:
     """Each item is a sample, (sample, label, …), or a dict with `image` and perhaps `label`. It is read once."""
     x, y = [], []
     for item in _items(dataset):
@@ -90,30 +96,37 @@ def _read_items(dataset: Any, size: int, pad: bool) -> dict[str, Any]:
                 raise source_error(f"the dataset's items have {', '.join(item)}. Name the sample image, or x.")
             item = (sample, *(item[key] for key in ("label", "target", "y") if key in item))
         sample, label, *_ = (*item, None) if isinstance(item, tuple | list) else (item, None)
-        x.append(_fitted(sample, size, pad))
+        x.append(_fitted(sample, size, how))
         y.append(None if label is None else _array(label).tolist())
     if not any(isinstance(label, str) for label in y):
         y = [UNLABELLED if label is None else label for label in y]
     while not hasattr(dataset, "classes") and hasattr(dataset, "dataset"):  # A Subset's names are its whole's.
         dataset = dataset.dataset
-    return {"x": _array(x), "y": y, "classes": getattr(dataset, "classes", None)}
+    return {"x": _stacked(x, size, how), "y": y, "classes": getattr(dataset, "classes", None)}
 
 
 def _items(dataset: Any) -> Iterator[Any]:
     return iter(dataset) if isinstance(dataset, IterableDataset) else (dataset[at] for at in range(len(dataset)))
 
 
-def _fitted(sample: Any, size: int, pad: bool) -> NDArray[Any]:
-    """One image at the right size, with its values as they were, so that images of many sizes can be stacked."""
+def _fitted(sample: Any, size: int, how: Fitting) -> NDArray[Any]:
+    """One image as a square, with its values as they were, so that images of many sizes can be stacked."""
     array = np.asarray(sample.convert("RGB")) if isinstance(sample, Image) else _array(sample)
     if array.ndim not in (2, 3):
         return array
     if array.ndim == 3 and array.shape[2] not in (1, 3, 4):
         array = array.transpose(1, 2, 0)
-    fitted = fit(array if array.dtype in (np.uint8, np.uint16) else array.astype(np.float32), size, pad)
+    if size > LARGEST_HELD and array.shape[0] == array.shape[1] < size:
+        size = len(array)  # It is enlarged when it is used.
+    fitted = fit(array if array.dtype in (np.uint8, np.uint16) else array.astype(np.float32), size, *how)
     return np.broadcast_to(fitted.reshape(size, size, -1)[..., :3], (size, size, 3)).clip(
         min(0, array.min()), array.max()
     )
+
+
+def _stacked(samples: list[NDArray[Any]], size: int, how: Fitting) -> NDArray[Any]:
+    is_ragged = len({sample.shape for sample in samples}) > 1 and all(sample.ndim == 3 for sample in samples)
+    return _array([_fitted(fit(sample, size, *how), size, how) for sample in samples] if is_ragged else samples)
 
 
 def _array(values: Any) -> NDArray[Any]:
@@ -125,7 +138,7 @@ def _array(values: Any) -> NDArray[Any]:
         raise source_error("the samples or their labels differ in their shapes. Give them all alike.") from None
 
 
-def _samples(x: NDArray[Any], size: int, pad: bool) -> NDArray[Any]:
+def _samples(x: NDArray[Any], size: int, how: Fitting) -> NDArray[Any]:
     if x.size and x.ndim == 2:
         if x.dtype.kind not in "biuf" or np.isinf(x).any():
             raise source_error("a 2-D x must hold finite numbers or NaN. Save other tables as CSV, and give the path.")
@@ -134,4 +147,4 @@ def _samples(x: NDArray[Any], size: int, pad: bool) -> NDArray[Any]:
         raise source_error(
             f"x has shape {x.shape}. Give images as N×H×W, N×H×W×C or N×C×H×W with 1, 3 or 4 channels, or N rows."
         )
-    return fit_all(as_pixels(x, "x"), size, pad)
+    return fit_all(as_pixels(x, "x"), size, *how)

@@ -21,7 +21,7 @@ class _Classic(Source):
     def read(self, data: DataOptions, places: Places, report: Report) -> Dataset:
         from retentia.worker.engine.sources.classics import read_classic  # torchvision is slow to import.
 
-        return read_classic(self.name, data.size, places.cache, report)
+        return read_classic(self.name, data.side, places.cache, report, data.fitting)
 
 
 class CIFAR10(_Classic, name="cifar10"):
@@ -42,7 +42,7 @@ class TinyImageNet(Source, name="tiny-imagenet"):
     outline = Outline(100)
 
     def read(self, data: DataOptions, places: Places, report: Report) -> Dataset:
-        return read_tiny_imagenet(data.size, places.cache, report)
+        return read_tiny_imagenet(data.side, places.cache, report, data.fitting)
 
 
 class DomainNetReal(Source, name="domainnet-real"):
@@ -51,7 +51,7 @@ class DomainNetReal(Source, name="domainnet-real"):
     outline = Outline(345)
 
     def read(self, data: DataOptions, places: Places, report: Report) -> Dataset:
-        return read_domainnet(data.size, places.cache, report)
+        return read_domainnet(data.side, places.cache, report, data.fitting)
 
 
 class MNIST(_Classic, name="mnist"):

@@ -1,0 +1,54 @@
+"""What is known of pretrained weights before they are loaded."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from retentia.shared.errors import InputError
+from retentia.shared.spec.data import MAX_SIZE, USUAL_SIZE
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+TRANSFORMERS = "hf"
+
+
+class Architecture(BaseModel):
+    """All that it takes to build a network with no weights."""
+
+    network: str
+    """hf, timm/NAME or torchvision/NAME; or the name of a backbone that was trained here."""
+    config: dict[str, Any] = {}
+    """Transformers' own; or the `model` and `backbone` options of one that was trained here."""
+    size: int = USUAL_SIZE
+    """The side of the images that it was made for."""
+    step: int | None = 1
+    """It takes any side that is a multiple of this. None means only its own."""
+    mean: tuple[float, float, float] = IMAGENET_MEAN
+    std: tuple[float, float, float] = IMAGENET_STD
+
+
+class Base(BaseModel):
+    name: str
+    """As in `model.backbone`."""
+    architecture: Architecture
+    files: list[Path] = []
+    """Of safetensors. There are none where a library fetches them, or until they have been downloaded."""
+    is_export: bool = False
+    """The file is a run's encoder.safetensors."""
+
+    def check_size(self, size: int) -> None:
+        own, step = self.architecture.size, self.architecture.step
+        if step is None and size != own:
+            raise InputError("data.size", f"{self.name} takes only images of {own} pixels, not {size}. Use {own}.")
+        if step and size % step:
+            nearest = [side for side in (size // step * step, size // step * step + step) if 8 <= side <= MAX_SIZE]
+            others = " or ".join(str(side) for side in nearest if side != own)
+            raise InputError(
+                "data.size",
+                f"{self.name} cuts images into patches of {step} pixels, so the size must be a multiple of that, and "
+                f"{size} is not. Use its own size, {own}{others and f', or {others}'}.",
+            )
+
+
+def backbone_error(message: str) -> InputError:
+    return InputError("model.backbone", message)

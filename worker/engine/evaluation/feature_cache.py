@@ -1,0 +1,37 @@
+"""Features of an untouched pretrained encoder, on disk, so that it embeds each image once."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from diskcache import Cache
+from torch import Tensor
+
+from retentia.shared.settings import Settings
+from retentia.worker.engine.evaluation.embeddings import Encode
+
+
+class FeatureCache:
+    """An `Encode`. An entry goes by the network's very input, so by the image's content and all its preparation."""
+
+    def __init__(self, folder: Path, encoder: str, encode: Encode, on_chunk: Callable[[int], None]) -> None:
+        """`encoder` must differ wherever the features would. `on_chunk` is told how many images have been asked for."""
+        self._encoder, self._encode, self._on_chunk, self._asked = encoder.encode(), encode, on_chunk, 0
+        limit = int(Settings().feature_cache_mb * 1e6)
+        self._stored = Cache(folder / "features", size_limit=limit, eviction_policy="least-recently-used")
+
+    def __call__(self, x: Tensor, task: int) -> Tensor:
+        self._on_chunk(self._asked)
+        self._asked += len(x)
+        pixels = (255 * x).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
+        keys = [hashlib.sha256(self._encoder + image.tobytes()).digest() for image in pixels]
+        with self._stored.transact(retry=True):
+            found = [self._stored.get(key) for key in keys]
+        if new := [place for place, features in enumerate(found) if features is None]:
+            computed = self._encode(x[new], task).cpu().numpy()
+            with self._stored.transact(retry=True):
+                for place, features in zip(new, computed, strict=True):
+                    self._stored[keys[place]] = found[place] = features.tobytes()
+        return torch.from_numpy(np.stack([np.frombuffer(features, np.float32) for features in found])).to(x.device)

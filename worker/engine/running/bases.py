@@ -1,0 +1,60 @@
+"""Getting a run's pretrained weights onto this machine."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from retentia.shared.bases.base import Base
+from retentia.shared.bases.files import CONFIG, INDEX, PREPROCESSOR, WEIGHTS, base_in
+from retentia.shared.bases.finding import find_base, kind_of, path_of
+from retentia.shared.bases.hub import Missing, download, hub_base
+from retentia.shared.data.dataset import Places
+from retentia.shared.data.images import Report
+from retentia.shared.errors import InputError
+from retentia.shared.files import replacing
+from retentia.shared.runs import BASE
+from retentia.shared.spec import Spec
+from retentia.worker.engine.networks.published import timm_repository, weights_file
+from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
+
+
+def fetch_base(spec: Spec, folder: Path, places: Places, report: Report, last: Base | None = None) -> Base | None:
+    """For the run or model in `folder`. `last` is where its checkpoint says that the weights were."""
+    name = spec.model.backbone
+    if any((folder / BASE).glob("*.safetensors")):
+        return base_in(folder.resolve() / BASE, name, spec.backbone.get("architecture"))
+    if last and last.files and all(file.exists() for file in last.files):
+        return last
+    if kind_of(name) == "hf":
+        return hub_base(name, report)
+    base = find_base(spec, places)
+    if base and not base.files:
+        if earlier := path_of(name, places):  # That run may go on or be deleted, so this one keeps its encoder.
+            from retentia.worker.engine.running.continuing import SavedLearner  # It finds its own base through this.
+
+            report(f"Taking the encoder of {name}")
+            SavedLearner.load(earlier, "cpu", places).export(folder / BASE / "encoder.safetensors")
+            return fetch_base(spec, folder, places, report)
+        with suppress(Missing, OSError, InputError):  # The library then tries for itself, and its failure is explained.
+            _fill_cache_of_library(name, report)
+    return base
+
+
+def keep_base(base: Base, folder: Path) -> None:
+    """Copies local weights into the folder, which then stands alone."""
+    beside = [base.files[0].with_name(name) for name in (CONFIG, PREPROCESSOR, INDEX)]
+    for file in (*filter(Path.exists, beside), *base.files):
+        if not (kept := folder / BASE / file.name).exists():
+            with file.open("rb") as content, replacing(kept) as copy:
+                shutil.copyfileobj(content, copy)
+
+
+def _fill_cache_of_library(reference: str, report: Report) -> None:
+    """The libraries would download it with no word of their progress."""
+    library, _, name = reference.partition("/")
+    if library == "torchvision":
+        url, kept = weights_file(name)
+        with downloads_lock(kept.parent):
+            fetch(Remote(url, None), kept.parent, report)
+    elif repository := timm_repository(name):
+        download(repository, WEIGHTS, report=report)
