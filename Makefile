@@ -28,6 +28,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/importing.py
 	$(BIN)/python benchmarks/embedding.py
+	$(BIN)/python benchmarks/models.py
 
 gpu-check:
 	PYTHON=$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) scripts/gpu-check.sh $(DATA)

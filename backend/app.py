@@ -12,8 +12,9 @@ from retentia.backend.catalog import with_choices
 from retentia.backend.errors import ERROR_RESPONSES, install_error_handlers
 from retentia.backend.feed import Feed
 from retentia.backend.guards import API, Guards
+from retentia.backend.models.keeping import take_in_folders
 from retentia.backend.reconciler import Reconciler
-from retentia.backend.routes import analyses, catalog, datasets, experiments, reports, runs, system
+from retentia.backend.routes import analyses, catalog, datasets, experiments, models, reports, runs, serving, system
 from retentia.backend.services import Services
 from retentia.shared.settings import Settings
 from retentia.shared.spec.parts import BUILT_IN
@@ -27,6 +28,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        take_in_folders(services)
         watching = asyncio.create_task(services.feed.watch())
         with services.reconciler.running():
             yield
@@ -47,7 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.services = services
     app.add_middleware(Guards, settings=settings)
     install_error_handlers(app)
-    for resource in (experiments, reports, runs, analyses, datasets, catalog, system):
+    for resource in (experiments, reports, runs, analyses, models, serving, datasets, catalog, system):
         app.include_router(resource.router, prefix=API, responses=ERROR_RESPONSES)
     app.include_router(assets.router)
     app.mount("/static", assets.PageFiles(directory=assets.FRONTEND))

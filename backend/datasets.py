@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from sqlalchemy import select
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from retentia.backend.services import Services
 from retentia.shared.data.archive import ARCHIVE_SUFFIXES, unpack
@@ -19,9 +20,10 @@ from retentia.shared.data.rows import TABLE_SUFFIXES
 from retentia.shared.data.table_files import stem_of
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
+from retentia.shared.store import models
 from retentia.shared.store.database import Now
-from retentia.shared.store.experiments import new_id
-from retentia.shared.store.tables import DatasetRow
+from retentia.shared.store.experiments import Conflict, NotFound, new_id
+from retentia.shared.store.tables import DatasetRow, DatasetUseRow
 
 _SUFFIXES = sorted({*ARCHIVE_SUFFIXES, *ARRAY_SUFFIXES, *TABLE_SUFFIXES})
 _ABANDONED_SECONDS = 3600
@@ -71,6 +73,23 @@ def register(path: str, services: Services) -> DatasetRow:
     with staging(services) as folder:
         (folder / REGISTERED).write_text(relative, encoding="utf-8")
         return _store(folder, content, content.name, relative, services)
+
+
+def get(session: Session, dataset_id: str, lock: bool = False) -> DatasetRow:
+    if (row := session.get(DatasetRow, dataset_id, with_for_update=lock or None)) is None:
+        raise NotFound(f"There is no dataset {dataset_id}. It may have been deleted.")
+    return row
+
+
+def delete(dataset_id: str, services: Services) -> None:
+    with services.database.writing() as session:
+        row = get(session, dataset_id, lock=True)
+        if runs := session.scalar(select(func.count()).where(DatasetUseRow.dataset_id == row.id)):
+            raise Conflict(f"{row.name} is the data of {runs} runs. Delete those first.")
+        if models.is_awaited(session, row.id):
+            raise Conflict(f"{row.name} is a batch that a model has yet to learn. Wait, or cancel that update.")
+        session.delete(row)
+    remove_files(row.id, services.settings.places)
 
 
 def remove_files(dataset_id: str, places: Places) -> None:

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from retentia.shared.errors import InputError, Problem, suggest
-from retentia.shared.store.experiments import Conflict, NotFound
+from retentia.shared.errors import InputError, Problem, RetentiaError, suggest
+from retentia.shared.store.experiments import NotFound
 
 
 class ErrorBody(BaseModel):
@@ -43,15 +43,17 @@ def install_error_handlers(app: FastAPI) -> None:
             case RequestValidationError():
                 problems = [_problem(detail, request) for detail in error.errors()[:20]]
                 return error_response(422, "; ".join(map(str, problems)), problems)
-            case NotFound() | Conflict():
-                return error_response(404 if isinstance(error, NotFound) else 409, str(error))
+            case NotFound():
+                return error_response(404, str(error))
             case HTTPException():
                 return error_response(error.status_code, error.detail, headers=error.headers)
             case OperationalError():
                 return error_response(503, "The database does not answer. Try again in a moment.")
+            case RetentiaError():
+                return error_response(409, str(error))
         return error_response(500, "Something went wrong in the server; its log has the cause.")
 
-    for kind in (InputError, RequestValidationError, NotFound, Conflict, HTTPException, OperationalError, Exception):
+    for kind in (RetentiaError, RequestValidationError, HTTPException, OperationalError, Exception):
         app.add_exception_handler(kind, respond)
 
 

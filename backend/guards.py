@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+import re
 
 from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
@@ -15,7 +16,7 @@ from retentia.shared.settings import Settings
 
 API = "/api/v1"
 COOKIE = "retentia_session"
-MAX_BODY_BYTES = 1 << 20
+MAX_BODY_BYTES, MAX_SAMPLES_BYTES = 1 << 20, 32 << 20
 _HEADERS = {
     # Plotly and Swagger UI write style attributes; scripts get no such leeway.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -41,6 +42,12 @@ def same_secret(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
 
 
+def _body_limit(path: str) -> int:
+    if re.fullmatch("/models/[^/]+/(predict|embed|neighbours|labels|erase)", path):
+        return MAX_SAMPLES_BYTES
+    return limits.MAX_UPLOAD_BYTES if path == "/datasets" else MAX_BODY_BYTES
+
+
 class Guards:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._hosts = app, settings.allowed_hosts
@@ -50,7 +57,7 @@ class Guards:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, received = Request(scope), 0
-        limit = limits.MAX_UPLOAD_BYTES if scope["path"] == f"{API}/datasets" else MAX_BODY_BYTES
+        limit = _body_limit(scope["path"].removeprefix(API))
         too_large = f"That is larger than the limit of {limit:,} bytes."
 
         async def receive_limited() -> Message:

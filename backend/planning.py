@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from retentia.backend.schemas import ExperimentRequest
 from retentia.backend.services import Services
@@ -48,15 +49,17 @@ def confined_base(spec: Spec, places: Places, parts: Parts = KNOWN) -> Base | No
 
 def with_dataset_options(request: ExperimentRequest, services: Services) -> ExperimentRequest:
     """Under the request's own options, those that its dataset has been given for reading it."""
-    source = request.set.get("data.source")
+    saved = reading_options(request.set.get("data.source"), services)
+    reading = {key: value for key, value in saved.items() if key not in request.grid}
+    return request.model_copy(update={"set": reading | request.set})
+
+
+def reading_options(source: object, services: Services) -> dict[str, Any]:
     if not (isinstance(source, str) and stored_path(source, services.settings.places)):
-        return request
+        return {}
     with services.database.reading() as session:
         saved = row.options if (row := session.get(DatasetRow, source)) else {}
-    reading = {
-        key: value for key, value in saved.items() if key.removeprefix("data.") in READING and key not in request.grid
-    }
-    return request.model_copy(update={"set": reading | request.set})
+    return {key: value for key, value in saved.items() if key.removeprefix("data.") in READING}
 
 
 def checked(runs: list[PlannedRun], places: Places, parts: Parts = KNOWN) -> list[PlannedRun]:

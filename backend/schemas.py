@@ -23,6 +23,7 @@ from retentia.shared.store.workers import Worker
 T = TypeVar("T")
 Id = Annotated[str, Path(pattern=r"^[^\x00]*$")]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]*$")]
+Name = Annotated[Text, StringConstraints(min_length=1, max_length=200)]
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
@@ -232,7 +233,7 @@ class ExperimentSearch(Search):
 class Description(Request):
     """What is left out stays as it is."""
 
-    name: Annotated[Text, StringConstraints(min_length=1, max_length=200)] | None = None
+    name: Name | None = None
     tags: list[Annotated[Text, StringConstraints(min_length=1, max_length=50, pattern=r"^[^,\x00]*$")]] | None = Field(
         None, max_length=20
     )

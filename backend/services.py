@@ -1,8 +1,9 @@
 """What the routes work with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
+from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
 from retentia.backend.feed import Feed
@@ -19,6 +20,8 @@ class Services:
     database: Database
     reconciler: Reconciler
     feed: Feed
+    answering: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
+    """The threads that answer for models. So few bound the memory, and leave the others to the rest of the API."""
 
     def parts(self) -> Parts:
         """The built-in ones, and the plug-ins' that have been announced."""

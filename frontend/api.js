@@ -58,13 +58,14 @@ export async function getAgain(path) {
 }
 
 /** Sends a file as a request's body. Only XMLHttpRequest tells how far an upload has got.
- * @param {string} path @param {File} file @param {(share: number) => void} onProgress @returns {Promise<any>} */
+ * @param {string} path @param {File} file @param {(share: number) => void} [onProgress] @returns {Promise<any>} */
 export function upload(path, file, onProgress) {
   return new Promise((resolve, reject) => {
     const sending = new XMLHttpRequest();
     sending.open("POST", API + path);
+    sending.setRequestHeader("Content-Type", "application/octet-stream");
     sending.responseType = "json";
-    sending.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    sending.upload.onprogress = ({ loaded, total }) => onProgress?.(loaded / total);
     sending.onerror = () => reject(new ApiError(0, "The upload broke off. If this is a folder, zip it first."));
     sending.onload = () => {
       const { status, statusText, response } = sending;

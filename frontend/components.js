@@ -107,6 +107,27 @@ export function table(headings, rows, kind = "") {
   );
 }
 
+/** @param {Child[]} cells */
+export const tableRow = (cells) => h("tr", {}, ...cells.map((cell) => h("td", {}, cell)));
+
+/** @param {string} label @param {string} title @param {string} note @param {(files: File[]) => void} take */
+export function dropZone(label, title, note, take, multiple = false) {
+  const chooser = h("input", { type: "file", multiple, "aria-label": label });
+  const zone = h("label", { class: "drop" }, chooser, h("strong", {}, title), h("span", { class: "note" }, note));
+  const give = (/** @type {FileList | null | undefined} */ files) => files?.length && take([...files]);
+  chooser.addEventListener("change", () => {
+    give(chooser.files);
+    chooser.value = ""; // Or choosing the same file again would be no change.
+  });
+  for (const type of ["dragover", "dragleave", "drop"])
+    zone.addEventListener(
+      type,
+      (event) => (event.preventDefault(), zone.classList.toggle("over", type === "dragover")),
+    );
+  zone.addEventListener("drop", (event) => give(event.dataTransfer?.files));
+  return zone;
+}
+
 /** @param {string} label @param {Record<string, string>} options Text by value. @param {string} chosen @param {(value: string) => void} choose */
 export function select(label, options, chosen, choose) {
   const control = h(

@@ -6,6 +6,8 @@ import { mountDatasets } from "./views/datasets.js";
 import { mountExperiment } from "./views/experiment.js";
 import { mountHome } from "./views/home.js";
 import { mountInside } from "./views/inside.js";
+import { mountModels } from "./views/models/list.js";
+import { mountModel } from "./views/models/model.js";
 import { mountNew } from "./views/new.js";
 import { mountRun } from "./views/run.js";
 
@@ -16,6 +18,8 @@ startRouter({
   "/experiments/(?<id>\\w+)": mountExperiment,
   "/runs/(?<id>\\w+)": mountRun,
   "/runs/(?<id>\\w+)/(?<kind>[\\w-]+)": mountInside,
+  "/models": mountModels,
+  "/models/(?<id>[\\w.-]+)(?:/(?<tab>\\w+))?": mountModel,
   "/compare": mountCompare,
   "/datasets": mountDatasets,
   "/datasets/(?<id>\\w+)": mountDataset,

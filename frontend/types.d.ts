@@ -20,13 +20,19 @@ type Dataset = Api["Dataset"];
 type Difference = Api["Difference"];
 type Experiment = Api["Experiment"];
 type Glimpse = Api["Glimpse"];
+type HeldSample = Api["HeldSample"];
 type Inspection = Api["Inspection"];
+type Model = Open<Api["Model"], "spec">;
+type ModelJob = Api["ModelJob"];
+type ModelSummary = Api["ModelSummary"];
+type Neighbour = Api["Neighbour"];
 type NewSamples = Api["NewSamples"];
 type Part = Open<Api["Part"], "options" | "facts">;
 type Plan = Api["Plan"];
 type PluginFailure = Api["PluginFailure"];
 type Problem = Api["Problem"];
 type Progress = Api["Progress"];
+type ReleaseCheck = Api["Report"];
 type Result = Open<Api["Result"], "spec">;
 type ResultRow = Open<Api["TableRow"], "options">;
 type ResultTable = Omit<Api["Table"], "rows"> & { rows: ResultRow[] };
@@ -36,6 +42,7 @@ type Scores = Api["Scores"];
 type Status = RunSummary["status"];
 type Study = Api["Study"];
 type TrainingWorker = Api["Worker"];
+type VersionSummary = Api["VersionSummary"];
 
 // The events, which OpenAPI does not describe.
 interface Losses { stage: number; step: number; terms: Record<string, number> }
@@ -50,3 +57,9 @@ interface RunState {
 }
 /** What an analysis's view works with. `ask` shows the analysis again with other options. */
 interface Inside { run: Run; catalog: Catalog; signal: AbortSignal; options: Values; ask: (options: Values) => void }
+/** What a model's tab works with. `act` does something, shows any refusal, and then refreshes. */
+interface ModelPage {
+  path: string; params: Record<string, string>; signal: AbortSignal; refresh: () => Promise<void>;
+  act: (action: () => Promise<unknown>) => Promise<void>;
+}
+type ModelTab = (page: ModelPage) => { element: HTMLElement; show: (model: Model) => Promise<void> };

@@ -13,6 +13,7 @@ from retentia import _released
 if TYPE_CHECKING:
     from pydantic import Field
 
+    from retentia._model import Model
     from retentia._training import load, load_plugins, train
     from retentia.backend.client import Client
     from retentia.shared.data.dataset import Outline
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "pydantic": "Field",
+    "retentia._model": "Model",
     "retentia._training": "load load_plugins train",
     "retentia.backend.client": "Client",
     "retentia.shared.data.dataset": "Outline",
@@ -82,6 +84,7 @@ __all__ = [
     "Losses",
     "MemoryOptions",
     "Method",
+    "Model",
     "Objective",
     "Options",
     "Outline",

@@ -64,7 +64,7 @@ def train(
     """
     from retentia.worker.engine.running import trainer
 
-    _load_installed()
+    load_installed()
     values, given = dict(values or {}), dict[str, Dataset]()
     for key in (key for key in ("data.source", "model.backbone") if isinstance(values.get(key), os.PathLike)):
         values[key] = os.fspath(values[key] if key == "data.source" else Path(values[key]).absolute())
@@ -98,7 +98,7 @@ def load(folder: PathLike, *, device: str = "auto", backbone: "nn.Module | None"
     """
     from retentia.worker.engine.running.continuing import SavedLearner
 
-    _load_installed()
+    load_installed()
     if backbone is not None:
         _register(backbone, "images")
     return SavedLearner.load(Path(folder).expanduser(), device)
@@ -111,11 +111,11 @@ def load_plugins(*files: PathLike) -> None:
     for plugin in find_plugins(map(Path, files))[: len(files)]:
         if failure := load_plugin(plugin).failure:
             raise RetentiaError(str(failure))
-    _load_installed()
+    load_installed()
 
 
 @cache
-def _load_installed() -> None:
+def load_installed() -> None:
     from retentia.worker.engine.plugins.loading import load_plugin
 
     for plugin in find_plugins(Settings().plugins):

@@ -21,6 +21,10 @@ class RetentiaError(Exception):
     """A failure whose message says all that the user needs; it is shown without a traceback."""
 
 
+class Diverged(RetentiaError):
+    """Training has made numbers that are not finite."""
+
+
 class InputError(RetentiaError):
     """Bad input, by field."""
 

@@ -1,5 +1,6 @@
 """What a run tells the world while it works."""
 
+import time
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -22,6 +23,25 @@ class Progress(BaseModel):
     total_steps: int = 0
     samples_per_second: float | None = None
     seconds_left: float | None = None
+
+
+class Measured(BaseModel):
+    """Of a model's update, before it trains: how far its batch lies from what the model knows."""
+
+    type: Literal["distance"] = "distance"
+    text: str
+
+
+class Concluded(BaseModel):
+    """Of a job on a model: the version that it has led to."""
+
+    type: Literal["concluded"] = "concluded"
+    version: int
+    is_new: bool
+    ship: bool
+    summary: str
+    batch: str | None
+    repeated: int
 
 
 class StatusChanged(BaseModel):
@@ -90,9 +110,24 @@ class MemoryChanged(Recorded):
 
 
 RecordedEvent = Losses | Preview | Scored | MemoryChanged
-Event = Annotated[Progress | StatusChanged | RecordedEvent, Field(discriminator="type")]
+Event = Annotated[Progress | Measured | Concluded | StatusChanged | RecordedEvent, Field(discriminator="type")]
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 Emit = Callable[[Event], None]
+
+
+def reporting(emit: Emit, check: Callable[[], None] = lambda: None) -> Callable[[str], None]:
+    """For work that has no steps. `check` may raise, to stop it whenever it says how far it is."""
+    last = 0.0
+
+    def report(activity: str) -> None:
+        nonlocal last
+        check()
+        if time.monotonic() - last > 0.5 or not any(map(str.isdigit, activity)):
+            last = time.monotonic()
+            emit(Progress(activity=activity))
+
+    return report
+
 
 CUMULATIVE = ("result", "memory")
 """The types of event that repeat most of the one before."""

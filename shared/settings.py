@@ -57,6 +57,9 @@ class Settings(BaseSettings):
     def run_folder(self, run_id: str) -> Path:
         return self.home / "runs" / run_id
 
+    def model_folder(self, model_id: str) -> Path:
+        return self.home / "models" / model_id
+
     def environment(self) -> dict[str, str]:
         """What gives a child process's worker these same settings."""
         values = self.model_dump(exclude={"token", "allowed_hosts"}, exclude_none=True)

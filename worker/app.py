@@ -13,15 +13,16 @@ from sqlalchemy.exc import SQLAlchemyError
 from retentia.shared.broker import WAKE_TASK, create_celery, queue_for, queue_of_worker
 from retentia.shared.settings import Settings
 from retentia.shared.spec.parts import PartInfo
-from retentia.shared.store import analyses, leases, parts, workers
+from retentia.shared.store import analyses, leases, models, parts, workers
 from retentia.shared.store.database import Database
 from retentia.shared.store.experiments import new_id
+from retentia.shared.store.queues import Queue
 from retentia.worker.plugins import Plugins
 from retentia.worker.processes import stand_by
 from retentia.worker.slots import find_devices, plan_slots
-from retentia.worker.supervisor import AnalysisSupervisor, Supervisor
+from retentia.worker.supervisor import AnalysisSupervisor, ModelSupervisor, Supervisor
 
-_ANALYSIS_POLL_SECONDS = 0.3
+_POLL_SECONDS = 0.3
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class TrainingWorker:
             self._free_slots.put(slot)
         if self._kinds == {"cpu"}:
             stand_by(slots[0])
-        self._analysis_slot = slots[-1]
+        self._side_slot = slots[-1]
         self._identity = workers.Worker(id=new_id(), host=socket.gethostname(), devices=devices, slots=len(slots))
         self._stopping = threading.Event()
         self._plugins = Plugins(settings.plugins)
@@ -53,8 +54,9 @@ class TrainingWorker:
         worker_shutting_down.connect(self._stop)
         presence = threading.Thread(target=self._stay_checked_in, daemon=True)
         presence.start()
-        for chore in (self._analyse, self._watch_plugins):
-            threading.Thread(target=chore, daemon=True).start()
+        threading.Thread(target=self._watch_plugins, daemon=True).start()
+        for attended in [(analyses.QUEUE, AnalysisSupervisor), *((one, ModelSupervisor) for one in models.QUEUES)]:
+            threading.Thread(target=self._attend, args=attended, daemon=True).start()
         logger.info(
             "Worker %s has %d slots on %s.", self._identity.id, self._identity.slots, self._identity.devices[0].name
         )
@@ -87,29 +89,30 @@ class TrainingWorker:
                 if lease is None:
                     return
                 logger.info("%s started.", lease)
-                self._supervise(Supervisor, lease, slot)
+                self._supervise(Supervisor, leases, lease, slot)
         except SQLAlchemyError as error:
             logger.warning("The database does not answer: %s", str(error).splitlines()[0])
         finally:
             self._free_slots.put(slot)
 
-    def _analyse(self) -> None:
-        """Analyses have a queue and a slot of their own, so that none waits behind a run.
+    def _attend(self, queue: Queue[Any], kind: type[Supervisor]) -> None:
+        """Analyses and models' jobs have queues and slots of their own, so that none waits behind a run.
 
         Nor do they wait behind its Celery message: someone is watching for each, so SQL is asked directly.
         """
-        while not self._stopping.wait(_ANALYSIS_POLL_SECONDS):
+        while not self._stopping.wait(_POLL_SECONDS):
             with suppress(SQLAlchemyError):  # Checking in reports that.
                 with self._database.reading() as session:
-                    if not analyses.any_waiting(session, self._plugins.keys):
+                    if not queue.any_waiting(session, self._plugins.keys):
                         continue
                 with self._database.writing() as session:
-                    lease = analyses.claim(session, self._settings.lease_seconds, self._plugins.keys)
+                    lease = queue.claim(session, self._settings.lease_seconds, self._plugins.keys)
                 if lease:
-                    self._supervise(AnalysisSupervisor, lease, self._analysis_slot)
+                    self._supervise(kind, queue, lease, self._side_slot)
 
-    def _supervise(self, kind: type[Supervisor], lease: leases.Lease, slot: dict[str, str]) -> None:
-        kind(lease, self._settings, self._database, self._stopping, self._plugins.providing(lease.plugins)).run(slot)
+    def _supervise(self, kind: type[Supervisor], store: Any, lease: leases.Lease, slot: dict[str, str]) -> None:
+        plugins = self._plugins.providing(lease.plugins)
+        kind(lease, self._settings, self._database, self._stopping, plugins, store).run(slot)
 
     def _watch_plugins(self) -> None:
         while not self._stopping.wait(self._settings.renewal_seconds):

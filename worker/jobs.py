@@ -21,9 +21,9 @@ from retentia.shared.errors import RetentiaError
 
 class Job(BaseModel):
     options: dict[str, Any]
-    """A run's spec, or an analysis's options."""
+    """A run's spec, an analysis's options, or which of a model's jobs it is."""
     folder: Path
-    """The run's."""
+    """The run's, or the model's."""
     places: Places
     token: int
     """The lease's fencing token."""
@@ -58,7 +58,7 @@ def serve(work: Callable[[Job, Send], Ending]) -> None:
         _load(job.plugins)
         send(work(job, send))
     except Exception as error:
-        unforeseen = f"{type(error).__name__}: {error!s:.500} The traceback is in the run's log.txt."
+        unforeseen = f"{type(error).__name__}: {error!s:.500} The traceback is in its folder's log.txt."
         with suppress(OSError):  # The log's disk may be the very trouble.
             traceback.print_exc()
         send(Ending(outcome="failed", error=explain(error) or unforeseen))

@@ -15,6 +15,7 @@ _IMPORTED_AHEAD = [
     "sklearn.metrics",
     "retentia.worker.engine.running.trainer",
     "retentia.worker.engine.analysis",
+    "retentia.worker.engine.models.updating",
 ]
 _starter: Any = multiprocessing.get_context("spawn")
 

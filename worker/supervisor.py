@@ -5,20 +5,23 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from retentia.shared.events import EVENT, Event
+from retentia.shared.models.jobs import order_file
 from retentia.shared.runs import ANALYSES
 from retentia.shared.settings import Settings
 from retentia.shared.store import analyses, leases
 from retentia.shared.store.database import Database
 from retentia.shared.store.leases import Lease, LeaseLost
-from retentia.shared.store.tables import RunRow
+from retentia.shared.store.queues import UNFINISHED
+from retentia.shared.store.tables import ModelJobRow, ModelRow, RunRow
 from retentia.worker.jobs import Ending, Job
 from retentia.worker.processes import JobProcess
 
@@ -31,7 +34,8 @@ class Supervisor:
     """Of a run."""
 
     _program = "retentia.worker.trainer_process"
-    _store: Any = leases
+    _table: type[RunRow | ModelRow] = RunRow
+    _folder_of: Callable[[Settings, str], Path] = staticmethod(Settings.run_folder)
 
     def __init__(
         self,
@@ -40,10 +44,12 @@ class Supervisor:
         database: Database,
         stopping: threading.Event,
         plugins: Sequence[str] = (),
+        store: Any = leases,
     ) -> None:
+        """`store` is what gave the lease."""
         self._lease, self._settings, self._database, self._stopping = lease, settings, database, stopping
-        self._plugins = list(plugins)
-        self._folder = settings.run_folder(lease.run_id)
+        self._plugins, self._store = list(plugins), store
+        self._folder = self._folder_of(settings, lease.run_id)
         self._lines: SimpleQueue[bytes | None] = SimpleQueue()
         self._unsaved: list[Event] = []
         self._ending: Ending | None = None
@@ -101,7 +107,7 @@ class Supervisor:
                     if ending:
                         self._store.release(session, self._lease, ending.outcome, ending.error)
             except SQLAlchemyError as error:
-                logger.warning("Cannot report on run %s: %s", self._lease.run_id, str(error).splitlines()[0])
+                logger.warning("%s cannot be reported on: %s", self._lease, str(error).splitlines()[0])
                 if time.monotonic() - renewed > self._lease.seconds:
                     return  # The reconciler will queue it again, and the trainer will tell its events again.
                 continue
@@ -142,15 +148,32 @@ class Supervisor:
     def _tidy_if_deleted(self) -> None:
         """The trainer may have written more since the API removed its folder."""
         with self._database.reading() as session:
-            if session.get(RunRow, self._lease.run_id) is None:
+            if session.get(self._table, self._lease.run_id) is None:
                 shutil.rmtree(self._folder, ignore_errors=True)
 
 
 class AnalysisSupervisor(Supervisor):
     _program = "retentia.worker.analysis_process"
-    _store = analyses
 
     def _job(self) -> Job:
         assert isinstance(self._lease, analyses.AnalysisLease)
-        out = self._folder / ANALYSES / self._lease.analysis_id
+        out = self._folder / ANALYSES / self._lease.job_id
         return super()._job().model_copy(update={"out": out, "stages": self._lease.stages})
+
+
+class ModelSupervisor(Supervisor):
+    _program = "retentia.worker.model_process"
+    _table = ModelRow
+    _folder_of = staticmethod(Settings.model_folder)
+
+    def run(self, environment: dict[str, str]) -> None:
+        """An order may name samples, so it is gone before the model's next job, which may erase them, has ended."""
+        self._drop_old_orders()
+        super().run(environment)
+        self._drop_old_orders()
+
+    def _drop_old_orders(self) -> None:
+        for file in order_file(self._folder, "*").parent.glob("*.json"):
+            with self._database.reading() as session:
+                if (job := session.get(ModelJobRow, file.stem)) and job.status not in UNFINISHED:
+                    file.unlink(missing_ok=True)

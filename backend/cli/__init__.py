@@ -63,7 +63,46 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("--preset", help="split as this preset does")
     for command in (train, inspect, submit):
         command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as in method.name=edsr")
+    _add_model(commands.add_parser("model", help="keep a model learning, and use it, with no server"))
     return parser
+
+
+def _add_model(model: argparse.ArgumentParser) -> None:
+    actions = model.add_subparsers(dest="action", required=True, metavar="ACTION")
+
+    def action(name: str, about: str) -> argparse.ArgumentParser:
+        parser = actions.add_parser(name, help=about)
+        parser.add_argument("folder", metavar="DIR", help="the model's")
+        return parser
+
+    create = action("create", "make one, from a preset or a finished run")
+    origin = create.add_mutually_exclusive_group()
+    origin.add_argument("--preset", default="pretrained", help="default: pretrained")
+    origin.add_argument("--run", metavar="DIR", help="as given to train --out")
+    update = action("update", "learn a batch; a version that passes the check goes live")
+    update.add_argument("path", help="a folder, an archive, NumPy's arrays or a table, with any share of labels")
+    update.add_argument("--name", help="the batch's; default: the path's own")
+    label = action("label", "take labels for ids; with no file, list the samples that are most worth labelling")
+    label.add_argument("file", nargs="?", help="a table of ids and labels")
+    predict = action("predict", "classify a file, or all files under a folder")
+    predict.add_argument("paths", nargs="+", metavar="PATH")
+    erase = action("erase", "take samples out of every version")
+    erase.add_argument("ids", nargs="*", metavar="ID", help="as in january/cat/12.png")
+    erase.add_argument("--batch", action="append", default=[], metavar="NAME", help="all of its samples")
+    promote = action("promote", "make a version live; also how to roll back")
+    promote.add_argument("version", type=int)
+    export = action("export", "write a version as ONNX, or the map that carries its parent's vectors to it")
+    export.add_argument("--onnx", metavar="FILE")
+    export.add_argument("--map", metavar="FILE", help="an .npz")
+    show = action("show", "list its versions")
+    for parser in (create, update):
+        parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    for parser in (create, update, label, erase):
+        parser.add_argument("--plugin", dest="plugins", action="append", type=Path, metavar="FILE")
+    for parser in (predict, export):
+        parser.add_argument("--version", type=int, help="default: the live one")
+    for parser in (update, label, predict, erase, promote, show):
+        parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def main(arguments: list[str] | None = None) -> int:

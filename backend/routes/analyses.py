@@ -22,7 +22,7 @@ from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.overrides import problems_under
 from retentia.shared.spec.parts import Kind, Parts
 from retentia.shared.spec.rules import modality_of
-from retentia.shared.store import analyses, experiments, workers
+from retentia.shared.store import analyses, experiments, queues, workers
 from retentia.shared.store.tables import AnalysisRow
 
 router = APIRouter(tags=["analyses"])
@@ -73,7 +73,7 @@ def get_analysis(analysis_id: Id, services: Injected) -> Analysis:
 def cancel_analysis(analysis_id: Id, services: Injected) -> Analysis:
     """Frees its slot. One that has ended stays as it is."""
     with services.database.writing() as session:
-        return _view(session, analyses.cancel(session, analysis_id))
+        return _view(session, queues.cancel(session, analyses.get(session, analysis_id)))
 
 
 @router.get(

@@ -23,7 +23,6 @@ from retentia.shared.data.reading import read_path
 from retentia.shared.data.split import Task, TaskSequence
 from retentia.shared.errors import InputError
 from retentia.shared.spec import resolve
-from retentia.shared.store.experiments import Conflict, NotFound
 from retentia.shared.store.tables import DatasetRow, DatasetUseRow
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
@@ -80,7 +79,7 @@ def list_datasets(services: Injected, limit: Limit = 50, offset: Offset = 0) -> 
 @router.get("/{dataset_id}")
 def get_dataset(dataset_id: Id, services: Injected) -> Dataset:
     with services.database.reading() as session:
-        return _views(session, [_row(session, dataset_id)])[0]
+        return _views(session, [datasets.get(session, dataset_id)])[0]
 
 
 @router.post("/{dataset_id}/preview")
@@ -102,25 +101,14 @@ def set_dataset_options(dataset_id: Id, request: PreviewRequest, services: Injec
         raise InputError(key, "a dataset keeps only the options that say how it is read and cut into tasks.")
     checked = resolve("demo", request.set).flat()
     with services.database.writing() as session:
-        (row := _row(session, dataset_id, lock=True)).options = {key: checked[key] for key in request.set}
+        (row := datasets.get(session, dataset_id, lock=True)).options = {key: checked[key] for key in request.set}
         return _views(session, [row])[0]
 
 
 @router.delete("/{dataset_id}", status_code=204)
 def delete_dataset(dataset_id: Id, services: Injected) -> None:
     """Removes what was uploaded, and every decoded copy. A registered path's files are left alone."""
-    with services.database.writing() as session:
-        (dataset,) = _views(session, [row := _row(session, dataset_id, lock=True)])
-        if dataset.runs:
-            raise Conflict(f"{dataset.name} is the data of {dataset.runs} runs. Delete those first.")
-        session.delete(row)
-    datasets.remove_files(dataset.id, services.settings.places)
-
-
-def _row(session: Session, dataset_id: str, lock: bool = False) -> DatasetRow:
-    if (row := session.get(DatasetRow, dataset_id, with_for_update=lock or None)) is None:
-        raise NotFound(f"There is no dataset {dataset_id}. It may have been deleted.")
-    return row
+    datasets.delete(dataset_id, services)
 
 
 def _view(row: DatasetRow, runs: int) -> Dataset:

@@ -91,10 +91,10 @@ export function forgettingCurves(series) {
   return { data, layout: overTasks(series, "Fgt (points)", { rangemode: "tozero" }) };
 }
 
-/** Each term of the loss, with the tasks as bands. @param {Result} result @param {Losses[]} losses @returns {Figure} */
-export function lossCurves(result, losses) {
+/** A line for each term. @param {Losses[]} losses */
+export function lossLines(losses) {
   const names = [...new Set(losses.flatMap(({ terms }) => Object.keys(terms)))];
-  const data = names.map((name, index) => {
+  return names.map((name, index) => {
     const points = losses.filter(({ terms }) => name in terms);
     return {
       name: capitalised(name),
@@ -104,6 +104,10 @@ export function lossCurves(result, losses) {
       line: { color: seriesColour(index), width: 1.5 },
     };
   });
+}
+
+/** With the tasks as bands. @param {Result} result @param {Losses[]} losses @returns {Figure} */
+export function lossCurves(result, losses) {
   let total = 0;
   const bands = result.stages.map(({ steps }, index) => ({
     type: "rect",
@@ -116,7 +120,7 @@ export function lossCurves(result, losses) {
   }));
   const xaxis = axis("Step (a band per task)", { range: [0, total], showgrid: false });
   return {
-    data,
+    data: lossLines(losses),
     layout: {
       xaxis,
       yaxis: axis("Loss", { hoverformat: ".4~g" }),

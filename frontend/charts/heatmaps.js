@@ -11,6 +11,7 @@ const REDS = {
 };
 const LOG_FLOOR = 0.01;
 const NARROWEST_LABELLED_CELL = 30;
+const MOST_VERSIONS = 16;
 
 /** @typedef {{range: number[], width: number, bare?: boolean}} Look `bare` leaves out the colour bar. */
 
@@ -66,6 +67,24 @@ export function forgettingHeatmap(result, scores, log, look) {
 export const plainHeatmap = (result, rows, unit, width) =>
   heatmap(result, rowNames(result), rows, { range: forgettingRange(rows), width, colours: VIRIDIS, digits: 1, unit });
 
+/** A model's versions by its batches. @param {Model["history"]} history @param {string} matrix @param {number} width */
+export function historyHeatmap({ batches, accuracy, forgetting }, matrix, width) {
+  const isAccuracy = matrix === "accuracy";
+  const rows = (isAccuracy ? accuracy : forgetting).slice(-MOST_VERSIONS);
+  if (rows.flat().every((value) => value == null))
+    return isAccuracy ? "It has no labels to score yet." : "This needs a second version with labels.";
+  const names = accuracy.map((_, place) => `Version ${place + 1}`).slice(-MOST_VERSIONS);
+  const look = isAccuracy
+    ? { range: accuracyRange(rows), colours: VIRIDIS, unit: "%" }
+    : { range: forgettingRange(rows), colours: reds(), unit: " points" };
+  return heatmap({ tasks: batches.map((name) => ({ name })) }, names, rows, {
+    ...look,
+    width,
+    digits: 1,
+    noun: "Batch",
+  });
+}
+
 /** The one colour bar of several bare heatmaps. @param {string} matrix accuracy, forgetting or log. @param {number[]} range */
 export function colourKey(matrix, [low, high]) {
   const [colours, unit] = matrix === "accuracy" ? [VIRIDIS, "%"] : [reds(), " points"];
@@ -80,12 +99,13 @@ const rowNames = ({ stages }) =>
   stages.map(({ learned }) => (stages.length === 1 && learned > 1 ? "After all" : `After ${learned}`));
 
 /**
- * @param {Result} result @param {string[]} names @param {Row[]} rows There may be fewer than names.
- * @param {Look & {colours: string[], digits: number, unit: string, provisionalRow?: number,
+ * @param {{tasks: {name: string}[]}} columns @param {string[]} names @param {Row[]} rows There may be fewer than names.
+ * @param {Look & {colours: string[], digits: number, unit: string, provisionalRow?: number, noun?: string,
  *   position?: (value: number) => number}} look
  * @returns {Figure}
  */
-function heatmap({ tasks }, names, rows, { range, width, bare, colours, digits, unit, provisionalRow, position }) {
+function heatmap({ tasks }, names, rows, look) {
+  const { range, width, bare, colours, digits, unit, provisionalRow, position, noun = "Task" } = look;
   const place = position ?? ((/** @type {number} */ value) => value);
   /** @template T @param {(value: number, row: number, column: number) => T} cell */
   const cells = (cell) =>
@@ -95,7 +115,7 @@ function heatmap({ tasks }, names, rows, { range, width, bare, colours, digits, 
   const cellWidth = (width - (bare ? 80 : 140)) / tasks.length;
   const hover = cells((value, i, j) => {
     const caveat = i === provisionalRow ? "<br>Provisional: from a subsample, while the task trains" : "";
-    return `<b>${value.toFixed(2)}${unit}</b><br>Task ${j + 1}: ${escape(tasks[j].name)}<br>${names[i]}${caveat}`;
+    return `<b>${value.toFixed(2)}${unit}</b><br>${noun} ${j + 1}: ${escape(tasks[j].name)}<br>${names[i]}${caveat}`;
   });
   const labels = cells((value, i) => {
     const share = (place(value) - place(range[0])) / (place(range[1]) - place(range[0]));
@@ -126,7 +146,7 @@ function heatmap({ tasks }, names, rows, { range, width, bare, colours, digits, 
       },
     ],
     layout: {
-      xaxis: axis("Task scored", { ...ticks, tickvals: grid.x, ticktext: taskTicks, tickangle: 0 }),
+      xaxis: axis(`${noun} scored`, { ...ticks, tickvals: grid.x, ticktext: taskTicks, tickangle: 0 }),
       yaxis: axis("", { ...ticks, tickvals: grid.y, ticktext: [...names], autorange: "reversed" }),
       shapes: [],
     },

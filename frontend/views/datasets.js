@@ -1,5 +1,5 @@
 import { get, request, upload } from "../api.js";
-import { card, setTitle, table } from "../components.js";
+import { card, dropZone, setTitle, table, tableRow } from "../components.js";
 import { fill, h } from "../dom.js";
 import { capitalised, size, when, whole } from "../format.js";
 import { add, refuse } from "./additions.js";
@@ -17,36 +17,15 @@ export async function mountDatasets(root, params, signal) {
   ]);
   if (signal.aborted) return;
 
-  /** @param {FileList | null | undefined} files */
+  /** @param {File[]} files */
   function send(files) {
-    if (files?.length !== 1) return refuse("Give one file. Pack several into a zip.");
+    if (files.length !== 1) return refuse("Give one file. Pack several into a zip.");
     const [file] = files;
     add(file.name, (onProgress) => upload(`/datasets?name=${encodeURIComponent(file.name)}`, file, onProgress));
   }
 
-  const chooser = h("input", { type: "file", "aria-label": "File to upload" });
-  chooser.addEventListener("change", () => {
-    send(chooser.files);
-    chooser.value = ""; // Or choosing the same file again would be no change.
-  });
-  const zone = h(
-    "label",
-    { class: "drop" },
-    chooser,
-    h("strong", {}, "Drop a file here, or click to choose one"),
-    h(
-      "span",
-      { class: "note" },
-      "A zip or tar of images, NumPy arrays, or a CSV, JSONL, Parquet or Excel table. Labels are optional.",
-    ),
-  );
-  for (const type of ["dragover", "dragleave", "drop"]) {
-    zone.addEventListener(
-      type,
-      (event) => (event.preventDefault(), zone.classList.toggle("over", type === "dragover")),
-    );
-  }
-  zone.addEventListener("drop", (event) => send(event.dataTransfer?.files));
+  const kinds = "A zip or tar of images, NumPy arrays, or a CSV, JSONL, Parquet or Excel table. Labels are optional.";
+  const zone = dropZone("File to upload", "Drop a file here, or click to choose one", kinds, send);
 
   const paths = catalog.sources.filter(({ own, name }) => own && !/^[0-9a-f]{12}$/.test(name));
   const path = h("input", {
@@ -72,19 +51,15 @@ export async function mountDatasets(root, params, signal) {
   });
 
   const rows = items.map((dataset) =>
-    h(
-      "tr",
-      {},
-      h("td", {}, h("a", { class: "run-name", href: `#/datasets/${dataset.id}` }, dataset.name)),
-      [
-        capitalised(dataset.kind),
-        h("code", {}, dataset.id),
-        whole(dataset.files),
-        size(dataset.bytes),
-        dataset.runs,
-        when(dataset.created_at),
-      ].map((cell) => h("td", {}, cell)),
-    ),
+    tableRow([
+      h("a", { class: "run-name", href: `#/datasets/${dataset.id}` }, dataset.name),
+      capitalised(dataset.kind),
+      h("code", {}, dataset.id),
+      whole(dataset.files),
+      size(dataset.bytes),
+      dataset.runs,
+      when(dataset.created_at),
+    ]),
   );
   fill(
     root,

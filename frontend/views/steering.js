@@ -6,14 +6,18 @@ import { fill, h } from "../dom.js";
 import { field, labelOf, optionsOf, parse } from "../form.js";
 import { plural } from "../format.js";
 import { partNamed, partsOf } from "../parts.js";
+import { createModel } from "./models/list.js";
 
 /** @param {Run} run @param {Result | null} result @param {Catalog} catalog */
 export function steeringButtons(run, result, catalog) {
-  if (!result || !run.checkpoints.length || partNamed(catalog, "method", run.method)?.facts.needs_all_tasks)
-    return null;
+  const facts = partNamed(catalog, "method", run.method)?.facts ?? {};
+  if (!result || !run.checkpoints.length || facts.needs_all_tasks) return null;
+  const canBeModel = run.status === "completed" && !facts.needs_task_identity;
+  const useAsModel = () => createModel({ run_id: run.id, name: `${run.experiment_name}: ${run.label}`.slice(0, 200) });
   return [
     h("button", { onclick: () => forkDialog(run, result, catalog) }, "Fork"),
     run.status === "completed" && h("button", { onclick: () => appendDialog(run, catalog) }, "Append a task"),
+    canBeModel && h("button", { onclick: useAsModel }, "Use as a model"),
   ];
 }
 

@@ -1,6 +1,7 @@
 """Weights on disk: as transformers or timm saves them, or as a run exports them."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from safetensors import SafetensorError, safe_open
 
 from retentia.shared.bases.base import TRANSFORMERS, Architecture, Base, backbone_error
 from retentia.shared.bases.libraries import published
+from retentia.shared.files import replacing
+from retentia.shared.runs import BASE
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import MAX_SIZE, USUAL_SIZE
 
@@ -37,6 +40,15 @@ def base_in(path: Path, name: str, network: str | None = None) -> Base:
             "network that they are for, such as timm/resnet18."
         )
     return Base(name=name, architecture=published(network) if network else architecture_in(folder, name), files=files)
+
+
+def keep_base(base: Base, folder: Path) -> None:
+    """Copies local weights into the folder, which then stands alone."""
+    beside = [base.files[0].with_name(name) for name in (CONFIG, PREPROCESSOR, INDEX)]
+    for file in (*filter(Path.exists, beside), *base.files):
+        if not (kept := folder / BASE / file.name).exists():
+            with file.open("rb") as content, replacing(kept) as copy:
+                shutil.copyfileobj(content, copy)
 
 
 def weights_in(folder: Path) -> list[Path]:

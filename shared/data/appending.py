@@ -64,7 +64,7 @@ def in_terms_of(
     classes: list[str], tables: list[Table], arrived: Dataset, taken: Indices, labels: list[int]
 ) -> tuple[Dataset, list[int]]:
     """The `taken` samples, and their `labels`, numbered by the known classes and tables, and then any new ones."""
-    classes, code_of = _merge_names(classes, [arrived.classes[label] for label in labels])
+    classes, code_of = merge_names(classes, [arrived.classes[label] for label in labels])
     relabelled = np.full(len(arrived.classes) + 1, UNLABELLED)  # The last entry serves the index UNLABELLED.
     relabelled[labels] = code_of
     x = rows_of(arrived.x, taken)
@@ -79,7 +79,7 @@ def _name(wanted: AppendedTask, task: Task) -> str:
     return ", ".join(filter(None, [subject, f"{wanted.rotation:g}°" if wanted.rotation else ""])) or "Appended"
 
 
-def _merge_names(known: list[str], arriving: list[str]) -> tuple[list[str], list[int]]:
+def merge_names(known: list[str], arriving: list[str]) -> tuple[list[str], list[int]]:
     """The known names followed by the new ones, and where each arriving name stands among them."""
     alike = Counter(map(fold, arriving)) | Counter(map(fold, known))
 
@@ -105,7 +105,7 @@ def _place_rows(
             if cell := cell_of.get((fold(column.name), column.kind)):
                 values = rows[:, cell]
                 if column.kind == "category":
-                    names, codes = _merge_names(list(column.categories), list(table.features[cell - 1].categories))
+                    names, codes = merge_names(list(column.categories), list(table.features[cell - 1].categories))
                     column, values = replace(column, categories=tuple(names)), np.array(codes)[values.astype(int)]
                 cells.append(values)
             columns.append(column)

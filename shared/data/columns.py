@@ -42,7 +42,7 @@ def interpret(
     if kind == "ignored" or not texts:
         return Column(name, "ignored", note="as asked" if texts else "empty"), None
     if kind == "category":
-        return _category(name, cells)
+        return as_category(name, cells)
 
     parsed, is_date = _parse(name, texts, options)
     has_zone = is_date and re.search(r"\d [A-Z]{3,4}$", texts[0])
@@ -66,7 +66,7 @@ def interpret(
             + ("Make it a category." if kind else "Make it a number, to take such cells as missing, or a category.")
             + (" If its row is part of the header, remove it." if cells[0] == stray else ""),
         )
-    return _category(name, cells)
+    return as_category(name, cells)
 
 
 def interpret_numbers(name: str, values: Values) -> tuple[Column, Values | None]:
@@ -107,6 +107,6 @@ def _parse(name: str, texts: list[str], options: DataOptions) -> tuple[Parsed, b
     return (dates, True) if share_parsed(dates) > share_parsed(numbers) else (numbers, False)
 
 
-def _category(name: str, cells: list[str | None]) -> tuple[Column, Values]:
+def as_category(name: str, cells: list[str | None]) -> tuple[Column, Values]:
     codes, names = number_categories([text or "(missing)" for text in cells])
     return Column(name, "category", tuple(names)), codes.astype(np.float64)

@@ -7,6 +7,7 @@ expanded.
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,14 @@ class Encoding:
         rows, table = np.empty(x.shape, np.float32), x[:, 0].astype(int)
         for cell in range(x.shape[1]):
             rows[:, cell] = np.nan_to_num((x[:, cell] - self.centre[table, cell]) * self.gain[table, cell])
+        return self._rank_categories(x, rows)
+
+    def ranked(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The same with the numbers left as they are, as an exported encoder takes them."""
+        return self._rank_categories(x, x.copy())
+
+    def _rank_categories(self, x: NDArray[np.float64], rows: NDArray[Any]) -> NDArray[Any]:
+        table = x[:, 0].astype(int)
         for (number, cell), frequent in self.categories.items():
             codes = x[table == number, cell].astype(int)
             rank = np.full(max(codes.max(initial=0), frequent.max()) + 1, len(frequent))

@@ -11,8 +11,8 @@ from retentia.shared.data.dataset import Reading, Skipped, fold, listed, source_
 from retentia.shared.data.tree import Folder, Split, Tree, shown, split_named, without_split
 from retentia.shared.spec.data import DataOptions
 
-_UNLABELLED = {"unlabelled", "unlabeled"}
-_JUST_IMAGES = {"images", "image", "imgs", "img", "jpegimages"}
+NOT_LABELLED = {"unlabelled", "unlabeled"}
+JUST_IMAGES = {"images", "image", "imgs", "img", "jpegimages"}
 _NUMBERED_NAME = re.compile(r"(.*[^\W\d_])[\s._-]*\(?\d+\)?")
 _NO_CLASS = re.compile(r"_?(img|image|dsc[fn]?|pxl|p|photo|pic|picture|frame|scan|screenshot|gopr|dji|sample|file)")
 _NONE = Annotation()
@@ -80,7 +80,7 @@ class Layout:
 
     def _splits(self, folder: Folder) -> dict[Path, Split]:
         """Each split folder's role; empty if these folders are not splits."""
-        children = [child for child in folder.with_images if fold(child.name) not in _UNLABELLED]
+        children = [child for child in folder.with_images if fold(child.name) not in NOT_LABELLED]
         named = {child.path: kind for child in children if (kind := split_named(child.name))}
         # Among other classes, a folder named train that holds images itself is the class of railway trains.
         if len(named) < len(children) and not any(image in self.annotations.of for image in folder.all_images()):
@@ -94,12 +94,12 @@ class Layout:
         return named | {child.path: "train" for child in folder.with_images if child not in children}
 
     def _class(self, folder: Folder) -> Iterator[tuple[Path, str | None]]:
-        label = None if fold(folder.name) in _UNLABELLED else folder.name
-        if label and any(fold(child.name) not in _JUST_IMAGES for child in folder.with_images):
+        label = None if fold(folder.name) in NOT_LABELLED else folder.name
+        if label and any(fold(child.name) not in JUST_IMAGES for child in folder.with_images):
             self._merged += [label] * (self._source == "auto")
         for inner in folder.walk():
             parts = [shown(part) for part in inner.path.relative_to(folder.path.parent).parts]
-            own = "/".join(parts[:1] + [part for part in parts[1:] if fold(part) not in _JUST_IMAGES])
+            own = "/".join(parts[:1] + [part for part in parts[1:] if fold(part) not in JUST_IMAGES])
             yield from ((image, label and (own if self._source == "subfolders" else label)) for image in inner.images)
 
     def _annotated(self, files: list[ImageFile]) -> list[ImageFile]:
@@ -184,7 +184,7 @@ def _stepped_into(folder: Folder, at_root: bool = False) -> Folder:
     """Past a folder that only wraps the images: as archives add one, and as in train/train and train/images."""
     while len(folder.with_images) == 1 and not folder.images:
         (child,) = folder.with_images
-        is_one_class = bool(child.images) and fold(child.name) not in {*_JUST_IMAGES, fold(folder.name)}
+        is_one_class = bool(child.images) and fold(child.name) not in {*JUST_IMAGES, fold(folder.name)}
         if is_one_class and not (at_root and len(folder.folders) == 1):
             break
         folder = child

@@ -1,6 +1,9 @@
 """From an image file to 8-bit RGB. OpenCV decodes, or pi-heif for HEIC; scaling and compositing are ours."""
 
+import io
+import math
 import struct
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +20,12 @@ Pixels = NDArray[np.uint8]
 Levels = tuple[float, float]
 """The values that stand for black and for white."""
 
-_HEIF = {".heic", ".heif"}
 IMAGE_SUFFIXES = {
     ".avif",
     ".bmp",
     ".gif",
+    ".heic",
+    ".heif",
     ".jfif",
     ".jp2",
     ".jpeg",
@@ -32,7 +36,6 @@ IMAGE_SUFFIXES = {
     ".tif",
     ".tiff",
     ".webp",
-    *_HEIF,
 }
 FULL_RANGE = (0, 65_535)
 _ORIENTATION = 0x0112
@@ -57,10 +60,16 @@ class Decoded:
 def decode(file: Path, levels: dict[bool, Levels]) -> Decoded:
     """`levels` are those of images of more than 8 bits: the integers' under False, and the floats' under True."""
     try:
-        content = np.fromfile(file, np.uint8)
-        image = _from_heif(content) if file.suffix.lower() in _HEIF else _from_opencv(content)
+        return decode_content(file.read_bytes(), levels)
     except OSError as error:
         raise Unreadable(f"cannot be opened: {error.strerror}") from None
+
+
+def decode_content(content: bytes, levels: dict[bool, Levels], most_pixels: int = MAX_PIXELS) -> Decoded:
+    if most_pixels < MAX_PIXELS:
+        _check_size(content, most_pixels)
+    is_heif = content[4:8] == b"ftyp" and b"avif" not in content[8:32]
+    image = _from_heif(content, most_pixels) if is_heif else _from_opencv(np.frombuffer(content, np.uint8))
     colour, alpha = image[..., :3], image[..., 3] if image.shape[2] == 4 else None
     span, is_float = None, image.dtype not in (np.uint8, np.uint16)
     if image.dtype != np.uint8:
@@ -112,13 +121,26 @@ def _with_true_high_bytes(image: NDArray[Any], content: NDArray[np.uint8]) -> ND
     return np.clip(image, coarse << 8, (coarse << 8) + 255).astype(np.uint16) if coarse.max() > 63 else image
 
 
-def _from_heif(content: NDArray[np.uint8]) -> NDArray[Any]:
+def _check_size(content: bytes, most_pixels: int) -> None:
+    """From the header alone. OpenCV has only one limit, for the whole process."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pixels = math.prod(Image.open(io.BytesIO(content)).size)
+    except Image.DecompressionBombError:
+        pixels = MAX_PIXELS
+    except (OSError, ValueError):
+        return  # The decoder will say what is wrong, or know the format better.
+    if pixels > most_pixels:
+        raise Unreadable(f"larger than {most_pixels // 10**6} megapixels")
+
+
+def _from_heif(content: bytes, most_pixels: int) -> NDArray[Any]:
     import pi_heif  # Most data has none.
 
     try:
-        opened = pi_heif.open_heif(content.tobytes())
-        if opened.size[0] * opened.size[1] > MAX_PIXELS:
-            raise Unreadable(f"larger than {MAX_PIXELS // 10**6} megapixels")
+        opened = pi_heif.open_heif(content)
+        if opened.size[0] * opened.size[1] > most_pixels:
+            raise Unreadable(f"larger than {most_pixels // 10**6} megapixels")
         image = np.atleast_3d(opened)
     except (ValueError, EOFError, SyntaxError, RuntimeError):
         raise Unreadable("damaged, or not an image") from None

@@ -67,7 +67,7 @@ def kind_of(path: Path) -> SourceKind | None:
             else None
         )
     kinds = set()
-    for file in _files_in(path):
+    for file in files_in(path):
         if is_image(file):
             return "folder"
         kinds.add("npz" if suffix_of(file) == ".npy" else "table" if is_table(file) else None)
@@ -105,7 +105,7 @@ def check_readable(options: DataOptions, places: Places) -> Outline:
     """As `outline`, and a folder must have an image that can be decoded."""
     with _opened(options, places) as (kind, path, _):
         reason = None
-        for file in filter(is_image, _files_in(path)) if kind == "folder" else []:
+        for file in filter(is_image, files_in(path)) if kind == "folder" else []:
             try:
                 decode(file, {})
                 return outline(options, places)
@@ -157,7 +157,7 @@ def _cache_of(path: Path, places: Places) -> Path:
     return places.cache / "sources" / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
 
 
-def _files_in(path: Path, depth: int = MAX_DEPTH, seen: set[Path] | None = None) -> Iterator[Path]:
+def files_in(path: Path, depth: int = MAX_DEPTH, seen: set[Path] | None = None) -> Iterator[Path]:
     seen = set() if seen is None else seen
     if path.is_file():
         yield path
@@ -166,11 +166,11 @@ def _files_in(path: Path, depth: int = MAX_DEPTH, seen: set[Path] | None = None)
         folders, files = entries(path)
         yield from files
         for folder in folders:
-            yield from _files_in(folder, depth - 1, seen)
+            yield from files_in(folder, depth - 1, seen)
 
 
 def _tables_in(path: Path) -> list[Path]:
-    return list(filter(is_table, _files_in(path)))
+    return list(filter(is_table, files_in(path)))
 
 
 def _read_tables(path: Path, options: DataOptions) -> Dataset:
@@ -179,7 +179,7 @@ def _read_tables(path: Path, options: DataOptions) -> Dataset:
 
 def _arrays_in(path: Path) -> Path:
     """The file, or the folder that the .npy files lie in."""
-    return path if path.is_file() else next(file for file in _files_in(path) if suffix_of(file) == ".npy").parent
+    return path if path.is_file() else next(file for file in files_in(path) if suffix_of(file) == ".npy").parent
 
 
 @contextmanager

@@ -99,7 +99,7 @@ class Rows:
 
         names = list(dict.fromkeys(name for _, record in parsed() for name in record))
         yield 0, names
-        yield from ((number, [_text(record.get(name)) for name in names]) for number, record in parsed())
+        yield from ((number, [cell_of(record.get(name)) for name in names]) for number, record in parsed())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -153,7 +153,7 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         yield from _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
 
 
-def _text(value: Any) -> str:
+def cell_of(value: Any) -> str:
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.encode(errors="replace").decode()  # JSON can spell half a character.
 

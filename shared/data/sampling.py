@@ -5,7 +5,7 @@ import numpy as np
 from retentia.shared.data.dataset import UNLABELLED, Indices
 
 
-def _rank_in_class(labels: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
+def rank_in_class(labels: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """Each sample's place in a random order of its class, and the size of that class."""
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     order = np.lexsort((rng.random(len(labels)), classes))
@@ -16,7 +16,7 @@ def _rank_in_class(labels: Indices, rng: np.random.Generator) -> tuple[Indices, 
 
 def hold_out(indices: Indices, y: Indices, fraction: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """The kept samples and the held-out ones. Every class keeps one, and gives one if it has two."""
-    rank, size = _rank_in_class(y[indices], rng)
+    rank, size = rank_in_class(y[indices], rng)
     held = rank < np.minimum(np.maximum(np.rint(size * fraction), 1), size - 1)
     if (y != UNLABELLED).any():  # With no labels at all, the label-free scores need samples of their own.
         held &= y[indices] != UNLABELLED
@@ -27,15 +27,15 @@ def at_most(indices: Indices, y: Indices, per_class: int | None, rng: np.random.
     """Unlabelled samples are of no class, and all stay."""
     if per_class is None:
         return indices
-    return indices[(_rank_in_class(y[indices], rng)[0] < per_class) | (y[indices] == UNLABELLED)]
+    return indices[(rank_in_class(y[indices], rng)[0] < per_class) | (y[indices] == UNLABELLED)]
 
 
 def deal(labels: Indices, hands: int, rng: np.random.Generator) -> Indices:
     """For each sample, a hand, such that every hand gets an even share of every class."""
-    return _rank_in_class(labels, rng)[0] % hands
+    return rank_in_class(labels, rng)[0] % hands
 
 
 def some_of_each(indices: Indices, y: Indices, amount: float, rng: np.random.Generator) -> Indices:
     """So many of each class; or, below 1, that share of it and at least one."""
-    rank, size = _rank_in_class(y[indices], rng)
+    rank, size = rank_in_class(y[indices], rng)
     return indices[rank < (amount if amount >= 1 else np.maximum(np.rint(size * amount), 1))]

@@ -1,29 +1,27 @@
-"""The queue of analyses. It has leases as runs do, and no pause: an analysis that breaks off starts again."""
+"""The queue of analyses."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from retentia.shared.events import Event, Progress
 from retentia.shared.store.database import Now
 from retentia.shared.store.experiments import NotFound, new_id
-from retentia.shared.store.leases import MAX_CRASHES, Lease, LeaseLost, Outcome
-from retentia.shared.store.parts import needs_only
+from retentia.shared.store.queues import JobLease, Queue
 from retentia.shared.store.tables import AnalysisRow, Json
-
-_WAITING = (AnalysisRow.status == "queued") | ((AnalysisRow.status == "running") & (AnalysisRow.lease_until < Now()))
 
 
 @dataclass(frozen=True)
-class AnalysisLease(Lease):
-    analysis_id: str
+class AnalysisLease(JobLease):
     stages: int
 
+    @property
+    def analysis_id(self) -> str:
+        return self.job_id
+
     def __str__(self) -> str:
-        return f"Analysis {self.analysis_id}"
+        return f"Analysis {self.job_id}"
 
 
 def request(
@@ -57,46 +55,9 @@ def get(session: Session, analysis_id: str) -> AnalysisRow:
     return row
 
 
-def cancel(session: Session, analysis_id: str) -> AnalysisRow:
-    """Its worker then finds its lease lost, and ends the process."""
-    session.refresh(row := get(session, analysis_id), with_for_update=True)
-    if row.status in ("queued", "running"):
-        row.status, row.activity = "cancelled", None
-    return row
-
-
-def any_waiting(session: Session, plugins: Collection[str] = ()) -> bool:
-    return session.scalar(_oldest(session, plugins)) is not None
-
-
-def claim(session: Session, seconds: float, plugins: Collection[str] = ()) -> AnalysisLease | None:
-    if (row := session.scalar(_oldest(session, plugins).with_for_update(skip_locked=True))) is None:
-        return None
-    if row.token >= MAX_CRASHES:
-        row.status, row.error = "failed", f"The analysis broke off {MAX_CRASHES} times. {row.error or ''}".strip()
-        return None
-    row.status, row.token, row.lease_until = "running", row.token + 1, Now() + seconds
+def _lease(row: AnalysisRow, seconds: float) -> AnalysisLease:
     return AnalysisLease(row.run_id, row.token, seconds, row.options, row.id, row.stages, plugins=row.plugins.split())
 
 
-def report(session: Session, lease: AnalysisLease, told: Sequence[Event]) -> None:
-    row = _held(session, lease)
-    row.lease_until = Now() + lease.seconds
-    row.activity = next((event.activity for event in reversed(told) if isinstance(event, Progress)), row.activity)
-
-
-def release(session: Session, lease: AnalysisLease, outcome: Outcome, error: str | None = None) -> None:
-    row = _held(session, lease)
-    row.status, row.error, row.activity = outcome if outcome in ("completed", "failed") else "queued", error, None
-
-
-def _oldest(session: Session, plugins: Collection[str]) -> Select[Any]:
-    possible = needs_only(session, plugins, AnalysisRow.plugins, _WAITING)
-    return select(AnalysisRow).where(_WAITING, possible).order_by(AnalysisRow.created_at).limit(1)
-
-
-def _held(session: Session, lease: AnalysisLease) -> AnalysisRow:
-    row = session.get(AnalysisRow, lease.analysis_id, with_for_update=True)
-    if row is None or row.token != lease.token or row.status != "running":
-        raise LeaseLost
-    return row
+QUEUE = Queue(AnalysisRow, _lease)
+any_waiting, claim, report, release = QUEUE.any_waiting, QUEUE.claim, QUEUE.report, QUEUE.release

@@ -26,6 +26,7 @@ class LeaseLost(Exception):
 @dataclass(frozen=True)
 class Lease:
     run_id: str
+    """Of the run, or the model, in whose folder the job works."""
     token: int
     seconds: float
     spec: Json

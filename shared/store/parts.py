@@ -8,7 +8,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from retentia.shared.spec.parts import BUILT_IN, PartInfo, Parts
 from retentia.shared.store import workers
-from retentia.shared.store.tables import AnalysisRow, PartRow, RunRow
+from retentia.shared.store.tables import AnalysisRow, ModelJobRow, PartRow, RunRow
 
 
 def announce(session: Session, parts: Iterable[PartInfo], replace: bool = True) -> None:
@@ -28,7 +28,7 @@ def known(session: Session) -> Parts:
 
 def forget_unused(session: Session) -> None:
     """Those that no worker has, and that nothing stored has used."""
-    needs = session.scalars(select(RunRow.plugins).union(select(AnalysisRow.plugins)))
+    needs = session.scalars(select(RunRow.plugins).union(select(AnalysisRow.plugins), select(ModelJobRow.plugins)))
     used = {*" ".join(needs).split(), *(key for worker in workers.alive(session) for key in worker.plugins)}
     session.execute(delete(PartRow).where(PartRow.key.not_in(used)))
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, String, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, synonym
 
-from retentia.shared.events import Status
+from retentia.shared.events import Event, Losses, Measured, Progress, Status
 
 Requested = Literal["pause", "cancel"]
 Json = dict[str, Any]
@@ -93,23 +93,65 @@ class EventRow(Base):
     json: Mapped[str]
 
 
-class AnalysisRow(Base):
-    __tablename__ = "analyses"
+class QueuedRow(Base):
+    """A job in a `Queue`."""
+
+    __abstract__ = True
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)
-    options: Mapped[Json]
-    stages: Mapped[int]
-    """How far the run was."""
     plugins: Mapped[str] = mapped_column(server_default="")
-    code: Mapped[str | None]
-    """The hash of its own code, if it is a plug-in's."""
     status: Mapped[Status] = mapped_column(default="queued", index=True)
     activity: Mapped[str | None]
     error: Mapped[str | None]
     token: Mapped[int] = mapped_column(default=0)
     lease_until: Mapped[float | None]
     created_at: Mapped[float]
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self.activity = event.activity
+
+
+class AnalysisRow(QueuedRow):
+    __tablename__ = "analyses"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)
+    options: Mapped[Json]
+    stages: Mapped[int]
+    """How far the run was."""
+    code: Mapped[str | None]
+    """The hash of its own code, if it is a plug-in's."""
+
+
+class ModelRow(Base):
+    __tablename__ = "models"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    created_at: Mapped[float]
+
+
+class ModelJobRow(QueuedRow):
+    __tablename__ = "model_jobs"
+
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), index=True)
+    position: Mapped[int]
+    kind: Mapped[str]
+    source: Mapped[str | None]
+    """What it reads: a dataset's id, a path, or a run's id."""
+    told: Mapped[Json]
+    """What it has said so far, as the API shows it."""
+
+    def hear(self, event: Event) -> None:
+        super().hear(event)
+        said = event.model_dump(mode="json")
+        if isinstance(event, Losses):  # A job that starts again draws its curve again.
+            earlier = [one for one in self.told.get("losses", []) if one["step"] < event.step]
+            self.told = self.told | {"losses": [*earlier, said]}
+        elif isinstance(event, Measured):
+            self.told = self.told | {"distance": event.text}
+        else:
+            self.told = self.told | {event.type.replace("concluded", "result"): said}
 
 
 class DatasetRow(Base):

@@ -23,7 +23,9 @@ class RowViews:
     def _normal_scores(self, samples: Tensor) -> Tensor:
         table = samples[:, 0].long()
         knots, levels = self._knots[table], self._levels[table]
-        upper = torch.searchsorted(knots, samples[..., None].contiguous()).clamp(1, knots.shape[2] - 1)
+        upper = (
+            (knots < samples[..., None]).sum(dim=2, keepdim=True).clamp(1, knots.shape[2] - 1)
+        )  # ONNX cannot search.
         left, right, low, high = (line.gather(2, at)[..., 0] for line in (knots, levels) for at in (upper - 1, upper))
         scores = low.lerp(high, ((samples - left) / (right - left).clamp(min=1e-12)).clamp(0, 1))
         return torch.where(self._is_category[table], samples, scores)

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import UNLABELLED
 from retentia.shared.data.images import Report
-from retentia.shared.errors import RetentiaError
+from retentia.shared.errors import Diverged
 from retentia.shared.files import write_whole
 from retentia.shared.metrics import Floors, Row
 from retentia.shared.result import Health
@@ -42,7 +42,7 @@ def scored_features(method: Method, x: Tensor, task: int) -> Tensor:
     ):
         features = method.features(x, task)
     if not features.isfinite().all():
-        raise RetentiaError(f"The features of task {task + 1} became NaN or infinite. Lower train.learning_rate.")
+        raise Diverged(f"The features of task {task + 1} became NaN or infinite. Lower train.learning_rate.")
     return normalize(features.float())
 
 

@@ -127,6 +127,24 @@ class Learner:
         self.method.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
 
 
+def rebuilt(
+    spec: Spec,
+    description: DataDescription,
+    device: torch.device,
+    stages: int,
+    state: Mapping[str, Tensor] | None,
+    stored: list[SampleSet],
+) -> Learner:
+    """As it was after so many stages, though there may be more classes and tasks by now."""
+    with torch.random.fork_rng(devices=[]):
+        learner = Learner(spec, description, device)
+        for index in range(stages):
+            learner.begin(learner.stage(index))
+    if state is not None:
+        learner.load(learner.grown(state), stored)
+    return learner
+
+
 def _submodule(module: torch.nn.Module, path: str) -> torch.nn.Module | None:
     try:
         return module.get_submodule(path)

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.errors import RetentiaError
+from retentia.shared.errors import Diverged
 from retentia.shared.result import MemoryQuality
 from retentia.shared.spec import Spec, base
 from retentia.shared.spec.groups import MemoryEdit, MethodOptions
@@ -216,7 +216,7 @@ class Method(nn.Module, Part):
         with evaluating(self):
             z = samples.map(lambda chunk: self.encoder(samples.views.clean(chunk)).z, indices)
         if not z.isfinite().all():
-            raise RetentiaError("The embeddings became NaN or infinite. Lower train.learning_rate.")
+            raise Diverged("The embeddings became NaN or infinite. Lower train.learning_rate.")
         return nn.functional.normalize(z)
 
     # The first release's names.

@@ -49,5 +49,8 @@ class DER(Method, name="der", colour="#999933"):
             slots, rows = on_device(np.array([list(changed), list(changed.values())]), self.stored)
             self.stored[slots] = self._kept(step.outputs["new"][0]).detach()[rows]
 
+    def slot_buffers(self) -> list[Tensor]:
+        return [self.stored]
+
     def _kept(self, output: Output) -> Tensor:
         return output.z if self.objective.uses_labels else output.features

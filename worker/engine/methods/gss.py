@@ -57,6 +57,9 @@ class GSS(Method, name="gss", colour="#44aa99"):
                 for index in group:
                     self._consider(index, max(1 + cosine, 1e-6), rng)
 
+    def slot_buffers(self) -> list[Tensor]:
+        return [self.likeness]
+
     def _direction(self, indices: Indices, rng: Generator) -> Tensor:
         return normalize(self.objective_gradient(self.view(indices, rng)), dim=0)
 

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
-from torch.nn.functional import interpolate, normalize
+from torch.nn.functional import normalize
 
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.pixels import Pixels
@@ -15,6 +15,7 @@ from retentia.shared.spec import Spec
 from retentia.shared.spec.data import Fitting
 from retentia.worker.engine.augment.images import ImageViews
 from retentia.worker.engine.modalities.base import Modality
+from retentia.worker.engine.modalities.scaling import Fit
 
 
 class Images(Modality):
@@ -35,25 +36,9 @@ class Images(Modality):
 
 
 class _FromImages(nn.Module):
-    """Takes uint8 RGB images of any one size, N × H × W × 3, and makes them square and scales them as the run did."""
-
     def __init__(self, backbone: nn.Module, size: int, how: Fitting) -> None:
         super().__init__()
-        self.backbone, self.size, self.how = backbone, size, how
+        self.backbone, self.fit = backbone, Fit(size, how)
 
     def forward(self, images: Tensor) -> Tensor:
-        height, width = images.shape[1:3]
-        if self.how.pad:
-            side = torch.sym_max(height, width)
-            rows, columns = torch.arange(side) - (side - height) // 2, torch.arange(side) - (side - width) // 2
-            inside = ((rows >= 0) & (rows < height))[:, None, None] & ((columns >= 0) & (columns < width))[:, None]
-            images = images[:, rows % height][:, :, columns % width] * inside
-            height, width = images.shape[1:3]
-        side = torch.sym_min(height, width)
-        square = images[:, torch.arange(side) + (height - side) // 2][:, :, torch.arange(side) + (width - side) // 2]
-        pixels, shape = square.permute(0, 3, 1, 2) / 255, (self.size, self.size)
-        scaled = interpolate(pixels, shape, mode="area")
-        if self.how.cubic:  # A program has no branch on its input's size, so both are computed.
-            is_small = torch.arange(side).max() < self.size - 1
-            scaled = torch.where(is_small, interpolate(pixels, shape, mode="bicubic").clamp(0, 1), scaled)
-        return normalize(self.backbone(scaled))
+        return normalize(self.backbone(self.fit(images)))

@@ -1,17 +1,15 @@
 """Getting a run's pretrained weights onto this machine."""
 
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from retentia.shared.bases.base import Base
-from retentia.shared.bases.files import CONFIG, INDEX, PREPROCESSOR, WEIGHTS, base_in
+from retentia.shared.bases.files import WEIGHTS, base_in
 from retentia.shared.bases.finding import find_base, kind_of, path_of
 from retentia.shared.bases.hub import Missing, download, hub_base
 from retentia.shared.data.dataset import Places
 from retentia.shared.data.images import Report
 from retentia.shared.errors import InputError
-from retentia.shared.files import replacing
 from retentia.shared.runs import BASE
 from retentia.shared.spec import Spec
 from retentia.worker.engine.networks.published import timm_repository, weights_file
@@ -38,15 +36,6 @@ def fetch_base(spec: Spec, folder: Path, places: Places, report: Report, last: B
         with suppress(Missing, OSError, InputError):  # The library then tries for itself, and its failure is explained.
             _fill_cache_of_library(name, report)
     return base
-
-
-def keep_base(base: Base, folder: Path) -> None:
-    """Copies local weights into the folder, which then stands alone."""
-    beside = [base.files[0].with_name(name) for name in (CONFIG, PREPROCESSOR, INDEX)]
-    for file in (*filter(Path.exists, beside), *base.files):
-        if not (kept := folder / BASE / file.name).exists():
-            with file.open("rb") as content, replacing(kept) as copy:
-                shutil.copyfileobj(content, copy)
 
 
 def _fill_cache_of_library(reference: str, report: Report) -> None:

@@ -34,11 +34,11 @@ class Checkpoint:
 
     @property
     def method_state(self) -> dict[str, Tensor]:
-        return _tensors(_under(self.arrays, "method/"))
+        return as_tensors(_under(self.arrays, "method/"))
 
     @property
     def optimizer_state(self) -> OptimizerState:
-        return _tensors(_under(self.arrays, "optimizer/"))
+        return as_tensors(_under(self.arrays, "optimizer/"))
 
     @property
     def memory(self) -> list[SampleSet]:
@@ -61,8 +61,8 @@ class Checkpoints:
         recorded = record.model_dump(mode="json")
         change = json.dumps(difference(self._recorded, recorded), separators=(",", ":")).encode()
         changes = self._changes | {f"record/{len(self._changes):03d}": np.frombuffer(change, np.uint8)}
-        arrays = changes | _arrays(method.saved_state(), "method/")
-        arrays |= _arrays(optimizer_state(optimizer) if optimizer else {}, "optimizer/")
+        arrays = changes | as_arrays(method.saved_state(), "method/")
+        arrays |= as_arrays(optimizer_state(optimizer) if optimizer else {}, "optimizer/")
         arrays |= {f"memory/{name}": x for kept in method.memory.samples for name, x in kept.as_arrays().items()}
         self.files.write(record.stage, record.stage_step, arrays)
         if not record.stage_step:
@@ -106,7 +106,7 @@ def _under(arrays: Arrays, prefix: str) -> Arrays:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
-def _arrays(state: Mapping[str, Any], prefix: str) -> Arrays:
+def as_arrays(state: Mapping[str, Any], prefix: str = "") -> Arrays:
     arrays = {}
     for name, tensor in state.items():
         if not isinstance(tensor, Tensor):
@@ -117,7 +117,7 @@ def _arrays(state: Mapping[str, Any], prefix: str) -> Arrays:
     return arrays
 
 
-def _tensors(arrays: Arrays) -> dict[str, Tensor]:
+def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
     tensors = {name: torch.tensor(array) for name, array in arrays.items()}
     return {
         name.removesuffix(_BFLOAT16): tensor.view(torch.bfloat16) if name.endswith(_BFLOAT16) else tensor

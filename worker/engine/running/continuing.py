@@ -1,7 +1,6 @@
 """Going on from a run with new data alone: no earlier task's files are needed, and none is scored."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,23 +8,22 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from retentia.shared.bases.files import keep_base
 from retentia.shared.data.appending import in_terms_of
 from retentia.shared.data.dataset import Dataset, Places, as_ids, source_error
-from retentia.shared.data.description import DataDescription, TaskDescription
+from retentia.shared.data.description import TaskDescription
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.runs import RESULT, boundary_files
-from retentia.shared.spec import Spec
 from retentia.shared.spec.data import AppendedTask
 from retentia.worker.engine.evaluation.scorer import scored_features
 from retentia.worker.engine.hardware.device import pick_device
-from retentia.worker.engine.learning.learner import Learner, learn
+from retentia.worker.engine.learning.learner import Learner, learn, rebuilt
 from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.networks.saving import save_encoder
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
-from retentia.worker.engine.running.bases import fetch_base, keep_base
+from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.record import Record
@@ -48,20 +46,7 @@ class SavedLearner:
 
     @classmethod
     def load(cls, folder: Path, device: str = "auto", places: Places | None = None) -> Self:
-        if not (stages := max(boundary_files(folder), default=0)):
-            raise InputError("folder", f"{folder} holds no run that has finished a task.")
-        checkpoint, place = Checkpoints(folder).at_boundary(stages), pick_device(device)
-        record, stored = checkpoint.record, checkpoint.memory
-        check_same_code(record.plugins, record.spec, f"the run in {folder}")
-        places = places or Places()
-        base = fetch_base(record.spec, folder, places, lambda activity: None, record.base)
-        if (description := record.description) is None:  # Format 1 kept no samples, so this once its data is needed.
-            sequence = read_run(record.spec, folder, places, lambda activity: None)[0]
-            check_same_data(record, sequence, "the run")
-            samples = RunSamples(sequence, record.spec, place)
-            description, stored = samples.description, [samples.whole]
-        description = description.model_copy(update={"base": base})
-        return cls(_rebuilt(record.spec, description, place, stages, checkpoint.method_state, stored))
+        return cls(load_run(folder, device, places or Places()))
 
     @property
     def encoder(self) -> torch.nn.Module:
@@ -108,7 +93,7 @@ class SavedLearner:
         task = SampleSet(indices, ids, np.full(count, number), new.y, new.x)
         with torch.random.fork_rng(devices=[]):
             state, stored = old.method.saved_state(), old.method.memory.samples
-            learner = _rebuilt(old.spec, known.model_copy(update=changes), old.device, number, state, stored)
+            learner = rebuilt(old.spec, known.model_copy(update=changes), old.device, number, state, stored)
             learn(learner, learner.stage(number, task), task)
         if not all(weights.isfinite().all() for weights in learner.method.encoder.parameters()):
             raise RetentiaError("The weights became NaN or infinite, so the task was not learned.")
@@ -168,17 +153,18 @@ class SavedLearner:
         return new, labels
 
 
-def _rebuilt(
-    spec: Spec,
-    description: DataDescription,
-    device: torch.device,
-    stages: int,
-    state: Mapping[str, Tensor],
-    stored: list[SampleSet],
-) -> Learner:
-    with torch.random.fork_rng(devices=[]):
-        learner = Learner(spec, description, device)
-        for index in range(stages):
-            learner.begin(learner.stage(index))
-    learner.load(learner.grown(state), stored)
-    return learner
+def load_run(folder: Path, device: str, places: Places) -> Learner:
+    """As its last finished task left it."""
+    if not (stages := max(boundary_files(folder), default=0)):
+        raise InputError("folder", f"{folder} holds no run that has finished a task.")
+    checkpoint, place = Checkpoints(folder).at_boundary(stages), pick_device(device)
+    record, stored = checkpoint.record, checkpoint.memory
+    check_same_code(record.plugins, record.spec, f"the run in {folder}")
+    base = fetch_base(record.spec, folder, places, lambda activity: None, record.base)
+    if (description := record.description) is None:  # Format 1 kept no samples, so this once its data is needed.
+        sequence = read_run(record.spec, folder, places, lambda activity: None)[0]
+        check_same_data(record, sequence, "the run")
+        samples = RunSamples(sequence, record.spec, place)
+        description, stored = samples.description, [samples.whole]
+    description = description.model_copy(update={"base": base})
+    return rebuilt(record.spec, description, place, stages, checkpoint.method_state, stored)

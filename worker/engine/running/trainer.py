@@ -15,7 +15,7 @@ from retentia.shared.data.dataset import Dataset, Places
 from retentia.shared.data.images import Report
 from retentia.shared.data.split import TaskSequence
 from retentia.shared.errors import InputError
-from retentia.shared.events import Emit, Preview, Progress
+from retentia.shared.events import Emit, Preview, Progress, reporting
 from retentia.shared.result import MemoryQuality, Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import checked_spec
@@ -82,18 +82,11 @@ def train(
 
 
 def _reporting(emit: Emit, should_stop: Callable[[], bool]) -> Report:
-    """For work that has no steps, and can be stopped whenever it says how far it is."""
-    last = 0.0
-
-    def report(activity: str) -> None:
-        nonlocal last
+    def check() -> None:
         if should_stop():
             raise Stopped
-        if time.monotonic() - last > 0.5:
-            last = time.monotonic()
-            emit(Progress(activity=activity))
 
-    return report
+    return reporting(emit, check)
 
 
 class Trainer(Run):

@@ -1,0 +1,1 @@
+"""Models on a server: what the routes under /models work with."""

@@ -1,0 +1,39 @@
+"""Requests whose body is JSON, one file, or a form of files."""
+
+from typing import TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel
+from starlette.datastructures import UploadFile
+
+from retentia.shared.errors import InputError
+from retentia.shared.models.queries import Upload
+from retentia.shared.spec.overrides import problems_under
+
+MOST_FILES = 256
+T = TypeVar("T", bound=BaseModel)
+_SUFFIX_OF = {"text/csv": ".csv", "text/tab-separated-values": ".tsv"}
+
+
+async def read_body(request: Request, schema: type[T]) -> T | list[Upload]:
+    """A lone file is named by the query's `name`."""
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == "multipart/form-data":
+        async with request.form(max_files=MOST_FILES) as form:
+            files = [one for _, one in form.multi_items() if isinstance(one, UploadFile)]
+            uploads = [Upload(_plain(one.filename or str(at)), await one.read()) for at, one in enumerate(files)]
+    elif kind == "application/json" or (
+        (await request.body()).lstrip()[:1] == b"{" and "name" not in request.query_params
+    ):
+        with problems_under():
+            return schema.model_validate_json(await request.body())
+    else:
+        name, content = request.query_params.get("name") or f"body{_SUFFIX_OF.get(kind, '')}", await request.body()
+        uploads = [Upload(_plain(name), content)] if content else []
+    if not uploads:
+        raise InputError("body", "send a file as the body, files in a form, or JSON.")
+    return uploads
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isprintable, name))[-200:]

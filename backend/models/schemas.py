@@ -1,0 +1,158 @@
+"""What the routes under /models take and give."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from retentia.backend.schemas import Name, Request, Schema, Text, Values
+from retentia.shared.events import Concluded, Losses, Progress, Status
+from retentia.shared.models.jobs import Kind
+from retentia.shared.models.records import Erasure, History, Policy, Verdict
+from retentia.shared.spec import Spec
+from retentia.shared.spec.data import Source
+
+MOST_ROWS = 10_000
+SampleId = Annotated[str, StringConstraints(max_length=2000)]
+
+
+class ModelRequest(Request):
+    name: Name | None = None
+    preset: str = "pretrained"
+    set: Values = {}
+    """A run's options by dotted key, and those of `policy.`."""
+    run_id: Annotated[Text, StringConstraints(max_length=100)] | None = None
+    """In place of a preset: a completed run, whose encoder, memory and samples become the first version."""
+    demo: bool = False
+    """In place of a preset: a small model that goes on to learn three months of digits."""
+
+
+class ModelChanges(Request):
+    """What is left out stays as it is."""
+
+    name: Name | None = None
+    policy: Values = {}
+
+
+class UpdateRequest(Request):
+    source: Source
+    """A dataset's id, or a path under the data root."""
+    name: Text | None = None
+    """The batch's, with which its samples' ids begin. By default the source's own."""
+    set: Values = {}
+    """For this update alone: `train.` and `augment.` options, and how the files are read."""
+
+
+class Promotion(Request):
+    version: int
+
+
+class Labels(Request):
+    labels: dict[SampleId, Annotated[Text, StringConstraints(max_length=200)] | None] = Field(min_length=1)
+    """By id. A new name is a new class, and null takes a label away."""
+
+
+class ErasureRequest(Request):
+    ids: list[SampleId] = []
+    batches: list[SampleId] = []
+    keep_uploads: bool = False
+    """Otherwise the uploads that they came in are deleted, whole."""
+
+
+class Questions(Request):
+    rows: list[Values] = Field([], max_length=MOST_ROWS)
+    """For a model of a table: each by its columns' names."""
+    ids: list[SampleId] = Field([], max_length=MOST_ROWS)
+    """For neighbours: samples of the model's own."""
+
+
+class ModelJob(Schema):
+    id: str
+    model_id: str
+    kind: Kind
+    status: Status
+    activity: str | None
+    waiting_for: str | None = None
+    error: str | None
+    created_at: datetime
+    progress: Progress | None = None
+    distance: str | None = None
+    """How far its batch lies from what the model knows."""
+    losses: list[Losses] = []
+    result: Concluded | None = None
+    upload: str | None = None
+    """The id of the upload that it read, while that is still there."""
+    erasure: Erasure | None = None
+    deleted_uploads: list[str] = []
+    remaining: list[str] = []
+    """Where else the erased samples may be, outside the model."""
+
+
+class VersionSummary(Schema):
+    number: int
+    parent: int | None
+    created_at: datetime
+    verdict: Verdict
+    ship: bool
+    batch: str | None
+    added: int
+    labelled: int
+    accuracy: float | None
+    moved: bool
+    """Whether its encoder differs from its parent's."""
+
+
+class ModelSummary(Schema):
+    id: str
+    name: str
+    created_at: datetime
+    problem: str | None = None
+    """Why its folder cannot be read."""
+    preset: str | None = None
+    modality: str | None = None
+    live: int | None = None
+    tip: int | None = None
+    """The version that the next update builds on, and that the figures below are of."""
+    samples: int = 0
+    labelled: int = 0
+    classes: list[str] = []
+    accuracy: float | None = None
+    is_busy: bool = False
+
+
+class Model(ModelSummary):
+    spec: Spec
+    policy: Policy
+    versions: list[VersionSummary]
+    history: History
+    batches: dict[str, int]
+    """How many samples each has, in the last version that has it."""
+    erasures: int
+    """How many there have been."""
+    columns: list[str]
+    """Of its table."""
+    jobs: list[ModelJob]
+    """The last few, newest first."""
+
+
+class HeldSample(Schema):
+    """One whose pixels or row the model keeps."""
+
+    number: int
+    id: str
+    label: str | None
+    guess: str | None
+    confidence: float | None
+    cells: list[str] | None
+
+
+def either_body(json: type[Request]) -> dict[str, Any]:
+    """The OpenAPI of a route that takes JSON, a file, or a form of files."""
+    file = {"type": "string", "format": "binary"}
+    form = {"type": "object", "properties": {"files": {"type": "array", "items": file}}}
+    kinds = {
+        "application/json": json.model_json_schema(),
+        "application/octet-stream": file,
+        "multipart/form-data": form,
+    }
+    return {"requestBody": {"required": True, "content": {kind: {"schema": own} for kind, own in kinds.items()}}}

@@ -1,0 +1,109 @@
+"""From a model's folder and rows to what the API shows."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from sqlalchemy.orm import Session
+
+from retentia.backend.models.schemas import HeldSample, Model, ModelJob, ModelSummary, VersionSummary
+from retentia.backend.views import waiting_for
+from retentia.shared.data.encoding import cells_of
+from retentia.shared.errors import RetentiaError
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.head import Head
+from retentia.shared.models.index import Index
+from retentia.shared.models.records import Header, History, Version
+from retentia.shared.spec.rules import modality_of
+from retentia.shared.store import models, parts, workers
+from retentia.shared.store.queues import UNFINISHED
+from retentia.shared.store.tables import DatasetRow, ModelJobRow, ModelRow
+
+Held = Literal["to_label", "memory", "check"]
+_JOBS_SHOWN = 20
+
+
+def summary_of(session: Session, row: ModelRow, folder: ModelFolder) -> ModelSummary:
+    try:
+        return ModelSummary(**folder.look(lambda header: _summary(session, row, folder, header)))
+    except (RetentiaError, OSError, ValueError) as error:  # One folder never breaks the list.
+        return ModelSummary(id=row.id, name=row.name, created_at=row.created_at, problem=str(error))
+
+
+def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
+    def view(header: Header) -> Model:
+        versions = folder.versions(header)
+        return Model(
+            **_summary(session, row, folder, header),
+            spec=header.spec,
+            policy=header.policy,
+            versions=list(map(_version, versions)),
+            history=History.of(versions),
+            batches={name: count for version in versions for name, count in version.batches.items()},
+            erasures=len(header.erasures),
+            columns=[
+                c.name for version in versions[:1] for table in version.description.tables for c in table.features
+            ],
+            jobs=[job_of(session, job, header) for job in models.jobs_of(session, row.id, limit=_JOBS_SHOWN)],
+        )
+
+    return folder.look(view)
+
+
+def job_of(session: Session, row: ModelJobRow, header: Header) -> ModelJob:
+    own = {name: getattr(row, name) for name in ModelJob.model_fields if hasattr(row, name)}
+    job = ModelJob.model_validate(own | row.told)
+    job.erasure = next((one for one in header.erasures if one.job == row.id), None)
+    if row.kind == "update" and row.source and (dataset := session.get(DatasetRow, row.source)) and not dataset.path:
+        job.upload = dataset.id
+    if row.status == "queued":
+        earlier = ModelJobRow.position < row.position, ModelJobRow.status.in_(UNFINISHED)
+        job.waiting_for = (
+            "Waiting for this model's earlier job"
+            if models.jobs_of(session, row.model_id, *earlier, limit=1)
+            else waiting_for("auto", row.plugins, workers.alive(session))
+        )
+    return job
+
+
+def numbers_held(version: Version, held: Held) -> list[int]:
+    return version.encoder.memory if held == "memory" else getattr(version, held)
+
+
+def held_samples(folder: ModelFolder, version: Version, numbers: Sequence[int]) -> list[HeldSample]:
+    index, head = Index(folder, version.segments), Head.from_arrays(folder.arrays(version.head))
+    rows, names, tables = index.rows(numbers), [*version.description.classes, None], version.description.tables
+    shares = head.probabilities(index.vectors(rows)) if len(rows) and len(head.linear.classes) else None
+    return [
+        HeldSample(
+            number=number,
+            id=index.ids[row],
+            label=names[index.labels[row]],
+            guess=None if shares is None else names[head.linear.classes[shares[place].argmax()]],
+            confidence=None if shares is None else shares[place].max(),
+            cells=cells_of(tables, folder.held([number])[0]) if tables else None,
+        )
+        for place, (number, row) in enumerate(zip(numbers, rows, strict=True))
+    ]
+
+
+def _summary(session: Session, row: ModelRow, folder: ModelFolder, header: Header) -> dict[str, Any]:
+    own = {
+        "id": row.id,
+        "name": row.name,
+        "created_at": row.created_at,
+        "preset": header.preset,
+        "modality": modality_of(header.spec, parts.known(session)),
+        "live": header.live,
+        "tip": header.tip,
+        "is_busy": bool(models.jobs_of(session, row.id, ModelJobRow.status.in_(UNFINISHED), limit=1)),
+    }
+    if header.tip is None:
+        return own
+    index = Index(folder, (tip := folder.version(header, header.tip)).segments)
+    figures = {"samples": len(index), "labelled": len(index.labelled), "accuracy": tip.report.accuracy}
+    return own | figures | {"classes": tip.description.classes}
+
+
+def _version(version: Version) -> VersionSummary:
+    own = {"number": version.number, "parent": version.parent, "created_at": version.created_at}
+    return VersionSummary.model_validate(vars(version.report) | own | {"moved": bool(version.carrying)})

@@ -1,0 +1,117 @@
+"""The scores in docs/models.md: python benchmarks/model_scores.py frozen CIFAR100_FOLDER, or moving CIFAR10.npz"""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import retentia
+from retentia.shared.heads import Labels, Vectors, fit_ridge
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.head import calibrated
+from retentia.shared.models.records import Report
+from retentia.shared.models.serving import served
+from retentia.worker.engine.models.keeping import most_useful
+
+Split = tuple[Vectors, Labels]
+
+
+def score(train: Split, test: Split) -> float:
+    return 100 * float((fit_ridge(*train)[0].predict(test[0]) == test[1]).mean())
+
+
+def frozen(data: Path, scratch: Path) -> None:
+    """`data` has train/CLASS and test/CLASS. It takes 20 and 10 images of each."""
+    classes, place = sorted(one.name for one in (data / "train").iterdir()), scratch / "model"
+    model = retentia.Model.create(place)
+    for month in range(10):
+        for name in classes[month::10]:
+            (folder := scratch / f"month{month + 1}" / name).mkdir(parents=True)
+            for file in sorted((data / "train" / name).iterdir())[:20]:
+                shutil.copy(file, folder)
+        print(model.update(folder.parent).summary, flush=True)
+        shutil.rmtree(folder.parent)
+        if month == 4:
+            model = retentia.Model(place := place.rename(scratch / "moved"))
+
+    def embedded(split: str, count: int) -> Split:
+        files = [file for name in classes for file in sorted((data / split / name).iterdir())[:count]]
+        return model.embed(files), np.arange(len(files)) // count
+
+    train, test = embedded("train", 20), embedded("test", 10)
+    live = served(ModelFolder(place))
+    head, names = live.head, live.version.description.classes
+    shares = head.probabilities(test[0])
+    right = np.array(names)[head.linear.classes[shares.argmax(axis=1)]] == np.array(classes)[test[1]]
+    print(f"Ten months: {100 * right.mean():.1f}, at a mean confidence of {100 * shares.max(axis=1).mean():.1f}")
+    print(f"One fit to all of them, embedded again: {score(train, test):.1f}")
+    teaching(train, test)
+
+
+def teaching(train: Split, test: Split) -> None:
+    """As on the page: 300 of the batch are held, and their order is made anew after each 50 labels."""
+
+    def taught(given: Labels, order: Callable[[Labels, Labels, int], Labels]) -> list[float]:
+        left, scores = np.setdiff1d(np.arange(len(train[1])), given), []
+        for _ in range(6):
+            left = order(given, left, 300)
+            given, left = np.concatenate([given, left[:50]]), left[50:]
+            scores.append(score((train[0][given], train[1][given]), test))
+        return scores[1::2]
+
+    def ours(given: Labels, left: Labels, count: int) -> Labels:
+        head = calibrated(train[0][given], train[1][given], None, 0)[0]
+        return left[most_useful(train[0][left], head, count)]
+
+    for per_class in (0, 1, 3):
+        results: dict[str, list[list[float]]] = {"ours": [], "random": []}
+        for seed in range(5):
+            rng, rows = np.random.default_rng(seed), np.arange(len(train[1])).reshape(-1, 20)
+            given = rng.permuted(rows, axis=1)[:, :per_class].ravel()
+            results["ours"].append(taught(given, ours))
+            results["random"].append(taught(given, lambda _, left, count, rng=rng: rng.permutation(left)[:count]))
+        for name, scores in results.items():
+            spread = np.mean(scores, 0).round(1), np.std(scores, 0, ddof=1).round(1)
+            print(f"{per_class} a class, then 100, 200 and 300 by {name}:", *spread)
+
+
+def moving(data: Path, scratch: Path) -> None:
+    """`data` has x_train, y_train, x_test and y_test."""
+    x, y, x_test, y_test = (np.load(data)[name] for name in ("x_train", "y_train", "x_test", "y_test"))
+    of_class = [np.flatnonzero(y == label) for label in range(10)]
+    model, seen = retentia.Model.create(place := scratch / "model", "laptop", {"method.name": "edsr"}), []
+    for month in range(5):
+        rows = np.concatenate([of_class[label][:1000] for label in (2 * month, 2 * month + 1)])
+        print(report := model.update((x[rows], y[rows])), report.carried, flush=True)
+        model.promote(report.version)
+        seen.append(rows)
+    index, rows, test = served(ModelFolder(place)).index, np.concatenate(seen), (model.embed(list(x_test)), y_test)
+    assert len(index) == len(rows)
+    for name, vectors in (
+        ("Carried", index.vectors(np.arange(len(rows)))),
+        ("Embedded again", model.embed(list(x[rows]))),
+    ):
+        nearest = np.concatenate(
+            [np.argpartition(part @ vectors.T, -20)[:, -20:] for part in np.array_split(test[0], 10)]
+        )
+        votes = np.eye(10)[y[rows][nearest]].sum(axis=1).argmax(axis=1)
+        print(f"{name}: ridge {score((vectors, y[rows]), test):.1f}, kNN {100 * (votes == y_test).mean():.1f}")
+
+    def later(number: int, shuffled: bool = False, **values: float) -> Report:
+        rows = np.concatenate([own[1000 + 50 * number :][:50] for own in of_class])
+        labels = np.random.default_rng(0).permutation(y[rows]) if shuffled else y[rows]
+        return model.update((x[rows], labels), set={f"train.{key}": value for key, value in values.items()})
+
+    for number, spoiled in enumerate([{"shuffled": True}, *({"learning_rate": rate} for rate in (0.3, 3, 30))]):
+        print(spoiled, later(number, **spoiled), flush=True)
+        model.promote(5)
+    harmless = [later(number) for number in range(4, 24)]
+    print("Held of 20 harmless updates:", [one.summary for one in harmless if not one.ship])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        {"frozen": frozen, "moving": moving}[sys.argv[1]](Path(sys.argv[2]), Path(folder))

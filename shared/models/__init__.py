@@ -1,0 +1,1 @@
+"""Models that keep learning: their folder, their release check, and their predictions. No torch here."""

@@ -1,0 +1,158 @@
+"""A model's folder, which is all that it is.
+
+model.json        which versions there are, and which is live. Replacing it is what makes a change happen.
+parts/HASH.*      everything else of each version. Versions that have the same content share the file.
+held/NUMBER.*     the samples that some version keeps, as PNG or as a row of numbers
+base/             the weights that it started from, unless they are published
+"""
+
+import hashlib
+import io
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import cv2
+import numpy as np
+import safetensors.numpy
+from filelock import FileLock
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.files import UNFINISHED, write_whole
+from retentia.shared.models.records import Header, Part, Version
+
+HEADER = "model.json"
+T = TypeVar("T")
+
+
+class Arrays(dict[str, NDArray[Any]]):
+    """A part's. Whoever reads the same part meanwhile shares them, so they are never changed."""
+
+
+_in_use: WeakValueDictionary[Part, Arrays] = WeakValueDictionary()
+
+
+class ModelFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.scratch = path, path / "scratch"
+
+    def header(self) -> Header:
+        try:
+            return Header.model_validate_json((self.path / HEADER).read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError("model", f"{self.path} holds no model. Make one with `retentia model create`.") from None
+        except ValidationError as error:
+            is_newer = error.errors()[0]["loc"] == ("format",)
+            cause = "was written by a newer Retentia. Upgrade" if is_newer else "is damaged. Restore it from a copy"
+            raise RetentiaError(f"{self.path / HEADER} {cause}.") from None
+
+    def look(self, read: Callable[[Header], T]) -> T:
+        """Readers take no lock, so an erasure may replace the files that they are reading. They then start again."""
+        while True:
+            header = self.header()
+            try:
+                return read(header)
+            except FileNotFoundError:
+                if self.header().versions == header.versions:
+                    raise
+
+    def start(self, header: Header) -> None:
+        write_whole(self.path / HEADER, header.model_dump_json(indent=1).encode())
+
+    @contextmanager
+    def editing(self) -> Iterator[Header]:
+        """Brief, so that a promotion never waits for an update."""
+        self.header()
+        with FileLock(self.path / ".header.lock"):
+            yield (header := self.header())
+            self.start(header)
+
+    @contextmanager
+    def working(self) -> Iterator[Header]:
+        """For whatever writes parts. Such work takes turns, and what a killed one left is removed."""
+        self.header()
+        with FileLock(self.path / ".work.lock"):
+            self._tidy()
+            try:
+                yield self.header()
+            finally:
+                self._tidy()
+
+    def version(self, header: Header, number: int | None = None) -> Version:
+        """By default the live one."""
+        return Version.model_validate_json(self.read(self.part_of(header, number)))
+
+    def part_of(self, header: Header, number: int | None) -> Part:
+        if number is None and header.live is None:
+            advice = "Promote one of its versions" if header.versions else "Give it a first batch"
+            raise InputError("version", f"the model has no live version yet. {advice}.")
+        if number is not None and not 1 <= number <= len(header.versions):
+            raise InputError("version", f"there is no version {number}. The model has {len(header.versions)}.")
+        return header.versions[(number or header.live or 0) - 1]
+
+    def tip(self, header: Header) -> Version:
+        if header.tip is None:
+            advice = "Promote one of its versions" if header.versions else "Give it a first batch"
+            raise InputError("version", f"the model has no samples yet. {advice}.")
+        return self.version(header, header.tip)
+
+    def versions(self, header: Header) -> list[Version]:
+        return [Version.model_validate_json(self.read(part)) for part in header.versions]
+
+    def read(self, part: Part) -> bytes:
+        return (self.path / "parts" / Path(part).name).read_bytes()
+
+    def write(self, content: bytes, suffix: str) -> Part:
+        path = self.path / "parts" / (hashlib.sha256(content).hexdigest()[:24] + suffix)
+        if not path.exists():
+            write_whole(path, content)
+        return path.name
+
+    def arrays(self, part: Part) -> Arrays:
+        if (found := _in_use.get(part)) is None:
+            found = _in_use[part] = Arrays(safetensors.numpy.load(self.read(part)))
+        return found
+
+    def write_arrays(self, **arrays: NDArray[Any]) -> Part:
+        plain = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+        return self.write(safetensors.numpy.save(plain), ".safetensors")
+
+    def write_version(self, version: Version) -> Part:
+        return self.write(version.model_dump_json().encode(), ".json")
+
+    def held_file(self, number: int) -> Path:
+        row = self.path / "held" / f"{number}.npy"
+        return row if row.exists() else row.with_suffix(".png")
+
+    def held(self, numbers: Iterable[int]) -> list[NDArray[Any]]:
+        files = map(self.held_file, numbers)
+        return [np.load(file) if file.suffix == ".npy" else _decoded(file.read_bytes()) for file in files]
+
+    def hold(self, number: int, sample: NDArray[Any]) -> None:
+        if sample.ndim == 3:
+            content, suffix = cv2.imencode(".png", sample[..., ::-1])[1].tobytes(), ".png"
+        else:
+            np.save(buffer := io.BytesIO(), sample)
+            content, suffix = buffer.getvalue(), ".npy"
+        write_whole(self.path / "held" / f"{number}{suffix}", content)
+
+    def _tidy(self) -> None:
+        """Removes every file that no version has."""
+        versions = self.versions(header := self.header())
+        parts = set(header.versions).union(*(version.parts for version in versions))
+        held = {str(number) for version in versions for number in version.held}
+        strays = [file for file in (self.path / "parts").glob("*") if file.name not in parts]
+        strays += [file for file in (self.path / "held").glob("*") if file.stem not in held]
+        with FileLock(self.path / ".header.lock"):
+            for file in (*strays, *self.path.glob(f".*{UNFINISHED}")):
+                file.unlink()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def _decoded(png: bytes) -> NDArray[Any]:
+    return np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB))

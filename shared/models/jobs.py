@@ -1,0 +1,27 @@
+"""What a server's worker is asked to do to a model. It waits in a file and not in SQL, since it may name samples."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Kind = Literal["update", "adopt", "labels", "erase"]
+
+
+class Order(BaseModel):
+    kind: Kind
+    source: str | None = None
+    """An update's data, or the id of the run to adopt."""
+    name: str | None = None
+    """The batch's. With no `source`, it is that month of the demo."""
+    set: dict[str, Any] = {}
+    labels: dict[str, str | None] = {}
+    ids: list[str] = []
+    batches: list[str] = []
+
+
+DEMO_MONTHS = ("january", "february", "march")
+
+
+def order_file(model: Path, job: str) -> Path:
+    return model / "jobs" / f"{job}.json"

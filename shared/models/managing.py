@@ -1,0 +1,140 @@
+"""What is done to a model with no encoder at hand: making it, promoting a version, and taking things out."""
+
+import io
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from retentia.shared.bases.files import keep_base
+from retentia.shared.bases.finding import find_base, kind_of, path_of, with_size
+from retentia.shared.data.dataset import Indices, Places, listed
+from retentia.shared.errors import InputError
+from retentia.shared.models.folder import HEADER, ModelFolder
+from retentia.shared.models.index import Index
+from retentia.shared.models.records import Header, Policy, Report, Version
+from retentia.shared.result import Result
+from retentia.shared.runs import RESULT, boundary_files
+from retentia.shared.spec import Spec, resolve
+from retentia.shared.spec.data import READING
+from retentia.shared.spec.overrides import problems_under, with_values
+from retentia.shared.spec.parts import KNOWN, Parts
+
+_POLICY = "policy."
+_AS_ONE_TASK = {"data.tasks": 1, "data.scenario": "class", "data.task_column": None, "data.time_column": None}
+
+
+def header_for(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> Header:
+    """`values` are a run's options, and those of the policy."""
+    own = {key: value for key, value in values.items() if not key.startswith(_POLICY)}
+    return _header(preset, resolve(preset, _AS_ONE_TASK | own, parts), values, parts)
+
+
+def header_from_run(run: Path, values: Mapping[str, Any], parts: Parts = KNOWN) -> Header:
+    for key in (key for key in values if not key.startswith(_POLICY)):
+        raise InputError(key, "a model keeps the options of the run that it comes from. Only policy. keys can be set.")
+    result = Result.model_validate_json((run / RESULT).read_bytes()) if (run / RESULT).exists() else None
+    if not result or max(boundary_files(run), default=0) < len(result.stages):
+        raise InputError("run", f"{run.name} is no run that has finished.")
+    return _header(None, result.spec, values, parts).model_copy(update={"plugins": result.provenance.plugins})
+
+
+def create(path: Path, header: Header, places: Places, parts: Parts = KNOWN) -> ModelFolder:
+    """An empty model. Local weights are copied in."""
+    if (path / HEADER).exists() or (path.exists() and (path.is_file() or any(path.iterdir()))):
+        raise InputError("model", f"{path} is not empty. Name a new folder.")
+    spec = header.spec
+    if header.preset:  # One from a run gets the run's base with its encoder.
+        spec = with_size(spec, base := find_base(spec, places, parts))
+        if base and kind_of(spec.model.backbone) == "local":
+            located = {"backbone": str(Path(path_of(base.name, places) or "").absolute())}
+            if base.files:
+                keep_base(base, path)
+            else:  # A run's folder, whose encoder the first update takes, perhaps from another working folder.
+                spec = spec.model_copy(update={"model": spec.model.model_copy(update=located)})
+    (folder := ModelFolder(path)).start(header.model_copy(update={"spec": spec}))
+    return folder
+
+
+def check_batch_name(name: str) -> None:
+    if "/" in name or not name.strip() or not name.isprintable() or len(name) > 100:
+        raise InputError("name", "a batch's name is up to 100 printable characters, with no slash.")
+
+
+def is_for_update(key: str) -> bool:
+    return key.startswith(("train.", "augment.")) or (key.removeprefix("data.") in READING and key != "data.fit")
+
+
+def spec_for_update(header: Header, values: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
+    for key in (key for key in values if not is_for_update(key)):
+        raise InputError(key, "an update can set train. and augment. options, and how its files are read.")
+    return with_values(header.spec, _AS_ONE_TASK | {"data.append": []} | dict(values), parts)
+
+
+def promote(folder: ModelFolder, number: int) -> None:
+    """Later updates build on it."""
+    with folder.editing() as header:
+        header.live = header.tip = folder.version(header, number).number
+
+
+def set_policy(folder: ModelFolder, changes: Mapping[str, Any]) -> None:
+    with folder.editing() as header, problems_under("policy"):
+        header.policy = Policy.model_validate(header.policy.model_dump() | dict(changes))
+
+
+def report_of(folder: ModelFolder, version: Version) -> Report:
+    """With the ids of its regressions."""
+    index, report, held = Index(folder, version.segments), version.report, version.held
+    rows = index.rows([one.number for one in report.regressions])
+    named = [
+        one.model_copy(update={"id": index.ids[row], "is_held": one.number in held})
+        for one, row in zip(report.regressions, rows, strict=True)
+    ]
+    return report.model_copy(update={"regressions": named})
+
+
+def rows_to_label(index: Index, ids: Collection[str]) -> Indices:
+    if unknown := [name for name in ids if name not in index.row_of]:
+        raise InputError("labels", f"the model has no sample {listed(unknown)}. An id is BATCH/PATH.")
+    return np.array([index.row_of[name] for name in ids], np.int64)
+
+
+def digests_to_erase(indexes: list[Index], ids: Sequence[str], batches: Sequence[str]) -> Indices:
+    """Of these samples and batches, in any version."""
+    if not (ids or batches):
+        raise InputError("ids", "name the samples or the batches to erase.")
+    known = {segment.batch for index in indexes for segment in index.segments}
+    if unknown := [name for name in batches if name not in known]:
+        raise InputError("batches", f"the model has no batch {listed(unknown)}, so nothing was erased.")
+    found, left = [np.empty(0, np.int64)], set(ids)
+    for index in indexes:
+        found.append(index.digests[np.isin(index.batches(np.arange(len(index))), batches)])
+        named = [name for name in ids if name in index.row_of]
+        found.append(index.digests[[index.row_of[name] for name in named]])
+        left -= set(named)
+    if left:
+        raise InputError(
+            "ids", f"the model has no sample {listed(sorted(left))}, so nothing was erased. An id is BATCH/PATH."
+        )
+    return np.unique(np.concatenate(found))
+
+
+def map_file(folder: ModelFolder, version: Version) -> bytes:
+    """An .npz of `weights` and `bias`, which take the vectors of version `source` to this one's."""
+    width = Index(folder, version.segments).vectors(np.empty(0, np.int64)).shape[1]
+    unmoved = {"weights": np.eye(width, dtype=np.float32), "bias": np.zeros(width, np.float32)}
+    arrays: dict[str, Any] = folder.arrays(version.carrying) if version.carrying else unmoved
+    np.savez(content := io.BytesIO(), **arrays, source=version.parent or version.number, target=version.number)
+    return content.getvalue()
+
+
+def _header(preset: str | None, spec: Spec, values: Mapping[str, Any], parts: Parts) -> Header:
+    method = parts.choose("method", spec.method.name)
+    if spec.model.tuning != "frozen" and "needs_all_tasks" in method.facts:
+        raise InputError("method.name", f"{method.name} learns all tasks at once, and so cannot keep learning.")
+    if spec.model.tuning != "frozen" and "needs_task_identity" in method.facts:
+        raise InputError("method.name", f"{method.name} must be told each sample's task, which a prediction is not.")
+    with problems_under("policy"):
+        policy = Policy(**{key.removeprefix(_POLICY): v for key, v in values.items() if key.startswith(_POLICY)})
+    return Header(preset=preset, spec=spec, policy=policy)

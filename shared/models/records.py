@@ -1,0 +1,223 @@
+"""What a model's folder says in JSON. A sample goes by its number here, so that only the index has its id."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from retentia.shared.data.description import DataDescription
+from retentia.shared.metrics import Row
+from retentia.shared.spec import Spec
+from retentia.shared.spec.base import Options
+
+Part = str
+"""The name of a file in parts/, which is its hash."""
+
+
+Verdict = Literal["ship", "hold", "unsure"]
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Reply(BaseModel):
+    """Its fields can be read as attributes, or by key as in its JSON."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+
+class Policy(Options):
+    """Set as policy.NAME."""
+
+    wait: bool = False
+    """A version that passes the check waits for a person to promote it."""
+    tolerance: float = Field(1, ge=0, le=100)
+    """The loss, in points, that the check lets pass."""
+    check_samples: int = Field(500, ge=0, le=100_000)
+    """How many samples are kept for the check. The encoder never trains on them."""
+    to_label: int = Field(300, ge=0, le=10_000)
+    """How many unlabelled samples are kept, to be shown for labelling."""
+
+
+class Comparison(Reply):
+    """The candidate against another, on the same samples, in percent."""
+
+    subject: str
+    n: int
+    candidate: float
+    other: float
+    low: float
+    high: float
+    """The interval of the difference."""
+
+
+class Regression(Reply):
+    """A check sample that went from right to wrong."""
+
+    number: int
+    id: str | None = None
+    is_held: bool = False
+    """Whether the version has its pixels or row."""
+    label: str
+    answer: str
+
+
+class Distance(Reply):
+    """How far a batch lies from what the model knew."""
+
+    unfamiliar: float
+    """The share of its samples, in percent. Of data like the model's own, it is about 2."""
+    text: str
+
+
+class Report(Reply):
+    """What an update did, and what the release check made of it."""
+
+    version: int
+    is_new: bool = True
+    """False if the model had it all already, and so made no version."""
+    ship: bool
+    """Whether it may go live by itself."""
+    verdict: Verdict
+    summary: str
+    reasons: list[str]
+    live: int | None = None
+    """The version that was live afterwards."""
+    against: int | None = None
+    """The one that it was compared with."""
+    batch: str | None = None
+    added: int = 0
+    labelled: int = 0
+    """Labels that are new or changed."""
+    repeated: int = 0
+    """Samples that the model had already."""
+    distance: Distance | None = None
+    carried: float | None = None
+    """Where the encoder moved: the mean cosine between the check samples' carried vectors and their true ones."""
+    accuracy: float | None = None
+    """Among all classes, of labels that the head had not seen."""
+    by_batch: dict[str, float] = {}
+    comparisons: list[Comparison] = []
+    classes: list[Comparison] = []
+    """Against the live version. Their intervals allow for their number."""
+    classes_to_base: list[Comparison] = []
+    regressions: list[Regression] = []
+    warnings: list[str] = []
+
+    def __str__(self) -> str:
+        return "\n".join([self.summary, *(f"- {reason}" for reason in self.reasons)])
+
+
+class Segment(BaseModel):
+    """The samples that came with one update."""
+
+    batch: str
+    count: int
+    samples: Part
+    labels: Part
+    vectors: Part
+    base_vectors: Part
+    """By the untouched encoder."""
+
+
+class EncoderFiles(BaseModel):
+    made_in: int
+    """The version that last trained it; 0 for the untouched one."""
+    stages: int
+    state: Part
+    """The method's, less a base's own weights."""
+    graph: Part
+    """ONNX, with the weights that the model first had."""
+    memory: list[int] = []
+    memory_tasks: list[int] = []
+
+
+class Version(BaseModel):
+    number: int
+    parent: int | None
+    created_at: datetime = Field(default_factory=_now)
+    job: str | None = None
+    description: DataDescription
+    encoder: EncoderFiles
+    carrying: Part | None = None
+    """The map from its parent's vectors, if the encoder moved."""
+    segments: list[Segment]
+    head: Part
+    check: list[int]
+    to_label: list[int]
+    """The most useful first."""
+    report: Report
+
+    @property
+    def batches(self) -> dict[str, int]:
+        """How many samples it has of each."""
+        counts = Counter[str]()
+        for segment in self.segments:
+            counts[segment.batch] += segment.count
+        return counts
+
+    @property
+    def held(self) -> set[int]:
+        """The samples whose pixels or rows it keeps."""
+        return {*self.check, *self.to_label, *self.encoder.memory}
+
+    @property
+    def parts(self) -> set[Part]:
+        of_index = (part for one in self.segments for part in (one.samples, one.labels, one.vectors, one.base_vectors))
+        return {self.encoder.state, self.encoder.graph, self.head, *of_index, *filter(None, [self.carrying])}
+
+
+class Erasure(Reply):
+    at: datetime = Field(default_factory=_now)
+    job: str | None = None
+    ids: list[str]
+    """As they were asked for."""
+    batches: list[str]
+    erased: int
+    """How many samples."""
+    from_batches: list[str]
+    trained_versions: list[int]
+    """Those whose encoder has trained on any of them. Weights cannot unlearn."""
+
+
+class Header(BaseModel):
+    """model.json, the only file that ever changes."""
+
+    format: Literal[1] = 1
+    preset: str | None
+    spec: Spec
+    policy: Policy = Policy()
+    plugins: dict[str, str] = {}
+    versions: list[Part] = []
+    """Counted from 1."""
+    live: int | None = None
+    tip: int | None = None
+    """What the next update builds on: the last version that passed the check, or was promoted."""
+    next_number: int = 0
+    erasures: list[Erasure] = []
+
+
+class History(Reply):
+    """The heatmaps: a row for each version, and a column for each batch."""
+
+    batches: list[str]
+    accuracy: list[Row]
+    forgetting: list[Row]
+    """The drop from the best among the version's own ancestors."""
+
+    @classmethod
+    def of(cls, versions: list[Version]) -> "History":
+        batches = list(dict.fromkeys(name for version in versions for name in version.batches))
+        best: dict[int | None, dict[str, float]] = {None: {}}
+        accuracy, forgetting = list[Row](), list[Row]()
+        for version in versions:
+            own, before = version.report.by_batch, best[version.parent]
+            best[version.number] = before | {name: max(score, before.get(name, 0)) for name, score in own.items()}
+            accuracy.append([own.get(name) for name in batches])
+            forgetting.append([max(0, before[n] - own[n]) if n in own and n in before else None for n in batches])
+        return cls(batches=batches, accuracy=accuracy, forgetting=forgetting)

@@ -1,0 +1,142 @@
+"""Answering from a version, with ONNX Runtime."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from retentia.shared.errors import InputError
+from retentia.shared.heads import Vectors
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.graphs import INPUT, encoder_graph, session_of
+from retentia.shared.models.head import Head, landmarks
+from retentia.shared.models.index import Index
+from retentia.shared.models.queries import Query
+from retentia.shared.models.records import Header, Reply, Version
+
+T = TypeVar("T")
+_VALUES_PER_CALL, _KEPT = 1 << 20, 8
+
+
+class Answer(Reply):
+    id: str
+    version: int
+    error: str | None = None
+    """Why this image could not be read. The others are answered all the same."""
+
+
+class Prediction(Answer):
+    label: str | None = None
+    confidence: float | None = None
+    """The chance that the label is right, from 0 to 1."""
+    unfamiliar: bool | None = None
+    """It lies far from all that the model has seen, so the confidence says little."""
+
+
+class Embedding(Answer):
+    embedding: list[float] | None = None
+
+
+class Neighbour(Reply):
+    id: str
+    label: str | None
+    similarity: float
+
+
+class Neighbours(Answer):
+    neighbours: list[Neighbour] = []
+
+
+class _Kept:
+    """The last few things that were slow to make. One that is being made keeps no other waiting."""
+
+    def __init__(self) -> None:
+        self._lock, self._entries = threading.Lock(), OrderedDict[object, tuple[threading.Lock, list[Any]]]()
+
+    def get(self, key: object, make: Callable[[], T]) -> T:
+        with self._lock:
+            making, made = self._entries.setdefault(key, (threading.Lock(), []))
+            self._entries.move_to_end(key)
+            if len(self._entries) > _KEPT:
+                self._entries.popitem(last=False)
+        with making:
+            if not made:
+                made.append(make())
+        return made[0]
+
+
+_versions, _sessions = _Kept(), _Kept()
+
+
+def served(folder: ModelFolder, number: int | None = None) -> "Served":
+    """The live version as of now, unless one is named. Whoever has it needs no file again."""
+
+    def find(header: Header) -> Served:
+        key = folder.path, folder.part_of(header, number)
+        return _versions.get(key, lambda: Served(folder, header, folder.version(header, number)))
+
+    return folder.look(find)
+
+
+class Served:
+    def __init__(self, folder: ModelFolder, header: Header, version: Version) -> None:
+        self.version, self.options, encoder = version, header.spec.data, version.encoder
+        self._session = _sessions.get(
+            (encoder.graph, encoder.state), lambda: session_of(encoder_graph(folder, encoder))
+        )
+        self.index, self.head = Index(folder, version.segments), Head.from_arrays(folder.arrays(version.head))
+        self._landmarks, self._ids, self._labels = landmarks(self.index), self.index.ids, self.index.labels
+
+    def predict(self, queries: Iterable[Query]) -> list[Prediction]:
+        if not len(classes := self.head.linear.classes):
+            raise InputError("version", f"version {self.version.number} has no labels yet. Label a few samples first.")
+
+        def answer(vectors: Vectors) -> Iterator[dict[str, Any]]:
+            far = self.head.unfamiliar(vectors, self.index, self._landmarks).tolist()
+            for shares, unfamiliar in zip(self.head.probabilities(vectors), far, strict=True):
+                label = self.version.description.classes[classes[shares.argmax()]]
+                yield {"label": label, "confidence": float(shares.max()), "unfamiliar": unfamiliar}
+
+        return self._answers(Prediction, queries, answer)
+
+    def embed(self, queries: Iterable[Query]) -> list[Embedding]:
+        return self._answers(Embedding, queries, lambda vectors: ({"embedding": one} for one in vectors.tolist()))
+
+    def neighbours(self, queries: Iterable[Query], k: int) -> list[Neighbours]:
+        return self._answers(
+            Neighbours, queries, lambda vectors: ({"neighbours": one} for one in self._near(vectors, k))
+        )
+
+    def neighbours_of(self, ids: list[str], k: int) -> list[Neighbours]:
+        """Of samples in the index. None is its own neighbour."""
+        rows, number = self.index.row_of, self.version.number
+        near = self._near(self.index.vectors(np.array([rows[name] for name in ids if name in rows], np.int64)), k + 1)
+        return [
+            Neighbours(id=name, version=number, neighbours=[one for one in next(near) if one.id != name][:k])
+            if name in rows
+            else Neighbours(id=name, version=number, error="is not in this version's index")
+            for name in ids
+        ]
+
+    def _near(self, vectors: Vectors, k: int) -> Iterator[list[Neighbour]]:
+        names = [*self.version.description.classes, None]  # The last serves the index UNLABELLED.
+        for rows, cosines in self.index.nearest(vectors, k):
+            found = zip(rows.tolist(), cosines.tolist(), strict=True)
+            yield [Neighbour(id=self._ids[row], label=names[self._labels[row]], similarity=near) for row, near in found]
+
+    def _answers(
+        self, kind: Callable[..., T], queries: Iterable[Query], answer: Callable[[Vectors], Iterator[dict[str, Any]]]
+    ) -> list[T]:
+        answers, left = [], iter(queries)
+        while chunk := list(
+            islice(left, max(1, _VALUES_PER_CALL // int(np.prod(self.version.description.input_shape))))
+        ):
+            x = [query.x for query in chunk if query.x is not None]
+            told = answer(self._session.run(None, {INPUT: np.stack(x)})[0]) if x else iter([])
+            for query in chunk:
+                own = {"error": query.error} if query.x is None else next(told)
+                answers.append(kind(id=query.id, version=self.version.number, **own))
+        return answers

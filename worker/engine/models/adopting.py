@@ -1,0 +1,77 @@
+"""A model's first version, from a run that has finished."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from retentia.shared.bases.files import keep_base
+from retentia.shared.bases.finding import kind_of
+from retentia.shared.data.dataset import Dataset, Places, as_ids
+from retentia.shared.data.large import rows_of
+from retentia.shared.errors import InputError
+from retentia.shared.events import Emit
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.records import Report
+from retentia.shared.runs import boundary_files
+from retentia.worker.engine.learning.learner import Learner
+from retentia.worker.engine.learning.sample_set import SampleSet
+from retentia.worker.engine.models.batches import digests_of, name_of
+from retentia.worker.engine.models.draft import Draft
+from retentia.worker.engine.models.encoder import embed, save_learner
+from retentia.worker.engine.models.keeping import for_the_check
+from retentia.worker.engine.models.release import publish
+from retentia.worker.engine.models.updating import done_by, drafting
+from retentia.worker.engine.running.checkpoint import Checkpoints
+from retentia.worker.engine.running.continuing import load_run
+from retentia.worker.engine.running.data import check_same_data, read_run
+
+
+def adopt(
+    folder: ModelFolder, run: Path, places: Places, emit: Emit = lambda event: None, job: str | None = None
+) -> Report:
+    """The run's samples are its first batch, and the run's test samples its check set."""
+    with drafting(folder, {}, places, emit) as draft:
+        if done := done_by(draft, job):
+            return done
+        learner = load_run(run, draft.spec.train.device, places)
+        known, is_trained = learner.description, learner.spec.model.tuning != "frozen"
+        if len(known.tables) > 1:
+            raise InputError("run", "the run has learned tables with different columns, and a model learns one table.")
+        if known.base and known.base.files and kind_of(known.base.name) != "hf":
+            keep_base(known.base, folder.path)
+        name, (samples, is_test) = "run", _samples_of(draft, learner, run, places)
+        with suppress(InputError):
+            name = name_of(learner.spec.data.source, places) or name
+        draft.description, draft.next_number = known.model_copy(update={"base": None}), known.next_index
+        draft.batch, draft.arrived = samples.x, {number: at for at, number in enumerate(samples.indices.tolist())}
+        tested = np.flatnonzero(is_test)
+        kept = for_the_check(samples.y[tested], samples.tasks[tested], draft.header.policy.check_samples)
+        draft.check = samples.indices[tested[kept]].tolist()
+        draft.tell("Exporting the encoder")
+        draft.encoder = save_learner(folder, learner, int(is_trained), None)
+        vectors = embed(learner, samples.x, draft.tell)
+        base = embed(draft.learner(None), samples.x, draft.tell) if is_trained else vectors
+        data = Dataset(samples.x, samples.y, known.classes, is_test, tables=known.tables, names=samples.ids)  # type: ignore[arg-type]
+        columns = {"numbers": samples.indices, "digests": digests_of(data), "trained": ~is_test & is_trained}
+        ids = as_ids(samples.ids, f"{name}/").tolist()
+        draft.index = draft.index.extended(name, ids, vectors, base, labels=samples.y, **columns)
+        draft.facts |= {"batch": name, "added": len(samples), "labelled": len(draft.index.labelled)}
+        return publish(draft, job)
+
+
+def _samples_of(draft: Draft, learner: Learner, run: Path, places: Places) -> tuple[SampleSet, np.ndarray]:
+    """And which of them it never trained on."""
+    try:
+        sequence = read_run(learner.spec, run, places, draft.tell)[0]
+        check_same_data(Checkpoints(run).at_boundary(max(boundary_files(run))).record, sequence, "the run")
+    except InputError as error:
+        if not (stored := learner.method.memory.samples):
+            raise
+        draft.facts["warnings"].append(f"The model has only the run's memory, since {error.problems[0].message}")
+        return stored[0], np.zeros(len(stored[0]), bool)
+    data, task_of = sequence.data, np.full(len(sequence.data.y), -1)
+    for number, task in enumerate(sequence.tasks):
+        task_of[task.train] = task_of[task.test] = number
+    rows, tested = np.flatnonzero(task_of >= 0), np.concatenate([task.test for task in sequence.tasks])
+    return SampleSet(rows, data.ids[rows], task_of[rows], data.y[rows], rows_of(data.x, rows)), np.isin(rows, tested)

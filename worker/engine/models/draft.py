@@ -1,0 +1,81 @@
+"""A version in the making. Nothing of it counts until it is published."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retentia.shared.data.dataset import UNLABELLED, Places, as_ids
+from retentia.shared.data.description import DataDescription
+from retentia.shared.data.images import Report as Tell
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.head import Head
+from retentia.shared.models.index import Index
+from retentia.shared.models.records import EncoderFiles, Header, Part
+from retentia.shared.spec import Spec
+from retentia.worker.engine.hardware.device import pick_device
+from retentia.worker.engine.learning.learner import Learner, rebuilt
+from retentia.worker.engine.learning.sample_set import SampleSet
+from retentia.worker.engine.models.keeping import most_useful
+from retentia.worker.engine.plugins.parts import check_same_code
+from retentia.worker.engine.running.bases import fetch_base
+from retentia.worker.engine.running.checkpoint import as_tensors
+
+
+class Draft:
+    """It starts as a copy of the model's tip. Its `description` and `encoder` are unset until there is one."""
+
+    description: DataDescription
+    encoder: EncoderFiles
+
+    def __init__(self, folder: ModelFolder, header: Header, spec: Spec, places: Places, tell: Tell) -> None:
+        self.folder, self.header, self.spec, self.tell, self._places = folder, header, spec, tell, places
+        self.number, self.next_number = len(header.versions) + 1, header.next_number
+        self.parent = parent = folder.version(header, header.tip) if header.tip else None
+        self.index = Index(folder, parent.segments if parent else [])
+        self.check, self.to_label = (list(parent.check), list(parent.to_label)) if parent else ([], [])
+        if parent:
+            self.description, self.encoder = parent.description, parent.encoder
+        self.carrying: Part | None = None
+        self.arrived: dict[int, int] = {}
+        """The place in `batch` of each new sample, by its number."""
+        self.batch: Any = None
+        self.facts: dict[str, Any] = {"warnings": []}
+        """For its report."""
+        self.objections: list[str] = []
+
+    @property
+    def widen(self) -> int | None:
+        return self.spec.score.get("widen") if self.spec.evaluation.protocol == "ridge" else None
+
+    def samples(self, numbers: Sequence[int]) -> NDArray[Any]:
+        """The pixels or rows of some that are new or held."""
+        x = [self.batch[self.arrived[n]] if n in self.arrived else self.folder.held([n])[0] for n in numbers]
+        return np.stack(x) if x else np.empty(0)
+
+    def learner(self, files: EncoderFiles | None) -> Learner:
+        """Of this draft or of an ancestor; with no `files`, the untouched one."""
+        check_same_code(self.header.plugins, self.spec, "the model")
+        description = self.description.model_copy(update={"base": self._base})
+        build = partial(rebuilt, self.spec, description, pick_device(self.spec.train.device))
+        if files is None:
+            return build(0, None, [])
+        numbers, stored = np.array(files.memory, np.int64), []
+        if files.memory:
+            labels, x = self.index.labels[self.index.rows(numbers)], self.samples(files.memory)
+            stored = [SampleSet(numbers, as_ids(numbers), np.array(files.memory_tasks), labels, x)]
+        return build(files.stages, as_tensors(self.folder.arrays(files.state)), stored)
+
+    def choose_to_label(self, head: Head) -> None:
+        """Among all unlabelled samples that can still be shown."""
+        numbers = np.array(sorted({*self.to_label, *self.check, *self.encoder.memory, *self.arrived}), np.int64)
+        rows = self.index.rows(numbers)
+        rows = rows[self.index.labels[rows] == UNLABELLED]
+        order = most_useful(self.index.vectors(rows), head, self.header.policy.to_label)
+        self.to_label = self.index.numbers[rows[order]].tolist()
+
+    @cached_property
+    def _base(self) -> Any:
+        return fetch_base(self.spec, self.folder.path, self._places, self.tell)

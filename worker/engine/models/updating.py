@@ -1,0 +1,202 @@
+"""A model's next version, from a batch or from labels."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from retentia.shared.data.appending import merge_names
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Places, as_ids, listed
+from retentia.shared.data.description import TaskDescription, describe
+from retentia.shared.data.large import rows_of
+from retentia.shared.data.split import Task, TaskSequence
+from retentia.shared.errors import Diverged
+from retentia.shared.events import Emit, Measured, reporting
+from retentia.shared.heads import Vectors
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.head import UNFAMILIAR_SHARE, Head, landmarks
+from retentia.shared.models.managing import check_batch_name, report_of, rows_to_label, spec_for_update
+from retentia.shared.models.records import Distance, Report
+from retentia.worker.engine.learning.randomness import Purpose, stream
+from retentia.worker.engine.learning.sample_set import SampleSet
+from retentia.worker.engine.models.batches import digests_of, name_of, read_batch
+from retentia.worker.engine.models.draft import Draft
+from retentia.worker.engine.models.encoder import embed, save_learner
+from retentia.worker.engine.models.keeping import for_the_check, set_aside
+from retentia.worker.engine.models.release import publish
+from retentia.worker.engine.models.training import carry_index, check_health, train
+
+_CHECK_SHARE = 0.2
+
+
+def update(
+    folder: ModelFolder,
+    data: Any,
+    name: str | None = None,
+    values: Mapping[str, Any] | None = None,
+    places: Places | None = None,
+    emit: Emit = lambda event: None,
+    job: str | None = None,
+) -> Report:
+    """`job` names this update, so that one which is run again after a crash makes no second version."""
+    places = replace(places or Places(), cache=folder.scratch)  # No decoded copy outlives the update.
+    with drafting(folder, values or {}, places, emit) as draft:
+        if done := done_by(draft, job):
+            return done
+        check_batch_name(name := name or name_of(data, places) or f"batch-{draft.number}")
+        draft.tell("Reading the batch")
+        batch = read_batch(data, draft.spec, draft.description if draft.parent else None, places, draft.tell)
+        if draft.parent:
+            draft.description = draft.description.model_copy(update={"classes": batch.classes, "tables": batch.tables})
+        new, digests = _only_new(draft, batch)
+        if len(new.y):
+            _learn(draft, _free_name(draft, name, new), new, digests, emit)
+        elif not draft.facts["labelled"]:
+            return _unchanged(draft, f"the model has all {len(batch.y):,} of these samples")
+        _tell_of_held(draft)
+        return publish(draft, job)
+
+
+def label(
+    folder: ModelFolder, labels: Mapping[str, str | None], emit: Emit = lambda event: None, job: str | None = None
+) -> Report:
+    """By id. A name that the model does not know is a new class, and None takes a label away."""
+    with drafting(folder, {}, Places(), emit) as draft:
+        if done := done_by(draft, job):
+            return done
+        classes, codes = folder.tip(draft.header).description.classes, {None: UNLABELLED, "": UNLABELLED}
+        for name in dict.fromkeys(text for text in labels.values() if text not in codes):
+            classes, (codes[name],) = merge_names(classes, [str(name).strip()])
+        draft.description = draft.description.model_copy(update={"classes": classes})
+        rows = rows_to_label(draft.index, labels)
+        _relabel(draft, rows, np.array([codes[text] for text in labels.values()], np.int64))
+        return publish(draft, job) if draft.facts["labelled"] else _unchanged(draft, "the model has these labels")
+
+
+@contextmanager
+def drafting(folder: ModelFolder, values: Mapping[str, Any], places: Places, emit: Emit) -> Iterator[Draft]:
+    with folder.working() as header, torch.random.fork_rng(devices=[]):
+        yield Draft(folder, header, spec_for_update(header, values), places, reporting(emit))
+
+
+def done_by(draft: Draft, job: str | None) -> Report | None:
+    last = draft.folder.version(draft.header, draft.number - 1) if job and draft.header.versions else None
+    return report_of(draft.folder, last) if last and last.job == job else None
+
+
+def _unchanged(draft: Draft, why: str) -> Report:
+    assert draft.parent
+    summary = f"Nothing is new, since {why}. Version {draft.parent.number} stays."
+    told = {"version": draft.parent.number, "live": draft.header.live, "summary": summary, "reasons": [summary]}
+    return Report(is_new=False, ship=True, verdict="ship", **told, **draft.facts)
+
+
+def _only_new(draft: Draft, batch: Dataset) -> tuple[Dataset, Indices]:
+    """A sample that the model has may still bring a label."""
+    digests, known = digests_of(batch), draft.index.digests
+    by_label = np.argsort(batch.y == UNLABELLED, kind="stable")  # Of two copies, the one with a label counts.
+    first = np.sort(by_label[np.unique(digests[by_label], return_index=True)[1]])
+    is_known = np.isin(digests[first], known)
+    brings = first[is_known & (batch.y[first] != UNLABELLED)]
+    order = np.argsort(known)
+    _relabel(draft, order[np.searchsorted(known, digests[brings], sorter=order)], batch.y[brings])
+    rows = first[~is_known]
+    draft.facts |= {"added": len(rows), "repeated": len(batch.y) - len(rows), "warnings": batch.notes}
+    draft.facts["labelled"] += int((batch.y[rows] != UNLABELLED).sum())
+    new = replace(batch, x=rows_of(batch.x, rows), y=batch.y[rows], is_test=batch.is_test[rows], names=batch.ids[rows])
+    return new, digests[rows]
+
+
+def _relabel(draft: Draft, rows: Indices, labels: Indices) -> None:
+    changed = draft.index.labels[rows] != labels
+    draft.index, draft.facts["labelled"] = draft.index.relabelled(rows[changed], labels[changed]), int(changed.sum())
+
+
+def _free_name(draft: Draft, wanted: str, new: Dataset) -> str:
+    """Next month's export may have the same name, and its rows the same numbers."""
+    name, copy = wanted, 1
+    while any(s.batch == name for s in draft.index.segments) and any(
+        f"{name}/{one}" in draft.index.row_of for one in new.ids.tolist()
+    ):
+        name = f"{wanted}-{(copy := copy + 1)}"
+    if name != wanted:
+        draft.facts["warnings"].append(f"The batch {wanted} has other samples of the same ids, so this one is {name}.")
+    return name
+
+
+def _learn(draft: Draft, name: str, new: Dataset, digests: Indices, emit: Emit) -> None:
+    count, files = len(new.y), draft.encoder if draft.parent else None
+    numbers = draft.next_number + np.arange(count)
+    draft.batch, draft.arrived = new.x, dict(zip(numbers.tolist(), range(count), strict=True))
+    draft.next_number += count
+    _choose_check_set(draft, name, numbers, new.y)
+    trained = ~np.isin(numbers, draft.check)
+    _describe_task(draft, name, new, trained, files.stages if files else 0)
+
+    learner = draft.learner(files)
+    vectors = embed(learner, new.x, draft.tell)
+    base = embed(draft.learner(None), new.x, draft.tell) if files and files.made_in else vectors
+    if len(draft.index):
+        emit(Measured(text=_distance(draft, vectors)))
+    if not files:
+        draft.tell("Exporting the encoder")
+        draft.encoder = save_learner(draft.folder, learner, 0, None)
+    task = SampleSet(numbers, as_ids(numbers), np.full(count, learner.begun), new.y, new.x).where(trained)
+    has_signal = not learner.method.objective.uses_labels or (task.y != UNLABELLED).any()
+    try:
+        if has_signal and train(learner, task, emit):
+            before, after = vectors, embed(learner, new.x, draft.tell)
+            check_health(draft, learner, task, after)
+            if len(draft.index):
+                carry_index(draft, learner, before, after)
+            vectors, draft.encoder = after, save_learner(draft.folder, learner, draft.number, draft.encoder.graph)
+    except Diverged as error:
+        draft.objections.append(f"{error} This version has the batch, with the encoder as it was.")
+    columns = {"numbers": numbers, "digests": digests, "trained": trained & (draft.encoder.made_in == draft.number)}
+    draft.index = draft.index.extended(
+        name, as_ids(new.ids, f"{name}/").tolist(), vectors, base, labels=new.y, **columns
+    )
+    draft.facts["batch"] = name
+
+
+def _choose_check_set(draft: Draft, name: str, numbers: Indices, labels: Indices) -> None:
+    offered = set_aside(labels, _CHECK_SHARE, stream(draft.spec.seed, Purpose.SELECTION, draft.number))
+    rows, index = draft.index.rows(draft.check), draft.index
+    batches = np.concatenate([index.batches(rows), np.full(len(offered), name, object)])
+    kept = for_the_check(
+        np.concatenate([index.labels[rows], labels[offered]]), batches, draft.header.policy.check_samples
+    )
+    draft.check = np.concatenate([index.numbers[rows], numbers[offered]])[kept].tolist()
+
+
+def _describe_task(draft: Draft, name: str, new: Dataset, trained: np.ndarray, number: int) -> None:
+    classes, rows = sorted(set(new.y.tolist()) - {UNLABELLED}), np.flatnonzero(trained)
+    if not draft.parent:  # The first batch settles how a table's columns are scaled.
+        draft.description = describe(TaskSequence(new, [Task(name, classes, rows, rows[:0])], []))
+    known, own = draft.description.tasks, TaskDescription(name=name, classes=classes, size=len(rows))
+    # In place of one that was not trained on. The memory's slots go by the sizes, and may not shrink.
+    own.size = max([own.size, *(task.size for task in known[number:])])
+    changes = {"tasks": [*known[:number], own], "next_index": draft.next_number}
+    draft.description = draft.description.model_copy(update=changes)
+
+
+def _distance(draft: Draft, vectors: Vectors) -> str:
+    assert draft.parent
+    head, some = Head.from_arrays(draft.folder.arrays(draft.parent.head)), vectors[:: len(vectors) // 1000 + 1]
+    share = float(head.unfamiliar(some, draft.index, landmarks(draft.index)).mean())
+    how = "is much like" if share < 0.1 else "is partly unlike" if share < 0.4 else "lies far from"
+    text = (
+        f"This batch {how} what the model knows: {share:.0%} of its samples are unfamiliar, where "
+        f"{UNFAMILIAR_SHARE:.0%} is usual."
+    )
+    draft.facts["distance"] = Distance(unfamiliar=100 * share, text=text)
+    return text
+
+
+def _tell_of_held(draft: Draft) -> None:
+    later = [one for one in draft.folder.versions(draft.header)[draft.header.tip or 0 :] if one.report.added]
+    if left := [f"{one.report.batch} (version {one.number})" for one in later]:
+        draft.facts["warnings"].append(f"It does not build on what was held or rolled back: {listed(left)}.")
