@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test faults load bench gpu-check lint format parts
+.PHONY: run install test test-oldest faults load bench gpu-check lint format parts
 
 run: install
 	exec $(BIN)/retentia serve --demo $(ARGS)
@@ -13,6 +13,10 @@ test: .venv/installed-dev
 	@[ -d node_modules/axe-core ] || npm ci --no-audit --no-fund || echo "Without npm, accessibility is not checked."
 	@$(BIN)/python -m compileall -q backend library migrations shared worker  # For the many processes that tests start.
 	$(BIN)/pytest -n 2 --dist worksteal -m "not faults" $(ARGS)
+
+test-oldest: | $(BIN)/pip
+	@scripts/install-services.sh --if-possible
+	scripts/test-oldest.sh $(ARGS)
 
 faults: .venv/installed-dev
 	@scripts/install-services.sh --if-possible

@@ -5,16 +5,29 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from retentia.backend import assets
+from retentia.backend.accounts.permissions import authorise
 from retentia.backend.catalog import with_choices
+from retentia.backend.datasets import sweep_uploads
 from retentia.backend.errors import ERROR_RESPONSES, install_error_handlers
 from retentia.backend.feed import Feed
 from retentia.backend.guards import API, Guards
 from retentia.backend.models.keeping import take_in_folders
 from retentia.backend.reconciler import Reconciler
-from retentia.backend.routes import analyses, catalog, datasets, experiments, models, reports, runs, serving, system
+from retentia.backend.routes import (
+    accounts,
+    analyses,
+    catalog,
+    datasets,
+    experiments,
+    models,
+    reports,
+    runs,
+    serving,
+    system,
+)
 from retentia.backend.services import Services
 from retentia.shared.settings import Settings
 from retentia.shared.spec.parts import BUILT_IN
@@ -29,6 +42,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         take_in_folders(services)
+        sweep_uploads(services)
         watching = asyncio.create_task(services.feed.watch())
         with services.reconciler.running():
             yield
@@ -49,8 +63,10 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.services = services
     app.add_middleware(Guards, settings=settings)
     install_error_handlers(app)
-    for resource in (experiments, reports, runs, analyses, models, serving, datasets, catalog, system):
-        app.include_router(resource.router, prefix=API, responses=ERROR_RESPONSES)
+    for resource in (experiments, reports, runs, analyses, models, serving, datasets, catalog, accounts, system):
+        app.include_router(
+            resource.router, prefix=API, responses=ERROR_RESPONSES, dependencies=[Depends(authorise, scope="function")]
+        )
     app.include_router(assets.router)
     app.mount("/static", assets.PageFiles(directory=assets.FRONTEND))
     return app

@@ -20,6 +20,7 @@ class ErrorBody(BaseModel):
     """The same, by field, where input was at fault."""
 
 
+DATABASE_DOWN = "The database does not answer. Try again in a moment."
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorBody, "description": "The request cannot be met"},
     422: {"model": ErrorBody, "description": "Bad input"},
@@ -48,7 +49,7 @@ def install_error_handlers(app: FastAPI) -> None:
             case HTTPException():
                 return error_response(error.status_code, error.detail, headers=error.headers)
             case OperationalError():
-                return error_response(503, "The database does not answer. Try again in a moment.")
+                return error_response(503, DATABASE_DOWN)
             case RetentiaError():
                 return error_response(409, str(error))
         return error_response(500, "Something went wrong in the server; its log has the cause.")

@@ -1,8 +1,9 @@
 """Following the event log. One watcher reads the news for all the streams that have caught up."""
 
 import asyncio
+import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Annotated
 
@@ -15,7 +16,7 @@ from retentia.shared.store import events
 from retentia.shared.store.database import Database
 from retentia.shared.store.events import Position
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _RECHECK_SECONDS = 0.1, 2
 
 
 async def _start(
@@ -49,12 +50,20 @@ class Feed:
                 async with self._polled:
                     self._polled.notify_all()
 
-    async def follow(self, experiment_id: str, run_id: str | None, after: int) -> AsyncIterator[ServerSentEvent]:
-        caught_up = False
+    async def follow(
+        self, experiment_id: str, run_id: str | None, after: int, is_allowed: Callable[[], bool] = lambda: True
+    ) -> AsyncIterator[ServerSentEvent]:
+        caught_up, next_check = False, time.monotonic() + _RECHECK_SECONDS
         while not self._closed:
             position = Position(experiment_id, run_id, after)
             try:
-                page = await (self._wait(position) if caught_up else run_in_threadpool(self._read, position))
+                page = await (
+                    self._wait(position, next_check) if caught_up else run_in_threadpool(self._read, position)
+                )
+                if time.monotonic() >= next_check:
+                    if not await run_in_threadpool(is_allowed):
+                        return
+                    next_check = time.monotonic() + _RECHECK_SECONDS
             except SQLAlchemyError:
                 await asyncio.sleep(1)
                 continue
@@ -64,12 +73,12 @@ class Feed:
                 return
             caught_up = len(page.events) < events.PAGE
 
-    async def _wait(self, position: Position) -> events.Page:
+    async def _wait(self, position: Position, until: float) -> events.Page:
         self._waiting[position] += 1
         try:
             async with self._polled:
-                await self._polled.wait_for(lambda: self._closed or position in self._news)
-                return self._news.get(position, events.Page([], is_last=True))
+                await self._polled.wait_for(lambda: self._closed or position in self._news or time.monotonic() >= until)
+                return self._news.get(position, events.Page([], is_last=self._closed))
         finally:
             self._waiting -= Counter([position])
 

@@ -6,16 +6,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from retentia.backend.readers import in_reader
 from retentia.backend.schemas import ExperimentRequest
 from retentia.backend.services import Services
-from retentia.shared.bases.base import Base, backbone_error
+from retentia.shared.bases.base import Base
 from retentia.shared.bases.finding import find_base, with_size
+from retentia.shared.data.builtin import named_outline
 from retentia.shared.data.dataset import Outline, Places
 from retentia.shared.data.library import confine, stored_path
-from retentia.shared.data.reading import check_against, check_appended, outline
-from retentia.shared.errors import InputError
+from retentia.shared.data.reading import check_against, check_appended, locate, outline
 from retentia.shared.spec import Spec
-from retentia.shared.spec.data import READING
+from retentia.shared.spec.data import READING, DataOptions
 from retentia.shared.spec.grid import PlannedRun, expand
 from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.presets import PRESETS
@@ -32,19 +33,14 @@ def plan(request: ExperimentRequest, places: Places, parts: Parts = KNOWN) -> li
 
     def sized(spec: Spec) -> Spec:
         if (key := f"{spec.model.backbone} {spec.backbone}") not in bases:
-            bases[key] = confined_base(spec, places, parts)
+            bases[key] = find_base(spec, places, parts)
         return with_size(spec, bases[key])
 
     return [replace(run, spec=sized(run.spec)) for run in runs]
 
 
-def confined_base(spec: Spec, places: Places, parts: Parts = KNOWN) -> Base | None:
-    if parts.fact("backbone", spec.model.backbone, "reads_paths"):
-        try:
-            confine(spec.model.backbone, Places(places.data_root))
-        except InputError as error:
-            raise backbone_error(error.problems[0].message) from None
-    return find_base(spec, places, parts)
+def outline_of(options: DataOptions, places: Places, parts: Parts = KNOWN) -> Outline:
+    return named_outline(options.source, parts) or in_reader(locate(options.source, places), outline, options, places)
 
 
 def with_dataset_options(request: ExperimentRequest, services: Services) -> ExperimentRequest:
@@ -70,8 +66,8 @@ def checked(runs: list[PlannedRun], places: Places, parts: Parts = KNOWN) -> lis
     for run in runs:
         key = run.spec.data.model_dump_json(exclude=_CUTTING)
         if key not in outlines:
-            outlines[key] = outline(run.spec.data, places, parts)
-            check_appended(run.spec.data, outlines[key], places, parts)
+            outlines[key] = outline_of(run.spec.data, places, parts)
+            check_appended(run.spec.data, outlines[key], places, parts, outline_of)
         check_against(run.spec, outlines[key], parts)
     return runs
 

@@ -31,9 +31,11 @@ Offset = Annotated[int, Query(ge=0, le=10**9)]
 def _storable(values: T) -> T:
     """JSON can spell half a character, which no reply could then give back."""
     try:
-        json.dumps(values, ensure_ascii=False).encode()
+        has_nul = b"\\u0000" in json.dumps(values, ensure_ascii=False).encode().replace(b"\\\\", b"")
     except (UnicodeError, RecursionError):
         raise ValueError("holds text that is not valid Unicode, or is nested too deeply") from None
+    if has_nul:
+        raise ValueError("holds the character NUL, which no database can store")
     return values
 
 
@@ -96,6 +98,7 @@ class Plan(Schema):
 class RunSummary(Schema):
     id: str
     experiment_id: str
+    owner: str
     label: str
     method: str
     varied: dict[str, Any]
@@ -174,6 +177,7 @@ class Dataset(Schema):
     id: str
     """Give it as `data.source`."""
     name: str
+    owner: str
     kind: str
     path: str | None
     """Under the data root, if it was registered and not uploaded."""
@@ -243,6 +247,8 @@ class Description(Request):
 class Experiment(Schema):
     id: str
     name: str
+    owner: str
+    """Empty if it was made with no user's login."""
     tags: list[str]
     notes: str
     status: Status
@@ -288,4 +294,7 @@ class Catalog(Schema):
 
 
 class Login(Schema):
-    token: str = Field(max_length=1000)
+    name: Annotated[Text, StringConstraints(max_length=200)] = ""
+    password: str = Field("", max_length=1000)
+    token: str = Field("", max_length=1000)
+    """The server's own, in place of a name and password."""

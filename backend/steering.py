@@ -11,13 +11,13 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from retentia.backend.planning import checked
+from retentia.backend.readers import in_reader
 from retentia.backend.schemas import Curation, NewSamples
 from retentia.backend.services import Services
 from retentia.backend.views import LINEAGE
 from retentia.shared.checkpoints import CheckpointFiles, share_checkpoints
 from retentia.shared.data.known_samples import KnownSamples
-from retentia.shared.data.library import confine
-from retentia.shared.data.reading import sample_ids
+from retentia.shared.data.reading import locate, sample_ids
 from retentia.shared.data.table_files import stem_of
 from retentia.shared.errors import InputError
 from retentia.shared.runs import LOCK, PARENT, boundary_files
@@ -103,8 +103,8 @@ def new_samples(services: Services, run_id: str) -> list[NewSamples]:
     known = KnownSamples.of_run(services.settings.run_folder(run_id))
     for source in dict.fromkeys(read.source for read in known.reads if read.ids is not None):
         with suppress(InputError):  # One that is gone has nothing new.
-            confine(source, places)
-            if new := known.new_among(source, sample_ids(data.for_reading(AppendedTask(source=source)), places)):
+            ids = in_reader(locate(source, places), sample_ids, data.for_reading(AppendedTask(source=source)), places)
+            if new := known.new_among(source, ids):
                 found.append(NewSamples(source=source, count=len(new), first=new[:5]))
     return found
 

@@ -2,15 +2,18 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from retentia.backend.commands import train_command
-from retentia.backend.schemas import Experiment, Relative, Run, RunSummary
-from retentia.shared.events import Status
+from retentia.backend.schemas import Experiment, ExperimentRequest, Relative, Run, RunSummary
+from retentia.shared.events import Progress, Status
+from retentia.shared.result import Headline
 from retentia.shared.runs import boundary_files, disk_bytes
 from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec
@@ -20,6 +23,8 @@ from retentia.shared.store import experiments, workers
 from retentia.shared.store.parts import known as known_parts
 from retentia.shared.store.tables import ExperimentRow, RunRow
 
+T = TypeVar("T")
+_TAGS = TypeAdapter(list[str])
 _LIVELIEST_FIRST: tuple[Status, ...] = ("running", "queued", "paused", "failed", "completed", "cancelled")
 LINEAGE = "lineage"  # Among what tells a run from the others: in words, where it branched off.
 _SELF_EXPLAINING = (LINEAGE, "objective.name", "method.selector", "data.source", "model.backbone")
@@ -77,10 +82,11 @@ def experiment_views(session: Session, rows: Sequence[ExperimentRow]) -> list[Ex
             {
                 "id": row.id,
                 "name": row.name,
-                "tags": row.tags,
+                "owner": row.owner,
+                "tags": _readable(_TAGS.validate_python, row.tags) or [],
                 "notes": row.notes,
-                "status": min((run.status for run in runs[row.id]), key=_LIVELIEST_FIRST.index),
-                "request": row.request,
+                "status": min((run.status for run in runs[row.id]), key=_LIVELIEST_FIRST.index, default="failed"),
+                "request": _readable(ExperimentRequest.model_validate, row.request) or {},
                 "created_at": row.created_at,
                 "runs": runs[row.id],
             }
@@ -89,9 +95,19 @@ def experiment_views(session: Session, rows: Sequence[ExperimentRow]) -> list[Ex
     ]
 
 
+def _readable(read: Callable[[Any], T], stored: Any) -> T | None:
+    """One damaged value is shown as missing, and breaks no list."""
+    with suppress(ValidationError):
+        return read(stored)
+    return None
+
+
 def _summary(row: RunRow, alive: list[workers.Worker], parts: Parts) -> dict[str, Any]:
     derived = {
-        "label": label_of(row.method, row.varied, parts),
+        "varied": (varied := row.varied if isinstance(row.varied, dict) else {}),
+        "label": label_of(row.method, varied, parts),
+        "progress": _readable(Progress.model_validate, row.progress),
+        "headline": _readable(Headline.model_validate, row.headline),
         "requested": row.requested,
         "waiting_for": waiting_for(row.device, row.plugins, alive) if row.status == "queued" else None,
     }

@@ -26,7 +26,9 @@ from sqlalchemy import insert, update
 
 from retentia.backend.cli.migrate import migrate
 from retentia.shared.events import Event, Losses, Progress
+from retentia.shared.result import Headline
 from retentia.shared.settings import Settings
+from retentia.shared.spec import resolve
 from retentia.shared.spec.grid import expand
 from retentia.shared.store import experiments, leases
 from retentia.shared.store.database import Database
@@ -35,6 +37,7 @@ from retentia.shared.store.tables import EventRow, ExperimentRow, RunRow
 from retentia.worker.engine.running.trainer import train
 
 EXPERIMENTS, RUNS_EACH, EVENTS_EACH, STREAMS, LIVE_RUNS = 100, 10, 1000, 100, 10
+SWEEP = {"method.memory": list(range(100, 200)), "train.epochs": list(range(1, 11))}
 LONG_RUN = {
     "data.source": "noise.npz",
     "data.size": 8,
@@ -88,6 +91,29 @@ def store_history(database: Database, model_run: str) -> list[str]:
     return run_ids
 
 
+def store_sweep(database: Database, settings: Settings) -> tuple[str, list[float]]:
+    """An experiment of 1,000 rows, each with a real demo run's result; and how long each launch held its write."""
+    planned, held = expand("demo", {}, SWEEP, None), []
+    result = train(resolve("demo", {"train.epochs": 1}), settings.home / "sweep")
+    for _ in range(3):
+        started = time.perf_counter()
+        with database.writing() as session:
+            experiment = experiments.create(session, "Sweep", {"preset": "demo"}, planned).id
+        held.append(time.perf_counter() - started)
+        finished = {"result": result.model_dump(mode="json"), "headline": Headline.of(result).model_dump()}
+        with database.writing() as session:
+            session.execute(update(RunRow).filter_by(experiment_id=experiment).values(status="completed", **finished))
+    return experiment, held
+
+
+def launch_times(url: str) -> list[float]:
+    with httpx.Client(base_url=f"{url}/api/v1", trust_env=False, timeout=60) as client:
+        return [
+            client.post("/experiments", json={"grid": SWEEP}).raise_for_status().elapsed.total_seconds()
+            for _ in range(3)
+        ]
+
+
 @contextmanager
 def server(settings: Settings) -> Iterator[str]:
     command = [sys.executable, "-m", "retentia.backend.cli", "serve", "--no-worker", "--port=0"]
@@ -129,7 +155,7 @@ def traffic(database: Database, live: list[Lease], url: str) -> Iterator[None]:
 
 
 def request_times(url: str, paths: list[str]) -> list[float]:
-    with httpx.Client(base_url=f"{url}/api/v1", trust_env=False) as client:
+    with httpx.Client(base_url=f"{url}/api/v1", trust_env=False, timeout=60) as client:
         return [client.get(path).raise_for_status().elapsed.total_seconds() for path in paths]
 
 
@@ -174,12 +200,14 @@ def main() -> None:
         migrate(settings := Settings(home=Path(home), database_url=parser.parse_args().database_url))
         database = Database(settings.database)
         long_run = store_long_run(database, settings)
+        sweep, held = store_sweep(database, settings)
         stored, live = store_history(database, long_run), queue_and_claim(database, {}, LIVE_RUNS)
         with server(settings) as url, traffic(database, live, url):
             times = {
                 "List of experiments": request_times(url, [f"/experiments?offset={n % 80}" for n in range(200)]),
                 "List of runs": request_times(url, [f"/runs?offset={4 * n}" for n in range(200)]),
                 "A run with its result": request_times(url, [f"/runs/{run_id}" for run_id in stored[::5]]),
+                "A table of 1,000 rows": request_times(url, [f"/experiments/{sweep}/table"] * 5),
             }
             page = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=["--disable-gpu"]
@@ -189,6 +217,7 @@ def main() -> None:
                 times[f"Opening 20 tasks × 300 epochs, {name}"] = [
                     opening_time(page, url, long_run, reload) for _ in range(5)
                 ]
+            times |= {"Launching 1,000 runs": launch_times(url), "Of which the write": held}
     print("| | Times | Median (ms) | 95th percentile (ms) |\n|---|--:|--:|--:|")
     for name, seconds in times.items():
         print(

@@ -29,6 +29,9 @@ export const size = (bytes) =>
 /** @param {string} iso */
 export const when = (iso) => new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+/** When, and by whom. @param {{created_at: string, owner: string}} thing */
+export const made = ({ created_at, owner }) => when(created_at) + (owner && `, by ${owner}`);
+
 /** @param {string} text */
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

@@ -1,5 +1,6 @@
 import { startRouter } from "./router.js";
 import { startTheme } from "./theme.js";
+import { mountAccount } from "./views/account.js";
 import { mountCompare } from "./views/compare.js";
 import { mountDataset } from "./views/dataset.js";
 import { mountDatasets } from "./views/datasets.js";
@@ -20,6 +21,7 @@ startRouter({
   "/runs/(?<id>\\w+)/(?<kind>[\\w-]+)": mountInside,
   "/models": mountModels,
   "/models/(?<id>[\\w.-]+)(?:/(?<tab>\\w+))?": mountModel,
+  "/account": mountAccount,
   "/compare": mountCompare,
   "/datasets": mountDatasets,
   "/datasets/(?<id>\\w+)": mountDataset,

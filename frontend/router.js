@@ -1,4 +1,5 @@
 import { ApiError } from "./api.js";
+import { forgetCaller, knowCaller } from "./caller.js";
 import { emptyState } from "./components.js";
 import { fill, h } from "./dom.js";
 import { loginForm } from "./views/login.js";
@@ -16,7 +17,7 @@ export function startRouter(routes) {
     const message = error instanceof Error ? error.message : String(error);
     const home = h("a", { class: "button", href: "#/" }, "See all experiments");
     if (status === 0) addEventListener("reconnected", show, { signal: (current = new AbortController()).signal });
-    if (status === 401) fill(main, loginForm(show));
+    if (status === 401) fill(main, (forgetCaller(), loginForm(show)));
     else if (status === 404) fill(main, emptyState("Not found", message, home));
     else fill(main, emptyState("This page could not be shown", message, h("button", { onclick: show }, "Try again")));
   }
@@ -31,6 +32,8 @@ export function startRouter(routes) {
     scrollTo(0, 0);
     main.focus({ preventScroll: true });
     try {
+      await knowCaller();
+      if (signal.aborted) return;
       for (const [pattern, mount] of Object.entries(routes)) {
         const match = path.match(`^${pattern}/?$`);
         if (match)

@@ -13,6 +13,7 @@ type Api = import("../build/api").components["schemas"];
 /** The page reaches options by their names, whichever parts they belong to, so these fields may hold anything. */
 type Open<Reply, Fields extends string> = Omit<Reply, Fields> & Record<Fields, any>;
 
+type Action = Api["Action"];
 type Analysis = Open<Api["Analysis"], "options" | "result">;
 type Catalog = Open<Omit<Api["Catalog"], "parts">, "schema"> & { parts: Part[] };
 type Choice = Api["Choice"];
@@ -22,6 +23,7 @@ type Experiment = Api["Experiment"];
 type Glimpse = Api["Glimpse"];
 type HeldSample = Api["HeldSample"];
 type Inspection = Api["Inspection"];
+type Me = Api["Me"];
 type Model = Open<Api["Model"], "spec">;
 type ModelJob = Api["ModelJob"];
 type ModelSummary = Api["ModelSummary"];
@@ -41,7 +43,9 @@ type RunSummary = Api["RunSummary"];
 type Scores = Api["Scores"];
 type Status = RunSummary["status"];
 type Study = Api["Study"];
+type Token = Api["Token"];
 type TrainingWorker = Api["Worker"];
+type User = Api["User"];
 type VersionSummary = Api["VersionSummary"];
 
 // The events, which OpenAPI does not describe.

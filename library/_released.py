@@ -1,5 +1,6 @@
 """Import paths and names from earlier releases, which keep working. The rest of the code knows nothing of them."""
 
+import hmac
 import sys
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -89,6 +90,12 @@ def _queued_by_device(session: Any) -> dict[str, int]:
 
 _METHODS = "Finetune CaSSLe EDSR LUMP Multitask Frozen SI DER AGEM GSS PNN PFR PNR"
 _RENAMED: dict[str, dict[str, str | Callable[[], Any]]] = {
+    "backend.guards": {
+        "COOKIE": "backend.accounts.callers:COOKIE",
+        "same_secret": "backend.accounts.callers:same_secret",
+        "session_key": lambda: lambda token: hmac.new(token.encode(), b"retentia_session", "sha256").hexdigest(),
+    },
+    "backend.routes.system": {"log_in": "backend.routes.accounts:log_in"},
     "backend.planning": {"method_title": lambda: lambda name: _find("shared.spec.parts:KNOWN").title("method", name)},
     "backend.routes.analyses": {"FileName": lambda: str},
     "shared.analyses": {

@@ -15,8 +15,8 @@ def configuration(connection: Connection) -> Config:
     return config
 
 
-def upgrade(database: Database) -> None:
+def upgrade(database: Database, revision: str = "head") -> None:
     with database.writers.begin() as connection:
         if connection.dialect.name == "postgresql":  # Servers that start together take turns, as on SQLite.
             connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('retentia migrations'))"))
-        command.upgrade(configuration(connection), "head")
+        command.upgrade(configuration(connection), revision)

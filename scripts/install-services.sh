@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the programs that the tests drive: Chromium, Redis, PostgreSQL and pdfLaTeX. Needs root on Debian.
+# Installs the programs that the tests drive: Chromium, Redis, PostgreSQL, HAProxy and pdfLaTeX. Needs root on Debian.
 # With --if-possible it only says what is missing where it cannot.
 set -euo pipefail
 
@@ -7,6 +7,7 @@ missing=()
 command -v chromium >/dev/null || command -v google-chrome >/dev/null || missing+=(chromium)
 command -v redis-server >/dev/null || missing+=(redis-server)
 command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+command -v haproxy >/dev/null || [ -x /usr/sbin/haproxy ] || missing+=(haproxy)
 command -v pdflatex >/dev/null || missing+=(texlive-latex-base)
 [ ${#missing[@]} -eq 0 ] && exit 0
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -31,6 +32,10 @@ class InputError(RetentiaError):
     def __init__(self, field: str, message: str, *others: Problem) -> None:
         self.problems = [Problem(field=field, message=message), *others]
         super().__init__("; ".join(map(str, self.problems)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        first, *others = self.problems
+        return InputError, (first.field, first.message, *others)
 
 
 @contextmanager

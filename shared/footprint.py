@@ -1,13 +1,18 @@
-"""How much disk a run will take, worked out from its spec and from what its parts declare."""
+"""How much disk and memory a run will take, worked out from its spec and from what its parts declare."""
 
 from dataclasses import dataclass
 
+from retentia.shared.data.dataset import Outline
+from retentia.shared.data.large import LARGEST_HELD
+from retentia.shared.data.limits import MAX_ARRAY_BYTES
+from retentia.shared.errors import InputError
 from retentia.shared.spec import Spec
 from retentia.shared.spec.parts import KNOWN, Parts
 
 _FLOAT_BYTES = 4
 _BYTES_PER_TASK = 20_000  # The record, the names of the tensors, and the small ones.
 _ROW_BYTES = 200
+_LARGEST_LAYER = 100 * 10**9
 _SHOWN_PER_TASK, _LARGEST_THUMBNAIL = 256, 96
 
 
@@ -66,3 +71,22 @@ def footprint(spec: Spec, parts: Parts = KNOWN) -> Footprint:
         while_training=3 * (state + moments * trained) + twice * tensors,
         is_complete=declared is not None,
     )
+
+
+def check_can_fit(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
+    """Refuses only what no machine could hold. A run that is merely too large for its own fails with advice."""
+    if parts.fact("backbone", spec.model.backbone, "modality") != "images" or not spec.data.size:
+        return
+    pixels, batch = spec.data.size**2, min(spec.train.batch_size, source.samples or spec.train.batch_size)
+    if source.is_in_memory and spec.data.size <= LARGEST_HELD and 3 * pixels * (source.samples or 0) > MAX_ARRAY_BYTES:
+        raise InputError(
+            "data.size",
+            f"{source.samples:,} images of this size are more than the {MAX_ARRAY_BYTES / 1e9:.0f} GB that arrays "
+            "may take. Use a smaller size, or a folder of images.",
+        )
+    channels = spec.model.width if parts.fact("backbone", spec.model.backbone, "is_chain") else 3
+    if (needed := 2 * batch * pixels * channels * _FLOAT_BYTES) > _LARGEST_LAYER and spec.model.tuning != "frozen":
+        raise InputError(
+            "train.batch_size",
+            f"one layer's output for a batch would take {needed / 1e9:,.0f} GB. Lower it, data.size or model.width.",
+        )

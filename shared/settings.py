@@ -23,6 +23,7 @@ class Settings(BaseSettings):
     plugins: Annotated[list[Path], NoDecode] = []
     slots: int | None = Field(None, ge=1, le=256)
     feature_cache_mb: float = Field(2000, ge=0)
+    session_hours: float = Field(14 * 24, gt=0, le=10**5)
     lease_seconds: float = Field(30, ge=2)
 
     @field_validator("home", "data_root")
@@ -43,7 +44,9 @@ class Settings(BaseSettings):
 
     @property
     def places(self) -> Places:
-        return Places(self.data_root or self.home / "data", self.home / "cache", self.home / "datasets")
+        return Places(
+            self.data_root or self.home / "data", self.home / "cache", self.home / "datasets", is_confined=True
+        )
 
     @property
     def database(self) -> str | Path:

@@ -1,6 +1,7 @@
 """The `retentia` command. Each subcommand is a module, imported only when it is run."""
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -15,13 +16,26 @@ def _parser() -> argparse.ArgumentParser:
 
     serve = commands.add_parser("serve", help="start the dashboard, with a broker and a worker")
     serve.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
-    serve.add_argument("--host", default="127.0.0.1", help="anything but loopback needs RETENTIA_TOKEN")
+    serve.add_argument("--host", default="127.0.0.1", help="anything but loopback needs a user, or RETENTIA_TOKEN")
     serve.add_argument("--demo", action="store_true", help="queue the demo experiment if there is no other")
     serve.add_argument("--no-worker", action="store_true", help="leave the training to `retentia worker`")
     worker = commands.add_parser("worker", help="start one more worker, on any machine")
     worker.add_argument("--check", action="store_true", help="only tell, by the exit code, if one is alive here")
     migrate = commands.add_parser("migrate", help="bring the database up to date, as serve does")
-    for command in (serve, worker, migrate):
+    backup = commands.add_parser(
+        "backup", help="write the database and the home folder to one archive, while they work"
+    )
+    restore = commands.add_parser("restore", help="unpack a backup into a new home folder and database")
+    for command in (backup, restore):
+        command.add_argument("archive", type=Path, metavar="FILE.tar")
+    for command in (
+        serve,
+        worker,
+        migrate,
+        backup,
+        restore,
+        *_add_user(commands.add_parser("user", help="manage accounts")),
+    ):
         command.add_argument("--home", type=Path, metavar="DIR", help="where everything is kept")
     for command in (serve, worker):
         command.add_argument("--data-root", type=Path, metavar="DIR", help="where your data is; default: HOME/data")
@@ -67,6 +81,24 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_user(user: argparse.ArgumentParser) -> list[argparse.ArgumentParser]:
+    actions, roles = (
+        user.add_subparsers(dest="action", required=True, metavar="ACTION"),
+        ["viewer", "member", "administrator"],
+    )
+    add = actions.add_parser("add", help="make one; the password is asked for, or read from standard input")
+    add.add_argument("--role", choices=roles, help="default: member, or administrator for the first")
+    password = actions.add_parser("password", help="set a new password, which ends their sessions")
+    role, remove = (
+        actions.add_parser("role", help="set the role"),
+        actions.add_parser("remove", help="what they made stays"),
+    )
+    for parser in (add, password, role, remove):
+        parser.add_argument("name")
+    role.add_argument("role", choices=roles)
+    return [add, password, role, remove, actions.add_parser("list", help="list them")]
+
+
 def _add_model(model: argparse.ArgumentParser) -> None:
     actions = model.add_subparsers(dest="action", required=True, metavar="ACTION")
 
@@ -106,6 +138,8 @@ def _add_model(model: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal that lacks a character gets its code.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(arguments)
     from retentia.shared.errors import RetentiaError
 

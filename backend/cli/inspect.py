@@ -1,5 +1,6 @@
 """`retentia inspect`: how data would be read and split."""
 
+import json
 import shlex
 from argparse import Namespace
 from functools import partial
@@ -20,7 +21,7 @@ def run(options: Namespace) -> None:
     load_plugins(options.plugins or [])
     values = parse_assignments(options.set) | {"data.source": options.path}
     found = inspect(split_as_asked(values, options.preset, partial(_read, values)))
-    print(found.model_dump_json(indent=1, exclude_none=True) if options.json else _describe(found))
+    print(json.dumps(found.model_dump(mode="json", exclude_none=True), indent=1) if options.json else _describe(found))
 
 
 def _read(values: dict[str, Any], options: DataOptions) -> Dataset:

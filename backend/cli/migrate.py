@@ -1,6 +1,8 @@
 """`retentia migrate`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from alembic.util import CommandError
 from sqlalchemy.exc import SQLAlchemyError
@@ -12,13 +14,19 @@ from retentia.shared.settings import Settings
 from retentia.shared.store.database import Database
 
 
-def migrate(settings: Settings) -> None:
+@contextmanager
+def database_errors() -> Iterator[None]:
     try:
-        upgrade(database := Database(settings.database))
+        yield
     except SQLAlchemyError as error:
         raise RetentiaError(f"cannot use the database: {str(error).splitlines()[0]}") from None
     except CommandError as error:
         raise RetentiaError(f"a newer Retentia wrote this database ({error}). Upgrade Retentia.") from None
+
+
+def migrate(settings: Settings) -> None:
+    with database_errors():
+        upgrade(database := Database(settings.database))
     database.engine.dispose()
 
 

@@ -1,5 +1,6 @@
 """`retentia serve`: migrations, a broker, a worker and the API."""
 
+import gc
 import signal
 import socket
 import sys
@@ -22,7 +23,9 @@ from retentia.backend.services import Services
 from retentia.shared.broker import EMBEDDED
 from retentia.shared.errors import InputError
 from retentia.shared.plugins import describe_plugins, find_plugins
-from retentia.shared.store import parts
+from retentia.shared.settings import Settings
+from retentia.shared.store import accounts, parts
+from retentia.shared.store.database import Database
 from retentia.shared.store.tables import ExperimentRow
 
 DEMO = ExperimentRequest(name="Demo: rotated digits", grid={"method.name": ["finetune", "cassle", "edsr", "lump"]})
@@ -40,10 +43,11 @@ class _Server(uvicorn.Server):
 
 def run(options: Namespace) -> None:
     settings = prepare(options)
-    if not is_loopback(options.host) and settings.token is None:
+    if not (is_loopback(options.host) or settings.token or _has_users(settings)):
         raise InputError(
             "--host",
-            f"{options.host} is open to other machines. Set RETENTIA_TOKEN to a secret of 16 or more characters.",
+            f"{options.host} is open to other machines. Make a user with `retentia user add NAME`, or set "
+            "RETENTIA_TOKEN to a secret of 16 or more characters.",
         )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Until uvicorn takes over, unwind as for Ctrl-C.
     with ExitStack() as stack:
@@ -62,8 +66,16 @@ def run(options: Namespace) -> None:
         print(f"  Home:   {settings.home}\n  Data:   {settings.places.data_root}")
         print(f"  Broker: {'embedded' if broker_url.startswith(EMBEDDED) else broker_url.partition(':')[0]}")
         print("Ctrl-C stops it; unfinished runs go on at the next start.", flush=True)
+        gc.freeze()  # A large table makes a million objects, and the collector would look through all others again
+        gc.set_threshold(50_000)  # and again meanwhile.
         _Server(app).run([listener])
         print("Stopping…", flush=True)
+
+
+def _has_users(settings: Settings) -> bool:
+    migrate(settings)
+    with Database(settings.database).reading() as session:
+        return accounts.any_users(session)
 
 
 def _listen(host: str, port: int) -> socket.socket:

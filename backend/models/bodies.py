@@ -1,11 +1,17 @@
 """Requests whose body is JSON, one file, or a form of files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from fastapi import Request
 from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
+from retentia.shared.data.dataset import suffix_of
+from retentia.shared.data.rows import TABLE_SUFFIXES
 from retentia.shared.errors import InputError
 from retentia.shared.models.queries import Upload
 from retentia.shared.spec.overrides import problems_under
@@ -37,3 +43,13 @@ async def read_body(request: Request, schema: type[T]) -> T | list[Upload]:
 
 def _plain(name: str) -> str:
     return "".join(filter(str.isprintable, name))[-200:]
+
+
+@contextmanager
+def as_table(upload: Upload) -> Iterator[Path]:
+    """A file with no suffix is taken for CSV."""
+    if (suffix := suffix_of(Path(upload.name)) or ".csv") not in TABLE_SUFFIXES:
+        raise InputError("body", f"{upload.name} is no table. Send a CSV, JSONL, Parquet or Excel file.")
+    with TemporaryDirectory() as scratch:
+        (file := Path(scratch) / f"rows{suffix}").write_bytes(upload.content)
+        yield file

@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from retentia.backend import datasets
+from retentia.backend.accounts.callers import Caller
 from retentia.backend.models.keeping import folder_of, queue
 from retentia.backend.models.schemas import ErasureRequest
 from retentia.backend.services import Services
@@ -19,7 +20,7 @@ from retentia.shared.store import experiments, models
 from retentia.shared.store.tables import DatasetRow, ModelJobRow
 
 
-def queue_erasure(model_id: str, request: ErasureRequest, services: Services) -> str:
+def queue_erasure(model_id: str, request: ErasureRequest, services: Services, caller: Caller) -> str:
     folder = folder_of(model_id, services)
 
     def batches_hit(header: Header) -> set[str]:
@@ -38,7 +39,7 @@ def queue_erasure(model_id: str, request: ErasureRequest, services: Services) ->
             remaining.append(f"Run {source}, the data that it read, and the features cached for it.")
         elif (dataset := rows[source]) is None or dataset.path:
             remaining += _forget_path(source, services)
-        elif request.keep_uploads:
+        elif request.keep_uploads or not caller.may_change(dataset.owner):
             remaining.append(f"The upload {dataset.name}.")
         else:
             try:

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from retentia.backend.models.schemas import ModelRequest, UpdateRequest
-from retentia.backend.planning import confined_base, confined_source, reading_options
+from retentia.backend.planning import confined_source, reading_options
 from retentia.backend.services import Services
 from retentia.shared.data.reading import locate
 from retentia.shared.errors import InputError
@@ -29,7 +29,7 @@ def folder_of(model_id: str, services: Services) -> ModelFolder:
         return ModelFolder(services.settings.model_folder(models.get(session, model_id).id))
 
 
-def create(request: ModelRequest, services: Services) -> str:
+def create(request: ModelRequest, services: Services, owner: str) -> str:
     settings, parts, model_id = services.settings, services.parts(), experiments.new_id()
     if len({"preset", "run_id", "demo"} & request.model_dump(exclude_defaults=True).keys()) > 1:
         raise InputError("preset", "give only one of preset, run_id and demo.")
@@ -47,12 +47,10 @@ def create(request: ModelRequest, services: Services) -> str:
     else:
         header = managing.header_for(request.preset, request.set, parts)
         name, orders = PRESETS[request.preset].title, []
-    if header.preset:
-        confined_base(header.spec, settings.places, parts)
     try:
         managing.create(settings.model_folder(model_id), header, settings.places, parts)
         with services.database.writing() as session:
-            models.add(session, model_id, request.name or name)
+            models.add(session, model_id, request.name or name, owner)
     except BaseException:
         shutil.rmtree(settings.model_folder(model_id), ignore_errors=True)
         raise

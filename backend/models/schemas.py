@@ -105,6 +105,7 @@ class VersionSummary(Schema):
 class ModelSummary(Schema):
     id: str
     name: str
+    owner: str
     created_at: datetime
     problem: str | None = None
     """Why its folder cannot be read."""

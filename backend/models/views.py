@@ -26,7 +26,7 @@ def summary_of(session: Session, row: ModelRow, folder: ModelFolder) -> ModelSum
     try:
         return ModelSummary(**folder.look(lambda header: _summary(session, row, folder, header)))
     except (RetentiaError, OSError, ValueError) as error:  # One folder never breaks the list.
-        return ModelSummary(id=row.id, name=row.name, created_at=row.created_at, problem=str(error))
+        return ModelSummary(id=row.id, name=row.name, owner=row.owner, created_at=row.created_at, problem=str(error))
 
 
 def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
@@ -90,6 +90,7 @@ def _summary(session: Session, row: ModelRow, folder: ModelFolder, header: Heade
     own = {
         "id": row.id,
         "name": row.name,
+        "owner": row.owner,
         "created_at": row.created_at,
         "preset": header.preset,
         "modality": modality_of(header.spec, parts.known(session)),

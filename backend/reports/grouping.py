@@ -27,7 +27,7 @@ class Seeds:
     runs: list[RunRow] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
 
-    @property
+    @cached_property
     def method(self) -> str:
         return self.runs[0].method
 
@@ -46,8 +46,9 @@ class Seeds:
         own = ("method.", "selector.", "train.checkpoints")
         return json.dumps({key: value for key, value in self.options.items() if not key.startswith(own)})
 
-    def chosen(self, *prefixes: str) -> str:
-        return json.dumps({key: value for key, value in self.options.items() if key.startswith(prefixes)})
+    @cached_property
+    def data(self) -> str:
+        return json.dumps({key: value for key, value in self.options.items() if key.startswith(_DATA)})
 
     def values(self, protocol: str, read: Callable[[Scores], float | None]) -> dict[object, float | None]:
         """By what makes two runs a pair."""
@@ -86,12 +87,11 @@ def by_seed(runs: Sequence[RunRow], names: dict[str, str], parts: Parts) -> list
 
 def comparable_groups(everything: list[Seeds]) -> list[list[Seeds]]:
     """The data's hash covers the tasks too. A row with no result yet goes where its options would put it."""
-    hashes = {one.chosen(*_DATA): one.results[0].provenance.data_hash for one in everything if one.results}
+    hashes = {one.data: one.results[0].provenance.data_hash for one in everything if one.results}
     groups = defaultdict(list)
     for one in everything:
-        options = one.chosen(*_DATA)
-        data = one.results[0].provenance.data_hash if one.results else hashes.get(options, options)
-        groups[data, one.chosen(_SCORING)].append(one)
+        data = one.results[0].provenance.data_hash if one.results else hashes.get(one.data, one.data)
+        groups[data, one.options[_SCORING]].append(one)
     return list(groups.values())
 
 
@@ -118,18 +118,13 @@ def titles_of(groups: list[list[Seeds]], sources: dict[str, str]) -> list[str]:
 
 def differing_options(everything: list[Seeds]) -> dict[Seeds, dict[str, Any]]:
     """Each row's options that some other row has otherwise. A method's own are compared within that method."""
-
-    def scope(seeds: Seeds, key: str) -> tuple[str, str]:
-        return seeds.method if key.startswith("method.") and key != "method.memory" else "", key
-
     first: dict[tuple[str, str], Any] = {}
-    varying = {
-        scope(seeds, key)
-        for seeds in everything
-        for key, value in seeds.options.items()
-        if first.setdefault(scope(seeds, key), value) != value
-    }
-    return {
-        seeds: {key: value for key, value in seeds.options.items() if scope(seeds, key) in varying}
-        for seeds in everything
-    }
+    varying: dict[str, set[str]] = defaultdict(set)
+    for seeds in everything:
+        method = seeds.method
+        for key, value in seeds.options.items():
+            scope = method if key.startswith("method.") and key != "method.memory" else ""
+            if first.setdefault((scope, key), value) != value:
+                varying[scope].add(key)
+    shown = {method: varying[""] | varying[method] for method in {seeds.method for seeds in everything}}
+    return {seeds: {k: v for k, v in seeds.options.items() if k in shown[seeds.method]} for seeds in everything}

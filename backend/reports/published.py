@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from retentia.shared.data.paper_tables import PAPER_TABLES
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec, resolve
+from retentia.shared.spec.presets import PRESETS
 
 _NO_PART_OF_THE_SETTING = {
     "seed",
@@ -23,6 +24,7 @@ _NO_PART_OF_THE_SETTING = {
     "train.checkpoints",
     "evaluation.previews",
 }
+_SOURCES = {preset.values["data.source"] for name, preset in PRESETS.items() if name.startswith("paper-")}
 
 
 class Published(BaseModel):
@@ -37,7 +39,7 @@ def published_for(result: Result) -> list[Published]:
     spec = result.spec
     if [task.name for task in result.tasks] == [table.title for table in PAPER_TABLES.values()]:  # In whichever folder.
         spec = spec.model_copy(update={"data": spec.data.model_copy(update={"source": "paper-tables"})})
-    return [] if result.lineage else _by_setting().get(_setting(spec), [])
+    return [] if result.lineage or spec.data.source not in _SOURCES else _by_setting().get(_setting(spec), [])
 
 
 def _setting(spec: Spec) -> str:

@@ -9,12 +9,13 @@ from fastapi import Path as PathParameter
 from fastapi.responses import FileResponse
 from sqlalchemy.orm import Session
 
-from retentia.backend.planning import confined_source
+from retentia.backend.accounts.callers import Calling
+from retentia.backend.accounts.permissions import check_may_change
+from retentia.backend.planning import confined_source, outline_of
 from retentia.backend.schemas import Analysis, Id
 from retentia.backend.services import Injected, Services
 from retentia.backend.views import waiting_for
 from retentia.shared.analyses import RESULT, AnalysisOptions
-from retentia.shared.data.reading import outline
 from retentia.shared.errors import InputError
 from retentia.shared.runs import ANALYSES, boundary_files
 from retentia.shared.spec import Spec
@@ -31,8 +32,8 @@ FileName = Annotated[str, PathParameter(pattern=r"^\w[^/\\\x00]*$", max_length=1
 
 
 @router.post("/runs/{run_id}/analyses", status_code=202)
-def request_analysis(run_id: Id, options: AnalysisOptions, services: Injected) -> Analysis:
-    """Of the tasks that the run has finished so far. Asked again, it gives the same analysis."""
+def request_analysis(run_id: Id, options: AnalysisOptions, services: Injected, caller: Calling) -> Analysis:
+    """Of the tasks that the run has finished so far. Asked again, it gives the same analysis, to a viewer too."""
     parts = services.parts()
     with services.database.reading() as session:
         run = experiments.get_run(session, run_id)
@@ -50,7 +51,9 @@ def request_analysis(run_id: Id, options: AnalysisOptions, services: Injected) -
         raise experiments.Conflict(f"Run {run_id} has not finished its first task, so there is nothing to look at yet.")
     with services.database.writing() as session:
         experiments.get_run(session, run_id, lock=True)
-        return _view(session, analyses.request(session, run_id, asked, stages, plugins, part.code))
+        if not analyses.find(session, run_id, asked, stages, part.code):
+            check_may_change(caller, caller.name)
+        return _view(session, analyses.request(session, run_id, asked, stages, plugins, part.code, caller.name))
 
 
 @router.get("/runs/{run_id}/analyses")
@@ -100,7 +103,7 @@ def _file(row: AnalysisRow, name: str, services: Services) -> Path:
 
 def _scorable(source: str, services: Services, parts: Parts) -> str:
     places = services.settings.places
-    found = outline(DataOptions(source=(source := confined_source(source, places, parts))), places, parts)
+    found = outline_of(DataOptions(source=(source := confined_source(source, places, parts))), places, parts)
     if found.is_known and (found.tables or not found.classes):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")
     return source

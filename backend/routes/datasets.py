@@ -1,33 +1,28 @@
 """Datasets: uploaded, or registered from the data root."""
 
 import errno
-from base64 import b64encode
 from collections.abc import Sequence
 from typing import Annotated
 
-import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 from starlette.requests import ClientDisconnect
 
-from retentia.backend import datasets
+from retentia.backend import datasets, looking
+from retentia.backend.accounts.callers import Calling
 from retentia.backend.planning import confined_source
-from retentia.backend.schemas import Dataset, Glimpse, Id, Limit, Offset, Page, Preview, PreviewRequest, Registration
+from retentia.backend.readers import in_reader
+from retentia.backend.schemas import Dataset, Id, Limit, Offset, Page, Preview, PreviewRequest, Registration
 from retentia.backend.services import Injected
-from retentia.shared.data.encoding import row_text
-from retentia.shared.data.images import encode_strip
-from retentia.shared.data.inspection import inspect, split_as_asked
-from retentia.shared.data.reading import read_path
-from retentia.shared.data.split import Task, TaskSequence
+from retentia.shared.data.reading import locate
 from retentia.shared.errors import InputError
 from retentia.shared.spec import resolve
 from retentia.shared.store.tables import DatasetRow, DatasetUseRow
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
-_IMAGES_SHOWN, _ROWS_SHOWN = 14, 4
 _FILE_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }
@@ -35,7 +30,7 @@ _FILE_BODY = {
 
 @router.post("", status_code=201, openapi_extra=_FILE_BODY)
 async def upload_dataset(
-    name: Annotated[str, Query(description="The file's name")], request: Request, services: Injected
+    name: Annotated[str, Query(description="The file's name")], request: Request, services: Injected, caller: Calling
 ) -> Dataset:
     """The body is the file itself: an archive of images or tables, NumPy's arrays, or a table. It is streamed to disk.
 
@@ -49,7 +44,7 @@ async def upload_dataset(
             with (folder / name).open("wb") as file:
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
-            row = await run_in_threadpool(datasets.accept_upload, folder / name, services)
+            row = await run_in_threadpool(datasets.accept_upload, folder / name, services, caller.name)
             return (await run_in_threadpool(get_dataset, row.id, services)).model_copy(
                 update={"duplicate": row.id != folder.name}
             )
@@ -62,9 +57,9 @@ async def upload_dataset(
 
 
 @router.post("/register", status_code=201)
-def register_dataset(registration: Registration, services: Injected) -> Dataset:
+def register_dataset(registration: Registration, services: Injected, caller: Calling) -> Dataset:
     """Gives an id to a path under the data root. The files stay where they are."""
-    return get_dataset(datasets.register(registration.path, services).id, services)
+    return get_dataset(datasets.register(registration.path, services, caller.name).id, services)
 
 
 @router.get("")
@@ -88,10 +83,9 @@ def preview_dataset(dataset_id: Id, services: Injected, request: PreviewRequest 
     places, dataset = services.settings.places, get_dataset(dataset_id, services)
     try:
         values = (request.set if request else dataset.options) | {"data.source": confined_source(dataset.id, places)}
-        sequence = split_as_asked(values, None, lambda options: read_path(options, places, lambda activity: None))
+        return in_reader(locate(dataset.id, places), looking.preview, values, places)
     except InputError as error:
         return Preview(problems=error.problems)
-    return Preview(inspection=inspect(sequence), glimpses=[_glimpse(sequence, task) for task in sequence.tasks])
 
 
 @router.put("/{dataset_id}/options")
@@ -121,14 +115,3 @@ def _views(session: Session, rows: Sequence[DatasetRow]) -> list[Dataset]:
     uses = select(DatasetUseRow.dataset_id, func.count()).where(DatasetUseRow.dataset_id.in_([row.id for row in rows]))
     runs = {found[0]: found[1] for found in session.execute(uses.group_by(DatasetUseRow.dataset_id))}
     return [_view(row, runs.get(row.id, 0)) for row in rows]
-
-
-def _glimpse(sequence: TaskSequence, task: Task) -> Glimpse:
-    data, count = sequence.data, _ROWS_SHOWN if sequence.data.tables else _IMAGES_SHOWN
-    indices = task.train[np.unique(np.linspace(0, len(task.train) - 1, count).astype(int))]
-    labels = [data.label(index) for index in indices]
-    if data.tables:
-        columns = [column.name for column in data.tables[int(data.x[indices[0], 0])].features]
-        return Glimpse(labels=labels, strip=None, columns=columns, rows=[row_text(data, index) for index in indices])
-    picture = b64encode(encode_strip(np.asarray(data.x[indices], np.uint8))).decode()
-    return Glimpse(labels=labels, strip=f"data:image/png;base64,{picture}", columns=None, rows=None)

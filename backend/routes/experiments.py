@@ -13,6 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from retentia.backend import steering
+from retentia.backend.accounts.callers import Calling, StillAllowed
 from retentia.backend.commands import curl_command, train_command
 from retentia.backend.estimate import estimate_disk, estimate_seconds
 from retentia.backend.feed import After
@@ -37,22 +38,21 @@ from retentia.shared.store.tables import ExperimentRow, RunRow
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
-def launch(request: ExperimentRequest, services: Services) -> Experiment:
+def launch(request: ExperimentRequest, services: Services, owner: str = "") -> Experiment:
     request = with_dataset_options(request, services)
     runs = plan(request, places := services.settings.places, parts := services.parts())
+    name = request.name or default_name(request, runs, places, parts)
     with services.database.writing() as session:
-        row = experiments.create(
-            session, request.name or default_name(request, runs, places, parts), request.model_dump(), runs
-        )
-        (created,) = experiment_views(session, [row])
+        row = experiments.create(session, name, request.model_dump(), runs, owner)
+    created = get_experiment(row.id, services)
     services.reconciler.nudge()
     return created
 
 
 @router.post("", status_code=201)
-def create_experiment(request: ExperimentRequest, services: Injected) -> Experiment:
+def create_experiment(request: ExperimentRequest, services: Injected, caller: Calling) -> Experiment:
     """Checks every run against its data, then queues them all."""
-    return launch(request, services)
+    return launch(request, services, caller.name)
 
 
 @router.post("/plan")
@@ -73,7 +73,7 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
     with services.database.reading() as session:
         seconds = estimate_seconds(session, specs := [run.spec for run in runs])
         disk = estimate_disk(session, specs, parts, settings.home)
-    curl = curl_command(request, str(http.url_for("create_experiment")), services.settings.token is not None)
+    curl = curl_command(request, str(http.url_for("create_experiment")), http.state.caller.has_logged_in)
     return Plan(
         name=request.name or default_name(request, runs, places, parts),
         runs=planned,
@@ -168,8 +168,8 @@ def _existing(experiment_id: Id, services: Injected) -> str:
 
 @router.get("/{experiment_id}/events", response_class=EventSourceResponse)
 async def follow_experiment(
-    existing: Annotated[str, Depends(_existing)], services: Injected, after: After
+    existing: Annotated[str, Depends(_existing)], services: Injected, after: After, is_allowed: StillAllowed
 ) -> AsyncIterable[ServerSentEvent]:
     """Every run's events, from the start or from `Last-Event-ID`, until every run has ended."""
-    async for event in services.feed.follow(existing, None, after):
+    async for event in services.feed.follow(existing, None, after, is_allowed):
         yield event

@@ -8,8 +8,9 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import func, select
 
+from retentia.backend.accounts.callers import Calling
 from retentia.backend.models import keeping, views
-from retentia.backend.models.bodies import read_body
+from retentia.backend.models.bodies import as_table, read_body
 from retentia.backend.models.erasing import queue_erasure
 from retentia.backend.models.schemas import (
     ErasureRequest,
@@ -24,13 +25,14 @@ from retentia.backend.models.schemas import (
     UpdateRequest,
     either_body,
 )
+from retentia.backend.readers import in_reader
 from retentia.backend.schemas import Id, Limit, Offset, Page
 from retentia.backend.services import Injected, Services
 from retentia.shared.models import managing
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import Order, order_file
-from retentia.shared.models.labels import labels_in
+from retentia.shared.models.labels import read_labels
 from retentia.shared.models.queries import Upload
 from retentia.shared.models.records import Header, Report
 from retentia.shared.store import experiments, models, queues
@@ -42,9 +44,9 @@ Wait = Annotated[float, Query(ge=0, le=60, description="For so many seconds, the
 
 
 @router.post("", status_code=201)
-def create_model(request: ModelRequest, services: Injected) -> Model:
+def create_model(request: ModelRequest, services: Injected, caller: Calling) -> Model:
     """From a preset, it is empty until its first update."""
-    return get_model(keeping.create(request, services), services)
+    return get_model(keeping.create(request, services, caller.name), services)
 
 
 @router.get("")
@@ -95,7 +97,7 @@ async def label_samples(model_id: Id, request: Request, services: Injected, wait
     folder = await run_in_threadpool(keeping.folder_of, model_id, services)
 
     def queue(body: Labels | list[Upload]) -> str:
-        labels = body.labels if isinstance(body, Labels) else labels_in(body)
+        labels = body.labels if isinstance(body, Labels) else _labels_in(body)
         folder.look(lambda header: managing.rows_to_label(Index(folder, folder.tip(header).segments), labels))
         return keeping.queue(model_id, Order(kind="labels", labels=labels), services)
 
@@ -104,16 +106,20 @@ async def label_samples(model_id: Id, request: Request, services: Injected, wait
 
 
 @router.post("/{model_id}/erase", status_code=202)
-async def erase_samples(model_id: Id, request: ErasureRequest, services: Injected, wait: Wait = 20) -> ModelJob:
+async def erase_samples(
+    model_id: Id, request: ErasureRequest, http: Request, services: Injected, wait: Wait = 20
+) -> ModelJob:
     """From every version, with the uploads that they came in. Its `erasure` lists the encoders that trained on them."""
-    job_id = await run_in_threadpool(queue_erasure, model_id, request, services)
+    job_id = await run_in_threadpool(queue_erasure, model_id, request, services, http.state.caller)
+    http.state.detail = f"{len(request.ids):,} ids and {len(request.batches):,} batches, as job {job_id}"
     return await get_model_job(model_id, job_id, services, wait)
 
 
 @router.post("/{model_id}/promote")
-def promote_version(model_id: Id, promotion: Promotion, services: Injected) -> Model:
+def promote_version(model_id: Id, promotion: Promotion, request: Request, services: Injected) -> Model:
     """Makes it live, and what the next update builds on. This is also how to roll back."""
     managing.promote(keeping.folder_of(model_id, services), promotion.version)
+    request.state.detail = f"version {promotion.version}"
     return get_model(model_id, services)
 
 
@@ -177,3 +183,11 @@ def _job(model_id: str, job_id: str, services: Services) -> ModelJob:
     with services.database.reading() as session:
         row = models.get_job(session, model_id, job_id)
         return views.job_of(session, row, ModelFolder(services.settings.model_folder(model_id)).header())
+
+
+def _labels_in(uploads: list[Upload]) -> dict[str, str | None]:
+    labels: dict[str, str | None] = {}
+    for upload in uploads:
+        with as_table(upload) as file:
+            labels |= in_reader(file, read_labels, file)
+    return labels

@@ -1,15 +1,15 @@
 """Using a model. It is answered here, with ONNX Runtime, and so never waits for a worker."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from retentia.backend.models.bodies import read_body
+from retentia.backend.models.bodies import as_table, read_body
 from retentia.backend.models.keeping import folder_of
 from retentia.backend.models.schemas import MOST_ROWS, Questions, either_body
+from retentia.backend.readers import in_reader
 from retentia.backend.schemas import Id
 from retentia.backend.services import Injected, Services
 from retentia.shared.errors import InputError
@@ -83,10 +83,17 @@ async def _answer(
 def _read(own: Served, body: Body) -> Iterator[queries.Query]:
     if not (given := body.rows if isinstance(body, Questions) else body):
         raise InputError("rows", "give at least one row, or send files.")
-    read = queries.QueryReader(own.version.description, own.options, MOST_PIXELS).read(given)
-    yield from islice(read, MOST_ROWS)
-    if next(read, None):
-        raise InputError("body", f"a request may have up to {MOST_ROWS:,} rows. Send them in parts.")
+    reader = queries.QueryReader(own.version.description, own.options, MOST_PIXELS)
+    if isinstance(body, Questions) or not own.version.description.tables:
+        yield from reader.read(given)
+        return
+    room = MOST_ROWS
+    for upload in body:
+        with as_table(upload) as file:
+            rows = in_reader(file, reader.first, file, room + 1)
+        if (room := room - len(rows)) < 0:
+            raise InputError("body", f"a request may have up to {MOST_ROWS:,} rows. Send them in parts.")
+        yield from rows
 
 
 def _download(

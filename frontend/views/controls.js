@@ -1,4 +1,5 @@
 import { get, request } from "../api.js";
+import { mayChange } from "../caller.js";
 import { notice } from "../components.js";
 import { confirmed } from "../dialogs.js";
 import { fill, h } from "../dom.js";
@@ -58,6 +59,7 @@ export function controls({ noun, name, path, runs, canPrune, parent, feedback, r
     location.replace(siblings ? `#${parent}` : "#/");
   }
 
+  if (!mayChange(runs[0].owner)) return null;
   return [
     runs.some(ALLOWED.pause) && button("Pause", "", () => steer("pause")),
     runs.some(ALLOWED.resume) && button("Resume", "primary", () => steer("resume")),

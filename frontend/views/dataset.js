@@ -2,11 +2,12 @@
 // dataset remembers the last ones that worked.
 import { linkTo } from "../address.js";
 import { get, request } from "../api.js";
+import { mayChange } from "../caller.js";
 import { card, heading, notice, select, setTitle } from "../components.js";
 import { confirmed } from "../dialogs.js";
 import { fill, h, throttled } from "../dom.js";
 import { asTyped, field, labelOf, optionsOf, parse, showProblems } from "../form.js";
-import { plural, size } from "../format.js";
+import { made, plural, size } from "../format.js";
 import { classCounts, howItWasRead, skippedFiles, taskGlimpses } from "./dataset-preview.js";
 
 const SPLITTING = {
@@ -85,12 +86,13 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
     plural(dataset.files, "file"),
     size(dataset.bytes),
     `id ${id}`,
+    made(dataset),
     `hash ${dataset.content_hash.slice(0, 16)}`,
   ];
   fill(
     root,
     heading(["Datasets", "#/datasets"], h("h1", {}, dataset.name), facts.join(" · "), [
-      h("button", { class: "danger", onclick: remove }, "Delete"),
+      mayChange(dataset.owner) && h("button", { class: "danger", onclick: remove }, "Delete"),
       trainings.map(({ link }) => link),
     ]),
     duplicate && notice("info", "The same content had been added before, so this is that dataset."),
@@ -117,7 +119,7 @@ export async function mountDataset(root, { id, duplicate, ...linked }, signal) {
     for (const { link } of trainings) link.hidden = true;
     /** @type {{problems: Problem[], inspection: Inspection | null, glimpses: Glimpse[]}} */
     const { problems, inspection, glimpses } = await request("POST", `/datasets/${id}/preview`, { set });
-    if (inspection && isEdited) await request("PUT", `/datasets/${id}/options`, { set });
+    if (inspection && isEdited && mayChange(dataset.owner)) await request("PUT", `/datasets/${id}/options`, { set });
     showProblems(form, problems);
     fill(
       feedback,

@@ -1,7 +1,7 @@
 import { get, request, upload } from "../api.js";
 import { card, dropZone, setTitle, table, tableRow } from "../components.js";
 import { fill, h } from "../dom.js";
-import { capitalised, size, when, whole } from "../format.js";
+import { capitalised, made, size, whole } from "../format.js";
 import { add, refuse } from "./additions.js";
 
 const PAGE = 50;
@@ -58,7 +58,7 @@ export async function mountDatasets(root, params, signal) {
       whole(dataset.files),
       size(dataset.bytes),
       dataset.runs,
-      when(dataset.created_at),
+      made(dataset),
     ]),
   );
   fill(

@@ -1,11 +1,12 @@
 import { linkTo, remember } from "../address.js";
 import { get } from "../api.js";
+import { mayChange } from "../caller.js";
 import { accuracyCurves, forgettingCurves } from "../charts/curves.js";
 import { accuracyHeatmap, accuracyRange, colourKey, forgettingHeatmap, forgettingRange } from "../charts/heatmaps.js";
 import { Chart, loadPlotly } from "../charts/plot.js";
 import { card, heading, segmented, setTitle, statusPill, swatch } from "../components.js";
 import { fill, h, refill } from "../dom.js";
-import { mean, plural, when } from "../format.js";
+import { made, mean, plural } from "../format.js";
 import { Live, hasEnded } from "../live.js";
 import { measureNote, measureSwitch, ownMeasure, scoresOf } from "../measures.js";
 import { methodColour } from "../parts.js";
@@ -87,7 +88,7 @@ export async function mountExperiment(root, { id, ...params }, signal) {
   const live = new Live(path, first, render, signal);
 
   async function render() {
-    const { runs, name, tags, request, created_at } = live.subject;
+    const { runs, name, tags, request } = live.subject;
     const results = runs.flatMap((run) => live.state(run.id).result ?? []);
     const measures = [...new Set(results.flatMap((result) => Object.keys(scoresOf(result))))];
     if (results.length && !measures.includes(measure ?? "")) measure = ownMeasure(results[0]);
@@ -105,9 +106,10 @@ export async function mountExperiment(root, { id, ...params }, signal) {
       live.subject.notes,
       () => live.subject.notes !== "" && h("p", { class: "card notes" }, live.subject.notes),
     );
-    facts.textContent = `${request.preset} · ${plural(runs.length, "run")} · ${when(created_at)}`;
+    facts.textContent = `${request.preset} · ${plural(runs.length, "run")} · ${made(live.subject)}`;
     refill(actions, [name, runs.map((run) => [run.status, run.requested, run.curating])], () => [
-      h("button", { onclick: () => describeDialog(live.subject, live.refresh) }, "Rename or tag"),
+      mayChange(live.subject.owner) &&
+        h("button", { onclick: () => describeDialog(live.subject, live.refresh) }, "Rename or tag"),
       h("a", { class: "button", href: linkTo("/new", paramsOf(request, catalog)) }, "Launch again"),
       controls({
         noun: "experiment",

@@ -3,7 +3,7 @@ import { get, getAgain } from "../api.js";
 import { loadPlotly } from "../charts/plot.js";
 import { card, emptyState, pluginFailure, select, setTitle, statusPill } from "../components.js";
 import { fill, h, refill, sleep, throttled } from "../dom.js";
-import { capitalised, plural, when } from "../format.js";
+import { capitalised, made, plural } from "../format.js";
 import { tagLinks } from "./description.js";
 import { protocolNote, runsTable } from "./runs-table.js";
 
@@ -116,7 +116,7 @@ const nothingYet = () =>
 function experimentCard(experiment, catalog) {
   const { id, name, runs, request } = experiment;
   const href = `#/experiments/${id}`;
-  const facts = [request.preset, plural(runs.length, "run"), protocolNote(runs), when(experiment.created_at)];
+  const facts = [request.preset, plural(runs.length, "run"), protocolNote(runs), made(experiment)];
   const words = [h("h2", {}, h("a", { href }, name)), h("p", { class: "note" }, facts.filter(Boolean).join(" · "))];
   return [
     h(

@@ -1,5 +1,6 @@
 // The dialogs that fork a run and append a task to it.
 import { get, request } from "../api.js";
+import { mayChange } from "../caller.js";
 import { notice, select } from "../components.js";
 import { formDialog } from "../dialogs.js";
 import { fill, h } from "../dom.js";
@@ -12,11 +13,13 @@ import { createModel } from "./models/list.js";
 export function steeringButtons(run, result, catalog) {
   const facts = partNamed(catalog, "method", run.method)?.facts ?? {};
   if (!result || !run.checkpoints.length || facts.needs_all_tasks) return null;
-  const canBeModel = run.status === "completed" && !facts.needs_task_identity;
+  const canBeModel = mayChange() && run.status === "completed" && !facts.needs_task_identity;
   const useAsModel = () => createModel({ run_id: run.id, name: `${run.experiment_name}: ${run.label}`.slice(0, 200) });
   return [
-    h("button", { onclick: () => forkDialog(run, result, catalog) }, "Fork"),
-    run.status === "completed" && h("button", { onclick: () => appendDialog(run, catalog) }, "Append a task"),
+    mayChange(run.owner) && h("button", { onclick: () => forkDialog(run, result, catalog) }, "Fork"),
+    mayChange(run.owner) &&
+      run.status === "completed" &&
+      h("button", { onclick: () => appendDialog(run, catalog) }, "Append a task"),
     canBeModel && h("button", { onclick: useAsModel }, "Use as a model"),
   ];
 }

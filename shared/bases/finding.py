@@ -8,6 +8,7 @@ from retentia.shared.bases.files import base_in, trained_here
 from retentia.shared.bases.hub import hub_base
 from retentia.shared.bases.libraries import published
 from retentia.shared.data.dataset import Places
+from retentia.shared.data.library import confine
 from retentia.shared.errors import InputError
 from retentia.shared.result import Result
 from retentia.shared.runs import RESULT, boundary_files
@@ -35,6 +36,11 @@ def find_base(spec: Spec, places: Places, parts: Parts = KNOWN) -> Base | None:
         return None
     if (path := path_of(name, places)) is None:
         return hub_base(name) if kind_of(name) == "hf" else Base(name=name, architecture=published(name))
+    if places.is_confined and kind_of(name) == "local":
+        try:
+            confine(name, Places(places.data_root))
+        except InputError as error:
+            raise backbone_error(error.problems[0].message) from None
     if not _exists(path):
         raise backbone_error(_not_found(name, places))
     if kind_of(name) == "run" or boundary_files(path):

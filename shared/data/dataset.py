@@ -31,6 +31,8 @@ class Places:
     cache: Path = field(default_factory=lambda: user_cache_path("retentia"))
     datasets: Path | None = None
     """Holds a folder for each dataset's id."""
+    is_confined: bool = False
+    """Whether nothing may be read from outside the data root and the datasets, as on a server."""
 
     @property
     def runs(self) -> Path | None:
@@ -89,6 +91,9 @@ class Outline:
     has_time: bool = False
     is_known: bool = True
     """False for a plug-in's source that does not say. What can be checked is then checked once it is read."""
+    samples: int | None = None
+    is_in_memory: bool = False
+    """Whether small images are all held in memory, and not in a file."""
 
 
 @dataclass(frozen=True)

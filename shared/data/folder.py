@@ -28,7 +28,8 @@ from retentia.shared.spec.data import PLAIN, DataOptions, Fitting
 def outline_folder(folder: Path, options: DataOptions) -> Outline:
     layout = Layout(folder, options)
     classes = number_names([file.label for file in layout.files], layout.case_matters)[1]
-    return Outline(len(classes), classes, len(number_names([file.domain for file in layout.files])[1]), has_time=True)
+    domains = number_names([file.domain for file in layout.files])[1]
+    return Outline(len(classes), classes, len(domains), has_time=True, samples=len(layout.files))
 
 
 def read_folder(folder: Path, options: DataOptions, cache: Path, report: Report) -> Dataset:

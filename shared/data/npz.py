@@ -27,8 +27,8 @@ _EXPECTED = "Save x_train and y_train, with x_test, y_test and classes if you ha
 
 def outline_npz(path: Path) -> Outline:
     with _opened(path) as archive:
-        classes = archive.labels()[1]
-    return Outline(len(classes), classes)
+        y, classes = archive.labels()
+    return Outline(len(classes), classes, samples=len(y), is_in_memory=True)
 
 
 def read_npz(path: Path, size: int, how: Fitting = PLAIN) -> Dataset:

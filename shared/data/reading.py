@@ -4,7 +4,7 @@ import errno
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -17,7 +17,7 @@ from retentia.shared.data.folder import outline_folder, read_folder
 from retentia.shared.data.image_parquet import as_folder, image_column
 from retentia.shared.data.images import Report
 from retentia.shared.data.layouts import Layout
-from retentia.shared.data.library import stored_path
+from retentia.shared.data.library import confine, stored_path
 from retentia.shared.data.limits import MAX_DEPTH
 from retentia.shared.data.npz import ARRAY_SUFFIXES, outline_npz, read_npz
 from retentia.shared.data.pixels import Unreadable, decode
@@ -26,6 +26,7 @@ from retentia.shared.data.table_files import is_table
 from retentia.shared.data.tables import read_tables
 from retentia.shared.data.tree import entries, is_image, shown
 from retentia.shared.errors import suggest
+from retentia.shared.footprint import check_can_fit
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.parts import KNOWN, Parts
@@ -124,14 +125,17 @@ def forget(path: Path, places: Places) -> None:
 
 def check_against(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
     """Refuses a spec that cannot run on this source."""
+    check_can_fit(spec, source, parts)
     if source.is_known:
         check_fits_data(spec, source.tables, source.classes, parts)
         check_split(spec.data, source)
 
 
-def check_appended(options: DataOptions, source: Outline, places: Places, parts: Parts = KNOWN) -> None:
+def check_appended(
+    options: DataOptions, source: Outline, places: Places, parts: Parts = KNOWN, look: Callable[..., Outline] = outline
+) -> None:
     for task in options.append:
-        arriving = outline(options.for_reading(task), places, parts)
+        arriving = look(options.for_reading(task), places, parts)
         if source.is_known and arriving.is_known:
             check_appendable(source, arriving, task)
             check_split(options.for_appended(task), arriving)
@@ -141,6 +145,7 @@ def check_appended(options: DataOptions, source: Outline, places: Places, parts:
 def _opened(options: DataOptions, places: Places) -> Iterator[tuple[SourceKind | None, Path, Path]]:
     """The kind and the path of what there is to read, once it is unpacked; and the source's own cache."""
     with _readable(options.source):
+        _check_confined(options.source, places)
         cache = _cache_of(path := locate(options.source, places), places)
         if (kind := kind_of(path)) is None:
             raise source_error(f"{path.name} is not a folder, an archive, NumPy's arrays or a table. Convert it first.")
@@ -151,6 +156,13 @@ def _opened(options: DataOptions, places: Places) -> Iterator[tuple[SourceKind |
         ):
             kind, path = "folder", as_folder(files, path, cache)
         yield kind, path, cache
+        _check_confined(options.source, places)
+
+
+def _check_confined(source: str, places: Places) -> None:
+    """Before and after each reading, since a file can be replaced by a link at any time after the launch."""
+    if places.is_confined:
+        confine(source, places)
 
 
 def _cache_of(path: Path, places: Places) -> Path:

@@ -26,7 +26,7 @@ from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.files import UNFINISHED, write_whole
 from retentia.shared.models.records import Header, Part, Version
 
-HEADER = "model.json"
+HEADER, HEADER_LOCK = "model.json", ".header.lock"
 T = TypeVar("T")
 
 
@@ -68,7 +68,7 @@ class ModelFolder:
     def editing(self) -> Iterator[Header]:
         """Brief, so that a promotion never waits for an update."""
         self.header()
-        with FileLock(self.path / ".header.lock"):
+        with FileLock(self.path / HEADER_LOCK):
             yield (header := self.header())
             self.start(header)
 
@@ -148,7 +148,7 @@ class ModelFolder:
         held = {str(number) for version in versions for number in version.held}
         strays = [file for file in (self.path / "parts").glob("*") if file.name not in parts]
         strays += [file for file in (self.path / "held").glob("*") if file.stem not in held]
-        with FileLock(self.path / ".header.lock"):
+        with FileLock(self.path / HEADER_LOCK):
             for file in (*strays, *self.path.glob(f".*{UNFINISHED}")):
                 file.unlink()
         shutil.rmtree(self.scratch, ignore_errors=True)

@@ -7,7 +7,6 @@ from retentia.shared.data.dataset import fold, suffix_of
 from retentia.shared.data.headers import LABEL_NAMES
 from retentia.shared.data.rows import TABLE_SUFFIXES
 from retentia.shared.errors import InputError
-from retentia.shared.models.queries import Upload
 from retentia.shared.spec.data import DataOptions
 
 
@@ -28,12 +27,4 @@ def read_labels(file: Path) -> dict[str, str | None]:
     for name, label in zip(columns[paths[0]], columns[named[0]], strict=True):
         if name and label and fold(labels.setdefault(name.replace("\\", "/"), label) or "") != fold(label):
             raise InputError("labels", f"{name} has two labels in {file.name}. Keep one.")
-    return labels
-
-
-def labels_in(uploads: list[Upload]) -> dict[str, str | None]:
-    labels: dict[str, str | None] = {}
-    for upload in uploads:
-        with upload.as_table() as file:
-            labels |= read_labels(file)
     return labels

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from itertools import islice
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -23,23 +23,11 @@ from retentia.shared.data.tree import is_image, shown
 from retentia.shared.models.rows import from_records, in_columns_of, read_like
 from retentia.shared.spec.data import DataOptions
 
-_TEXT_TABLES = (".csv", ".tsv", ".txt", ".jsonl")
-
 
 @dataclass(frozen=True)
 class Upload:
     name: str
     content: bytes
-
-    @contextmanager
-    def as_table(self) -> Iterator[Path]:
-        """Only text, since a packed table can be thousands of times its file's size."""
-        suffix = PurePath(self.name).suffix.lower() or ".csv"
-        if suffix not in _TEXT_TABLES:
-            raise source_error(f"{self.name} cannot be read here. Send a table as {', '.join(_TEXT_TABLES)}.")
-        with TemporaryDirectory() as scratch:
-            (file := Path(scratch) / f"rows{suffix}").write_bytes(self.content)
-            yield file
 
 
 @dataclass(frozen=True)
@@ -73,6 +61,9 @@ class QueryReader:
                 raise source_error("the model has learned images, and these are rows.")
             else:
                 yield Query(str(place), self._fitted(_pixels_of(item)))
+
+    def first(self, inputs: Any, count: int) -> list[Query]:
+        return list(islice(self.read(inputs), count))
 
     def _images_at(self, given: str) -> Iterator[Query]:
         if not (path := Path(given).expanduser()).is_dir():
@@ -121,9 +112,6 @@ class QueryReader:
             yield from map(Query, data.ids.tolist(), encoding.ranked(np.asarray(data.x, float)))
 
     def _table(self, item: Any) -> Dataset:
-        if isinstance(item, Upload):
-            with item.as_table() as file:
-                return self._table(file)
         if not isinstance(item, str | os.PathLike) or kind_of(locate(os.fspath(item), Places())) in (None, "folder"):
             raise source_error(
                 "the model has learned a table. Give it a table's file, or rows by their columns' names."

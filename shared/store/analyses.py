@@ -24,13 +24,23 @@ class AnalysisLease(JobLease):
         return f"Analysis {self.job_id}"
 
 
-def request(
-    session: Session, run_id: str, options: Json, stages: int, plugins: Collection[str] = (), code: str | None = None
-) -> AnalysisRow:
+def find(session: Session, run_id: str, options: Json, stages: int, code: str | None) -> AnalysisRow | None:
     """A question about the same checkpoints is answered once, unless that came to nothing or its `code` has changed."""
-    for row in of_run(session, run_id):
-        if (row.options, row.stages, row.code) == (options, stages, code) and row.status not in ("failed", "cancelled"):
-            return row
+    usable = (row for row in of_run(session, run_id) if row.status not in ("failed", "cancelled"))
+    return next((row for row in usable if (row.options, row.stages, row.code) == (options, stages, code)), None)
+
+
+def request(
+    session: Session,
+    run_id: str,
+    options: Json,
+    stages: int,
+    plugins: Collection[str] = (),
+    code: str | None = None,
+    owner: str = "",
+) -> AnalysisRow:
+    if row := find(session, run_id, options, stages, code):
+        return row
     row = AnalysisRow(
         id=new_id(),
         run_id=run_id,
@@ -38,6 +48,7 @@ def request(
         stages=stages,
         plugins=" ".join(plugins),
         code=code,
+        owner=owner,
         created_at=session.scalar(select(Now())),
     )
     session.add(row)

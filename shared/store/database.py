@@ -1,5 +1,6 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
+import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -39,7 +40,9 @@ class Database:
     def __init__(self, location: str | Path) -> None:
         url = URL.create("sqlite", database=str(location)) if isinstance(location, Path) else make_url(location)
         if url.get_backend_name() == "sqlite":
-            self.engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1)
+            self.engine = create_engine(
+                url, connect_args={"timeout": 30}, max_overflow=-1, json_deserializer=_from_json
+            )
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
             readers = self.engine
@@ -50,7 +53,9 @@ class Database:
                 "application_name": "retentia",
                 "options": "-c idle_in_transaction_session_timeout=20s",
             }
-            self.engine = create_engine(url, connect_args=arguments, pool_pre_ping=True, max_overflow=15)
+            self.engine = create_engine(
+                url, connect_args=arguments, pool_pre_ping=True, max_overflow=15, json_deserializer=_from_json
+            )
             readers = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self.writers = self.engine.execution_options(writes=True)
         self._reading = sessionmaker(readers, expire_on_commit=False)
@@ -73,6 +78,16 @@ class Database:
         if self.engine.dialect.name == "postgresql":
             with self.engine.connect() as connection:
                 connection.execute(_END_STALLED_WRITERS, {"seconds": seconds})
+
+
+def _from_json(stored: str | bytes) -> Any:
+    """An earlier release could store half a character, which no reply can hold. And no row may break a query."""
+    try:
+        value = json.loads(stored)
+    except (ValueError, RecursionError):
+        return None
+    has_halves = ("\\ud" if isinstance(stored, str) else b"\\ud") in stored  # type: ignore[operator]
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace")) if has_halves else value
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:

@@ -62,6 +62,17 @@ def append(session: Session, run: RunRow, events: Sequence[Event]) -> None:
     run.last_event += len(events)
 
 
+def announce(session: Session, experiment_id: str, run_ids: Sequence[str]) -> None:
+    """The first event of each of these new runs: that it is queued."""
+    before, queued = advance(session, experiment_id, len(run_ids)) - len(run_ids), StatusChanged(status="queued")
+    common = {"in_run": 1, "experiment_id": experiment_id, "type": queued.type}
+    rows = [
+        common | {"run_id": key, "in_experiment": number, "json": _compact({"run_id": key} | queued.model_dump())}
+        for number, key in enumerate(run_ids, before + 1)
+    ]
+    session.execute(insert(EventRow), rows)
+
+
 def set_status(session: Session, run: RunRow, status: Status, error: str | None = None) -> None:
     run.status, run.error, run.requested, run.curating = status, error, None, None
     run.ended_at = session.scalar(select(Now())) if status in ENDED else None

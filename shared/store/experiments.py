@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
 from retentia.shared.errors import RetentiaError
@@ -27,35 +27,47 @@ def new_id() -> str:
     return secrets.token_hex(6)
 
 
-def create(session: Session, name: str, request: Json, planned: Sequence[PlannedRun]) -> ExperimentRow:
+def create(session: Session, name: str, request: Json, planned: Sequence[PlannedRun], owner: str = "") -> ExperimentRow:
     now = session.scalar(select(Now()))
-    experiment = ExperimentRow(id=new_id(), name=name, request=request, created_at=now)
+    experiment = ExperimentRow(id=new_id(), name=name, request=request, created_at=now, owner=owner)
     session.add(experiment)
     session.flush()
-    for position, plan in enumerate(planned):
-        add_run(session, new_id(), experiment, position, plan)
+    _add_runs(session, experiment, 0, {new_id(): plan for plan in planned})
     return experiment
 
 
 def add_run(session: Session, run_id: str, experiment: ExperimentRow, position: int, plan: PlannedRun) -> RunRow:
-    run = RunRow(
-        id=run_id,
-        experiment_id=experiment.id,
-        position=position,
-        method=plan.spec.method.name,
-        device=plan.spec.train.device,
-        plugins=" ".join(plan.plugins),
-        varied=plan.varied,
-        overrides=plan.values,
-        spec=plan.spec.model_dump(mode="json"),
-        created_at=experiment.created_at,
-    )
-    session.add(run)
-    session.flush()
-    used = select(DatasetRow.id).where(DatasetRow.id.in_(plan.spec.data.sources)).with_for_update(read=True)
-    session.add_all([DatasetUseRow(run_id=run.id, dataset_id=dataset_id) for dataset_id in session.scalars(used)])
-    events.set_status(session, run, "queued")
-    return run
+    _add_runs(session, experiment, position, {run_id: plan})
+    return get_run(session, run_id)
+
+
+def _add_runs(session: Session, experiment: ExperimentRow, first: int, plans: dict[str, PlannedRun]) -> None:
+    """In a few statements however many they are, since SQLite's one writer also renews every lease."""
+    common = {"experiment_id": experiment.id, "owner": experiment.owner, "created_at": experiment.created_at}
+    rows = [
+        common
+        | {
+            "id": run_id,
+            "position": position,
+            "last_event": 1,
+            "method": plan.spec.method.name,
+            "device": plan.spec.train.device,
+            "plugins": " ".join(plan.plugins),
+            "varied": plan.varied,
+            "overrides": plan.values,
+            "spec": plan.spec.model_dump(mode="json"),
+        }
+        for position, (run_id, plan) in enumerate(plans.items(), first)
+    ]
+    session.execute(insert(RunRow), rows)
+    sources = {source for plan in plans.values() for source in plan.spec.data.sources}
+    used = set(session.scalars(select(DatasetRow.id).where(DatasetRow.id.in_(sources)).with_for_update(read=True)))
+    uses = [
+        {"run_id": key, "dataset_id": one} for key, plan in plans.items() for one in used & {*plan.spec.data.sources}
+    ]
+    if uses:
+        session.execute(insert(DatasetUseRow), uses)
+    events.announce(session, experiment.id, list(plans))
 
 
 def get_experiment(session: Session, experiment_id: str) -> ExperimentRow:

@@ -1,10 +1,11 @@
 """What workers do to runs: claim one, report on it, and give it back."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlalchemy import func, select, update
+from sqlalchemy import case, func, select, update
 from sqlalchemy.orm import Session
 
 from retentia.shared.events import Event, Progress, Recorded, Scored
@@ -39,12 +40,25 @@ class Lease:
 def claim(
     session: Session, worker_id: str, devices: Collection[str], seconds: float, plugins: Collection[str] = ()
 ) -> Lease | None:
-    """The oldest queued run that one of these devices can train, and that needs no other plug-ins than these."""
+    """A queued run that one of these devices can train, and that needs no other plug-ins than these.
+
+    Users take turns: it is the oldest run of whoever has the fewest running, and then has waited longest for a start.
+    """
     queued = RunRow.status == "queued"
+    possible = queued, RunRow.device.in_([*devices, "auto"]), needs_only(session, plugins, RunRow.plugins, queued)
+    waiting = select(RunRow.owner).where(*possible).group_by(RunRow.owner).order_by(func.min(RunRow.created_at))
+    if not (owners := session.scalars(waiting).all()):
+        return None
+    running = Counter(session.scalars(select(RunRow.owner).filter_by(status="running")))
+
+    def turn(owner: str) -> tuple[int, float]:
+        return running[owner], session.scalar(select(func.max(RunRow.started_at)).filter_by(owner=owner)) or 0
+
+    whose_turn = case({owner: place for place, owner in enumerate(sorted(owners, key=turn))}, value=RunRow.owner)
     oldest = (
         select(RunRow.id)
-        .where(queued, RunRow.device.in_([*devices, "auto"]), needs_only(session, plugins, RunRow.plugins, queued))
-        .order_by(RunRow.created_at, RunRow.position)
+        .where(*possible)
+        .order_by(whose_turn.nulls_last(), RunRow.created_at, RunRow.position)
         .limit(1)
         .with_for_update(skip_locked=True)
     )

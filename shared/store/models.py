@@ -31,8 +31,8 @@ QUEUES = [Queue(ModelJobRow, _lease, _has_its_turn() & lane) for lane in (_IS_QU
 """Two, so that one model's labels do not wait for another's training."""
 
 
-def add(session: Session, model_id: str, name: str) -> None:
-    session.add(ModelRow(id=model_id, name=name, created_at=session.scalar(select(Now()))))
+def add(session: Session, model_id: str, name: str, owner: str = "") -> None:
+    session.add(ModelRow(id=model_id, name=name, owner=owner, created_at=session.scalar(select(Now()))))
     session.flush()
 
 

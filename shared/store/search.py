@@ -43,7 +43,8 @@ def find(session: Session, search: Search) -> list[str]:
         query = query.where(ExperimentRow.id.in_(select(RunRow.experiment_id).where(*of_run)))
     if not (search.q or search.tag):
         return list(session.scalars(query))
-    described = session.execute(query.add_columns(ExperimentRow.name, ExperimentRow.tags, ExperimentRow.notes))
+    stored = session.execute(query.add_columns(ExperimentRow.name, ExperimentRow.tags, ExperimentRow.notes))
+    described = ((key, name, list(map(str, tags or [])), notes) for key, name, tags, notes in stored)
     return [
         key
         for key, name, tags, notes in described

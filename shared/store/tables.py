@@ -23,7 +23,12 @@ class Base(DeclarativeBase):
     type_annotation_map: ClassVar = {str: Text, float: Double, Json: JSON, Status: String(16), Requested: String(16)}
 
 
-class ExperimentRow(Base):
+class Owned:
+    owner: Mapped[str] = mapped_column(server_default="", default="")
+    """A user's name. If it is empty, only administrators may change it."""
+
+
+class ExperimentRow(Owned, Base):
     __tablename__ = "experiments"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -35,9 +40,9 @@ class ExperimentRow(Base):
     last_event: Mapped[int] = mapped_column(default=0)
 
 
-class RunRow(Base):
+class RunRow(Owned, Base):
     __tablename__ = "runs"
-    __table_args__ = (Index(None, "status", "created_at", "position"),)
+    __table_args__ = (Index(None, "status", "created_at", "position"), Index(None, "owner", "started_at"))
 
     id: Mapped[str] = mapped_column(primary_key=True)
     experiment_id: Mapped[str] = mapped_column(ForeignKey("experiments.id", ondelete="CASCADE"), index=True)
@@ -112,7 +117,7 @@ class QueuedRow(Base):
             self.activity = event.activity
 
 
-class AnalysisRow(QueuedRow):
+class AnalysisRow(Owned, QueuedRow):
     __tablename__ = "analyses"
 
     run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)
@@ -123,7 +128,7 @@ class AnalysisRow(QueuedRow):
     """The hash of its own code, if it is a plug-in's."""
 
 
-class ModelRow(Base):
+class ModelRow(Owned, Base):
     __tablename__ = "models"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -154,7 +159,7 @@ class ModelJobRow(QueuedRow):
             self.told = self.told | {event.type.replace("concluded", "result"): said}
 
 
-class DatasetRow(Base):
+class DatasetRow(Owned, Base):
     __tablename__ = "datasets"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -197,3 +202,44 @@ class PartRow(Base):
 
     key: Mapped[str] = mapped_column(primary_key=True)
     info: Mapped[Json]
+
+
+class UserRow(Base):
+    __tablename__ = "users"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[str]
+    password: Mapped[str]
+    """Its Argon2 hash."""
+    created_at: Mapped[float]
+
+
+class CredentialRow(Base):
+    """A session, or an API token."""
+
+    __tablename__ = "credentials"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(index=True)
+    user: Mapped[str | None] = mapped_column(ForeignKey("users.name", ondelete="CASCADE"))
+    """None if it was got with the server's own token."""
+    is_session: Mapped[bool] = mapped_column(default=False)
+    name: Mapped[str]
+    model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"))
+    created_at: Mapped[float]
+    expires_at: Mapped[float | None]
+
+
+class ActionRow(Base):
+    """One entry in the record. It has no foreign key, since it outlives its user and its subject."""
+
+    __tablename__ = "actions"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[float] = mapped_column(index=True)
+    user: Mapped[str]
+    action: Mapped[str]
+    subject: Mapped[str]
+
+
+OWNED = (ExperimentRow, RunRow, AnalysisRow, DatasetRow, ModelRow)

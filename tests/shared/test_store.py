@@ -1,8 +1,10 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import event
 
 from retentia.migrations import upgrade
 from retentia.shared.events import Losses
@@ -143,3 +145,23 @@ def test_a_wish_outlives_the_worker(database, action, outcome):
     write(database, lambda session: action(session, experiments.get_run(session, lease.run_id)))
     write(database, leases.reclaim_one_expired)
     assert status(database, lease) == outcome
+
+
+def test_users_take_turns(database):
+    for owner, runs in (("a", 6), ("b", 2), ("c", 1)):
+        write(database, experiments.create, "test", {}, expand("demo", {}, {}, list(range(runs))), owner)
+    order = ""
+    while lease := write(database, leases.claim, "worker", ["cpu"], 30):
+        order += write(database, experiments.get_run, lease.run_id).owner
+        write(database, leases.release, lease, "completed")
+        time.sleep(0.002)  # SQLite's clock counts milliseconds.
+    assert order == "abcabaaaa"
+
+
+def test_a_launch_takes_as_many_statements_for_many_runs_as_for_few(database):
+    statements = []
+    event.listen(database.engine, "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
+    queue(database, 2)
+    few = len(statements)
+    queue(database, 200)
+    assert len(statements) == 2 * few

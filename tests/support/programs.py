@@ -13,7 +13,7 @@ import pytest
 
 
 def require(*names):
-    debian = os.pathsep.join(str(folder) for folder in Path("/usr/lib/postgresql").glob("*/bin"))
+    debian = os.pathsep.join(["/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))])
     for name in names:
         if found := shutil.which(name, path=debian) or shutil.which(name):
             return found

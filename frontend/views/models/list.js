@@ -3,7 +3,7 @@ import { card, emptyState, notice, setTitle, table, tableRow } from "../../compo
 import { formDialog } from "../../dialogs.js";
 import { fill, h } from "../../dom.js";
 import { field } from "../../form.js";
-import { capitalised, score, when, whole } from "../../format.js";
+import { capitalised, made, score, whole } from "../../format.js";
 import { partsOf } from "../../parts.js";
 
 const PAGE = 50;
@@ -60,7 +60,7 @@ export async function mountModels(root, params, signal) {
 }
 
 /** @param {ModelSummary} model */
-function row({ id, name, problem, modality, live, is_busy, accuracy, classes, samples, created_at }) {
+function row({ id, name, problem, modality, live, is_busy, accuracy, classes, samples, created_at, owner }) {
   const state = is_busy && h("span", { class: "pill running" }, "Working");
   const cells = [
     h("div", { class: "pills" }, h("a", { class: "run-name", href: `#/models/${id}` }, name), state),
@@ -69,7 +69,7 @@ function row({ id, name, problem, modality, live, is_busy, accuracy, classes, sa
     score(accuracy, 1),
     whole(classes.length),
     whole(samples),
-    when(created_at),
+    made({ created_at, owner }),
   ];
   return tableRow(cells);
 }

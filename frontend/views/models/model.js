@@ -1,10 +1,11 @@
 // A model's page: what all its tabs share.
 import { ApiError, get, getAgain, request } from "../../api.js";
+import { mayChange } from "../../caller.js";
 import { loadPlotly } from "../../charts/plot.js";
 import { emptyState, heading, notice, setTitle } from "../../components.js";
 import { confirmed } from "../../dialogs.js";
 import { fill, h, refill, sleep, throttled } from "../../dom.js";
-import { plural } from "../../format.js";
+import { made, plural } from "../../format.js";
 import { batchDialog, settingsDialog } from "./dialogs.js";
 import { heldTab } from "./held.js";
 import { jobsPanel } from "./jobs.js";
@@ -59,6 +60,7 @@ export async function mountModel(root, { id, tab = "", ...params }, signal) {
     h("a", { href: `#${path}${name && `/${name}`}`, "aria-current": name === tab && "page" }, title),
   );
   const addButton = () =>
+    mayChange(model.owner) &&
     h("button", { class: "primary", onclick: () => page.act(() => batchDialog(model, page)) }, "Add a batch");
 
   async function remove() {
@@ -83,8 +85,9 @@ export async function mountModel(root, { id, tab = "", ...params }, signal) {
           `${plural(samples, "sample")}, ${labelled.toLocaleString("en")} labelled`,
           `${classes.length} ${classes.length === 1 ? "class" : "classes"}`,
           `${model.spec.model.backbone}, ${model.spec.model.tuning === "frozen" ? "frozen" : `learning by ${model.spec.method.name}`}`,
+          made(model),
         ].join(" · "),
-        [
+        mayChange(model.owner) && [
           addButton(),
           h("button", { onclick: () => settingsDialog(model, page) }, "Settings"),
           h("button", { class: "danger", onclick: () => page.act(remove) }, "Delete"),

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from retentia.shared.data import limits
+from retentia.shared.data.archive import unpacked
 from retentia.shared.errors import InputError
 from support.data import read_source as read
 from support.data import write_folder, write_table
@@ -76,3 +77,10 @@ def test_a_tar_reads_like_its_folder(tmp_path, kind):
     folder = write_folder(tmp_path / "photos", {"ant": 2, "bee": 3})
     packed, plain = read(Path(shutil.make_archive(tmp_path / "packed", kind, tmp_path, "photos"))), read(folder)
     assert (packed.classes, packed.x.tolist()) == (plain.classes, plain.x.tolist())
+
+
+def test_an_archive_is_unpacked_anew_after_a_kill(tmp_path):
+    archive = Path(shutil.make_archive(tmp_path / "photos", "zip", write_folder(tmp_path / "raw", {"a": 3, "b": 3})))
+    whole = unpacked(archive, tmp_path / "cache")
+    whole.rename(whole.with_name(".unpacking"))
+    assert len(list(unpacked(archive, tmp_path / "cache").rglob("*.png"))) == 6

@@ -1,0 +1,64 @@
+"""What each role may do. A route that is not named here is read by all, and changed by its subject's owner alone."""
+
+from collections.abc import Iterator
+
+from fastapi import HTTPException, Request
+from sqlalchemy.orm import Session
+
+from retentia.backend.accounts.callers import Caller
+from retentia.backend.services import Injected
+from retentia.shared.store import accounts
+from retentia.shared.store.tables import AnalysisRow, DatasetRow, ExperimentRow, ModelRow, RunRow
+
+_OPEN = {"log_in"}
+_OF_A_KEY = {"predict", "embed", "find_neighbours"}
+_ONLY_READ = {*_OF_A_KEY, "plan_experiment", "preview_dataset", "request_analysis"}
+_OF_ONESELF = {"log_out", "change_password", "create_token", "revoke_token"}
+_OF_ADMINISTRATORS = {"list_users", "create_user", "change_user", "delete_user", "list_actions"}
+_SUBJECTS = {
+    "experiment_id": ExperimentRow,
+    "run_id": RunRow,
+    "analysis_id": AnalysisRow,
+    "dataset_id": DatasetRow,
+    "model_id": ModelRow,
+}
+
+
+def authorise(request: Request, services: Injected) -> Iterator[None]:
+    """A dependency of every route. A change that succeeds goes on record, with any `request.state.detail`."""
+    route = request.scope["route"].name
+    if route in _OPEN:
+        yield
+        return
+    caller: Caller = request.state.caller
+    if caller.model and not (route in _OF_A_KEY and request.path_params["model_id"] == caller.model):
+        raise HTTPException(403, f"This key can only call predict, embed and neighbours of the model {caller.model}.")
+    if route in _OF_ADMINISTRATORS and caller.role != "administrator":
+        raise HTTPException(403, "Only an administrator can do this.")
+    if request.method in ("GET", "HEAD") or route in _ONLY_READ:
+        yield
+        return
+    with services.database.reading() as session:
+        subject, owner = _subject(session, request.path_params)
+    if route not in _OF_ONESELF:
+        check_may_change(caller, caller.name if owner is None else owner)
+    yield
+    if told := ": ".join(filter(None, [subject, getattr(request.state, "detail", None)])):
+        with services.database.writing() as session:
+            accounts.record(session, caller.name, route, told)
+
+
+def check_may_change(caller: Caller, owner: str) -> None:
+    if caller.role == "viewer":
+        raise HTTPException(403, "A viewer can look, and change nothing. Ask an administrator to make you a member.")
+    if not caller.may_change(owner):
+        raise HTTPException(403, f"Only {f'its owner, {owner}, or ' if owner else ''}an administrator can change this.")
+
+
+def _subject(session: Session, params: dict[str, str]) -> tuple[str | None, str | None]:
+    """In words, and its owner. Of one that does not exist, the route will say so."""
+    for key, table in _SUBJECTS.items():
+        if key in params and "\0" not in params[key] and (row := session.get(table, params[key])):
+            name = f" ({row.name})" if hasattr(row, "name") else ""
+            return f"{key.removesuffix('_id')} {params[key]}{name}", row.owner  # type: ignore[attr-defined]
+    return None, None
