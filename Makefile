@@ -33,6 +33,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/importing.py
 	$(BIN)/python benchmarks/embedding.py
 	$(BIN)/python benchmarks/models.py
+	$(BIN)/python benchmarks/waiting.py
 
 gpu-check:
 	PYTHON=$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) scripts/gpu-check.sh $(DATA)

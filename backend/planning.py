@@ -21,6 +21,7 @@ from retentia.shared.spec.grid import PlannedRun, expand
 from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.presets import PRESETS
 from retentia.shared.store.tables import DatasetRow
+from retentia.shared.store.workers import Worker
 
 # These say how data is cut up and not how it is read, so runs that differ only in them share one look at the files.
 _CUTTING = {"tasks", "class_order", "class_seed", "rotation", "per_class", "test_per_class", "test_fraction"}
@@ -97,3 +98,12 @@ def _with_sources(run: PlannedRun, confined: Callable[[str], str]) -> PlannedRun
     append = [task.model_copy(update={"source": task.source and confined(task.source)}) for task in data.append]
     data = data.model_copy(update={"source": confined(data.source), "append": append})
     return replace(run, spec=run.spec.model_copy(update={"data": data}))
+
+
+def on_gpus(preset: str, runs: list[PlannedRun], alive: list[Worker]) -> tuple[list[PlannedRun], list[str]]:
+    """Keeps a preset that needs a GPU from the CPU workers, if there is any other. If not, it gives a warning."""
+    if not PRESETS[preset].needs_gpu or all(run.spec.train.device != "auto" for run in runs):
+        return runs, []
+    if gpu := next((kind for kind in ("cuda", "mps") if any(worker.can_train(kind) for worker in alive)), None):
+        return [replace(run, device=gpu) if run.spec.train.device == "auto" else run for run in runs], []
+    return runs, [f"{preset} needs a GPU, and no worker has one. On a CPU it may take days; train.device=cuda waits."]

@@ -93,6 +93,7 @@ class Plan(Schema):
     seconds: float | None = None
     """An estimate of the time until all have ended, where runs of the same size have been made before."""
     disk: Disk | None = None
+    warnings: list[str] = []
 
 
 class RunSummary(Schema):

@@ -23,11 +23,14 @@ from statistics import median
 import contenders
 import numpy as np
 import torch
+from torch._dynamo.utils import calculate_time_spent
+from torch._inductor.utils import fresh_inductor_cache
 from torch.utils.flop_counter import FlopCounterMode
 
 from retentia.shared.spec import Spec, resolve
-from retentia.shared.spec.overrides import resolve_applicable
+from retentia.shared.spec.overrides import resolve_applicable, with_values
 from retentia.worker.engine.hardware.device import pick_precision
+from retentia.worker.engine.running.trainer import train
 
 Loop = Callable[[Spec, int], Iterator[None]]
 CORES = len(os.sched_getaffinity(0))
@@ -107,6 +110,15 @@ def operations(spec: Spec) -> int:
     return counter.get_total_flops() * shrink
 
 
+def compiling_seconds(spec: Spec) -> float:
+    """In a whole run, whose memory grows from nothing. The steps above leave this out."""
+    with tempfile.TemporaryDirectory() as folder, fresh_inductor_cache():
+        result = train(with_values(spec, {"train.epochs": 2, "train.compile": "on"}), Path(folder))
+    assert result.provenance.compiled, result.warnings
+    spent = calculate_time_spent()
+    return spent["entire_frame_compile"] + spent.get("entire_backward_compile", 0)
+
+
 def race(title: str, entries: dict[str, tuple[Loop, Spec]], steps: int, rounds: int) -> None:
     """The first entry is the one that the others are measured against."""
     context, lanes = multiprocessing.get_context("spawn"), {}
@@ -176,6 +188,8 @@ def main() -> None:
             "Retentia, float32": (contenders.ours, resolve("paper-cifar10", resnet | exact)),
         }
         race(f"ResNet-18, EDSR, batch {batch}", large, 100 if on_gpu else 1, options.rounds)
+        if on_gpu:
+            print(f"\nA run spends {compiling_seconds(large['Retentia'][1]):.0f} s compiling, from an empty cache.")
 
 
 if __name__ == "__main__":

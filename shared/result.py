@@ -68,6 +68,8 @@ class Provenance(BaseModel):
     device: str
     precision: str
     threads: int
+    compiled: bool | None = None
+    """Whether its steps went through torch.compile. Earlier releases did not say."""
     data_hash: str
     class_order: list[str]
     plugins: dict[str, str] = {}

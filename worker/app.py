@@ -31,7 +31,7 @@ class TrainingWorker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._database = settings, Database(settings.database)
         devices = find_devices()
-        self._kinds = {device.kind for device in devices}
+        self._kinds = {device.kind for device in devices if not device.problem}
         self._free_slots: SimpleQueue[dict[str, str]] = SimpleQueue()
         for slot in (slots := plan_slots(devices, settings.slots)):
             self._free_slots.put(slot)
@@ -57,9 +57,10 @@ class TrainingWorker:
         threading.Thread(target=self._watch_plugins, daemon=True).start()
         for attended in [(analyses.QUEUE, AnalysisSupervisor), *((one, ModelSupervisor) for one in models.QUEUES)]:
             threading.Thread(target=self._attend, args=attended, daemon=True).start()
-        logger.info(
-            "Worker %s has %d slots on %s.", self._identity.id, self._identity.slots, self._identity.devices[0].name
-        )
+        usable = next(device for device in self._identity.devices if not device.problem)
+        logger.info("Worker %s has %d slots on %s.", self._identity.id, self._identity.slots, usable.name)
+        for device in (device for device in self._identity.devices if device.problem):
+            logger.warning("%s is not used: %s", device.name, device.problem)
         try:
             celery.Worker(
                 hostname=f"{self._identity.id}@{self._identity.host}",

@@ -20,11 +20,15 @@ def find_devices() -> list[Device]:
 def plan_slots(devices: list[Device], wanted: int | None) -> list[dict[str, str]]:
     """Each slot's environment. By default there is one per GPU, or one per core up to four."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cards = [device for device in devices if device.kind == "cuda"]
+    gpus = [index for index, card in enumerate(cards) if not card.problem]
+    devices = [device for device in devices if not device.problem]
     count = wanted or sum(device.kind != "cpu" for device in devices) or min(cores, _MOST_CPU_SLOTS)
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores // count))
     slots = [{"OMP_NUM_THREADS": threads} for _ in range(count)]
-    if gpus := sum(device.kind == "cuda" for device in devices):
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")[:gpus]
+    if gpus:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        names = [visible.split(",")[index] if visible else str(index) for index in gpus]
         for number, slot in enumerate(slots):
-            slot["CUDA_VISIBLE_DEVICES"] = visible[number % gpus]
+            slot["CUDA_VISIBLE_DEVICES"] = names[number % len(names)]
     return slots

@@ -22,6 +22,7 @@ def _parser() -> argparse.ArgumentParser:
     worker = commands.add_parser("worker", help="start one more worker, on any machine")
     worker.add_argument("--check", action="store_true", help="only tell, by the exit code, if one is alive here")
     migrate = commands.add_parser("migrate", help="bring the database up to date, as serve does")
+    doctor = commands.add_parser("doctor", help="check the devices, compiler, disk, database and broker")
     backup = commands.add_parser(
         "backup", help="write the database and the home folder to one archive, while they work"
     )
@@ -32,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
         serve,
         worker,
         migrate,
+        doctor,
         backup,
         restore,
         *_add_user(commands.add_parser("user", help="manage accounts")),

@@ -21,6 +21,7 @@ _NO_PART_OF_THE_SETTING = {
     "train.device",
     "train.precision",
     "train.compile",
+    "train.deterministic",
     "train.checkpoints",
     "evaluation.previews",
 }

@@ -17,7 +17,7 @@ from retentia.backend.accounts.callers import Calling, StillAllowed
 from retentia.backend.commands import curl_command, train_command
 from retentia.backend.estimate import estimate_disk, estimate_seconds
 from retentia.backend.feed import After
-from retentia.backend.planning import default_name, plan, with_dataset_options
+from retentia.backend.planning import default_name, on_gpus, plan, with_dataset_options
 from retentia.backend.schemas import (
     Description,
     Experiment,
@@ -31,7 +31,7 @@ from retentia.backend.schemas import (
 from retentia.backend.services import Injected, Services
 from retentia.backend.views import experiment_views, label_of
 from retentia.shared.errors import InputError
-from retentia.shared.store import experiments
+from retentia.shared.store import experiments, workers
 from retentia.shared.store.search import find
 from retentia.shared.store.tables import ExperimentRow, RunRow
 
@@ -43,6 +43,7 @@ def launch(request: ExperimentRequest, services: Services, owner: str = "") -> E
     runs = plan(request, places := services.settings.places, parts := services.parts())
     name = request.name or default_name(request, runs, places, parts)
     with services.database.writing() as session:
+        runs = on_gpus(request.preset, runs, workers.alive(session))[0]
         row = experiments.create(session, name, request.model_dump(), runs, owner)
     created = get_experiment(row.id, services)
     services.reconciler.nudge()
@@ -73,6 +74,7 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
     with services.database.reading() as session:
         seconds = estimate_seconds(session, specs := [run.spec for run in runs])
         disk = estimate_disk(session, specs, parts, settings.home)
+        warnings = on_gpus(request.preset, runs, workers.alive(session))[1]
     curl = curl_command(request, str(http.url_for("create_experiment")), http.state.caller.has_logged_in)
     return Plan(
         name=request.name or default_name(request, runs, places, parts),
@@ -80,6 +82,7 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
         curl=curl,
         seconds=seconds,
         disk=disk,
+        warnings=warnings,
     )
 
 

@@ -1,7 +1,7 @@
 import { linkTo, remember, remembered } from "../address.js";
 import { get, getAgain } from "../api.js";
 import { loadPlotly } from "../charts/plot.js";
-import { card, emptyState, pluginFailure, select, setTitle, statusPill } from "../components.js";
+import { card, emptyState, notice, pluginFailure, select, setTitle, statusPill } from "../components.js";
 import { fill, h, refill, sleep, throttled } from "../dom.js";
 import { capitalised, made, plural } from "../format.js";
 import { tagLinks } from "./description.js";
@@ -137,7 +137,15 @@ function workers(alive, queued) {
       "li",
       {},
       h("strong", {}, host),
-      h("p", { class: "note" }, devices.map(({ name }) => name).join(", ")),
+      h(
+        "p",
+        { class: "note" },
+        devices
+          .filter(({ problem }) => !problem)
+          .map(({ name }) => name)
+          .join(", "),
+      ),
+      devices.map(({ name, problem }) => problem && notice("warning", `${name} is not used: ${problem}`)),
       h(
         "div",
         { class: "slots" },

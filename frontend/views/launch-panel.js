@@ -22,7 +22,7 @@ export function overrides(draft, reset) {
 }
 
 /** @param {Plan} plan @param {import("./draft.js").Draft} draft */
-export function planSummary({ problems, name, runs, seconds, disk }, draft) {
+export function planSummary({ problems, name, runs, seconds, disk, warnings }, draft) {
   if (problems.length) {
     return problems.map(({ field, message }) =>
       isUnchosenData(field, draft)
@@ -42,7 +42,7 @@ export function planSummary({ problems, name, runs, seconds, disk }, draft) {
     h("p", {}, h("strong", {}, plural(runs.length, "run")), ` · ${name}`),
     h("p", { class: "note" }, time),
     disk && h("p", { class: "note" }, `${disk.is_complete ? "About" : "More than"} ${size(disk.needed)} of disk.`),
-    disk?.warning && notice("warning", disk.warning),
+    [...warnings, disk?.warning].map((text) => text && notice("warning", text)),
   ];
 }
 

@@ -138,7 +138,7 @@ function drafts(catalog) {
 function asPlan(error) {
   if (!(error instanceof ApiError) || error.status === 401) throw error;
   const problems = error.problems.length ? error.problems : [{ field: "server", message: error.message }];
-  return { problems, name: null, runs: [], curl: null, seconds: null, disk: null };
+  return { problems, name: null, runs: [], curl: null, seconds: null, disk: null, warnings: [] };
 }
 
 /** @param {Draft} draft @param {Change} change */

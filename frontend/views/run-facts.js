@@ -73,7 +73,10 @@ export function provenance(run, result) {
   const pairs = /** @type {[string, Child][]} */ (
     origin && result
       ? [
-          ["Device", `${origin.device}, ${origin.precision}`],
+          [
+            "Device",
+            `${origin.device}, ${origin.precision}${origin.compiled == null ? "" : origin.compiled ? ", compiled" : ", not compiled"}`,
+          ],
           ["Work", `${whole(result.steps)} steps in ${duration(result.seconds)}`],
           [
             "Versions",

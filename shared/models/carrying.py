@@ -6,7 +6,7 @@ import numpy as np
 
 from retentia.shared.heads import Vectors, unit
 
-_PENALTIES = np.logspace(-4, 0, 9)
+PENALTIES = np.logspace(-4, 0, 9).tolist()
 
 
 class Carrying(NamedTuple):
@@ -22,17 +22,10 @@ class Carrying(NamedTuple):
         return float((self.apply(old) * new).sum(axis=1).mean())
 
 
-def fit_carrying(old: Vectors, new: Vectors, shares: Vectors, trial: tuple[Vectors, Vectors]) -> Carrying:
-    """An affine map by weighted ridge, shrunk towards the identity as far as suits the `trial` pairs, if any."""
+def fit_carrying(old: Vectors, new: Vectors, shares: Vectors, penalty: float) -> Carrying:
+    """An affine map by weighted ridge, shrunk towards the identity."""
     shares, identity = (shares / shares.sum())[:, None].astype(np.float64), np.eye(old.shape[1])
     centre, shift = (shares * old).sum(axis=0), (shares * (new - old)).sum(axis=0)
     spread, moments = ((shares * (old - centre)).T @ other for other in (old - centre, new - old - shift))
-    scale = max(np.trace(spread) / len(spread), 1e-12)
-
-    def fitted(penalty: float) -> Carrying:
-        change = np.linalg.solve(spread + penalty * scale * identity, moments)
-        return Carrying((identity + change).astype(np.float32), (shift - centre @ change).astype(np.float32))
-
-    if not len(trial[0]):
-        return fitted(float(np.median(_PENALTIES)))
-    return max(map(fitted, _PENALTIES), key=lambda one: one.likeness(*trial))
+    change = np.linalg.solve(spread + penalty * max(np.trace(spread) / len(spread), 1e-12) * identity, moments)
+    return Carrying((identity + change).astype(np.float32), (shift - centre @ change).astype(np.float32))

@@ -24,6 +24,8 @@ class PlannedRun:
     """The part of that which tells it from the experiment's other runs."""
     plugins: Sequence[str] = ()
     """The KIND:NAME of each plug-in's part that a worker must have."""
+    device: str | None = None
+    """The kind that a worker must have, where the spec leaves that open."""
 
 
 def expand(

@@ -14,6 +14,7 @@ class Preset:
     """By dotted key. A `method.` key reaches every method that has it."""
     tuning: dict[str, Values] = field(default_factory=dict)
     """Further values for one objective, one method, or one "method+objective" pair; later ones in that order win."""
+    needs_gpu: bool = False
 
 
 _CPU_VALUES: Values = {
@@ -92,6 +93,7 @@ def _paper(
             "evaluation.neighbours": knn_k,
         },
         {"edsr": {"method.neighbours": noise_k}, **tuning},
+        needs_gpu=True,
     )
 
 

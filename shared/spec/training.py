@@ -57,6 +57,8 @@ class TrainOptions(Options):
     """auto takes bfloat16 only where the hardware has it."""
     compile: Literal["auto", "on", "off"] = "auto"
     """Whether to use torch.compile. auto does for long runs on CUDA. A compiler that fails costs only speed."""
+    deterministic: bool = False
+    """On a GPU, uses only kernels that always give the same numbers, which is slower. A CPU's always do."""
     checkpoints: Literal["all", "last"] = "all"
     """last saves disk, by keeping only the latest task's checkpoint. The run can then be forked only there, and its
     analyses show only that encoder and the untrained one. Its scores all stay."""

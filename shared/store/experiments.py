@@ -51,7 +51,7 @@ def _add_runs(session: Session, experiment: ExperimentRow, first: int, plans: di
             "position": position,
             "last_event": 1,
             "method": plan.spec.method.name,
-            "device": plan.spec.train.device,
+            "device": plan.device or plan.spec.train.device,
             "plugins": " ".join(plan.plugins),
             "varied": plan.varied,
             "overrides": plan.values,

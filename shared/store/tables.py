@@ -188,7 +188,7 @@ class WorkerRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     host: Mapped[str]
-    devices: Mapped[list[dict[str, str]]] = mapped_column(JSON)
+    devices: Mapped[list[Json]] = mapped_column(JSON)
     slots: Mapped[int]
     plugins: Mapped[list[str]] = mapped_column(JSON, server_default="[]")
     plugin_failures: Mapped[list[Json]] = mapped_column(JSON, server_default="[]")

@@ -14,6 +14,8 @@ from retentia.shared.store.tables import RunRow, WorkerRow
 class Device(BaseModel):
     kind: str
     name: str
+    problem: str | None = None
+    """Why it cannot be used."""
 
 
 class Worker(BaseModel):
@@ -27,7 +29,7 @@ class Worker(BaseModel):
     plugin_failures: list[PluginFailure] = []
 
     def can_train(self, device: str, plugins: str = "") -> bool:
-        has_device = device == "auto" or any(own.kind == device for own in self.devices)
+        has_device = device == "auto" or any(own.kind == device and not own.problem for own in self.devices)
         return has_device and set(plugins.split()) <= set(self.plugins)
 
 

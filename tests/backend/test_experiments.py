@@ -1,6 +1,6 @@
 """Describing, finding and steering whole experiments."""
 
-from retentia.shared.store import experiments
+from retentia.shared.store import experiments, leases, workers
 from support.data import write_npz
 from support.deployment import STEADY
 
@@ -44,3 +44,21 @@ def test_a_plan_names_every_wrong_field(api):
     values = {"train.epochs": 0, "method.memory": -1, "data.tasks": "many"}
     plan = api.post("/experiments/plan", json={"set": values, "grid": {"method.name": ["finetune", "edsr"]}}).json()
     assert sorted(problem["field"] for problem in plan["problems"]) == sorted(values)
+
+
+def test_a_preset_that_needs_a_gpu_warns_without_one_and_is_kept_from_cpu_workers_with_one(api):
+    database, request = api.app.state.services.database, {"preset": "paper-cifar10"}
+
+    def check_in(problem):
+        devices = [workers.Device(kind="cuda", name="GPU", problem=problem), workers.Device(kind="cpu", name="CPU")]
+        with database.writing() as session:
+            workers.check_in(session, workers.Worker(id="one", host="lab", devices=devices, slots=1), 60)
+
+    check_in("The driver is too old.")
+    assert "needs a GPU" in api.post("/experiments/plan", json=request).json()["warnings"][0]
+    assert api.get("/health").json()["workers"][0]["devices"][0]["problem"] == "The driver is too old."
+    check_in(None)
+    assert api.post("/experiments/plan", json=request).json()["warnings"] == []
+    api.post("/experiments", json=request)
+    with database.writing() as session:
+        assert [bool(leases.claim(session, "any", kinds, 30)) for kinds in (["cpu"], ["cuda", "cpu"])] == [False, True]

@@ -25,3 +25,9 @@ def test_each_gpu_gets_a_slot_and_only_those_that_the_worker_may_see(monkeypatch
     assert visible(None) == ["0", "1"]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
     assert visible(4) == ["5", "7", "5", "7"]
+
+
+def test_a_gpu_that_does_not_work_gets_no_slot():
+    broken = Device(kind="cuda", name="Old", problem="No kernels.")
+    assert plan_slots([broken, GPU, CPU], None) == [{"OMP_NUM_THREADS": "12", "CUDA_VISIBLE_DEVICES": "1"}]
+    assert plan_slots([broken, CPU], None) == plan_slots([CPU], None)

@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch import nn
 
-from retentia.worker.engine.learning.optimizers import build_optimizer
+from retentia.shared.result import Result
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
 from retentia.worker.engine.networks import convolutional
 from support.engine import spy, tiny_spec, trainer_for
@@ -44,9 +44,10 @@ def test_the_tuned_edsr_step_has_the_plain_ones_loss_and_gradients(values, toler
         seen.update(step=step, gradient=flatten_gradients(list(method.encoder.parameters())))
 
     spy(monkeypatch, type(method), "adjust_gradients", before=note)
-    losses = trainer.step(
-        next(trainer.stages[1].draws()), build_optimizer(method.trainable(), trainer.spec.train), (1, 0)
-    )
+    draw, still = next(trainer.stages[1].draws()), torch.optim.SGD(method.trainable(), lr=0)
+    for _ in range(4 if trainer.device.type == "cuda" else 1):  # CUDA graphs warm up and record before they replay.
+        losses = trainer.step(draw, still, (1, 0))
+    assert getattr(method.forward_pass, "failure", None) is None
 
     monkeypatch.setattr(convolutional._Convolution, "forward", nn.Conv2d.forward)
     views = [*seen["step"].inputs["new"].views, *seen["step"].inputs["replay"].views]
@@ -63,7 +64,7 @@ def test_a_missing_compiler_costs_only_speed(images, tmp_path):
     script = (
         "import sys; from retentia.shared.spec import Spec; from retentia.worker.engine.running.trainer import train; "
     )
-    script += "print(train(Spec.model_validate_json(sys.argv[1]), sys.argv[2]).health)"
+    script += "print(train(Spec.model_validate_json(sys.argv[1]), sys.argv[2]).model_dump_json())"
     command = [
         sys.executable,
         "-c",
@@ -73,5 +74,21 @@ def test_a_missing_compiler_costs_only_speed(images, tmp_path):
     ]
     broken = os.environ | {"CXX": str(tmp_path / "missing"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
     compiled = subprocess.run(command, env=broken, capture_output=True, text=True, check=True)
-    assert "No working C++ compiler" in compiled.stderr
-    assert compiled.stdout.strip() == str(trainer_for(tiny_spec(images, **values), tmp_path / "off").run().health)
+    result = Result.model_validate_json(compiled.stdout)
+    assert result.provenance.compiled is False and "No working C++ compiler" in result.warnings[0]
+    assert result.health == trainer_for(tiny_spec(images, **values), tmp_path / "off").run().health
+
+
+@pytest.mark.parametrize(("method", "most"), [("edsr", 6), ("der", 3)])
+def test_a_whole_run_compiles_a_few_graphs_however_its_memory_grows(method, most, images, tmp_path, monkeypatch):
+    """An encoder has one for full batches, and two for all others, since a CPU convolves under 16 in another way."""
+    graphs, compile = [], torch.compile
+
+    def counting(graph, examples):
+        graphs.append(graph)
+        return graph.forward
+
+    monkeypatch.setattr(torch, "compile", lambda run, mode=None, **more: compile(run, backend=counting, **more))
+    values = {"data__tasks": 6, "train__batch_size": 8, "method__replay_batch": 64, "method__memory": 54}
+    result = trainer_for(tiny_spec(images, method, train__compile="on", **values), tmp_path).run()
+    assert result.provenance.compiled and 2 <= len(graphs) <= most

@@ -5,7 +5,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.augment.host import Change, changed, in_turn, of_rows
 
 _BRIGHTNESS, _CONTRAST, _SATURATION, _HUE = range(4)
 
@@ -17,21 +17,27 @@ def grey(images: Tensor) -> Tensor:
 
 def jitter(images: Tensor, strength: float, hue: float, rng: Generator) -> Tensor:
     """Changes the images in place."""
-    count = len(images)
+    return changed(images, jittering(len(images), strength, hue, rng))
+
+
+def jittering(count: int, strength: float, hue: float, rng: Generator) -> Change:
     factors = rng.uniform(1 - strength, 1 + strength, (4, count))
-    turns = rng.uniform(-hue, hue, count)
+    turns, changes = rng.uniform(-hue, hue, count), []
     for change, factor in zip(rng.random((4, count)).argsort(axis=0), factors, strict=True):
-        # Brightness, contrast and saturation each blend the image with something: black, its mean grey, its grey.
         factor[change == _HUE] = 1
         weights = np.stack([factor, (1 - factor) * (change == _CONTRAST), (1 - factor) * (change == _SATURATION)])
-        own, of_mean, of_grey = on_device(weights, images)[..., None, None, None]
-        shade = grey(images)
-        mean = shade.mean(dim=(2, 3), keepdim=True)
-        images.mul_(own).add_(shade.mul_(of_grey).add_(mean * of_mean)).clamp_(0, 1)
+        changes.append(Change([weights], _blend))
         if hue and len(chosen := np.flatnonzero(change == _HUE)):
-            rows = on_device(chosen, images)
-            images.index_copy_(0, rows, turn_hue(images.index_select(0, rows), on_device(turns[chosen], images)))
-    return images
+            changes.append(of_rows(chosen, Change([turns[chosen]], turn_hue)))
+    return in_turn(changes)
+
+
+def _blend(images: Tensor, weights: Tensor) -> Tensor:
+    """Brightness, contrast and saturation each blend the image with something: black, its mean grey, its grey."""
+    own, of_mean, of_grey = weights[..., None, None, None]
+    shade = grey(images)
+    mean = shade.mean(dim=(2, 3), keepdim=True)
+    return images.mul_(own).add_(shade.mul_(of_grey).add_(mean * of_mean)).clamp_(0, 1)
 
 
 def turn_hue(images: Tensor, turns: Tensor) -> Tensor:

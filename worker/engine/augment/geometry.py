@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from retentia.shared.data.dataset import Indices
-from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.augment.host import Change, changed
 
 _ATTEMPTS = 10
 _LOG_RATIO = np.log(4 / 3)
@@ -23,25 +23,38 @@ def draw_boxes(count: int, size: int, smallest_area: float, rng: Generator) -> I
 
 
 def crop(images: Tensor, boxes: Indices, flipped: np.ndarray) -> Tensor:
+    return changed(images, cropping(images.shape[-1], boxes, flipped))
+
+
+def cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
     """Each box, stretched bilinearly over the whole image."""
-    size = images.shape[-1]
     start, length = boxes[:2, :, None], boxes[2:, :, None]
     source = start + np.clip((np.arange(size) + 0.5) * length / size - 0.5, 0, length - 1)
     source[1, flipped] = source[1, flipped, ::-1]
-    distance = on_device(source, images)[..., None] - torch.arange(size, device=images.device)
-    rows, columns = distance.abs_().neg_().add_(1).clamp_(min=0)
-    return _apply(images, rows, columns)
+
+    def apply(images: Tensor, source: Tensor) -> Tensor:
+        distance = source[..., None] - torch.arange(size, device=images.device)
+        rows, columns = distance.abs_().neg_().add_(1).clamp_(min=0)
+        return _apply(images, rows, columns)
+
+    return Change([source], apply)
 
 
 def blur(images: Tensor, sigma: np.ndarray) -> Tensor:
+    return changed(images, blurring(images.shape[-1], sigma))
+
+
+def blurring(size: int, sigma: np.ndarray) -> Change:
     """A Gaussian a tenth of the image wide, reflected at the edges."""
-    size = images.shape[-1]
     offsets = np.arange(-(size // 20), size // 20 + 1)
     kernel = np.exp(-0.5 * (offsets / sigma[:, None]) ** 2)
     source = size - 1 - np.abs(size - 1 - np.abs(np.arange(size) + offsets[:, None]))
-    shifts = on_device(np.eye(size)[source], images)
-    matrix = torch.tensordot(on_device(kernel / kernel.sum(axis=1, keepdims=True), images), shifts, dims=1)
-    return _apply(images, matrix, matrix)
+
+    def apply(images: Tensor, kernel: Tensor, source: Tensor) -> Tensor:
+        matrix = torch.tensordot(kernel, torch.eye(size, device=images.device)[source], dims=1)
+        return _apply(images, matrix, matrix)
+
+    return Change([kernel / kernel.sum(axis=1, keepdims=True), source], apply)
 
 
 def _apply(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:

@@ -1,11 +1,15 @@
 """Handing the host's random draws to the device."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+_ALIGNMENT = 16
 
 
 def on_device(array: NDArray[Any], like: Tensor) -> Tensor:
@@ -13,3 +17,45 @@ def on_device(array: NDArray[Any], like: Tensor) -> Tensor:
     if like.is_cuda:  # From pinned memory, the copy does not wait for the work queued before it.
         return tensor.pin_memory().to(like.device, non_blocking=True)
     return tensor.to(like.device)
+
+
+def together(arrays: Sequence[NDArray[Any]], like: Tensor) -> list[Tensor]:
+    """As `on_device` of each, in one copy, since on MPS every copy waits."""
+    tensors = [on_device(array, torch.empty(0)) for array in arrays]
+    if like.is_cpu or not tensors:
+        return tensors
+    pieces = [tensor.numpy().tobytes() for tensor in tensors]
+    padded = [piece + bytes(-len(piece) % _ALIGNMENT) for piece in pieces]
+    sent = on_device(np.frombuffer(bytearray().join(padded), np.uint8), like).split(list(map(len, padded)))
+    return [part[: one.nbytes].view(one.dtype).view(one.shape) for part, one in zip(sent, tensors, strict=True)]
+
+
+class Change(NamedTuple):
+    """Something to do to a batch, whose random choices have been made."""
+
+    draws: list[NDArray[Any]]
+    apply: Callable[..., Tensor]
+    """Takes the batch and then the `draws`, on its device."""
+
+
+def in_turn(changes: Sequence[Change]) -> Change:
+    def apply(batch: Tensor, *draws: Tensor) -> Tensor:
+        left = iter(draws)
+        for change in changes:
+            batch = change.apply(batch, *islice(left, len(change.draws)))
+        return batch
+
+    return Change([draw for change in changes for draw in change.draws], apply)
+
+
+def of_rows(chosen: NDArray[np.int64], change: Change) -> Change:
+    """Of only these samples, in place."""
+
+    def apply(batch: Tensor, rows: Tensor, *draws: Tensor) -> Tensor:
+        return batch.index_copy_(0, rows, change.apply(batch.index_select(0, rows), *draws))
+
+    return Change([chosen, *change.draws], apply)
+
+
+def changed(batch: Tensor, change: Change) -> Tensor:
+    return change.apply(batch, *together(change.draws, batch))

@@ -10,9 +10,9 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from retentia.shared.data.large import LARGEST_HELD
 from retentia.shared.spec.training import AugmentOptions
-from retentia.worker.engine.augment.colour import grey, jitter
-from retentia.worker.engine.augment.geometry import blur, crop, draw_boxes
-from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.augment.colour import grey, jittering
+from retentia.worker.engine.augment.geometry import blurring, cropping, draw_boxes
+from retentia.worker.engine.augment.host import Change, changed, in_turn, of_rows
 
 _LARGEST_UNBLURRED, _RAW_SIDE = 32, 16
 
@@ -30,24 +30,22 @@ class ImageViews:
         return samples.flatten(1).float()
 
     def training(self, samples: Tensor, count: int, rng: Generator) -> list[Tensor]:
-        options = self._options
-        images = self._cropped(torch.cat([samples] * count), options.crop, rng)
-        _sometimes(images, options.jitter, rng, lambda some: jitter(some, options.jitter_strength, options.hue, rng))
-        _sometimes(images, options.grey, rng, lambda some: grey(some).expand_as(some))
-        if images.shape[-1] > _LARGEST_UNBLURRED:
-            _sometimes(images, options.blur, rng, lambda some: blur(some, rng.uniform(0.1, 2, len(some))))
-        return list(images.chunk(count))
+        options, images = self._options, self.clean(torch.cat([samples] * count))
+        size, changes = images.shape[-1], [self._cropping(images, options.crop, rng)]
+
+        def sometimes(chance: float, change: Callable[[int], Change]) -> None:
+            if len(chosen := np.flatnonzero(rng.random(len(images)) < chance)):
+                changes.append(of_rows(chosen, change(len(chosen))))
+
+        sometimes(options.jitter, lambda count: jittering(count, options.jitter_strength, options.hue, rng))
+        sometimes(options.grey, lambda count: Change([], lambda some: grey(some).expand_as(some)))
+        if size > _LARGEST_UNBLURRED:
+            sometimes(options.blur, lambda count: blurring(size, rng.uniform(0.1, 2, count)))
+        return list(changed(images, in_turn(changes)).chunk(count))
 
     def replay(self, samples: Tensor, rng: Generator) -> Tensor:
-        return self._cropped(samples, self._options.replay_crop, rng)
+        return changed(images := self.clean(samples), self._cropping(images, self._options.replay_crop, rng))
 
-    def _cropped(self, samples: Tensor, smallest_area: float, rng: Generator) -> Tensor:
-        images = self.clean(samples)
+    def _cropping(self, images: Tensor, smallest_area: float, rng: Generator) -> Change:
         boxes = draw_boxes(len(images), images.shape[-1], smallest_area, rng)
-        return crop(images, boxes, flipped=rng.random(len(images)) < self._options.flip)
-
-
-def _sometimes(images: Tensor, chance: float, rng: Generator, change: Callable[[Tensor], Tensor]) -> None:
-    if len(chosen := np.flatnonzero(rng.random(len(images)) < chance)):
-        rows = on_device(chosen, images)
-        images.index_copy_(0, rows, change(images.index_select(0, rows)))
+        return cropping(images.shape[-1], boxes, flipped=rng.random(len(images)) < self._options.flip)

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from retentia.shared.data.encoding import Encoding
-from retentia.worker.engine.augment.host import on_device
+from retentia.worker.engine.augment.host import together
 
 
 class RowViews:
@@ -53,6 +53,7 @@ class RowViews:
         table = samples[:, :1].contiguous()
         in_order, order = table[:, 0].sort(stable=True)
         first, end = torch.searchsorted(in_order, table), torch.searchsorted(in_order, table, right=True)
-        donor = order[first + on_device(rng.integers(2**31, size=samples.shape), samples) % (end - first)]
-        replaced = on_device(rng.random(samples.shape) < self._corruption, samples)
+        draws = rng.integers(2**31, size=samples.shape), rng.random(samples.shape) < self._corruption
+        offsets, replaced = together(draws, samples)
+        donor = order[first + offsets % (end - first)]
         return torch.where(replaced, samples.gather(0, donor), samples)

@@ -16,6 +16,8 @@ def explain(error: Exception) -> str | None:
         sign in str(error) for sign in ("can't allocate memory", "out of memory")
     ):
         return "Out of memory. Lower train.batch_size, method.replay_batch or data.size, or use a smaller backbone."
+    if "does not have a deterministic implementation" in str(error):
+        return f"{str(error).split()[0]} has no deterministic kernel on this device. Set train.deterministic to false."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Free some space, then resume the run from its last checkpoint."
     if isinstance(error, OSError):

@@ -12,7 +12,7 @@ from retentia.shared.data.description import DataDescription
 from retentia.shared.errors import RetentiaError
 from retentia.shared.result import MemoryQuality
 from retentia.shared.spec import Spec
-from retentia.worker.engine.hardware.device import pick_precision
+from retentia.worker.engine.hardware.device import layout_for, pick_precision
 from retentia.worker.engine.learning.optimizers import (
     OptimizerState,
     build_optimizer,
@@ -35,7 +35,7 @@ class Learner:
     def __init__(self, spec: Spec, description: DataDescription, device: torch.device) -> None:
         self.spec, self.description, self.device = spec, description, device
         self.precision = pick_precision(spec.train.precision, device)
-        seed_torch(stream(spec.seed, Purpose.WEIGHTS))
+        seed_torch(stream(spec.seed, Purpose.WEIGHTS), self.device)
         kind = Untouched if spec.model.tuning == "frozen" else part_class("method", spec.method.name)
         self.method: Method = kind(spec, Samples(description, spec, device))
         self._place_method()
@@ -59,7 +59,7 @@ class Learner:
 
     def begin(self, stage: Stage) -> None:
         """Lets the method and the objective add the modules that this stage needs."""
-        seed_torch(stream(self.spec.seed, Purpose.WEIGHTS, stage.index))
+        seed_torch(stream(self.spec.seed, Purpose.WEIGHTS, stage.index), self.device)
         self.method.begin_task(stage)
         self.method.objective.begin_task(self.method.encoder)
         self._place_method()
@@ -68,7 +68,7 @@ class Learner:
     def step(self, draw: Draw, optimizer: Optimizer, position: tuple[int, int]) -> Losses:
         """One optimiser step. `position` is the stage's index and the steps so far in it, which seed every draw."""
         method, views = self.method, stream(self.spec.seed, Purpose.VIEWS, *position)
-        seed_torch(views)
+        seed_torch(views, self.device)
         if method.forward_pass is not plain_pass:
             torch.compiler.cudagraph_mark_step_begin()
         step = Step(draw, method.view(draw.indices, views), stream(self.spec.seed, Purpose.METHOD, *position))
@@ -86,7 +86,7 @@ class Learner:
 
     def end(self, stage: Stage) -> MemoryQuality | None:
         """Lets the method close the stage, after which its task is out of reach."""
-        seed_torch(stream(self.spec.seed, Purpose.SELECTION, stage.index, 0))
+        seed_torch(stream(self.spec.seed, Purpose.SELECTION, stage.index, 0), self.device)
         quality = self.method.end_task(stage, stream(self.spec.seed, Purpose.SELECTION, stage.index))
         self.show()
         return quality
@@ -124,7 +124,7 @@ class Learner:
         return fitted
 
     def _place_method(self) -> None:
-        self.method.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.method.to(self.device, memory_format=layout_for(self.device)).train()  # type: ignore[call-overload]
 
 
 def rebuilt(

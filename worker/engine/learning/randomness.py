@@ -25,9 +25,12 @@ def stream(seed: int, purpose: Purpose, *position: int) -> Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *position)))
 
 
-def seed_torch(rng: Generator) -> None:
-    """For what draws from torch's own generator: initial weights, and dropout."""
-    torch.default_generator.manual_seed(int(rng.integers(2**63)))
+def seed_torch(rng: Generator, device: torch.device | None = None) -> None:
+    """For what draws from torch's own generators, the host's and the device's: initial weights, and dropout."""
+    torch.default_generator.manual_seed(seed := int(rng.integers(2**63)))
+    if device and device.type != "cpu":
+        with torch.accelerator.device_index(device.index if device.type == "cuda" else None):
+            torch.get_device_module(device).manual_seed(seed)
 
 
 def normal_like(tensor: Tensor, rng: Generator) -> Tensor:

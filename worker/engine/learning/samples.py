@@ -23,6 +23,7 @@ from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.modalities import modality_for
 
 _VALUES_PER_CHUNK = 256 * 32 * 32 * 3
+_BATCHES_PER_CHUNK = 16  # With no gradients, so many take less memory than a step.
 _NONE = np.empty(0, np.int64)
 
 
@@ -63,6 +64,7 @@ class Samples:
         self.description, self.encoding, self.device = description, description.encoding, device
         self.modality = modality_for(description, spec, device)
         self.views = self.modality.views
+        self._largest_chunk = _BATCHES_PER_CHUNK * spec.train.batch_size
         self._anchor = torch.empty(0, device=device)
         self.show()
 
@@ -106,7 +108,7 @@ class Samples:
     def map(self, function: Callable[[Tensor], Tensor], indices: Indices) -> Tensor:
         """`function` of what `take` gives, in chunks that suit the device."""
         per_chunk = _VALUES_PER_CHUNK * (1 if self.device.type == "cpu" else 8) // self._prepared[0][0].size
-        size = min(max(per_chunk, 8), 4096)
+        size = min(max(per_chunk, 8), 4096, self._largest_chunk)
         return torch.cat([function(self.take(indices[at : at + size])) for at in range(0, len(indices), size)])
 
     @cached_property

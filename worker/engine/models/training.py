@@ -2,6 +2,7 @@
 
 import math
 import time
+from statistics import median
 
 import numpy as np
 import torch
@@ -11,9 +12,10 @@ from retentia.shared.data.dataset import Indices
 from retentia.shared.errors import Diverged
 from retentia.shared.events import Emit, Losses, Progress
 from retentia.shared.heads import Vectors
-from retentia.shared.models.carrying import fit_carrying
+from retentia.shared.models.carrying import PENALTIES, Carrying, fit_carrying
 from retentia.worker.engine.evaluation.health import has_collapsed, measure_health
 from retentia.worker.engine.hardware.compiler import choose_pass
+from retentia.worker.engine.hardware.device import kernels
 from retentia.worker.engine.learning.learner import Learner, learn
 from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.learning.schedule import Draw
@@ -26,7 +28,8 @@ _LOSS_POINTS, _HEALTH_SAMPLES = 100, 512
 def train(learner: Learner, task: SampleSet, emit: Emit) -> bool:
     """Whether it took any step. Raises `Diverged`."""
     stage, started, recent = learner.stage(learner.begun, task), time.monotonic(), list[dict[str, torch.Tensor]]()
-    learner.method.forward_pass = choose_pass(learner.spec.train.compile, learner.device, stage.steps)
+    options = learner.spec.train
+    learner.method.forward_pass = choose_pass(options.compile, learner.device, stage.steps, options.batch_size)
     steps = samples = 0
 
     def on_step(draw: Draw, losses: dict[str, torch.Tensor], optimizer: Optimizer) -> None:
@@ -51,7 +54,8 @@ def train(learner: Learner, task: SampleSet, emit: Emit) -> bool:
             )
         )
 
-    learn(learner, stage, task, on_step)
+    with kernels(options.deterministic):
+        learn(learner, stage, task, on_step)
     return bool(stage.steps)
 
 
@@ -74,16 +78,17 @@ def carry_index(draft: Draft, learner: Learner, before: Vectors, after: Vectors)
     rows, is_trial = draft.index.rows(numbers), np.isin(numbers, draft.parent.check)
     old, new = draft.index.vectors(rows), embed(learner, draft.samples(numbers.tolist()), draft.tell)
 
-    def fitted(guides: np.ndarray) -> tuple[Vectors, Vectors, Vectors]:
+    def fitted(guides: np.ndarray, penalty: float) -> Carrying:
         """The old samples weigh as much as the whole batch, since it is their like that is carried."""
-        shares = np.concatenate(
-            [np.full(len(before), 1 / len(before)), np.full(guides.sum(), 1 / max(guides.sum(), 100))]
+        shares = np.repeat([1 / len(before), 1 / max(guides.sum(), 100)], [len(before), guides.sum()])
+        return fit_carrying(
+            np.concatenate([before, old[guides]]), np.concatenate([after, new[guides]]), shares, penalty
         )
-        return np.concatenate([before, old[guides]]), np.concatenate([after, new[guides]]), shares
 
-    trial = old[is_trial], new[is_trial]
-    carrying = fit_carrying(*fitted(~is_trial), trial)
-    if is_trial.any():
-        draft.facts["carried"] = carrying.likeness(*trial)
+    penalty = median(PENALTIES)
+    if is_trial.any():  # The check set chooses the penalty and measures the map, and only then helps to fit it.
+        tried = ((fitted(~is_trial, one).likeness(old[is_trial], new[is_trial]), one) for one in PENALTIES)
+        draft.facts["carried"], penalty = max(tried)
+    carrying = fitted(np.ones(len(numbers), bool), penalty)
     draft.index = draft.index.carried(carrying.apply, rows, new)
     draft.carrying = draft.folder.write_arrays(**carrying._asdict())

@@ -12,6 +12,7 @@ from retentia.shared.data.description import DataDescription
 from retentia.shared.footprint import Size
 from retentia.shared.result import BaseFacts
 from retentia.shared.spec.training import ModelOptions
+from retentia.worker.engine.hardware.device import layout_for
 from retentia.worker.engine.plugins.parts import Part
 
 _BASE_HASH = "base_hash"
@@ -137,4 +138,6 @@ class Standardise(nn.Module):
         self.register_buffer("std", torch.tensor(std).view(1, 3, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
-        return torch.addcmul(-self.mean / self.std, images, 1 / self.std).contiguous(memory_format=torch.channels_last)
+        return torch.addcmul(-self.mean / self.std, images, 1 / self.std).contiguous(
+            memory_format=layout_for(images.device)
+        )

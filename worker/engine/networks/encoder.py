@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 
+from retentia.worker.engine.hardware.device import layout_for
 from retentia.worker.engine.networks.backbone import Backbone, fixed_weights
 
 
@@ -116,7 +117,7 @@ class Teacher(nn.Module):
         """The same function as `original`, made faster."""
         folded = copy.deepcopy(self.original, fixed_weights(self.original))
         _fold_batch_norms(folded)
-        return folded.requires_grad_(False).to(memory_format=torch.channels_last)
+        return folded.requires_grad_(False).to(memory_format=layout_for(next(folded.parameters()).device))
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)

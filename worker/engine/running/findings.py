@@ -4,6 +4,9 @@ from retentia.shared.metrics import Scores, mean
 from retentia.shared.result import Health
 from retentia.worker.engine.evaluation.health import has_collapsed
 from retentia.worker.engine.learning.learner import Learner
+from retentia.worker.engine.running.run import Run
+
+_WORK_FOR_A_GPU = 3e13  # Weights times samples. `paper-cifar10` has four times as much, and `laptop` a 600th.
 
 
 def training_warnings(
@@ -45,3 +48,15 @@ def _likely_cause(learner: Learner | None, is_pretrained: bool) -> str:
     if learner and learner.description.tables:
         return "The objective may drop what the columns say: lower augment.corruption, or train for fewer epochs."
     return "The encoder may have found a shortcut, such as an image's tint: try other augmentation or more epochs."
+
+
+def hardware_warnings(run: Run) -> list[str]:
+    warnings, steps = [], sum(stage.steps for stage in run.stages)
+    weights = sum(weight.numel() for weight in run.method.encoder.backbone.parameters())
+    if run.device.type == "cpu" and weights * steps * run.spec.train.batch_size > _WORK_FOR_A_GPU:
+        warnings.append(
+            f"This run needs a GPU, and is on a CPU, where its {steps:,} steps may take days. See retentia doctor."
+        )
+    if failure := getattr(run.method.forward_pass, "failure", None):
+        warnings.append(f"torch.compile failed, which costs only speed: {failure} See retentia doctor.")
+    return warnings

@@ -17,10 +17,11 @@ from retentia.shared.result import LabelFree, Provenance, Result, StageSummary
 from retentia.shared.runs import RESULT
 from retentia.worker.engine.evaluation.label_free import DRIFT, RANK, RETRIEVAL
 from retentia.worker.engine.evaluation.scores import RocAuc
+from retentia.worker.engine.hardware.compiler import CompiledPass
 from retentia.worker.engine.hardware.device import device_name
 from retentia.worker.engine.learning.randomness import Purpose, stream
 from retentia.worker.engine.learning.schedule import Stage
-from retentia.worker.engine.running.findings import training_warnings
+from retentia.worker.engine.running.findings import hardware_warnings, training_warnings
 from retentia.worker.engine.running.gallery import show_candidates, show_memory, slots_by_task
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.run import Run
@@ -156,6 +157,7 @@ class Reporter:
             steps=record.steps,
             seconds=record.seconds,
             warnings=self._warnings
+            + hardware_warnings(run)
             + training_warnings(scores["within-task"], record.health, learned, run, scores[spec.evaluation.protocol]),
             spec=spec,
             lineage=record.lineage,
@@ -164,6 +166,7 @@ class Reporter:
                 | {name: version(name) for name in ("retentia", "torch", "numpy")},
                 device=device_name(run.device),
                 precision=run.precision,
+                compiled=isinstance(method.forward_pass, CompiledPass) and not method.forward_pass.failure,
                 threads=torch.get_num_threads(),
                 data_hash=record.data_hash,
                 class_order=list(dict.fromkeys(name for task in tasks for name in task.classes)),

@@ -20,7 +20,7 @@ from retentia.shared.result import MemoryQuality, Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import checked_spec
 from retentia.worker.engine.hardware.compiler import choose_pass
-from retentia.worker.engine.hardware.device import pick_device
+from retentia.worker.engine.hardware.device import kernels, pick_device
 from retentia.worker.engine.learning.learner import Midway, learn
 from retentia.worker.engine.learning.randomness import Purpose, stream
 from retentia.worker.engine.learning.schedule import Draw, Stage
@@ -75,7 +75,8 @@ def train(
     spec = with_size(spec, base)
     report("Reading the data")
     sequence, known = read_run(spec, folder, places, report, given)
-    with torch.random.fork_rng(devices=[]):  # The caller's own random numbers are left as they were.
+    # The caller's own random numbers are left as they were.
+    with torch.random.fork_rng(devices=[]), kernels(spec.train.deterministic):
         trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache, base)
         known.save(folder)
         return trainer.run()
@@ -101,12 +102,11 @@ class Trainer(Run):
         cache: Path | None = None,
         base: Base | None = None,
     ) -> None:
-        torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
         super().__init__(spec, sequence, pick_device(spec.train.device), base)
         if cache:
             self.scorer.keep_features_in(cache, _reporting(emit, should_stop))
         steps = sum(stage.steps for stage in self.stages)
-        self.method.forward_pass = choose_pass(spec.train.compile, self.device, steps)
+        self.method.forward_pass = choose_pass(spec.train.compile, self.device, steps, spec.train.batch_size)
         self._should_stop, self.checkpoints = should_stop, Checkpoints(folder, token)
         self._inheritance = Inheritance(self.checkpoints, self, sequence) if Inheritance.is_waiting_in(folder) else None
         self._midway: Midway | None = None
