@@ -1,13 +1,17 @@
 """Taking a dataset in. It is prepared aside and moved into place, so a failure leaves nothing behind."""
 
+import errno
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
+from fastapi import HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
+from starlette.requests import ClientDisconnect
 
 from retentia.backend import looking
 from retentia.backend.readers import in_reader
@@ -24,6 +28,9 @@ from retentia.shared.store.database import Now
 from retentia.shared.store.experiments import Conflict, NotFound, new_id
 from retentia.shared.store.tables import DatasetRow, DatasetUseRow
 
+FILE_BODY = {
+    "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+}
 _SUFFIXES = sorted({*ARCHIVE_SUFFIXES, *ARRAY_SUFFIXES, *TABLE_SUFFIXES})
 
 
@@ -42,6 +49,25 @@ def staging(services: Services) -> Iterator[Path]:
     with _holding(folder := root / new_id()):
         folder.mkdir()
         yield folder
+
+
+@asynccontextmanager
+async def received(request: Request, name: str, services: Services) -> AsyncIterator[Path]:
+    """The request's body, streamed to a file that lies alone in a staging folder."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InputError("body", "send the file itself and not a form, as curl does with -X POST -T FILE.")
+    try:
+        with staging(services) as folder:
+            with (folder / name).open("wb") as file:
+                async for chunk in request.stream():
+                    await run_in_threadpool(file.write, chunk)
+            yield folder / name
+    except ClientDisconnect:
+        raise HTTPException(400, "The upload broke off. Try it again.") from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise HTTPException(413, "The server's disk is full. Free some space, and upload again.") from None
 
 
 def sweep_uploads(services: Services) -> None:

@@ -40,7 +40,7 @@ def is_loopback(host: str) -> bool:
 def _body_limit(path: str) -> int:
     if re.fullmatch("/models/[^/]+/(predict|embed|neighbours|labels|erase)", path):
         return MAX_SAMPLES_BYTES
-    return limits.MAX_UPLOAD_BYTES if path == "/datasets" else MAX_BODY_BYTES
+    return limits.MAX_UPLOAD_BYTES if path in ("/datasets", "/experiments/import") else MAX_BODY_BYTES
 
 
 class Guards:

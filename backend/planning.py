@@ -15,6 +15,7 @@ from retentia.shared.data.builtin import named_outline
 from retentia.shared.data.dataset import Outline, Places
 from retentia.shared.data.library import confine, stored_path
 from retentia.shared.data.reading import check_against, check_appended, locate, outline
+from retentia.shared.research.tuning import with_trials
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import READING, DataOptions
 from retentia.shared.spec.grid import PlannedRun, expand
@@ -37,10 +38,13 @@ def plan(request: ExperimentRequest, places: Places, parts: Parts = KNOWN) -> li
             bases[key] = find_base(spec, places, parts)
         return with_size(spec, bases[key])
 
-    return [replace(run, spec=sized(run.spec)) for run in runs]
+    runs = [replace(run, spec=sized(run.spec)) for run in runs]
+    return with_trials(runs, request.tune, parts) if request.tune else runs
 
 
 def outline_of(options: DataOptions, places: Places, parts: Parts = KNOWN) -> Outline:
+    if not places.is_confined:  # A command reads its own user's files.
+        return outline(options, places, parts)
     return named_outline(options.source, parts) or in_reader(locate(options.source, places), outline, options, places)
 
 
@@ -74,7 +78,7 @@ def checked(runs: list[PlannedRun], places: Places, parts: Parts = KNOWN) -> lis
 
 
 def confined_source(source: str, places: Places, parts: Parts = KNOWN) -> str:
-    if parts.find("source", source):
+    if parts.find("source", source) or not places.is_confined:
         return source
     relative = confine(source, places)
     is_ambiguous = (

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from retentia.backend import tuner
 from retentia.backend.dispatch import Dispatcher
 from retentia.shared.settings import Settings
 from retentia.shared.store import leases, workers
@@ -27,6 +28,7 @@ class Reconciler:
         self._database.end_stalled_writers(self._settings.lease_seconds)
         while run_id := self._reclaim():
             logger.warning("The lease of run %s ran out.", run_id)
+        tuner.advance(self._database)
         with self._database.reading() as session:
             queued, alive = workers.queued_by_need(session), workers.alive(session)
         # Only as many wake-ups as there are idle slots, so that a long queue does not pile up in the broker.

@@ -16,6 +16,7 @@ from retentia.shared.spec import Spec
 from retentia.shared.spec.data import MAX_TASKS, Seed
 from retentia.shared.spec.data import Source as SourceName
 from retentia.shared.spec.parts import PartInfo, PluginFailure
+from retentia.shared.spec.tuning import Space, Tuning
 from retentia.shared.store.search import Search
 from retentia.shared.store.tables import Requested
 from retentia.shared.store.workers import Worker
@@ -37,6 +38,11 @@ def _storable(values: T) -> T:
     if has_nul:
         raise ValueError("holds the character NUL, which no database can store")
     return values
+
+
+def _with_storable_ranges(tuning: Tuning) -> Tuning:
+    _storable(tuning.ranges)
+    return tuning
 
 
 Values = Annotated[dict[str, Any], AfterValidator(_storable)]
@@ -66,6 +72,8 @@ class ExperimentRequest(Schema):
     grid: Annotated[dict[str, list[Any]], AfterValidator(_storable)] = {}
     """Each combination of these values is a run."""
     seeds: list[Seed] | None = None
+    tune: Annotated[Tuning, AfterValidator(_with_storable_ranges)] | None = None
+    """Tunes every row on a validation split first, and then runs its best over the seeds."""
 
 
 class PlannedRun(Schema):
@@ -94,6 +102,10 @@ class Plan(Schema):
     """An estimate of the time until all have ended, where runs of the same size have been made before."""
     disk: Disk | None = None
     warnings: list[str] = []
+    file: str | None = None
+    """The same as YAML, for `retentia run`."""
+    ranges: dict[str, Space] = {}
+    """What tuning would search, by method."""
 
 
 class RunSummary(Schema):

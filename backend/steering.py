@@ -20,6 +20,7 @@ from retentia.shared.data.known_samples import KnownSamples
 from retentia.shared.data.reading import locate, sample_ids
 from retentia.shared.data.table_files import stem_of
 from retentia.shared.errors import InputError
+from retentia.shared.research.tuning import TUNED, trial_number
 from retentia.shared.runs import LOCK, PARENT, boundary_files
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import AppendedTask
@@ -43,6 +44,8 @@ def fork(services: Services, run_id: str, after_task: int | None, changes: dict[
         parent = experiments.get_run(session, run_id)
         experiment = experiments.get_experiment(session, parent.experiment_id)
         before, overrides = Spec.model_validate(parent.spec), parent.overrides
+    if trial_number(parent.varied):
+        raise Conflict(f"Run {run_id} is a trial. Fork one of the final runs, or launch its options anew.")
     spec = fork_spec(experiment.request["preset"], before, changes, parts)
     kept = sorted(boundary_files(source := settings.run_folder(run_id)))
     if (reached := max(kept, default=0)) < 1:
@@ -155,6 +158,7 @@ def _plan(
         kind = "other edits" if any(edit["remove"] or edit["pin"] for edit in flat["method.edits"]) else "unedited"
         branch += f", {kind if differs_at >= after_task else 'with the effect of its earlier edits'}"
     varied = {key: flat[key] for key in [*parent.varied, *changed] if key in flat and key not in _TOLD_BY_LINEAGE}
+    varied |= {TUNED: parent.varied[TUNED]} if TUNED in parent.varied else {}
     varied[LINEAGE] = ", ".join(filter(None, [parent.varied.get(LINEAGE), branch]))
     return PlannedRun(spec, values, varied, list(parts.plugins_among(spec.part_names())))
 

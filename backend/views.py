@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from retentia.backend.commands import train_command
 from retentia.backend.schemas import Experiment, ExperimentRequest, Relative, Run, RunSummary
 from retentia.shared.events import Progress, Status
+from retentia.shared.research.tuning import TUNED
 from retentia.shared.result import Headline
 from retentia.shared.runs import boundary_files, disk_bytes
 from retentia.shared.settings import Settings
@@ -21,7 +22,7 @@ from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.rules import modality_of
 from retentia.shared.store import experiments, workers
 from retentia.shared.store.parts import known as known_parts
-from retentia.shared.store.tables import ExperimentRow, RunRow
+from retentia.shared.store.tables import UNTUNED, ExperimentRow, RunRow
 
 T = TypeVar("T")
 _TAGS = TypeAdapter(list[str])
@@ -32,11 +33,17 @@ _SELF_EXPLAINING = (LINEAGE, "objective.name", "method.selector", "data.source",
 
 def label_of(method: str, varied: dict[str, Any], parts: Parts = KNOWN) -> str:
     words = [
-        str(value) if key in _SELF_EXPLAINING else f"{key.rpartition('.')[2].replace('_', ' ')} {value}"
-        for key, value in sorted(varied.items(), key=lambda item: (item[0] == "seed", item[0] == LINEAGE))
+        _word(key, value)
+        for key, value in sorted(varied.items(), key=lambda item: (item[0] == "seed", item[0] in (LINEAGE, TUNED)))
         if key != "method.name"
     ]
     return " · ".join([parts.title("method", method), *words])
+
+
+def _word(key: str, value: Any) -> str:
+    if key == TUNED:
+        return f"trial {value['trial']}" if "trial" in value else "tuned"
+    return str(value) if key in _SELF_EXPLAINING else f"{key.rpartition('.')[2].replace('_', ' ')} {value}"
 
 
 def run_summaries(session: Session, rows: Sequence[RunRow]) -> list[RunSummary]:
@@ -115,6 +122,8 @@ def _summary(row: RunRow, alive: list[workers.Worker], parts: Parts) -> dict[str
 
 
 def waiting_for(device: str, plugins: str, alive: list[workers.Worker]) -> str:
+    if device.startswith(UNTUNED):
+        return "Waiting for the trials before it"
     if plugins and not any(worker.can_train("auto", plugins) for worker in alive):
         needed = " and the ".join(key.replace(":", " ") for key in plugins.split())
         return (

@@ -44,6 +44,7 @@ type Scores = Api["Scores"];
 type Status = RunSummary["status"];
 type Study = Api["Study"];
 type Token = Api["Token"];
+type Trial = Api["TrialRow"];
 type TrainingWorker = Api["Worker"];
 type User = Api["User"];
 type VersionSummary = Api["VersionSummary"];

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from retentia.shared.spec import Spec, resolve
     from retentia.shared.spec.base import Options
     from retentia.shared.spec.groups import MemoryOptions, ReplayOptions
+    from retentia.shared.spec.tuning import Range
     from retentia.worker.engine.analysis.base import Analysis
     from retentia.worker.engine.analysis.history import History
     from retentia.worker.engine.evaluation.base import Score
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "pydantic": "Field",
+    "retentia.shared.spec.tuning": "Range",
     "retentia._model": "Model",
     "retentia._training": "load load_plugins train",
     "retentia.backend.client": "Client",
@@ -89,6 +91,7 @@ __all__ = [
     "Options",
     "Outline",
     "Output",
+    "Range",
     "ReplayOptions",
     "Result",
     "RetentiaError",

@@ -111,6 +111,11 @@ class Result(Scores):
         return self.provenance.base is not None or is_pretrained(self.spec)
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it has every row."""
+        return len(self.accuracy) == len(self.stages)
+
+    @property
     def measures(self) -> dict[str, Scores]:
         """Every kind of score that it holds, the headline first."""
         if self.label_free:

@@ -2,13 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from retentia.shared.data.dataset import Places
+
+Logger = Literal["tensorboard", "mlflow", "wandb"]
 
 
 class Settings(BaseSettings):
@@ -21,6 +23,7 @@ class Settings(BaseSettings):
     token: SecretStr | None = Field(None, min_length=16)
     allowed_hosts: Annotated[list[str], NoDecode] = []
     plugins: Annotated[list[Path], NoDecode] = []
+    loggers: Annotated[list[Logger], NoDecode] = []
     slots: int | None = Field(None, ge=1, le=256)
     feature_cache_mb: float = Field(2000, ge=0)
     session_hours: float = Field(14 * 24, gt=0, le=10**5)
@@ -31,7 +34,7 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
 
-    @field_validator("allowed_hosts", mode="before")
+    @field_validator("allowed_hosts", "loggers", mode="before")
     @classmethod
     def _comma_separated(cls, hosts: str | list[str]) -> list[str]:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
@@ -67,4 +70,5 @@ class Settings(BaseSettings):
         """What gives a child process's worker these same settings."""
         values = self.model_dump(exclude={"token", "allowed_hosts"}, exclude_none=True)
         values["plugins"] = os.pathsep.join(map(str, self.plugins))
+        values["loggers"] = ",".join(self.loggers)
         return {f"RETENTIA_{name.upper()}": str(value) for name, value in values.items()}

@@ -16,7 +16,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from retentia.shared.data.dataset import Places
-from retentia.shared.errors import RetentiaError
+from retentia.shared.errors import Diverged, RetentiaError
 
 
 class Job(BaseModel):
@@ -31,11 +31,13 @@ class Job(BaseModel):
     out: Path | None = None
     stages: int | None = None
     plugins: list[str] = []
+    loggers: list[str] = []
 
 
 class Ending(BaseModel):
     outcome: Literal["completed", "stopped", "curating", "failed", "crashed"]
     error: str | None = None
+    has_diverged: bool = False
 
 
 Send = Callable[[BaseModel], None]
@@ -61,7 +63,7 @@ def serve(work: Callable[[Job, Send], Ending]) -> None:
         unforeseen = f"{type(error).__name__}: {error!s:.500} The traceback is in its folder's log.txt."
         with suppress(OSError):  # The log's disk may be the very trouble.
             traceback.print_exc()
-        send(Ending(outcome="failed", error=explain(error) or unforeseen))
+        send(Ending(outcome="failed", error=explain(error) or unforeseen, has_diverged=isinstance(error, Diverged)))
 
 
 def _load(plugins: list[str]) -> None:

@@ -17,14 +17,17 @@ def find_devices() -> list[Device]:
     return TypeAdapter(list[Device]).validate_json(found.splitlines()[-1])
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def plan_slots(devices: list[Device], wanted: int | None) -> list[dict[str, str]]:
     """Each slot's environment. By default there is one per GPU, or one per core up to four."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cards = [device for device in devices if device.kind == "cuda"]
     gpus = [index for index, card in enumerate(cards) if not card.problem]
     devices = [device for device in devices if not device.problem]
-    count = wanted or sum(device.kind != "cpu" for device in devices) or min(cores, _MOST_CPU_SLOTS)
-    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores // count))
+    count = wanted or sum(device.kind != "cpu" for device in devices) or min(cores(), _MOST_CPU_SLOTS)
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores() // count))
     slots = [{"OMP_NUM_THREADS": threads} for _ in range(count)]
     if gpus:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -87,6 +87,7 @@ class Supervisor:
             token=lease.token,
             lease_seconds=lease.seconds,
             plugins=self._plugins,
+            loggers=list(self._settings.loggers),
         )
 
     def _listen(self, process: JobProcess) -> None:

@@ -9,6 +9,7 @@ import threading
 
 from retentia.shared.spec import Spec
 from retentia.worker.jobs import Ending, Job, Send, serve
+from retentia.worker.loggers import logging_to
 
 _stop = threading.Event()
 
@@ -18,13 +19,15 @@ def _train(job: Job, send: Send) -> Ending:
 
     spec = Spec.model_validate(job.options)
     try:
-        train(spec, job.folder, send, places=job.places, should_stop=_stop.is_set, token=job.token)
+        with logging_to(job.loggers, spec, job.folder, send) as emit:
+            train(spec, job.folder, emit, places=job.places, should_stop=_stop.is_set, token=job.token)
     except Stopped as stop:
         return Ending(outcome="curating" if isinstance(stop, AwaitsCuration) else "stopped")
     return Ending(outcome="completed")
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, lambda *_: _stop.set())
+    for number in (signal.SIGTERM, signal.SIGUSR2):  # The latter is how Slurm warns of the time limit.
+        signal.signal(number, lambda *_: _stop.set())
     os.nice(5)  # The page and the analyses stay quick while every core trains.
     serve(_train)

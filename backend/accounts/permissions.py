@@ -12,7 +12,7 @@ from retentia.shared.store.tables import AnalysisRow, DatasetRow, ExperimentRow,
 
 _OPEN = {"log_in"}
 _OF_A_KEY = {"predict", "embed", "find_neighbours"}
-_ONLY_READ = {*_OF_A_KEY, "plan_experiment", "preview_dataset", "request_analysis"}
+_ONLY_READ = {*_OF_A_KEY, "plan_experiment", "read_experiment_file", "preview_dataset", "request_analysis"}
 _OF_ONESELF = {"log_out", "change_password", "create_token", "revoke_token"}
 _OF_ADMINISTRATORS = {"list_users", "create_user", "change_user", "delete_user", "list_actions"}
 _SUBJECTS = {

@@ -41,7 +41,11 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--home", type=Path, metavar="DIR", help="where everything is kept")
     for command in (serve, worker):
         command.add_argument("--data-root", type=Path, metavar="DIR", help="where your data is; default: HOME/data")
-        command.add_argument("--slots", type=int, help="runs at a time; default: one per GPU, or per core up to 4")
+
+    run = commands.add_parser("run", help="run an experiment's file with no server; run it again to resume or extend")
+    run.add_argument("file", type=Path, metavar="EXPERIMENT.yaml")
+    run.add_argument("--out", type=Path, metavar="DIR", required=True)
+    run.add_argument("--slurm", action="store_true", help="submit it as job arrays")
 
     train = commands.add_parser("train", help="train one run with no server; run it again to resume")
     train.add_argument("--out", type=Path, metavar="DIR", required=True, help="for result.json and the checkpoints")
@@ -51,13 +55,14 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--fork", type=Path, metavar="DIR", help="start from the run in this folder")
     train.add_argument("--after", type=int, metavar="TASK", help="where to fork it; default: its last finished task")
 
-    for command in (serve, worker, train, inspect):
+    for command in (serve, worker, run, train, inspect):
         about = "a Python file that adds methods or other parts; installed ones load by themselves"
         command.add_argument("--plugin", dest="plugins", action="append", type=Path, metavar="FILE", help=about)
     prune = commands.add_parser("prune", help="free disk, by keeping only the last checkpoint of runs")
     prune.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="as given to train --out")
 
     submit = commands.add_parser("submit", help="launch an experiment on a server, and print its id")
+    submit.add_argument("file", nargs="?", type=Path, metavar="FILE", help="an experiment in YAML")
     submit.add_argument("--name")
     submit.add_argument("--grid", action="append", default=[], metavar="KEY=A,B", help="a run for each value")
     submit.add_argument("--study", help="take the grid from one of the papers' studies, as in selectors")
@@ -66,21 +71,39 @@ def _parser() -> argparse.ArgumentParser:
     watch = commands.add_parser("watch", help="follow an experiment until it has ended")
     watch.add_argument("id")
     table = commands.add_parser("table", help="print the results of experiments or runs")
-    table.add_argument("ids", nargs="+", metavar="id")
-    table.add_argument("--format", choices=["markdown", "csv", "latex", "json"], default="markdown")
-    table.add_argument("--protocol", help="default: the runs' own")
-    table.add_argument("--baseline", help="a method, or a row's label; default: finetune")
-    for command in (submit, watch, table):
+    table.add_argument("ids", nargs="+", metavar="ID", help="or a folder that run has filled")
+    table.add_argument("--format", choices=["markdown", "csv", "latex", "json", "html"], default="markdown")
+    importing = commands.add_parser("import", help="put a folder that run has filled on a server, and print its id")
+    bundle = commands.add_parser("bundle", help="pack such a folder's file, code, results, table and figures")
+    bundle.add_argument("--out", type=Path, metavar="FILE.zip", help="default: DIR/bundle.zip")
+    for command in (importing, bundle):
+        command.add_argument("folder", type=Path, metavar="DIR")
+    verify = commands.add_parser("verify", help="recompute a bundle's table from its matrices")
+    verify.add_argument("bundle", type=Path)
+    verify.add_argument("--rerun", action="store_true", help="train again too, which runs the bundle's own code")
+    verify.add_argument("--data", type=Path, default=Path(), metavar="DIR", help="where its paths start from")
+    for command in (table, bundle):
+        command.add_argument("--protocol", help="default: the runs' own")
+        command.add_argument("--baseline", help="a method, or a row's label; default: finetune")
+    for command in (serve, worker, run, verify):
+        command.add_argument("--slots", type=_positive, help="runs at a time; default: one per GPU, or by the cores")
+    for command in (submit, watch, table, importing):
         url = os.environ.get("RETENTIA_URL", "http://127.0.0.1:8000")
         command.add_argument("--url", default=url, help="default: RETENTIA_URL, or http://127.0.0.1:8000")
 
-    for command in (train, submit):
-        command.add_argument("--preset", default="demo", help="default: demo")
+    train.add_argument("--preset", default="demo", help="default: demo")
+    submit.add_argument("--preset", help="default: demo")
     inspect.add_argument("--preset", help="split as this preset does")
     for command in (train, inspect, submit):
         command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as in method.name=edsr")
     _add_model(commands.add_parser("model", help="keep a model learning, and use it, with no server"))
     return parser
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("give a number from 1 up")
+    return int(text)
 
 
 def _add_user(user: argparse.ArgumentParser) -> list[argparse.ArgumentParser]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from kombu import Connection
+from kombu.connection import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from retentia.backend.cli.startup import prepare

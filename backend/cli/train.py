@@ -21,6 +21,7 @@ from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.metrics import mean
 from retentia.shared.result import Result
 from retentia.shared.runs import CHECKPOINTS, PARENT, boundary_files, exclusive
+from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.assignments import parse_assignments
 
@@ -54,6 +55,7 @@ def _train(spec: Spec, out: Path) -> Result | None:
     from retentia.worker.engine.hardware.allocator import keep_freed_memory
     from retentia.worker.engine.hardware.failures import explain
     from retentia.worker.engine.running.trainer import AwaitsCuration, Stopped, train
+    from retentia.worker.loggers import logging_to
 
     keep_freed_memory()
     stop = threading.Event()
@@ -71,14 +73,15 @@ def _train(spec: Spec, out: Path) -> Result | None:
         def show(event: events.Event) -> None:
             if isinstance(event, events.Progress):
                 total = event.total_steps or None
-                bar.update(line, description=event.activity, completed=event.step, total=total, pace=_pace(event))
+                bar.update(line, description=event.activity, completed=event.step, total=total, pace=pace(event))
             elif isinstance(event, events.Scored) and event.result.accuracy:
                 learned = event.result.stages[len(event.result.accuracy) - 1].learned
                 protocol, scores = next(iter(event.result.measures.items()))
                 bar.console.print(f"After task {learned}: {_score(scores.acc)} ({protocol})", highlight=False)
 
         try:
-            return train(spec, out, show, places=places_for(spec.data.source), should_stop=stop.is_set)
+            with logging_to(Settings().loggers, spec, out, show) as emit:
+                return train(spec, out, emit, places=places_for(spec.data.source), should_stop=stop.is_set)
         except AwaitsCuration as waiting:
             raise waiting.as_advice() from None
         except Stopped:
@@ -89,7 +92,7 @@ def _train(spec: Spec, out: Path) -> Result | None:
             raise
 
 
-def _pace(progress: events.Progress) -> str:
+def pace(progress: events.Progress) -> str:
     if progress.samples_per_second is None or progress.seconds_left is None:
         return ""
     return f"{progress.samples_per_second:,.0f} samples/s, {timedelta(seconds=round(progress.seconds_left))} left"

@@ -47,6 +47,8 @@ def as_csv(table: Table) -> str:
             "group",
             "verdict",
             "pretrained",
+            "difference_p_holm",
+            "budget",
         ]
     )
     for row in table.rows:
@@ -56,6 +58,7 @@ def as_csv(table: Table) -> str:
         ]
         cells += [row.published[0].acc, row.published[0].fgt] if row.published else [None, None]
         cells += [table.groups[row.group].title, table.groups[row.group].verdict, row.pretrained]
+        cells += [row.difference and row.difference.p_holm, table.budget]
         writer.writerow(map(_no_formula, cells))
     return out.getvalue()
 
@@ -81,12 +84,16 @@ def as_latex(table: Table) -> str:
     return "\n".join([*lines, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}", r"\end{table}", ""])
 
 
+WRITERS = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
+
+
 def caption(table: Table) -> str:
     labels = {row.id: row.label for row in table.rows}
     text = (
         f"Protocol: {table.protocol}, on the {' or '.join(table.scored_on) or 'test'} set. Mean ± sample standard "
-        "deviation over n seeds. The difference is to {}, paired by seed, with its 95% confidence interval."
-    )
+        "deviation over n seeds. The difference is to {}, paired by seed, with its 95% confidence interval. "
+        "The verdict has Holm's correction for the number of rows."
+    ) + (f" {table.budget}" if table.budget else "")
     if len(table.groups) == 1:
         return text.replace("{}", labels[table.groups[0].baseline])
     groups = (

@@ -10,12 +10,13 @@ from typing import Any
 
 from retentia.backend.views import label_of
 from retentia.shared.metrics import Scores
+from retentia.shared.research.tuning import TUNED
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.parts import Parts
 from retentia.shared.store.tables import RunRow
 
-_DATA, _SCORING = ("data.", "source."), "evaluation.neighbours"
+_DATA, _SCORING, _SHUFFLED = ("data.", "source."), "evaluation.neighbours", "data.shuffle_classes"
 
 
 @dataclass(eq=False)
@@ -26,6 +27,8 @@ class Seeds:
     options: dict[str, Any]
     runs: list[RunRow] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
+    tuned: set[str] = field(default_factory=set)
+    """The options that any row of the table has had tuned."""
 
     @cached_property
     def method(self) -> str:
@@ -43,7 +46,8 @@ class Seeds:
 
     @cached_property
     def setting(self) -> str:
-        own = ("method.", "selector.", "train.checkpoints")
+        """What rows must share to differ only in their method. What was tuned belongs to the method."""
+        own = ("method.", "selector.", "train.checkpoints", *self.tuned)
         return json.dumps({key: value for key, value in self.options.items() if not key.startswith(own)})
 
     @cached_property
@@ -63,6 +67,7 @@ def by_seed(runs: Sequence[RunRow], names: dict[str, str], parts: Parts) -> list
     found: dict[str, Seeds] = {}
     taken: dict[str, set[int]] = defaultdict(set)
     firsts: dict[str, dict[str, str]] = {}
+    tuned = {key for run in runs for key in run.varied.get(TUNED, {}).get("values", {})}
     for run in runs:
         options = Spec.model_validate(run.spec).flat()
         seed, varied = options.pop("seed"), {key: value for key, value in run.varied.items() if key != "seed"}
@@ -71,17 +76,17 @@ def by_seed(runs: Sequence[RunRow], names: dict[str, str], parts: Parts) -> list
         if run.result:  # Seeds between which a plug-in or the data was edited are no samples of one thing.
             origin = run.result["provenance"]
             code = "+".join(one[:6] for one in origin.get("plugins", {}).values())
-            marks = {"code": code, "data": origin["data_hash"][:6]}
+            marks = {"code": code, "data": "" if options[_SHUFFLED] else origin["data_hash"][:6]}
             first = firsts.setdefault(key, marks)
             other = "".join(f" · {what} {mark}" for what, mark in marks.items() if mark != first[what])
             label, key = label + other, key + other
         while seed in taken[key]:  # A repeat of a seed is no further sample, so it gets a row of its own.
             key += "'"
         taken[key].add(seed)
-        seeds = found.setdefault(key, Seeds(label, options))
+        seeds = found.setdefault(key, Seeds(label, options, tuned=tuned))
         seeds.runs.append(run)
-        if run.status == "completed":
-            seeds.results.append(Result.model_validate(run.result))
+        if run.status == "completed" and (result := Result.model_validate(run.result)).is_whole:
+            seeds.results.append(result)
     return list(found.values())
 
 
@@ -91,6 +96,7 @@ def comparable_groups(everything: list[Seeds]) -> list[list[Seeds]]:
     groups = defaultdict(list)
     for one in everything:
         data = one.results[0].provenance.data_hash if one.results else hashes.get(one.data, one.data)
+        data = one.data if one.options[_SHUFFLED] else data  # Each seed then has tasks, and so a hash, of its own.
         groups[data, one.options[_SCORING]].append(one)
     return list(groups.values())
 

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -14,10 +14,12 @@ from sqlalchemy.orm import Session
 from retentia.backend.reports.formats import caption, printed, verdicts
 from retentia.backend.reports.table import Table
 from retentia.backend.views import label_of
+from retentia.shared.events import MemoryChanged
 from retentia.shared.heatmaps import heatmaps, value_range
 from retentia.shared.result import Result
 from retentia.shared.runs import THUMBNAILS
 from retentia.shared.settings import Settings
+from retentia.shared.spec.parts import Parts
 from retentia.shared.store import events, parts
 from retentia.shared.store.tables import ExperimentRow, RunRow
 
@@ -28,7 +30,22 @@ _GREY, _DASHES = "#8a8f98", ["none", "8 5", "2 4", "8 4 2 4"]
 def render_report(
     session: Session, experiment: ExperimentRow, runs: Sequence[RunRow], table: Table, settings: Settings
 ) -> str:
-    shown, known = [], parts.known(session)
+    def stored(run: RunRow) -> tuple[Path, MemoryChanged | None]:
+        return settings.run_folder(run.id), events.last_memory(session, run.id)
+
+    return report_page(experiment, runs, table, parts.known(session), stored)
+
+
+def report_page(
+    experiment: ExperimentRow,
+    runs: Sequence[RunRow],
+    table: Table,
+    known: Parts,
+    stored: Callable[[RunRow], tuple[Path, MemoryChanged | None]],
+) -> str:
+    """`stored` gives a run's folder, and its memory as it last was."""
+    in_table, shown = {run for row in table.rows for run in row.runs}, []
+    runs = [run for run in runs if run.id in in_table]
     colour_of = {run.id: known.fact("method", run.method, "colour") or _GREY for run in runs}
     # As on the page, a method keeps its colour and its variants differ in their dashes.
     variants = defaultdict[str, Iterator[str]](lambda: cycle(_DASHES))
@@ -36,10 +53,8 @@ def render_report(
     dash_of = {run: dash for row, dash in dashes for run in row.runs}
     for run in runs[:_MOST_RUNS]:
         result = run.result and Result.model_validate(run.result)
-        memory = events.last_memory(session, run.id)
-        strips = [
-            settings.run_folder(run.id) / THUMBNAILS / f"{task.strip}.png" for task in (memory.tasks if memory else [])
-        ]
+        folder, memory = stored(run)
+        strips = [folder / THUMBNAILS / Path(f"{task.strip}.png").name for task in (memory.tasks if memory else [])]
         shown.append(
             {
                 "label": label_of(run.method, run.varied, known),

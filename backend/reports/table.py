@@ -10,11 +10,13 @@ from pydantic import Field
 
 from retentia.backend.reports.grouping import Seeds, by_seed, comparable_groups, differing_options, titles_of
 from retentia.backend.reports.published import Published, published_for
-from retentia.backend.reports.statistics import Difference, mean_and_std, paired
+from retentia.backend.reports.statistics import Difference, correct, mean_and_std, paired
+from retentia.backend.reports.trials import TrialRow, budget_of, trial_rows
 from retentia.backend.reports.verdict import Finding, judge, sentence
 from retentia.backend.schemas import Schema
 from retentia.shared.errors import InputError
 from retentia.shared.metrics import Scores, mean
+from retentia.shared.research.tuning import trial_number
 from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.store.tables import RunRow
 
@@ -66,6 +68,9 @@ class Table(Schema):
     """That of the first group, or of the one whose baseline was asked for."""
     groups: list[Group]
     rows: list[TableRow]
+    trials: list[TrialRow] = Field([])
+    budget: str | None = None
+    """What tuning the rows had."""
     missing: list[str] = Field([])
     """With `skip_missing`, the ids that were passed over."""
 
@@ -86,7 +91,8 @@ def build_table(
 
     `skip_missing` passes over a protocol or a baseline that the runs lack.
     """
-    everything = by_seed(runs, names, parts)
+    trials = trial_rows(runs, parts)
+    everything = by_seed([run for run in runs if not trial_number(run.varied)] or runs, names, parts)
     results = [result for seeds in everything for result in seeds.results]
     protocols = list(dict.fromkeys(name for result in results for name in result.measures))
     if protocol and protocols and protocol not in protocols:
@@ -104,6 +110,11 @@ def build_table(
         purest = sorted((seeds for seeds in members if seeds.is_purely_its_method), key=lambda seeds: seeds.is_fork)
         alike = {(seeds.method, seeds.setting): seeds for seeds in reversed(purest)}
         own = [_row(seeds, alike, base, protocol, place, differing[seeds]) for seeds in members]
+        correct(row.difference for row in own)
+        for family in zip(*(row.findings for row in own), strict=True):
+            correct(finding.difference for finding in family)
+        for row in own:
+            row.findings = [judge(one.against, one.difference, one.why_not) for one in row.findings]
         scored = (row for row in own if row.acc_mean is not None)
         best = max(scored, key=lambda row: (row.method not in _REFERENCES, row.n > 1, row.acc_mean), default=None)
         groups.append(Group(title=title, baseline=base.runs[0].id, verdict=best and _verdict(best)))
@@ -117,6 +128,8 @@ def build_table(
         verdict=main.verdict,
         groups=groups,
         rows=rows,
+        trials=trials,
+        budget=budget_of(runs, trials),
     )
 
 

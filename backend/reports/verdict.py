@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from retentia.backend.reports.statistics import Difference
+from retentia.backend.reports.statistics import ALPHA, MOST_SEEDS, Difference
 
 Outcome = Literal["better", "worse", "unclear", "one seed", "not measured"]
 _PHRASES: dict[Outcome, str] = {
@@ -30,7 +30,9 @@ def judge(against: str, difference: Difference | None, why_not: str | None = Non
     elif difference.low is None or difference.high is None:
         outcome = "one seed"
     else:
-        outcome = "better" if difference.low > 0 else "worse" if difference.high < 0 else "unclear"
+        p = difference.p if difference.p_holm is None else difference.p_holm
+        is_real = not difference.low <= 0 <= difference.high and (p or 0) < ALPHA
+        outcome = "unclear" if not is_real else "better" if difference.mean > 0 else "worse"
     return Finding(against=against, outcome=outcome, difference=difference, why_not=None if difference else why_not)
 
 
@@ -42,7 +44,13 @@ def sentence(label: str, findings: list[Finding]) -> str | None:
         ]
         if subjects:
             clauses.append(phrase.format(_listed(subjects, " and ")))
-    return f"{label} {_listed(clauses, ', and ')}." if clauses else None
+    still_open = [
+        (f"about {gap.seeds_needed}" if gap.seeds_needed else f"over {MOST_SEEDS}") + f" against {finding.against}"
+        for finding in findings
+        if finding.outcome == "unclear" and (gap := finding.difference) and gap.p_holm is not None
+    ]
+    advice = f" Seeds needed to settle it: {_listed(still_open, ' and ')}." if still_open else ""
+    return f"{label} {_listed(clauses, ', and ')}.{advice}" if clauses else None
 
 
 def _listed(parts: list[str], last_joint: str) -> str:

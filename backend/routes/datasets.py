@@ -1,14 +1,12 @@
 """Datasets: uploaded, or registered from the data root."""
 
-import errno
 from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
-from starlette.requests import ClientDisconnect
 
 from retentia.backend import datasets, looking
 from retentia.backend.accounts.callers import Calling
@@ -23,12 +21,8 @@ from retentia.shared.store.tables import DatasetRow, DatasetUseRow
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
-_FILE_BODY = {
-    "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
-}
 
-
-@router.post("", status_code=201, openapi_extra=_FILE_BODY)
+@router.post("", status_code=201, openapi_extra=datasets.FILE_BODY)
 async def upload_dataset(
     name: Annotated[str, Query(description="The file's name")], request: Request, services: Injected, caller: Calling
 ) -> Dataset:
@@ -37,23 +31,10 @@ async def upload_dataset(
     If the same content has been uploaded before, the reply is that dataset, marked as a `duplicate`.
     """
     name = datasets.upload_name(name)
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise InputError("body", "send the file itself and not a form, as curl does with -X POST -T FILE.")
-    try:
-        with datasets.staging(services) as folder:
-            with (folder / name).open("wb") as file:
-                async for chunk in request.stream():
-                    await run_in_threadpool(file.write, chunk)
-            row = await run_in_threadpool(datasets.accept_upload, folder / name, services, caller.name)
-            return (await run_in_threadpool(get_dataset, row.id, services)).model_copy(
-                update={"duplicate": row.id != folder.name}
-            )
-    except ClientDisconnect:
-        raise HTTPException(400, "The upload broke off. Try it again.") from None
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise HTTPException(413, "The server's disk is full. Free some space, and upload again.") from None
+    async with datasets.received(request, name, services) as file:
+        row = await run_in_threadpool(datasets.accept_upload, file, services, caller.name)
+        dataset = await run_in_threadpool(get_dataset, row.id, services)
+        return dataset.model_copy(update={"duplicate": row.id != file.parent.name})
 
 
 @router.post("/register", status_code=201)

@@ -5,9 +5,11 @@ import shutil
 from collections.abc import AsyncIterable, Callable
 from contextlib import suppress
 from hashlib import sha256
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -15,9 +17,13 @@ from sqlalchemy.orm import Session
 from retentia.backend import steering
 from retentia.backend.accounts.callers import Calling, StillAllowed
 from retentia.backend.commands import curl_command, train_command
+from retentia.backend.datasets import FILE_BODY, received
 from retentia.backend.estimate import estimate_disk, estimate_seconds
 from retentia.backend.feed import After
 from retentia.backend.planning import default_name, on_gpus, plan, with_dataset_options
+from retentia.backend.readers import in_reader
+from retentia.backend.research.file import Source, as_yaml
+from retentia.backend.research.importing import take_in
 from retentia.backend.schemas import (
     Description,
     Experiment,
@@ -30,7 +36,9 @@ from retentia.backend.schemas import (
 )
 from retentia.backend.services import Injected, Services
 from retentia.backend.views import experiment_views, label_of
+from retentia.shared.data.archive import unpack
 from retentia.shared.errors import InputError
+from retentia.shared.research.tuning import space_of, trial_number
 from retentia.shared.store import experiments, workers
 from retentia.shared.store.search import find
 from retentia.shared.store.tables import ExperimentRow, RunRow
@@ -83,7 +91,31 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
         seconds=seconds,
         disk=disk,
         warnings=warnings,
+        file=as_yaml(request),
+        ranges={
+            run.spec.method.name: space_of(run, request.tune, parts)
+            for run in runs
+            if request.tune and trial_number(run.varied) == 1
+        },
     )
+
+
+@router.post("/file", openapi_extra=FILE_BODY)
+async def read_experiment_file(request: Request) -> ExperimentRequest:
+    """The request that an experiment's YAML file, as the body, stands for. Its plug-ins are not loaded."""
+    return (await run_in_threadpool(Source("The file", await request.body()).read)).request
+
+
+@router.post("/import", status_code=201, openapi_extra=FILE_BODY)
+async def import_experiment(request: Request, services: Injected, caller: Calling) -> Experiment:
+    """The body is a tar of a folder that `retentia run` has filled. Runs that are here already stay as they are."""
+
+    def take(archive: Path) -> Experiment:
+        in_reader(archive, unpack, archive, folder := archive.with_name("content"))
+        return get_experiment(take_in(folder, services, caller), services)
+
+    async with received(request, "experiment.tar", services) as archive:
+        return await run_in_threadpool(take, archive)
 
 
 @router.get("")

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
-from retentia.backend.reports.formats import as_csv, as_latex, as_markdown
+from retentia.backend.reports.formats import WRITERS
 from retentia.backend.reports.html import render_report
 from retentia.backend.reports.table import Table, build_table
 from retentia.backend.schemas import Id
@@ -21,14 +21,8 @@ from retentia.shared.store.tables import DatasetRow, ExperimentRow, RunRow
 router = APIRouter(tags=["reports"])
 
 Format = Literal["json", "csv", "markdown", "latex"]
-_WRITERS = {
-    "csv": (as_csv, "text/csv", "csv"),
-    "markdown": (as_markdown, "text/markdown", "md"),
-    "latex": (as_latex, "text/x-tex", "tex"),
-}
-_AS_TEXT: dict[int | str, dict[str, Any]] = {
-    200: {"content": {media_type: {} for _, media_type, _ in _WRITERS.values()}}
-}
+_FILES = {"csv": ("text/csv", "csv"), "markdown": ("text/markdown", "md"), "latex": ("text/x-tex", "tex")}
+_AS_TEXT: dict[int | str, dict[str, Any]] = {200: {"content": {media_type: {} for media_type, _ in _FILES.values()}}}
 
 
 @dataclass
@@ -98,8 +92,8 @@ def _table(session: Session, runs: Sequence[RunRow], choices: _Choices) -> Table
 def _formatted(table: Table, format: Format) -> Table | Response:
     if format == "json":
         return table
-    write, media_type, suffix = _WRITERS[format]
-    return _download(write(table), media_type, f"results.{suffix}")
+    media_type, suffix = _FILES[format]
+    return _download(WRITERS[format](table), media_type, f"results.{suffix}")
 
 
 def _download(text: str, media_type: str, name: str) -> Response:

@@ -12,6 +12,8 @@ class Anchored(retentia.Method, name="anchored"):
         strength: float = retentia.Field(1, ge=0, le=1000)
         """The weight of the pull; 0 turns it off."""
 
+    ranges = {"method.strength": retentia.Range(low=0.1, high=100, log=True)}  # For tuning.
+
     options: Options
     teacher: retentia.Teacher | None
 

@@ -87,7 +87,19 @@ export class Draft {
       seeds: this.text("seeds").trim()
         ? parse(this.text("seeds").replaceAll(",", " "), { type: "integer" })
         : undefined,
+      tune: this.text("trials").trim()
+        ? { ...this.tuning, trials: parse(this.text("trials"), { type: "integer" })[0] }
+        : undefined,
     };
+  }
+
+  /** All that is asked of the tuning but its number of trials. @returns {Values} */
+  get tuning() {
+    try {
+      return { ...JSON.parse(this.text("tuning")) };
+    } catch {
+      return {};
+    }
   }
 }
 
@@ -96,10 +108,10 @@ export const presetOf = ({ preset }, catalog) =>
   catalog.presets.some(({ name }) => name === preset) ? preset : "demo";
 
 /** The address of the form that would launch this request. @param {Values} request @param {Catalog} catalog */
-export function paramsOf({ name, preset, set, grid, seeds }, catalog) {
+export function paramsOf({ name, preset, set, grid, seeds, tune }, catalog) {
   const all = { ...Object.fromEntries(Object.entries(set).map(([key, value]) => [key, [value]])), ...grid };
   const { "method.name": methods = ["edsr"], seed = seeds, ...options } = all;
-  const known = propertiesOf(catalog);
+  const [known, { trials, ...tuning }] = [propertiesOf(catalog), tune ?? {}];
   const texts = Object.entries(options).map(([key, values]) => {
     const [plain, exact] = [values.map(asTyped).join(" "), JSON.stringify(values)];
     return [key, JSON.stringify(parse(plain, known.get(key) ?? {})) === exact ? plain : exact];
@@ -108,7 +120,9 @@ export function paramsOf({ name, preset, set, grid, seeds }, catalog) {
     preset,
     methods: methods.join(" "),
     name: name ?? undefined,
-    seeds: seed?.join(" "),
+    seeds: seed == null ? undefined : [seed].flat().join(" "),
+    trials: tune ? String(trials) : undefined,
+    tuning: tune ? JSON.stringify(tuning) : undefined,
     ...Object.fromEntries(texts),
   };
 }

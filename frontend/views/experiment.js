@@ -71,6 +71,7 @@ export async function mountExperiment(root, { id, ...params }, signal) {
     feedback,
     notes,
     summary.element,
+    summary.trialsCard,
     card({ title: "Runs", note: tableNote }, table),
     card({ title: "Heatmaps", note: shown, tools: matrices, id: "heatmaps" }, panels, key),
     h(
@@ -93,7 +94,8 @@ export async function mountExperiment(root, { id, ...params }, signal) {
     const measures = [...new Set(results.flatMap((result) => Object.keys(scoresOf(result))))];
     if (results.length && !measures.includes(measure ?? "")) measure = ownMeasure(results[0]);
     const chosen = measure ?? "within-task";
-    const series = seriesOf(runs, live, chosen, catalog);
+    const finals = runs.filter(({ varied }) => !(/** @type {Values} */ (varied).tuned?.trial));
+    const series = seriesOf(finals, live, chosen, catalog);
 
     setTitle(name);
     refill(title, [name, tags, runs.map((run) => run.status)], () => [
@@ -144,12 +146,12 @@ export async function mountExperiment(root, { id, ...params }, signal) {
       [matrix, range, series.length > 0, document.documentElement.dataset.theme],
       () => series.length > 0 && colourKey(matrix, range),
     );
-    const heatmaps = runs.slice(0, MOST_HEATMAPS).map((run) => {
+    const heatmaps = finals.slice(0, MOST_HEATMAPS).map((run) => {
       const chart = charts.get(run.id) ?? new Chart(run.label, signal);
       charts.set(run.id, chart);
       return { run, chart };
     });
-    shown.textContent = `${runs.length > MOST_HEATMAPS ? `The first ${MOST_HEATMAPS} runs` : "Every run"}, on one colour scale.`;
+    shown.textContent = `${finals.length > MOST_HEATMAPS ? `The first ${MOST_HEATMAPS} runs` : "Every run"}, on one colour scale.`;
     refill(
       panels,
       heatmaps.map(({ run }) => run.id),
@@ -169,7 +171,7 @@ export async function mountExperiment(root, { id, ...params }, signal) {
     const isScored = completed.some((run) => series.some((one) => one.run.id === run.id));
     await summary.show(`${path}/table`, { protocol: isScored ? chosen : "" }, [
       runs.map((run) => run.id),
-      completed.length,
+      runs.filter(hasEnded).length,
     ]);
   }
 }

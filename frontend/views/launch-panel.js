@@ -1,7 +1,10 @@
 // Beside the form: what differs from the preset, and what would be launched or why not.
+import { linkTo } from "../address.js";
+import { upload } from "../api.js";
 import { commandBox, notice } from "../components.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { duration, plural, size } from "../format.js";
+import { paramsOf } from "./draft.js";
 
 /** So that nothing typed under another preset, or inside a closed fold, goes unseen.
  * @param {import("./draft.js").Draft} draft @param {(key: string) => void} reset */
@@ -50,10 +53,33 @@ export function planSummary({ problems, name, runs, seconds, disk, warnings }, d
 export const isUnchosenData = (field, draft) => field === "data.source" && !draft.text(field);
 
 /** @param {Plan} plan */
-export const planCommands = ({ problems, curl, runs }) =>
+export const planCommands = ({ problems, curl, runs, file }) =>
   !problems.length && [
+    h(
+      "a",
+      { class: "button", download: "experiment.yaml", href: `data:application/yaml,${encodeURIComponent(file ?? "")}` },
+      "Save as a file",
+    ),
     h("h3", {}, "The same over REST"),
     commandBox(curl ?? ""),
     h("h3", {}, "Or with no server"),
-    commandBox(runs.map(({ command }) => command).join("\n")),
+    commandBox(
+      /^tune:/m.test(file ?? "")
+        ? "retentia run experiment.yaml --out results"
+        : runs.map(({ command }) => command).join("\n"),
+    ),
   ];
+
+/** Fills the form from an experiment's YAML. @param {Catalog} catalog @param {HTMLElement} feedback */
+export function fileOpener(catalog, feedback) {
+  const chooser = h("input", { type: "file", accept: ".yaml,.yml", hidden: true, "aria-label": "Experiment file" });
+  chooser.addEventListener("change", async () => {
+    const [file] = chooser.files ?? [];
+    await upload("/experiments/file", file).then(
+      (request) => (location.hash = linkTo("/new", paramsOf(request, catalog))),
+      (error) => fill(feedback, notice("error", error.message)),
+    );
+    chooser.value = "";
+  });
+  return h("div", {}, chooser, h("button", { onclick: () => chooser.click() }, "Open a file"));
+}

@@ -6,7 +6,8 @@ import { fill, h, refill, throttled } from "../dom.js";
 import { field, labelOf, showProblems } from "../form.js";
 import { methodColour, partsOf } from "../parts.js";
 import { Draft, presetOf } from "./draft.js";
-import { isUnchosenData, overrides, planCommands, planSummary } from "./launch-panel.js";
+import { fileOpener, isUnchosenData, overrides, planCommands, planSummary } from "./launch-panel.js";
+import { tuningCard } from "./tuning.js";
 
 const SWEEPS = "An empty field keeps the preset's value. Several numbers, as in 50 100 200, make a run for each.";
 
@@ -31,6 +32,7 @@ export async function mountNew(root, _, signal) {
   // No submit button, or Enter in any field would launch the whole grid.
   const launch = h("button", { type: "button", class: "primary large", onclick: submit }, "Launch");
   const ticks = h("div", { "data-key": "method.name" }, methods, h("p", { class: "problem", role: "alert" }));
+  const tuning = tuningCard(change);
   const main = [
     card({ title: "1. Preset", note: "The data, the network and the budget." }, presets),
     card(
@@ -39,6 +41,7 @@ export async function mountNew(root, _, signal) {
       studies,
     ),
     h("section", { class: "card" }, basics),
+    tuning.element,
     h(
       "details",
       { class: "card", id: "options" },
@@ -77,6 +80,7 @@ export async function mountNew(root, _, signal) {
     }
     for (const button of basics.querySelectorAll("button"))
       button.setAttribute("aria-pressed", String(button.value === draft.text("data.source")));
+    tuning.show(draft);
     refill(changed, [outline, draft.typed], () => overrides(draft, (key) => change({ [key]: undefined })));
     check();
   }
@@ -87,8 +91,9 @@ export async function mountNew(root, _, signal) {
       form,
       plan.problems.filter(({ field }) => !isUnchosenData(field, draft)),
     );
+    tuning.showRanges(plan);
     refill(summary, plan, () => planSummary(plan, draft));
-    refill(commands, [plan.curl, plan.runs], () => planCommands(plan));
+    refill(commands, [plan.file, plan.runs], () => planCommands(plan));
   }
 
   async function showPlan() {
@@ -112,7 +117,14 @@ export async function mountNew(root, _, signal) {
   }
 
   await show();
-  fill(root, h("h1", {}, "New experiment"), catalog.plugin_failures.map(pluginFailure), form);
+  const opened = h("div", { class: "stack" });
+  fill(
+    root,
+    h("header", { class: "heading" }, h("h1", {}, "New experiment"), fileOpener(catalog, opened)),
+    opened,
+    catalog.plugin_failures.map(pluginFailure),
+    form,
+  );
   addEventListener("reconnected", show, { signal });
 }
 
@@ -138,7 +150,17 @@ function drafts(catalog) {
 function asPlan(error) {
   if (!(error instanceof ApiError) || error.status === 401) throw error;
   const problems = error.problems.length ? error.problems : [{ field: "server", message: error.message }];
-  return { problems, name: null, runs: [], curl: null, seconds: null, disk: null, warnings: [] };
+  return {
+    problems,
+    name: null,
+    runs: [],
+    curl: null,
+    seconds: null,
+    disk: null,
+    warnings: [],
+    file: null,
+    ranges: {},
+  };
 }
 
 /** @param {Draft} draft @param {Change} change */

@@ -8,6 +8,7 @@ import { labelOf } from "../form.js";
 import { duration, score, signed } from "../format.js";
 import { floorName, measureNote, namesUnder } from "../measures.js";
 import { methodColour } from "../parts.js";
+import { trialsTable } from "./tuning.js";
 
 const FORMATS = { csv: "CSV", markdown: "Markdown", latex: "LaTeX" };
 const APART = "These rows were scored on different data or tasks, so each group is ranked by itself.";
@@ -36,7 +37,12 @@ export class Results {
     this.element = card({ title: "Results", tools: this.tools, id: "results" }, this.body);
     const note = "The band is one standard deviation over seeds.";
     this.sweepCard = card({ title: "Sweep", note, tools: this.sweepTools, id: "sweep" }, this.sweep.element);
-    this.sweepCard.hidden = true;
+    this.trials = h("div", {});
+    this.trialsCard = card(
+      { title: "Trials", note: "Scored on a validation split. No test sample has a say.", id: "trials" },
+      this.trials,
+    );
+    this.sweepCard.hidden = this.trialsCard.hidden = true;
     this.timeCard = card(
       {
         title: "Score against time",
@@ -68,7 +74,9 @@ export class Results {
 
   async #draw() {
     if (!this.table) return;
-    const { rows, baseline, groups, missing, protocol, scored_on } = this.table;
+    const { rows, baseline, groups, missing, protocol, scored_on, trials, budget } = this.table;
+    this.trialsCard.hidden = !trials.length;
+    refill(this.trials, trials, () => trialsTable(trials, this.catalog));
     const isReady = rows.some(({ n }) => n);
     const labels = Object.fromEntries(rows.map(({ id, label }) => [id, label]));
     refill(
@@ -96,7 +104,7 @@ export class Results {
     );
     const method = `${measureNote(this.catalog, protocol, { scored_on: scored_on.join(" or ") })} Mean ± sample standard deviation over n completed seeds. `;
     const marks =
-      "Differences are paired by seed, with a 95% interval: ▲ better, ▼ worse, ≈ within the seeds' noise, ? one seed.";
+      "Differences are paired by seed, with a 95% interval: ▲ better, ▼ worse, ≈ within the seeds' noise, ? one seed. The marks have Holm's correction for the number of rows. ";
     refill(this.body, this.table, () =>
       isReady && this.table
         ? [
@@ -111,12 +119,12 @@ export class Results {
                 whyDashes(own),
               ];
             }),
-            h("p", { class: "note" }, method, marks),
+            h("p", { class: "note" }, method, marks, budget),
           ]
         : h("p", { class: "note" }, "The table and its verdict appear once a run is completed."),
     );
 
-    const keys = sweptKeys(rows);
+    const keys = budget ? [] : sweptKeys(rows);
     if (!keys.includes(this.#swept)) this.#swept = keys[0];
     this.sweepCard.hidden = !keys.length;
     const titles = Object.fromEntries(keys.map((key) => [key, labelOf(key)]));
@@ -172,7 +180,10 @@ function resultsTable(rows, baseline, protocol, catalog, withOptions) {
           difference
             ? h(
                 "span",
-                { class: `finding ${outcome}`, title: `Against ${against}: ${outcome} ${interval(difference)}` },
+                {
+                  class: `finding ${outcome}`,
+                  title: `Against ${against}: ${outcome} ${interval(difference)}${seedsNeeded(difference)}`,
+                },
                 `${MARKS[outcome]} ${signed(difference.mean)}`,
               )
             : dash(why_not),
@@ -199,6 +210,9 @@ const spread = (mean, std) => [score(mean), std != null && h("span", { class: "n
 
 /** @param {Difference} difference */
 const interval = ({ low, high }) => (low == null ? "" : `(${signed(low)} to ${signed(high)})`);
+
+/** @param {Difference} difference */
+const seedsNeeded = ({ seeds_needed }) => (seeds_needed ? `. About ${seeds_needed} seeds would settle it.` : "");
 
 /** @param {ResultRow} row @returns {Child} */
 const gap = ({ difference, why_no_difference }) =>

@@ -86,6 +86,8 @@ class DataOptions(Options):
     """Class names in the order in which they arrive; the rest are left out. Empty means label order."""
     class_seed: Seed | None = None
     """Shuffles the order of the classes with this seed."""
+    shuffle_classes: bool = False
+    """Gives each of the run's seeds its own order of the classes, as papers report it. Methods stay paired by seed."""
     rotation: float = Field(40, ge=-180, le=180)
     """Degrees between one task's images and the next's, for rotated-digits and the rotation scenario."""
     per_class: int | None = Field(None, ge=1, le=MAX_COUNT)

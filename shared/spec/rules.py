@@ -33,6 +33,8 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
         raise InputError("method.memory", f"{memory} leaves no slot for each of {tasks} tasks. Use {tasks} or more.")
     if spec.data.task_column and spec.data.time_column:
         raise InputError("data.time_column", "data.task_column already makes the tasks. Remove one of the two.")
+    if spec.data.shuffle_classes and (spec.data.class_order or spec.data.class_seed is not None):
+        raise InputError("data.shuffle_classes", "data.class_order or data.class_seed gives the order. Remove one.")
     if spec.data.class_order and spec.data.class_seed is not None:
         raise InputError("data.class_seed", "data.class_order already gives the order. Remove one of the two.")
 

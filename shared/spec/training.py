@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from retentia.shared.spec.base import Options, names_a
+from retentia.shared.spec.base import STEERED, Options, names_a
 
 
 class ModelOptions(Options):
@@ -93,3 +93,5 @@ class EvaluationOptions(Options):
     """How many training samples vote on a test sample's class."""
     previews: int = Field(3, ge=0, le=20)
     """How often during a task to show provisional scores, from a subsample."""
+    stop_below: list[float] = Field([], max_length=100, json_schema_extra=STEERED)
+    """For each task, the average score under which the run ends there. Tuning sets it, to stop a poor trial."""

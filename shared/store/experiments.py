@@ -8,11 +8,12 @@ from sqlalchemy.orm import Session
 
 from retentia.shared.errors import RetentiaError
 from retentia.shared.events import ENDED
+from retentia.shared.research.tuning import awaits_values
 from retentia.shared.spec.grid import PlannedRun
 from retentia.shared.spec.groups import MemoryEdit
 from retentia.shared.store import events
 from retentia.shared.store.database import Now
-from retentia.shared.store.tables import DatasetRow, DatasetUseRow, ExperimentRow, Json, RunRow
+from retentia.shared.store.tables import UNTUNED, DatasetRow, DatasetUseRow, ExperimentRow, Json, RunRow
 
 
 class NotFound(RetentiaError):
@@ -51,7 +52,7 @@ def _add_runs(session: Session, experiment: ExperimentRow, first: int, plans: di
             "position": position,
             "last_event": 1,
             "method": plan.spec.method.name,
-            "device": plan.device or plan.spec.train.device,
+            "device": UNTUNED * awaits_values(plan.varied) + (plan.device or plan.spec.train.device),
             "plugins": " ".join(plan.plugins),
             "varied": plan.varied,
             "overrides": plan.values,

@@ -9,6 +9,8 @@ from retentia.shared.events import Event, Losses, Measured, Progress, Status
 
 Requested = Literal["pause", "cancel"]
 Json = dict[str, Any]
+UNTUNED = "untuned "
+"""Before the `device` of a run that has yet to get its values, so that no worker claims it."""
 
 
 class Base(DeclarativeBase):

@@ -24,8 +24,11 @@ ALLOWED = {
     for callers, names in [
         (EVERYONE | {"key"}, "predict embed find_neighbours"),
         (EVERYONE, "plan_experiment preview_dataset log_out change_password create_token revoke_token"),
-        (EVERYONE, "request_analysis"),  # A viewer gets only one that exists, which has a test of its own.
-        (MEMBERS, "create_experiment upload_dataset register_dataset create_model"),
+        (
+            EVERYONE,
+            "request_analysis read_experiment_file",
+        ),  # A viewer gets only one that exists, which has a test of its own.
+        (MEMBERS, "create_experiment upload_dataset register_dataset create_model import_experiment"),
         (OWNER, "describe_experiment delete_experiment pause_experiment resume_experiment cancel_experiment"),
         (OWNER, "prune_experiment delete_run pause_run resume_run cancel_run fork_run append_task curate_memory"),
         (OWNER, "prune_run cancel_analysis set_dataset_options delete_dataset change_model delete_model"),

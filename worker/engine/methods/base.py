@@ -15,6 +15,7 @@ from retentia.shared.errors import Diverged
 from retentia.shared.result import MemoryQuality
 from retentia.shared.spec import Spec, base
 from retentia.shared.spec.groups import MemoryEdit, MethodOptions
+from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.learning.memory import Memory
 from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.learning.schedule import Draw, Stage, StagePlan
@@ -64,7 +65,7 @@ class Method(nn.Module, Part):
     kind = "method"
     declared = (
         *("colour", "needs_two_views", "needs_common_columns", "needs_task_identity", "needs_own_backbone"),
-        *("needs_own_past", "needs_all_tasks", "needs_slot_per_task", "has_teacher", "backbone_copies"),
+        *("needs_own_past", "needs_all_tasks", "needs_slot_per_task", "has_teacher", "backbone_copies", "ranges"),
     )
     Options: ClassVar[type[base.Options]] = MethodOptions
     colour: ClassVar[str]
@@ -89,6 +90,11 @@ class Method(nn.Module, Part):
     taken_over: ClassVar[tuple[str, ...]] = ("encoder.", "objective.")
     """The beginnings of the keys in its `state_dict` that such a fork still takes from its parent, of any method."""
 
+    ranges: ClassVar[dict[str, Range | list[Any]]] = {
+        "train.learning_rate": Range(low=0.3, high=3, log=True, relative=True)
+    }
+    """What tuning searches, by dotted key: a `Range`, or a list of choices. A method has its bases' too."""
+
     # For the estimate of a run's disk.
     has_teacher: ClassVar[bool] = False
     backbone_copies: ClassVar[int] = 0
@@ -99,6 +105,7 @@ class Method(nn.Module, Part):
         if colour and not re.fullmatch("#[0-9a-fA-F]{6}", colour):
             raise ValueError(f"A colour is written like #2b83d6, and {colour!r} is not.")
         cls.colour = colour or _SPARE_COLOURS[zlib.crc32(others.get("name", "").encode()) % len(_SPARE_COLOURS)]
+        cls.ranges = {key: one for each in reversed(cls.__mro__) for key, one in vars(each).get("ranges", {}).items()}
         if "lessons" in vars(cls):  # The hook's name in the first release.
             cls.plan_stages = cls.lessons  # type: ignore[method-assign]
         cls.lessons = cls.plan_stages

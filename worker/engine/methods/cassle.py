@@ -5,6 +5,7 @@ from torch import Tensor
 
 from retentia.shared.spec import Spec
 from retentia.shared.spec.groups import DistillationOptions
+from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Losses, Method, Step
@@ -16,6 +17,7 @@ class CaSSLe(Method, name="cassle", colour="#e69f00"):
 
     taken_over = (*Method.taken_over, "to_past.")
     has_teacher = True
+    ranges = {"method.distillation_weight": AROUND_THE_PRESET}
 
     Options = DistillationOptions
     options: DistillationOptions

@@ -10,6 +10,7 @@ from retentia.shared.spec import Spec
 from retentia.shared.spec.groups import (
     ReplayOptions,
 )
+from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Losses, Method, Step
@@ -18,6 +19,8 @@ from retentia.worker.engine.networks.encoder import Output
 
 class DER(Method, name="der", colour="#999933"):
     """Holds stored samples to the outputs that they had when stored."""
+
+    ranges = {"method.replay_weight": AROUND_THE_PRESET}
 
     class Options(ReplayOptions):
         replay_weight: float = Field(0.3, ge=0, le=1000)

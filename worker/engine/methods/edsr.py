@@ -15,6 +15,7 @@ from retentia.shared.spec.groups import (
     ReplayOptions,
     SelectionOptions,
 )
+from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.learning.randomness import normal_like
 from retentia.worker.engine.learning.samples import Input, Samples
@@ -27,6 +28,7 @@ class EDSR(CaSSLe, Selecting, name="edsr", colour="#2b83d6"):
     """CaSSLe, plus noisy replay of a memory chosen for its entropy."""
 
     memory_options = (*Selecting.memory_options, "neighbours", "replay_sampling")
+    ranges = {"method.replay_weight": AROUND_THE_PRESET}
 
     class Options(DistillationOptions, ReplayOptions, SelectionOptions):
         neighbours: int = Field(10, ge=0, le=10_000)

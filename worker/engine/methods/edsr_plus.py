@@ -11,6 +11,7 @@ from retentia.shared.spec.base import names_a
 from retentia.shared.spec.groups import (
     SelectionOptions,
 )
+from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.methods.base import Losses, Step
@@ -22,6 +23,7 @@ class EDSRPlus(Selecting, name="edsr-plus", title="EDSR+", colour="#5f9e2f"):
     """Mixes new samples with EDSR's selected memory, and learns both parts of each mix."""
 
     needs_common_columns = True
+    ranges = {"method.alpha": Range(low=0.05, high=2, log=True), "method.replay_share": Range(low=0.05, high=0.5)}
 
     class Options(SelectionOptions):
         selector: str = Field("entropy", json_schema_extra=names_a("selector"))

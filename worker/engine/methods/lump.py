@@ -6,6 +6,7 @@ from pydantic import Field
 from retentia.shared.spec.groups import (
     MemoryOptions,
 )
+from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.methods.base import Method, Step
 
@@ -14,6 +15,7 @@ class LUMP(Method, name="lump", colour="#009e73"):
     """Mixes each new sample with one from a reservoir."""
 
     needs_common_columns = True
+    ranges = {"method.alpha": Range(low=0.05, high=2, log=True)}
 
     class Options(MemoryOptions):
         alpha: float = Field(0.4, ge=0.001, le=100)

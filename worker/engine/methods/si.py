@@ -9,6 +9,7 @@ from retentia.shared.spec import Spec
 from retentia.shared.spec.groups import (
     MethodOptions,
 )
+from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Losses, Method, Step
@@ -20,6 +21,7 @@ class SI(Method, name="si", colour="#d55e00"):
 
     needs_own_past = True
     backbone_copies = 2
+    ranges = {"method.strength": AROUND_THE_PRESET}
 
     class Options(MethodOptions):
         strength: float = Field(100, ge=0, le=1e9)

@@ -9,7 +9,7 @@ from platform import python_version
 
 import torch
 
-from retentia.shared.errors import RetentiaError
+from retentia.shared.errors import Diverged
 from retentia.shared.events import Emit, Event, EventPacker, Losses, MemoryChanged, Progress, RecordedEvent, Scored
 from retentia.shared.files import write_whole
 from retentia.shared.metrics import summarise
@@ -85,7 +85,7 @@ class Reporter:
         for step, losses in enumerate(self._unchecked, record.stage_step - len(self._unchecked) + 1):
             for name in losses:
                 if not math.isfinite(value := next(values)):
-                    raise RetentiaError(
+                    raise Diverged(
                         f"The {name} loss became {'NaN' if math.isnan(value) else 'infinite'} in task "
                         f"{record.stage + 1} at step {step}. Lower train.learning_rate."
                     )

@@ -127,7 +127,8 @@ class Trainer(Run):
             self.reporter.scored()
             self._save(None)
         for stage in self.stages[self.record.stage :]:
-            self.reporter.write_result()
+            if self._is_hopeless(self.reporter.write_result()):
+                break
             if self._should_stop():
                 raise Stopped
             inheritance = self._inheritance if stage.index < len(self.record.inherited_steps) else None
@@ -148,6 +149,10 @@ class Trainer(Run):
         self._prune()
         self.reporter.progress("Finished")
         return self.reporter.write_result()
+
+    def _is_hopeless(self, result: Result) -> bool:
+        pairs = zip(next(iter(result.measures.values())).acc_by_row, self.spec.evaluation.stop_below, strict=False)
+        return any(score is not None and score < bar for score, bar in pairs)
 
     def _learn(self, stage: Stage) -> MemoryQuality | None:
         record, parts = self.record, self.spec.evaluation.previews + 1

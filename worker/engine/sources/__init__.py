@@ -40,7 +40,8 @@ def read_tasks(
 
     data = read(0, spec.data)
     check_against(spec, data.outline)
-    sequence = split(data, spec.data)
+    order = {"class_seed": spec.seed} if spec.data.shuffle_classes else {}
+    sequence = split(data, spec.data.model_copy(update=order))
     for place, task in enumerate(spec.data.append, 1):
         arrived = read(place, spec.data.for_reading(task), task.takes_only_new)
         sequence = append_task(sequence, arrived, spec.data, task)

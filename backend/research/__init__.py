@@ -1,0 +1,1 @@
+"""From an experiment's file to its table, its bundle and the dashboard."""

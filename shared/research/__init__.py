@@ -1,0 +1,1 @@
+"""Experiments that need no server: their tuning, and their folder."""
