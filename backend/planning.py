@@ -15,9 +15,10 @@ from retentia.shared.data.builtin import named_outline
 from retentia.shared.data.dataset import Outline, Places
 from retentia.shared.data.library import confine, stored_path
 from retentia.shared.data.reading import check_against, check_appended, locate, outline
+from retentia.shared.errors import InputError
 from retentia.shared.research.tuning import with_trials
 from retentia.shared.spec import Spec
-from retentia.shared.spec.data import READING, DataOptions
+from retentia.shared.spec.data import MAX_TASKS, READING, DataOptions
 from retentia.shared.spec.grid import PlannedRun, expand
 from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.presets import PRESETS
@@ -69,6 +70,8 @@ def checked(runs: list[PlannedRun], places: Places, parts: Parts = KNOWN) -> lis
     confined = cache(lambda source: confined_source(source, places, parts))
     runs = [_with_sources(run, confined) for run in runs]
     for run in runs:
+        if (tasks := run.spec.data.tasks + len(run.spec.data.append)) > MAX_TASKS:
+            raise InputError("data.append", f"that makes {tasks} tasks, and a run may have {MAX_TASKS}.")
         key = run.spec.data.model_dump_json(exclude=_CUTTING)
         if key not in outlines:
             outlines[key] = outline_of(run.spec.data, places, parts)

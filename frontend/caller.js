@@ -7,13 +7,13 @@ const link = () => /** @type {HTMLElement} */ (document.getElementById("account"
 
 export async function knowCaller() {
   const known = (me ??= /** @type {Me} */ (await get("/me")));
-  link().textContent = known.name || "Accounts";
+  Object.assign(link(), { textContent: known.name || "Accounts", hidden: false });
   return known;
 }
 
 export function forgetCaller() {
   me = null;
-  link().textContent = "";
+  link().hidden = true;
 }
 
 /** @param {string} [owner] By default the caller, as for something new. */

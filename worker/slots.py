@@ -1,17 +1,26 @@
 """How a machine is shared among the runs that train on it at once."""
 
 import os
+import platform
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from retentia.shared.store.workers import Device
 
 _MOST_CPU_SLOTS = 4
+_DRIVERS = ("nvidiactl", "dxg", "kfd", "nvmap")  # NVIDIA's, WSL's, AMD's and Jetson's.
 
 
 def find_devices() -> list[Device]:
+    """Asking torch takes seconds, so it is not asked where Linux has no GPU's driver."""
+    if sys.platform == "linux" and not (
+        shutil.which("nvidia-smi") or any(Path("/dev", name).exists() for name in _DRIVERS)
+    ):
+        return [Device(kind="cpu", name=f"{platform.machine()} CPU")]
     probe = [sys.executable, "-P", "-m", "retentia.worker.engine.hardware.device"]
     found = subprocess.run(probe, check=True, stdout=subprocess.PIPE).stdout
     return TypeAdapter(list[Device]).validate_json(found.splitlines()[-1])

@@ -22,6 +22,7 @@ export async function mountCompare(root, params, signal) {
     "div",
     { class: "stack" },
     results.element,
+    results.trialsCard,
     h("div", { class: "pairs" }, results.timeCard, results.sweepCard),
   );
   const nothing = emptyState(

@@ -164,7 +164,11 @@ def any_options(kind: Kind) -> Any:
     """
     field, built_in = NAMED_IN[kind], BUILT_IN.of(kind)
     named = Field(description="A plug-in's; see /catalog.", json_schema_extra={"not": {"enum": [*built_in]}})
-    namespace = {"__annotations__": {field: str}, field: named, "model_config": ConfigDict(extra="allow")}
+    namespace = {
+        "__annotations__": {field: str},
+        field: named,
+        "model_config": ConfigDict(extra="allow", use_attribute_docstrings=False),
+    }
     plugin = type(f"Plugin{kind.title()}Options", (BASE_OF_KIND[kind],), namespace | {"__module__": __name__})
 
     def tag(value: Any) -> str:

@@ -172,7 +172,7 @@ PRETRAINED = Preset(
 ADAPT = Preset(
     "Adapt",
     "The same encoder, adapted to your images by EDSR through LoRA. Training needs no labels, and is best on a GPU.",
-    PRETRAINED.values | {"method.name": "edsr", "model.tuning": "lora"},
+    PRETRAINED.values | {"method.name": "edsr", "model.tuning": "lora", "train.backbone_learning_rate": 0.001},
     PRETRAINED.tuning,
 )
 

@@ -1,7 +1,6 @@
 """Combinations of options that make no sense, each with its reason. The parts themselves say what they need."""
 
 from retentia.shared.errors import InputError
-from retentia.shared.spec.data import MAX_TASKS
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.parts import KNOWN, Parts
 
@@ -27,8 +26,6 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
     if spec.data.size is None and not is_pretrained(spec, parts) and modality_of(spec, parts) == "images":
         raise InputError("data.size", f"{spec.model.backbone} has no size of its own. Give one, such as 32.")
     tasks, memory = spec.data.tasks + len(spec.data.append), getattr(spec.method, "memory", 0)
-    if tasks > MAX_TASKS:
-        raise InputError("data.append", f"that makes {tasks} tasks, and a run may have {MAX_TASKS}.")
     if "needs_slot_per_task" in needs and memory < tasks:
         raise InputError("method.memory", f"{memory} leaves no slot for each of {tasks} tasks. Use {tasks} or more.")
     if spec.data.task_column and spec.data.time_column:

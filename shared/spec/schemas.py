@@ -38,8 +38,10 @@ def model_from_schema(schema: Schema, bases: tuple[type[Options], ...], title: s
         )
         for name, field in schema["properties"].items()
     }
+    # It has no source, and looking for its docstrings there would take most of a command's start.
+    config = {"title": title, "use_attribute_docstrings": False}
     return create_model(
-        schema["title"], __base__=bases, __doc__=schema.get("description"), __cls_kwargs__={"title": title}, **fields
+        schema["title"], __base__=bases, __doc__=schema.get("description"), __cls_kwargs__=config, **fields
     )
 
 

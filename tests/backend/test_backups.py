@@ -6,7 +6,9 @@ from support.data import write_table
 from support.deployment import RETENTIA, STEADY, Deployment
 
 
-@pytest.mark.parametrize(("source", "target"), [("sqlite", "postgresql"), ("postgresql", "sqlite")])
+@pytest.mark.parametrize(
+    ("source", "target"), [("sqlite", "postgresql"), pytest.param("postgresql", "sqlite", marks=pytest.mark.faults)]
+)
 def test_a_backup_from_the_middle_of_a_run_restores_and_ends_the_same(source, target, postgres, tmp_path):
     def deployment(kind):
         (tmp_path / kind).mkdir()

@@ -59,7 +59,7 @@ def test_serve_refuses_a_port_in_use_and_an_open_address_without_a_token(tmp_pat
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         assert "Choose another port" in refusal("--port", port).stderr
-        assert "Set RETENTIA_TOKEN" in refusal("--port", port, "--host", "0.0.0.0").stderr
+        assert "or set RETENTIA_TOKEN" in refusal("--port", port, "--host", "0.0.0.0").stderr
 
 
 def inspect(capsys, *arguments):

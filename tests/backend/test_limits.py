@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
@@ -43,7 +44,7 @@ def test_small_files_that_ask_for_gigabytes_leave_a_capped_server_standing(tmp_p
             "api", "sh", "-c", f"ulimit -d 2500000; exec {RETENTIA} serve --no-worker --port {deployment.port}"
         )
         deployment.wait_until_up()
-        api, (server,) = deployment.client, deployment.living("serve")
+        api, server = deployment.client, psutil.Process(deployment.processes["api"].pid)
         before = server.memory_info().rss
         refused = api.post("/datasets?name=book.xlsx", content=saved(book.save))
         assert refused.status_code == 422 and "stray cell" in refused.json()["detail"]

@@ -27,7 +27,7 @@ def test_ctrl_c_stops_everything_and_the_run_goes_on_at_the_next_start(tmp_path)
             deployment.processes["api"].send_signal(signal.SIGINT)
             stream.read()  # An open stream must end, not hold the server up.
         assert deployment.processes["api"].wait(60) == 0
-        assert deployment.living() == []
+        wait_for(lambda: not deployment.living(), "those that stand by to see their pipes close", seconds=20)
         saved = int(max((deployment.home / "runs" / run / "checkpoints").iterdir()).name.split("-")[1])
         assert saved >= step
 

@@ -46,10 +46,8 @@ def kill_everything(lab):
     lab.serve("--no-worker").start_worker()
 
 
-SLOW_CASES = [pytest.param(one, marks=pytest.mark.faults) for one in (kill_worker, stop_worker, kill_everything)]
-
-
-@pytest.mark.parametrize("fault", [kill_its_process, *SLOW_CASES])
+@pytest.mark.faults
+@pytest.mark.parametrize("fault", [kill_its_process, kill_worker, stop_worker, kill_everything])
 def test_the_update_ends_as_an_unbroken_one(fault, months, tmp_path):
     first, february, unbroken = months
     broker = f"sqla+sqlite:///{tmp_path}/broker.db"

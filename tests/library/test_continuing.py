@@ -8,10 +8,9 @@ import torch
 
 import retentia
 from retentia.shared.spec.parts import BUILT_IN
-from retentia.worker.engine.learning.learner import learn
+from retentia.worker.engine.learning.learner import learn, rebuilt
 from retentia.worker.engine.learning.samples import OutOfReach
 from retentia.worker.engine.running.checkpoint import Checkpoints
-from retentia.worker.engine.running.continuing import _rebuilt
 from support.data import TINY, write_folder, write_table
 from support.engine import tiny_spec, trainer_for
 
@@ -26,7 +25,7 @@ def test_each_task_learned_from_a_checkpoint_and_that_task_alone_ends_as_the_run
     run.samples.data.x[:] = 0  # Whatever still points at the run's data now finds none.
     for stage in run.stages[1:]:
         before, task = Checkpoints(tmp_path).at_boundary(stage.index), tasks[min(stage.index, len(tasks) - 1)]
-        learner = _rebuilt(
+        learner = rebuilt(
             run.spec, before.record.description, run.device, stage.index, before.method_state, before.memory
         )
         learn(learner, learner.stage(stage.index, task), task)

@@ -7,6 +7,7 @@ import threading
 import cv2
 import numpy as np
 import onnxruntime
+import psutil
 import pytest
 from PIL import Image
 
@@ -43,7 +44,7 @@ def test_answers_need_no_worker_and_no_torch_and_bad_requests_say_why(server, tm
         (f"{at}.png", n, 1) for at, n in enumerate(names)
     ]
     assert broken["error"] and "50 megapixels" in too_large["error"] and broken["label"] is None
-    assert "libtorch" not in "".join(one.path for one in server.living("serve")[0].memory_maps())
+    assert "libtorch" not in "".join(one.path for one in psutil.Process(server.processes["api"].pid).memory_maps())
 
     session = onnxruntime.InferenceSession(api.get("/models/frozen/onnx").content)
     labels, confidences, vectors = session.run(["label", "confidence", "embedding"], {"input": np.stack(large)})
@@ -83,8 +84,11 @@ def test_answers_need_no_worker_and_no_torch_and_bad_requests_say_why(server, tm
     assert api.delete("/models/moving").status_code == 204 and not (server.home / "models" / "moving").exists()
 
 
-def test_versions_change_under_requests_and_an_erasure_leaves_one_record(server, database_url, tmp_path):
-    api = server.serve(**({"RETENTIA_DATABASE_URL": database_url} if "postgres" in database_url else {})).client
+@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgresql", marks=pytest.mark.faults)])
+def test_versions_change_under_requests_and_an_erasure_leaves_one_record(server, kind, request, tmp_path):
+    if kind == "postgresql":
+        server.environment["RETENTIA_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+    api = server.serve().client
     image, seen, done = png(parts(["bolt"], 1, 5)[0][0]), [], threading.Event()
 
     def ask():

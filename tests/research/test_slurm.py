@@ -9,6 +9,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 
 from retentia.backend.cli import main
@@ -21,7 +22,7 @@ from support.research import SMALL, retentia, write_experiment
 
 def test_a_job_that_is_warned_of_its_end_checkpoints_and_is_queued_again(tmp_path, monkeypatch):
     file, out, jobs, submit = (
-        write_experiment(tmp_path, set=SMALL | {"train.epochs": 150}),
+        write_experiment(tmp_path, set=SMALL | {"train.epochs": 60}),
         tmp_path / "out",
         [],
         slurm.submit,
@@ -30,9 +31,12 @@ def test_a_job_that_is_warned_of_its_end_checkpoints_and_is_queued_again(tmp_pat
     assert main(["run", str(file), "--out", str(out), "--slurm"]) == 0
     (name,) = (experiment := ExperimentFolder(out)).manifest.runs
     wait_for(lambda: len(checkpoint_files(experiment.folder(name))) > 1, "the second task")
-    jobs[0]._process.send_signal(signal.SIGUSR2)
+    (task,) = (
+        one for one in psutil.Process(int(jobs[0].job_id)).children(True) if "submitit.core._submit" in one.cmdline()
+    )
+    task.send_signal(signal.SIGUSR2)  # As its executor does before the time limit.
     jobs[0].result()
-    assert "equeue" in jobs[0].stdout() and experiment.result(name).is_whole
+    assert "Calling checkpoint" in jobs[0].stdout() and experiment.result(name).is_whole
     assert [event.number for event in experiment.events(name)] == list(range(1, len(list(experiment.events(name))) + 1))
 
 

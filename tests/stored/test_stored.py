@@ -6,8 +6,13 @@ from pathlib import Path
 
 import pytest
 
+import retentia
+from retentia.backend.cli import main
+from retentia.backend.research.tables import table_of
+from retentia.shared.research.folder import ExperimentFolder
 from retentia.shared.result import Result
 from support.deployment import Deployment
+from support.models import CLASSES, parts
 from support.programs import wait_for
 
 
@@ -54,3 +59,19 @@ def test_a_stored_home_opens_and_resumes(archive, tmp_path):
         assert api.post(f"/runs/{images}/prune").json()["checkpoints"] == [3]
         longer = api.post(f"/runs/{images}/append", json={"rotation": 90}).json()["id"]
         assert len(deployment.wait_for_status(longer, "completed")["result"]["accuracy"]) == 4
+
+
+@pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+def test_a_stored_model_answers_and_learns_on_and_an_experiment_gives_its_table(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    expected, model = json.loads((tmp_path / "expected.json").read_text()), retentia.Model(tmp_path / "model")
+    for version, then in expected["answers"].items():
+        now = model.predict(list(parts(CLASSES[:4], 2, 9)[0]), int(version))
+        assert [(one.label, one.confidence) for one in now] == [
+            (one["label"], pytest.approx(one["confidence"], abs=1e-3)) for one in then
+        ]
+    assert model.update(parts(CLASSES[3:], 15, 2)).version == 3 and model.erase(batches=["january"]).erased == 44
+    assert_holds(
+        table_of([ExperimentFolder(tmp_path / "experiment")]).model_dump(mode="json"), expected["table"], "the table"
+    )
+    assert main(["verify", str(tmp_path / "bundle.zip")]) == 0
