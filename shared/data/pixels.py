@@ -93,7 +93,7 @@ def levels_for(span: Levels, is_float: bool) -> Levels:
 
 def _from_opencv(content: NDArray[np.uint8]) -> NDArray[Any]:
     try:
-        image, kinds, metadata = cv2.imdecodeWithMetadata(content, cv2.IMREAD_UNCHANGED)
+        image, kinds, metadata = cv2.imdecodeWithMetadata(content, flags=cv2.IMREAD_UNCHANGED)
     except cv2.error:
         raise Unreadable(f"empty, or larger than {MAX_PIXELS // 10**6} megapixels") from None
     if image is None:
