@@ -48,6 +48,7 @@ export class Live {
       losses: [],
       memory: [],
       candidates: null,
+      generated: [],
       progress: null,
     };
     this.#states.set(runId, state);
@@ -95,7 +96,8 @@ export class Live {
     else if (event.type === "progress") state.progress = event;
     else if (event.type === "losses") state.losses.push(event);
     else if (event.type === "preview") state.preview = event;
-    else if (event.type === "memory") Object.assign(state, { memory: event.tasks, candidates: event.candidates });
+    else if (event.type === "memory")
+      Object.assign(state, { memory: event.tasks, candidates: event.candidates, generated: event.generated ?? [] });
     else Object.assign(state, { result: event.result, preview: null });
     this.redraw();
   }

@@ -52,13 +52,17 @@ type VersionSummary = Api["VersionSummary"];
 // The events, which OpenAPI does not describe.
 interface Losses { stage: number; step: number; terms: Record<string, number> }
 interface Preview { stage: number; step: number; rows: Record<string, Row> }
-interface StoredSample { index: number; id: string | null; label: string; radius: number | null; cells: string[] | null }
+interface StoredSample {
+  index: number; id: string | null; label: string; radius: number | null; cells: string[] | null; note?: string | null;
+  is_mislabelled?: boolean;
+}
+interface GeneratedSamples { title: string; share: number; count: number; strip: string | null }
 interface StoredTask { task: number; count: number; samples: StoredSample[]; strip: string | null; columns: string[] | null }
 
 /** All that a run's events have told so far. */
 interface RunState {
   result: Result | null; preview: Preview | null; losses: Losses[]; memory: StoredTask[]; candidates: StoredTask | null;
-  progress: Progress | null;
+  generated: GeneratedSamples[]; progress: Progress | null;
 }
 /** What an analysis's view works with. `ask` shows the analysis again with other options. */
 interface Inside { run: Run; catalog: Catalog; signal: AbortSignal; options: Values; ask: (options: Values) => void }

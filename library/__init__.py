@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from retentia.worker.engine.evaluation.embeddings import Embeddings
     from retentia.worker.engine.learning.samples import Input
     from retentia.worker.engine.learning.schedule import Stage, StagePlan
-    from retentia.worker.engine.methods.base import Losses, Method, Step
+    from retentia.worker.engine.methods.base import Generated, Losses, Method, Step
     from retentia.worker.engine.methods.cassle import CaSSLe
     from retentia.worker.engine.methods.edsr import EDSR
     from retentia.worker.engine.methods.selection import Selecting
@@ -58,7 +58,7 @@ _HOMES = {
     "retentia.worker.engine.evaluation.embeddings": "Embeddings",
     "retentia.worker.engine.learning.samples": "Input",
     "retentia.worker.engine.learning.schedule": "Stage StagePlan",
-    "retentia.worker.engine.methods.base": "Losses Method Step",
+    "retentia.worker.engine.methods.base": "Generated Losses Method Step",
     "retentia.worker.engine.methods.cassle": "CaSSLe",
     "retentia.worker.engine.methods.edsr": "EDSR",
     "retentia.worker.engine.methods.selection": "Selecting",
@@ -79,6 +79,7 @@ __all__ = [
     "Embeddings",
     "Encoder",
     "Field",
+    "Generated",
     "Head",
     "History",
     "Input",

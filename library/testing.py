@@ -36,6 +36,8 @@ _TINY = {
     "model.embedding": 8,
     "method.memory": 18,
     "method.replay_batch": 8,
+    "method.memory_epochs": 3,
+    "method.warmup_epochs": 1,
     "train.epochs": 3,
     "train.batch_size": 16,
     "train.device": "cpu",
@@ -95,7 +97,9 @@ class _Checks:
                 _assert_same(self._trained(spec, "shuffled", _with_shuffled_labels), whole)
         if self._name != "finetune" and not may_equal_finetune:
             with self._check("differs from Finetune", "Check that its terms have a gradient, and reach the losses."):
-                finetune = self._trained(self._resolve({"method.name": "finetune"}), "finetune")
+                finetune = self._trained(
+                    self._resolve({"method.name": "finetune", "objective.name": spec.objective.name}), "finetune"
+                )
                 ours, theirs = (_weights(one) for one in (whole, finetune))
                 if torch.equal(ours, theirs):
                     raise AssertionError("its encoder's weights are Finetune's.")

@@ -89,6 +89,10 @@ class StoredSample(BaseModel):
     radius: float | None
     cells: list[str] | None
     """A table's row, as text."""
+    note: str | None = None
+    """What the method makes of it."""
+    is_mislabelled: bool = False
+    """By `data.label_noise`."""
 
 
 class StoredTask(BaseModel):
@@ -101,12 +105,22 @@ class StoredTask(BaseModel):
     columns: list[str] | None
 
 
+class GeneratedSamples(BaseModel):
+    """What a method makes up from one part of what it has learned, which stands for this `share` of the data."""
+
+    title: str
+    share: float
+    count: int
+    strip: str | None
+
+
 class MemoryChanged(Recorded):
     type: Literal["memory"] = "memory"
     stage: int
     tasks: list[StoredTask]
     candidates: StoredTask | None = None
     """While the run waits to be curated: other samples of the last task, which can be pinned."""
+    generated: list[GeneratedSamples] = []
 
 
 RecordedEvent = Losses | Preview | Scored | MemoryChanged

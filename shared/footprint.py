@@ -51,7 +51,10 @@ def footprint(spec: Spec, parts: Parts = KNOWN) -> Footprint:
     predictor = 2 * wide * (model.predictor or wide) * ("has_predictor" in objective)
     has_teacher = "has_teacher" in method
     trained = _FLOAT_BYTES * (encoder + predictor + 2 * wide**2 * (has_teacher and "uses_labels" not in objective))
-    state = trained + _FLOAT_BYTES * backbone * method.get("backbone_copies", 0)
+    state = trained + _FLOAT_BYTES * (
+        backbone * method.get("backbone_copies", 0) + encoder * ("has_average" in objective)
+    )
+    state += trained * spec.train.carries_momentum
 
     tasks, memory = spec.data.tasks + len(spec.data.append), getattr(spec.method, "memory", 0)
     stages = 1 if "needs_all_tasks" in method else tasks
@@ -65,7 +68,7 @@ def footprint(spec: Spec, parts: Parts = KNOWN) -> Footprint:
         tensors, twice = state + _FLOAT_BYTES * encoder * has_teacher + stored, 2
     else:
         tensors, twice = (stages + 1) * state + versions * stored, 0
-    moments = 1 if spec.train.optimizer == "sgd" else 2
+    moments = 2 if spec.train.optimizer in ("adam", "adamw") else 1
     return Footprint(
         kept=tensors + versions * thumbnails + (stages + 1) * _BYTES_PER_TASK,
         while_training=3 * (state + moments * trained) + twice * tensors,

@@ -96,6 +96,8 @@ class Result(Scores):
     memory_ids: list[list[str]] = Field([])
     """The same samples' ids: their paths in the source, or their rows' keys or numbers. Format 1 had none."""
     memory_quality: list[MemoryQuality]
+    memory_purity: float | None = None
+    """With `data.label_noise`: the share of the stored samples whose labels are true, in percent."""
     health: list[Health]
     steps: int
     seconds: float

@@ -9,6 +9,7 @@ from support.programs import Postgres
 
 os.environ["OMP_NUM_THREADS"] = "1"  # Before torch loads: bit-for-bit comparisons need one thread count everywhere.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-models")}
+os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # Or importing it asks its maker for news.
 for name in [name for name in os.environ if name.startswith("RETENTIA_")]:
     del os.environ[name]
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from retentia.shared.data.paper_tables import PAPER_TABLES
 from retentia.shared.result import Result
 from retentia.shared.spec import Spec, resolve
-from retentia.shared.spec.presets import PRESETS
+from retentia.shared.spec.presets import AS_THE_AUTHORS_CODE, PRESETS
 
 _NO_PART_OF_THE_SETTING = {
     "seed",
@@ -24,6 +24,7 @@ _NO_PART_OF_THE_SETTING = {
     "train.deterministic",
     "train.checkpoints",
     "evaluation.previews",
+    *AS_THE_AUTHORS_CODE,  # The papers do not state these, and the first release's presets lacked them.
 }
 _SOURCES = {preset.values["data.source"] for name, preset in PRESETS.items() if name.startswith("paper-")}
 

@@ -18,6 +18,7 @@ export function memoryGallery(runId, memory, result, control) {
         (stored.count > stored.samples.length ? `, the first ${stored.samples.length} shown` : ""),
       quality && `log-determinant ${quality.log_determinant.toFixed(1)}`,
       quality && `coverage ${quality.coverage.toFixed(2)}`,
+      ...kindsOf(stored.samples),
     ];
     const heading = h(
       "h3",
@@ -29,6 +30,23 @@ export function memoryGallery(runId, memory, result, control) {
   });
 }
 
+/** How many there are of each note, by its first word. @param {StoredSample[]} samples */
+function kindsOf(samples) {
+  const kinds = samples.flatMap(({ note }) => note?.split(":")[0] ?? []).sort();
+  return [...new Set(kinds)].map((kind) => `${kinds.filter((one) => one === kind).length} ${kind}`);
+}
+
+/** What a method makes up in place of a memory. @param {string} runId @param {GeneratedSamples[]} groups */
+export function generatedGallery(runId, groups) {
+  const shown = groups.map(({ title, share, count, strip }) => {
+    const src = `${API}/runs/${runId}/thumbnails/${strip}`;
+    const pictures = Array.from({ length: strip ? count : 0 }, (_, place) => windowOn(src, place, count, title));
+    const heading = h("h3", {}, title, h("span", { class: "note" }, `${(100 * share).toFixed(0)}% of the data`));
+    return h("div", { class: "stored" }, heading, h("div", { class: "thumbnails" }, pictures));
+  });
+  return shown.length > 0 && h("div", { class: "generated" }, shown);
+}
+
 /** @param {string} runId @param {StoredTask} stored @param {Control} [control] */
 export const samplesOf = (runId, stored, control) =>
   stored.columns ? rows(stored, stored.columns, control) : thumbnails(runId, stored, control);
@@ -37,7 +55,7 @@ export const samplesOf = (runId, stored, control) =>
 function thumbnails(runId, { samples, strip }, control) {
   const src = `${API}/runs/${runId}/thumbnails/${strip}`;
   const figures = samples.map((sample, place) => {
-    const { index, id, label, radius } = sample;
+    const { index, id, label, radius, note } = sample;
     const picture = windowOn(src, place, samples.length, label);
     return h(
       "figure",
@@ -46,13 +64,18 @@ function thumbnails(runId, { samples, strip }, control) {
       h(
         "figcaption",
         {},
-        h("span", {}, label),
+        labelOf(sample),
+        note && h("span", { class: "muted", title: note }, note),
         radius != null && h("span", { class: "muted" }, `r ${radius.toFixed(3)}`),
       ),
     );
   });
   return h("div", { class: "thumbnails" }, figures);
 }
+
+/** @param {StoredSample} sample */
+const labelOf = ({ label, is_mislabelled }) =>
+  is_mislabelled ? h("s", { class: "wrong", title: "A wrong label" }, label) : h("span", {}, label);
 
 /** @param {StoredTask} stored @param {string[]} columns @param {Control} [control] */
 function rows({ samples }, columns, control) {
@@ -61,7 +84,7 @@ function rows({ samples }, columns, control) {
     h(
       "tr",
       {},
-      h("th", {}, control?.(sample), sample.label),
+      h("th", {}, control?.(sample), labelOf(sample), sample.note && h("span", { class: "muted" }, ` ${sample.note}`)),
       h("td", { class: "muted" }, sample.id ?? sample.index),
       noisy && h("td", {}, sample.radius?.toFixed(3)),
       sample.cells?.map((cell) => h("td", {}, cell)),

@@ -228,7 +228,7 @@ function basicFields(draft, change) {
   source.append(h("div", { class: "pills" }, own));
   const objectives = {
     enum: catalog.objectives.map(({ name }) => name),
-    description: "The loss that every method learns by.",
+    description: "The loss that the methods learn by. Left empty, one that needs its own gets it.",
   };
   return [
     source,

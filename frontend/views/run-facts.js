@@ -37,6 +37,8 @@ export function tiles(result, scores, measure) {
       score(scores && mean(scores.plasticity)),
       `forward transfer ${signed(scores?.forward_transfer)}`,
     ),
+    result?.memory_purity != null &&
+      tile("Memory purity", score(result.memory_purity), "per cent of its labels are right"),
     h("div", { class: "card tile" }, h("h2", {}, "Floors"), facts(floors.map(([name, value]) => [name, score(value)]))),
   ];
 }

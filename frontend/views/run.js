@@ -25,10 +25,10 @@ import { fill, h, refill } from "../dom.js";
 import { duration, whole } from "../format.js";
 import { Live, hasEnded } from "../live.js";
 import { measureNote, measureSwitch, namesUnder, ownMeasure, scoresOf } from "../measures.js";
-import { methodColour } from "../parts.js";
+import { methodColour, partNamed } from "../parts.js";
 import { controls } from "./controls.js";
 import { curationCard } from "./curation.js";
-import { memoryGallery } from "./memory.js";
+import { generatedGallery, memoryGallery } from "./memory.js";
 import { lineage, provenance, specFold, taskTable, tiles } from "./run-facts.js";
 import { runTabs } from "./run-tabs.js";
 import { steeringButtons } from "./steering.js";
@@ -69,7 +69,15 @@ export async function mountRun(root, { id, ...params }, signal) {
     logScale = value === "log";
     live.redraw();
   });
-  const memoryNote = "The samples kept for replay. Where replay is noisy, r is the radius of a sample's noise.";
+  const generates = partNamed(catalog, "method", first.method)?.facts.generates;
+  const memory = generates
+    ? { title: "Generated samples", note: "What each part of the model makes up, as it stands now." }
+    : "memory" in first.spec.method && {
+        title: "Memory",
+        note: first.spec.data.label_noise
+          ? "The samples kept for replay. Wrong labels are struck out; the method is not told which they are."
+          : "The samples kept for replay. Where replay is noisy, r is the radius of a sample's noise.",
+      };
   fill(
     root,
     heading([first.experiment_name, experiment], [h("h1", {}, swatch(colour), first.label), status], null, [
@@ -101,7 +109,7 @@ export async function mountRun(root, { id, ...params }, signal) {
       card({ title: "Losses", note: "Each term, with its weight.", id: "losses" }, losses.element),
     ),
     labelFree,
-    "memory" in first.spec.method && card({ title: "Memory", note: memoryNote, id: "memory" }, gallery),
+    memory && card({ ...memory, id: "memory" }, gallery),
     h(
       "div",
       { class: "pairs" },
@@ -157,13 +165,13 @@ export async function mountRun(root, { id, ...params }, signal) {
       result?.needs_task_identity &&
         notice("info", "This method needs the task's identity: each task is scored by its own network."),
     ]);
-    refill(figures, [scores, measure], () => tiles(result, scores, measure));
+    refill(figures, [scores, measure, result?.memory_purity], () => tiles(result, scores, measure));
     refill(origin, [run.disk_bytes, result?.seconds], () => provenance(run, result));
 
     const nothing = hasEnded(run) ? "The run ended before this was measured." : "Appears once training has begun.";
-    refill(gallery, [state.memory, result?.memory, result?.memory_quality, hasEnded(run)], () =>
-      result && state.memory.length
-        ? memoryGallery(id, state.memory, result)
+    refill(gallery, [state.memory, state.generated, result?.memory, result?.memory_quality, hasEnded(run)], () =>
+      result && state.memory.length + state.generated.length
+        ? [memoryGallery(id, state.memory, result), generatedGallery(id, state.generated)]
         : h("p", { class: "waiting" }, hasEnded(run) ? nothing : "Appears at the end of the first task."),
     );
     if (!result || !scores)

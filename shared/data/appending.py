@@ -57,7 +57,10 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
     trained = {name for earlier in sequence.tasks for name in old.ids[earlier.train].tolist()}
     if (wanted.source or options.source) == options.source and trained & set(arrived.ids[task.test].tolist()):
         warnings.append("The appended task is scored on samples that earlier tasks may have trained on.")
-    return TaskSequence(data, [*sequence.tasks, added], sequence.warnings + warnings, sequence.appended + 1)
+    wrong = sequence.mislabelled
+    if wrong is not None and alone.mislabelled is not None:
+        wrong = np.concatenate([wrong, indices[np.isin(taken, alone.mislabelled)]])
+    return TaskSequence(data, [*sequence.tasks, added], sequence.warnings + warnings, sequence.appended + 1, wrong)
 
 
 def in_terms_of(

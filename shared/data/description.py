@@ -10,12 +10,13 @@ import numpy as np
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from retentia.shared.bases.base import Base
-from retentia.shared.data.dataset import Table
+from retentia.shared.data.dataset import Indices, Table
 from retentia.shared.data.encoding import Encoding, fit_encoding
 from retentia.shared.data.large import LARGEST_HELD
 from retentia.shared.data.split import TaskSequence
 
 _ARRAYS = [field.name for field in fields(Encoding) if field.name != "categories"]
+_MEASURED_PIXELS = 5_000_000
 
 
 def _encoding_as_json(encoding: Encoding) -> dict[str, Any]:
@@ -46,6 +47,8 @@ class DataDescription(BaseModel):
     """No sample so far has this index or a higher one."""
     image_size: int | None = None
     """The side of an image, in pixels."""
+    colours: tuple[list[float], list[float]] | None = None
+    """The mean and the standard deviation of red, green and blue, from 0 to 1, where the backbone wants them."""
     tables: list[Table] = []
     """The columns of each table."""
     encoding: Annotated[Encoding, PlainValidator(_encoding_from), PlainSerializer(_encoding_as_json)] | None = None
@@ -67,7 +70,7 @@ class DataDescription(BaseModel):
         return (len(self.encoding.slot_table),) if self.encoding else (3, *[self.image_size or 0] * 2)
 
 
-def describe(sequence: TaskSequence, base: Base | None = None) -> DataDescription:
+def describe(sequence: TaskSequence, base: Base | None = None, with_colours: bool = False) -> DataDescription:
     data, tasks = sequence.data, sequence.tasks
     # Rows that arrive later leave their table's statistics alone, or the trained encoder's inputs would shift.
     trains, original = [task.train for task in tasks], len(tasks) - sequence.appended
@@ -77,7 +80,15 @@ def describe(sequence: TaskSequence, base: Base | None = None) -> DataDescriptio
         tasks=[TaskDescription(name=task.name, classes=task.classes, size=len(task.train)) for task in tasks],
         next_index=len(data.y),
         image_size=None if data.tables else data.x.shape[1],
+        colours=_colours(data.x, groups[0]) if with_colours and not data.tables else None,
         tables=data.tables,
         encoding=fit_encoding(data, groups) if data.tables else None,
         base=base,
     )
+
+
+def _colours(images: Any, train: Indices) -> tuple[list[float], list[float]]:
+    """From images spread evenly over the training set."""
+    every = len(train) * images.shape[1] ** 2 // _MEASURED_PIXELS + 1
+    pixels = np.asarray(images[train[::every]]).reshape(-1, 3) / 255
+    return pixels.mean(axis=0).tolist(), np.maximum(pixels.std(axis=0), 0.01).tolist()

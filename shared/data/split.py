@@ -12,7 +12,8 @@ from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, 
 from retentia.shared.data.encoding import cell_text
 from retentia.shared.data.images import rotate_all
 from retentia.shared.data.leaks import leak_warnings
-from retentia.shared.data.sampling import at_most, deal, hold_out, some_of_each
+from retentia.shared.data.sampling import at_most, deal, hold_out
+from retentia.shared.data.spoiling import blurred, by_given_label, few_labels, wrong_labels
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.result import TaskSummary
 from retentia.shared.spec.data import MAX_TASKS, DataOptions
@@ -33,6 +34,8 @@ class TaskSequence:
     warnings: list[str]
     appended: int = 0
     """How many of the tasks arrived later."""
+    mislabelled: Indices | None = None
+    """The samples whose labels `data.label_noise` has changed. No method is told."""
 
     @property
     def summaries(self) -> list[TaskSummary]:
@@ -83,6 +86,8 @@ def check_split(options: DataOptions, outline: Outline) -> None:
     classes = len(options.class_order) if options.class_order else outline.classes
     if outline.tables > 1 and scenario != "domain":
         raise InputError("data.scenario", "these tables have different columns, so each must be a task. Use domain.")
+    if outline.tables > 1 and options.task_overlap:
+        raise InputError("data.task_overlap", "these tables have different columns, so they cannot share rows. Use 0.")
     if scenario == "class" and 0 < classes < options.tasks:
         raise InputError(
             "data.tasks",
@@ -111,8 +116,19 @@ def split(data: Dataset, options: DataOptions) -> TaskSequence:
     if scenario == "rotation":
         data = replace(data, x=rotate_all(data.x, task_of * options.rotation))
     tasks = [_task(data, options, number, name, task_of == number, order) for number, name in enumerate(names)]
-    warnings = _warnings(data, tasks, scenario)
-    return TaskSequence(_with_few_labels(data, tasks, options) if options.labelled else data, tasks, warnings)
+    trains = [task.train for task in tasks]
+    true = few_labels(data.y, trains, options)
+    y = wrong_labels(true, trains, [order if scenario == "class" else task.classes for task in tasks], options)
+    if scenario == "class" and options.label_noise:
+        trains = by_given_label(y, trains, [task.classes for task in tasks])
+        if not all(map(len, trains)):
+            raise InputError("data.label_noise", "leaves a task with no training samples. Use less, or more data.")
+    return TaskSequence(
+        replace(data, y=y),
+        [replace(task, train=train) for task, train in zip(tasks, blurred(trains, options), strict=True)],
+        _warnings(data, tasks, scenario),
+        mislabelled=np.flatnonzero(y != true) if options.label_noise else None,
+    )
 
 
 def _given_order(given: list[str], classes: list[str]) -> list[int]:
@@ -182,16 +198,6 @@ def _task(data: Dataset, options: DataOptions, number: int, name: str, members: 
         raise source_error(f"task {number + 1} ({name}) has no training samples. Add some, or use fewer tasks.")
     present = set(data.y[train].tolist()) | set(data.y[test].tolist())
     return Task(name, [label for label in order if label in present], train, test)
-
-
-def _with_few_labels(data: Dataset, tasks: list[Task], options: DataOptions) -> Dataset:
-    """The tasks are cut first, so the other samples stay where their labels put them."""
-    assert options.labelled
-    y = data.y.copy()
-    for number, task in enumerate(tasks):
-        rng = np.random.default_rng([options.seed, number, 4])
-        y[np.setdiff1d(task.train, some_of_each(task.train, data.y, options.labelled, rng))] = UNLABELLED
-    return replace(data, y=y)
 
 
 def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:

@@ -1,6 +1,7 @@
 """A version as ONNX. A model's graph is exported once, and each version lays its own weights over it."""
 
 import json
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,7 @@ def encoder_graph(folder: ModelFolder, encoder: EncoderFiles) -> "ModelProto":
 
 
 def session_of(graph: "ModelProto") -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Its recent releases report their use to its maker.
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -97,6 +97,11 @@ class DataOptions(Options):
     labelled: float | None = Field(None, gt=0, le=MAX_COUNT)
     """Keeps only so many training labels of each class in each task, or below 1 that share of them. The other samples
     are still trained on. Empty keeps all."""
+    label_noise: float = Field(0, ge=0, lt=1)
+    """This share of each task's training labels is changed to another class, whose task the sample then joins. Those
+    that are scored stay true."""
+    task_overlap: float = Field(0, ge=0, le=0.9)
+    """Blurs the tasks: each hands this share of its training samples to the others, evenly. Its test set stays."""
     test_fraction: float = Field(0.2, gt=0, le=0.9)
     """The share of each class held out for testing, where the source has no test set."""
     validation: float = Field(0, ge=0, le=0.9)

@@ -62,6 +62,9 @@ def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[
         raise InputError("preset", f"use one of {', '.join(PRESETS)}.{suggest(preset, PRESETS)}")
     base, tuning = PRESETS[preset].values, PRESETS[preset].tuning
     chosen = _COMMON | base | dict(values)
+    if needed := parts.choose("method", chosen["method.name"]).facts.get("needs_objective"):
+        base = base | {"objective.name": needed}
+        chosen = _COMMON | base | dict(values)
     method, objective = (parts.choose(kind, chosen[f"{kind}.name"]).name for kind in ("method", "objective"))
     _check_known(values, parts)
     given = dict(base)

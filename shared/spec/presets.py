@@ -1,4 +1,4 @@
-"""Named starting points. What a preset leaves out keeps its default, which is the EDSR paper's setting."""
+"""Named starting points. What a preset leaves out keeps its default, which is mostly the EDSR paper's setting."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,6 +52,24 @@ DEMO = Preset(
         # These three were tuned on a validation split; docs/results.md has the values tried.
         "si": {"method.strength": 0.1},
         "der": {"method.replay_weight": 1},
+        # These suit tasks of 250 samples and 48 steps.
+        "moco": {"objective.momentum": 0.9, "objective.queue": 128},
+        "curl": {
+            "method.outliers": 32,
+            "method.patience": 20,
+            "method.burn_in": 3,
+            "method.decoder_width": 128,
+            "method.pixels": "binary",
+            "train.learning_rate": 0.003,
+        },
+        "puridiver": {"method.memory_epochs": 30},
+        "byol": {
+            "objective.momentum": 0.9,
+            "augment.jitter": 1,
+            "augment.crop": 0.85,
+            "model.predictor": 256,
+            "train.learning_rate": 0.003,
+        },
         "simsiam": {"augment.jitter": 1, "augment.crop": 0.85, "model.predictor": 256, "train.learning_rate": 0.003},
     },
 )
@@ -73,8 +91,23 @@ LAPTOP = Preset(
         "method.memory": 250,
         "method.replay_batch": 64,
     },
-    {"edsr": {"method.selector": "entropy"}, "si": {"method.strength": 3}, "der": {"method.replay_weight": 2}},
+    {
+        "edsr": {"method.selector": "entropy"},
+        "si": {"method.strength": 3},
+        "der": {"method.replay_weight": 2},
+        "moco": {"objective.queue": 1024},
+        "puridiver": {"method.memory_epochs": 50},
+    },
 )
+
+
+AS_THE_AUTHORS_CODE: Values = {
+    "model.init": "kaiming",
+    "model.standardise": "data",
+    "train.keep_momentum": True,
+    "augment.replay_scaling": "cubic",
+    "method.stored_views": "kept",
+}
 
 
 def _paper(
@@ -88,6 +121,7 @@ def _paper(
             "data.tasks": tasks,
             "data.size": size,
             "model.predictor": 512,
+            **AS_THE_AUTHORS_CODE,
             "train.epochs": epochs,
             "method.memory": memory,
             "evaluation.neighbours": knn_k,
@@ -98,6 +132,29 @@ def _paper(
 
 
 _CIFAR100_TUNING: dict[str, Values] = {"lump": {"method.alpha": 0.1}, "si": {"method.strength": 0.1}}
+
+CURL_MNIST = Preset(
+    "CURL on MNIST",
+    "The CURL paper's setting: one digit a task, in black and white, for 10,000 steps each. Hours on a CPU.",
+    {
+        "data.source": "mnist",
+        "data.tasks": 10,
+        "data.size": 28,
+        "method.name": "curl",
+        "method.pixels": "binary",
+        "method.threshold": -200,
+        "model.backbone": "dense",
+        "model.embedding": 128,
+        "train.optimizer": "adam",
+        "train.learning_rate": 0.001,
+        "train.weight_decay": 0,
+        "train.epochs": 167,
+        "train.batch_size": 100,
+        "evaluation.protocol": "all-seen",
+        "evaluation.neighbours": 10,
+    },
+    {"pnn": {"model.backbone": "small-cnn", "evaluation.protocol": "within-task"}},
+)
 
 PAPER_TABLES = Preset(
     "Five tables",
@@ -188,4 +245,5 @@ PRESETS = {
     "paper-tiny-imagenet": _paper("Tiny-ImageNet", "tiny-imagenet", 20, 64, 300, 640, 10, 200),
     "paper-domainnet": _paper("DomainNet-real", "domainnet-real", 15, 64, 150, 960, 10, 200),
     "paper-tables": PAPER_TABLES,
+    "curl-mnist": CURL_MNIST,
 }

@@ -9,11 +9,25 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
     """What can be refused without looking at the data."""
     method, objective = spec.method.name, spec.objective.name
     needs = parts.choose("method", method).facts
+    if needs.get("needs_objective", objective) != objective:
+        raise InputError("objective.name", f"{method} works only with {needs['needs_objective']}. Use that.")
+    if parts.fact("score", protocol := spec.evaluation.protocol, "needs_classifier") and (
+        not parts.fact("objective", objective, "uses_labels") or spec.model.tuning == "frozen" or "generates" in needs
+    ):
+        raise InputError(
+            "evaluation.protocol",
+            f"{protocol} scores the output layer that the supervised objective trains, and this run trains none. "
+            "Use that objective, or linear.",
+        )
+    if "needs_fresh_backbone" in needs and is_pretrained(spec, parts):
+        raise InputError(
+            "model.backbone", f"{method} learns its encoder from the start. Use one that is not pretrained."
+        )
     if "needs_two_views" in needs and parts.fact("objective", objective, "views") < 2:
         raise InputError(
             "objective.name", f"{method} needs two views and {objective} has one. Use another objective or method."
         )
-    if "needs_task_identity" in needs and parts.fact("score", spec.evaluation.protocol, "pools_tasks"):
+    if "needs_task_identity" in needs and parts.fact("score", protocol, "pools_tasks"):
         raise InputError(
             "evaluation.protocol", f"{method} must be told each sample's task, so use within-task or another method."
         )

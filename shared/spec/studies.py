@@ -16,6 +16,16 @@ class Study(BaseModel):
     """To send as an experiment's `grid`, with the same preset."""
 
 
+_NOISY_STREAM: dict[str, list[Any]] = {
+    "data.label_noise": [0.2, 0.4, 0.6],
+    "data.task_overlap": [0.1],
+    "objective.name": ["supervised"],
+    "evaluation.protocol": ["classifier"],
+    "train.online": [True],
+    "train.batch_size": [16],
+}
+
+
 def studies(preset: str) -> list[Study]:
     base = merge(preset, {"method.name": "edsr"})
     memory, batch, tasks = base["method.memory"], base["method.replay_batch"], base["data.tasks"]
@@ -91,5 +101,12 @@ def studies(preset: str) -> list[Study]:
             "LUMP's Table 1.",
             ["finetune", "si", "der", *lump],
             {"objective.name": ["supervised", base["objective.name"]]},
+        ),
+        study(
+            "noise",
+            "Wrong labels",
+            "From PuriDivER: blurry tasks, seen once, with some labels wrong.",
+            ["er", "puridiver"],
+            _NOISY_STREAM | ({"model.tuning": ["lora"]} if base["model.tuning"] == "frozen" else {}),
         ),
     ]

@@ -20,6 +20,11 @@ class ModelOptions(Options):
     """The rank of lora's adapters."""
     frozen_statistics: bool = False
     """Keeps the statistics of the backbone's BatchNorm layers as they are. Those before the last blocks always stay."""
+    init: Literal["uniform", "kaiming"] = "uniform"
+    """How the convolutions of small-cnn and resnet18 start: as torch's do, or Kaiming-normal by fan-out, as the
+    papers' do. Those are larger, which under BatchNorm makes the early steps smaller."""
+    standardise: Literal["imagenet", "data"] = "imagenet"
+    """Whose mean and deviation of each colour the same two networks take out of their input."""
     width: int = Field(24, ge=1, le=4096)
     """The channels of small-cnn's first layer, or the units of each layer of mlp."""
     depth: int = Field(4, ge=1, le=32)
@@ -27,7 +32,7 @@ class ModelOptions(Options):
     embedding: int = Field(2048, ge=2, le=16_384)
     """The width of the projector, and of the heads that follow it."""
     predictor: int | None = Field(None, ge=1, le=16_384)
-    """The hidden width of SimSiam's predictor. Empty means the embedding's."""
+    """The hidden width of the predictor of SimSiam and BYOL. Empty means the embedding's."""
 
 
 class TrainOptions(Options):
@@ -37,8 +42,8 @@ class TrainOptions(Options):
     """Shows each sample exactly once, whatever the epochs."""
     batch_size: int = Field(256, ge=2, le=65_536)
     """Samples in a step, or the whole task if it is smaller."""
-    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
-    """Starts afresh with each task."""
+    optimizer: Literal["sgd", "adam", "adamw", "lars"] = "sgd"
+    """Starts afresh with each task, but for keep_momentum. lars wants rates of about 0.1 to 1."""
     learning_rate: float = Field(0.03, gt=0, le=1e30)
     """The rate at the start of each task."""
     backbone_learning_rate: float | None = Field(None, gt=0, le=1e30)
@@ -48,7 +53,11 @@ class TrainOptions(Options):
     schedule: Literal["constant", "cosine"] = "constant"
     """Whether the rate stays, or falls to zero over each task."""
     momentum: float = Field(0.9, ge=0, lt=1)
-    """For sgd only."""
+    """For sgd and lars."""
+    keep_momentum: bool = False
+    """For the same two: carries the momentum from each task into the next, as the papers' code does."""
+    trust: float = Field(0.02, gt=0, le=1)
+    """For lars: each layer's gradient is scaled to this share of its weights' length."""
     weight_decay: float = Field(5e-4, ge=0, le=10)
     """Pulls every weight towards zero."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -63,12 +72,18 @@ class TrainOptions(Options):
     """last saves disk, by keeping only the latest task's checkpoint. The run can then be forked only there, and its
     analyses show only that encoder and the untrained one. Its scores all stay."""
 
+    @property
+    def carries_momentum(self) -> bool:
+        return self.keep_momentum and self.optimizer in ("sgd", "lars")
+
 
 class AugmentOptions(Options):
     crop: float = Field(0.2, gt=0, le=1)
     """The smallest share of an image's area that a view shows."""
     replay_crop: float = Field(0.08, gt=0, le=1)
     """The same, for the single view of a replayed image."""
+    replay_scaling: Literal["linear", "cubic"] = "linear"
+    """How that crop is stretched."""
     flip: float = Field(0.5, ge=0, le=1)
     """The chance of a mirror image."""
     jitter: float = Field(0.8, ge=0, le=1)
@@ -88,7 +103,8 @@ class AugmentOptions(Options):
 class EvaluationOptions(Options):
     protocol: str = Field("within-task", json_schema_extra=names_a("score"))
     """The headline score: kNN among a task's own samples, as in the papers; kNN among all tasks seen; or a head over
-    all classes seen: a linear probe, class means or ridge. Both kNN scores are recorded wherever they are defined."""
+    all classes seen: a linear probe, class means, ridge, or the supervised classifier. Both kNN scores are recorded
+    wherever they are defined."""
     neighbours: int = Field(200, ge=1, le=10_000)
     """How many training samples vote on a test sample's class."""
     previews: int = Field(3, ge=0, le=20)

@@ -1,20 +1,31 @@
 """Running the engine on tiny problems."""
 
+import pytest
 import torch
 
 from retentia.shared.data.dataset import Places
 from retentia.shared.spec.overrides import resolve_applicable
+from retentia.worker.engine.methods import METHODS
 from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sources import read_tasks
 from support.data import TINY
 
+SMALL_METHOD = {
+    "method.memory": 18,
+    "method.replay_batch": 8,
+    "method.memory_epochs": 2,
+    "method.warmup_epochs": 1,
+    "method.outliers": 2,
+    "method.patience": 1,
+    "method.burn_in": 1,
+}
 
-def tiny_spec(source, method="edsr", objective="simclr", **values):
-    """Write `train__epochs` for train.epochs."""
-    chosen = {"data.source": str(source), "method.name": method, "objective.name": objective}
-    small_memory = {"method.memory": 18, "method.replay_batch": 8}
+
+def tiny_spec(source, method="edsr", objective=None, **values):
+    """Write `train__epochs` for train.epochs. The objective is SimCLR, unless the method needs another."""
+    chosen = {"data.source": str(source), "method.name": method} | ({"objective.name": objective} if objective else {})
     dotted = {key.replace("__", "."): value for key, value in values.items()}
-    return resolve_applicable("demo", TINY | small_memory | chosen | dotted)
+    return resolve_applicable("demo", TINY | SMALL_METHOD | chosen | dotted)
 
 
 def sequence_of(spec):
@@ -47,3 +58,21 @@ def spy(monkeypatch, owner, name, before=None, after=None):
         return result
 
     monkeypatch.setattr(owner, name, watched)
+
+
+def check_losses(spec, folder, monkeypatch, expected):
+    """Checks a method's losses against `expected(method, step)`, at every step that has more than one."""
+    checked, kind = [], METHODS[spec.method.name]
+    original = kind.losses
+
+    def losses(method, step):
+        actual = original(method, step)
+        if len(actual) > 1:
+            for name, value in expected(method, step).items():
+                assert actual[name].item() == pytest.approx(value.item(), abs=1e-5), name
+            checked.append(step)
+        return actual
+
+    monkeypatch.setattr(kind, "losses", losses)
+    trained(spec, folder)
+    assert checked

@@ -89,3 +89,23 @@ def test_rotated_digits_are_split_before_they_are_turned():
 def test_impossible_splits_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         split(dataset([5] * 3), DataOptions(**options))
+
+
+def test_label_noise_changes_its_share_of_the_training_labels_to_any_other_class():
+    data = dataset([100] * 4)
+    clean, noisy = (split(data, DataOptions(tasks=2, label_noise=share)) for share in (0, 0.4))
+    wrong = np.flatnonzero(noisy.data.y != data.y)
+    assert clean.mislabelled is None and (noisy.mislabelled == wrong).all()
+    for before, task in zip(clean.tasks, noisy.tasks, strict=True):
+        assert set(noisy.data.y[task.train]) == set(before.classes) and (task.test == before.test).all()
+        assert (np.isin(before.train, wrong).mean(), np.isin(task.test, wrong).sum()) == (0.4, 0)
+    assert sum(len(task.train) for task in noisy.tasks) == 320
+    assert set(noisy.data.y[wrong[data.y[wrong] == 0]]) == {1, 2, 3}
+
+
+def test_blurry_tasks_share_out_their_training_samples_and_keep_their_test_sets():
+    data = dataset([125] * 6)
+    sharp, blurry = (split(data, DataOptions(tasks=3, task_overlap=share)).tasks for share in (0, 0.1))
+    assert [np.bincount(data.y[task.train] // 2).tolist() for task in blurry] == (10 + 170 * np.eye(3)).tolist()
+    assert sorted(np.concatenate([task.train for task in blurry])) == sorted(np.concatenate([t.train for t in sharp]))
+    assert all((one.test == other.test).all() for one, other in zip(sharp, blurry, strict=True))

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scipy.stats import ks_2samp, norm, rankdata
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional
 
 from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.colour import turn_hue
-from retentia.worker.engine.augment.geometry import blur, crop, draw_boxes
+from retentia.worker.engine.augment.geometry import blur, crop, cubic_cropping, draw_boxes
+from retentia.worker.engine.augment.host import changed
 from retentia.worker.engine.augment.images import ImageViews
 from retentia.worker.engine.running.run import RunSamples
 from support.data import write_unlike_tables
@@ -26,6 +28,15 @@ def test_a_crop_is_torchvisions_resized_crop():
     boxes, flipped = draw_boxes(6, 40, 0.1, np.random.default_rng(0)), np.arange(6) % 2 == 0
     for image, ours, box, flip in zip(IMAGES, crop(IMAGES, boxes, flipped), boxes.T.tolist(), flipped, strict=True):
         theirs = functional.resized_crop(image, *box, size=[40, 40], antialias=False)
+        torch.testing.assert_close(ours, theirs.flip(-1) if flip else theirs, atol=1e-4, rtol=0)
+
+
+def test_a_cubic_crop_is_pillows():
+    boxes, flipped = draw_boxes(6, 40, 0.1, np.random.default_rng(0)), np.arange(6) % 2 == 0
+    crops = changed(IMAGES, cubic_cropping(40, boxes, flipped))
+    for image, ours, (top, left, height, width), flip in zip(IMAGES, crops, boxes.T, flipped, strict=True):
+        planes = [Image.fromarray(plane.numpy()).crop((left, top, left + width, top + height)) for plane in image]
+        theirs = torch.tensor(np.array([plane.resize((40, 40), Image.BICUBIC) for plane in planes])).clamp(0, 1)
         torch.testing.assert_close(ours, theirs.flip(-1) if flip else theirs, atol=1e-4, rtol=0)
 
 

@@ -50,7 +50,7 @@ def test_finetune_forked_into_edsr_is_edsr_since_they_share_the_first_task(image
     assert forked.lineage[0].model_dump() == {"after_task": 1, "changes": {"method.name": "edsr"}}
 
 
-@pytest.mark.parametrize("method", ["lump", "der", "gss", "agem", "pfr", "frozen"])
+@pytest.mark.parametrize("method", ["lump", "der", "gss", "agem", "pfr", "frozen", "er", "ewc", "osiris"])
 def test_another_method_takes_over_with_a_memory_of_its_own(method, images, tmp_path):
     before = train(parent := tiny_spec(images, "edsr"), tmp_path / "parent")
     child, after = fork(parent, tmp_path, 2, {"method.name": method, "train.epochs": 3}, emit=(told := []).append)

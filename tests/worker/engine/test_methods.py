@@ -18,7 +18,7 @@ from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
 from retentia.worker.engine.objectives import OBJECTIVES
 from retentia.worker.engine.running.trainer import Trainer
 from support.data import make_images, write_unlike_tables
-from support.engine import sequence_of, spy, tiny_spec, trained, trainer_for, weights
+from support.engine import check_losses, sequence_of, spy, tiny_spec, trained, trainer_for, weights
 
 
 @pytest.mark.parametrize("kind", ["images", "tables"])
@@ -26,12 +26,14 @@ from support.engine import sequence_of, spy, tiny_spec, trained, trainer_for, we
 def test_every_method_runs_with_every_objective(method, kind, images, tmp_path):
     source, backbone = (images, "small-cnn") if kind == "images" else (write_unlike_tables(tmp_path / "data"), "mlp")
     values = {"model__backbone": backbone, "model__width": 8, "train__epochs": 1}
-    if method in ("lump", "edsr-plus") and kind == "tables":  # They need common columns.
+    if METHODS[method].needs_common_columns and kind == "tables":
         source, values = source / "table0.csv", values | {"data__task_column": "colour"}
-    for objective in OBJECTIVES.keys() - ({"supervised"} if method == "pnr" else set()):
+    needed = METHODS[method].needs_objective
+    for objective in [needed] if needed else OBJECTIVES.keys() - ({"supervised"} if method == "pnr" else set()):
         result = trainer_for(tiny_spec(source, method, objective, **values), tmp_path / objective).run()
         assert len(result.accuracy) == (1 if method == "multitask" else 3)
         assert all(0 <= score <= 100 for score in result.accuracy[-1])
+        assert any("learn badly" in one for one in result.warnings) == ((method, objective) == ("edsr-plus", "barlow"))
         assert sum(map(len, result.memory)) == (18 if "memory" in METHODS[method].Options.model_fields else 0)
 
 
@@ -71,7 +73,7 @@ def test_frozen_stops_after_the_first_task(images, tmp_path):
     assert (result.steps, result.fgt) == (4, 0)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "puridiver"])
 def test_labels_never_reach_a_self_supervised_run(method, images, tmp_path):
     spec = tiny_spec(images, method, method__selector="minvar")
     sequence = sequence_of(spec)
@@ -83,24 +85,6 @@ def test_labels_never_reach_a_self_supervised_run(method, images, tmp_path):
         (trainer := Trainer(spec, one, tmp_path / name)).run()
         learned.append(weights(trainer.method))
     assert torch.equal(*learned)
-
-
-def check_losses(spec, folder, monkeypatch, expected):
-    """Checks a method's losses at every step after task 1 against `expected(method, step)`."""
-    checked, kind = [], METHODS[spec.method.name]
-    original = kind.losses
-
-    def losses(method, step):
-        actual = original(method, step)
-        if len(actual) > 1:
-            for name, value in expected(method, step).items():
-                assert actual[name].item() == pytest.approx(value.item(), abs=1e-5), name
-            checked.append(step)
-        return actual
-
-    monkeypatch.setattr(kind, "losses", losses)
-    trained(spec, folder)
-    assert checked
 
 
 def cos(a, b):
@@ -178,6 +162,25 @@ def test_lump_mixes_labels_as_it_mixes_images(tmp_path, monkeypatch):
         tmp_path,
     )
     assert any(mixed)
+
+
+def test_lump_can_mix_the_second_view_with_one_that_it_kept(images, tmp_path, monkeypatch):
+    had, checked = {}, []
+
+    def note(method, step):
+        views = dict(zip(step.draw.indices.tolist(), step.batch.views[1], strict=True))
+        had.update({index: views[index] for index in method.memory.indices.tolist() if index not in had})
+
+    def check(method, step):
+        if step.slots is not None:
+            kept = torch.stack([had[index] for index in method.memory.indices[step.slots]])
+            mixed, new = (step.inputs["new"].views[1] - kept).flatten(), (step.batch.views[1] - kept).flatten()
+            torch.testing.assert_close(mixed, new * (mixed @ new) / (new @ new), atol=1e-5, rtol=0)
+            checked.append(step)
+
+    spy(monkeypatch, METHODS["lump"], "after_step", before=check, after=note)
+    trained(tiny_spec(images, "lump", method__stored_views="kept"), tmp_path)
+    assert len(checked) == 11
 
 
 def test_the_teacher_is_the_encoder_as_the_last_task_left_it(images, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import torch
 
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.events import Losses, MemoryChanged, Preview, Progress
+from retentia.shared.spec.presets import AS_THE_AUTHORS_CODE
 from retentia.shared.spec.training import TrainOptions
 from retentia.worker.engine.learning.schedule import Stage, StagePlan
 from retentia.worker.engine.methods import METHODS
@@ -52,6 +53,21 @@ def test_stops_at_any_point_change_nothing(values, images, tmp_path):
     assert_resumes_exactly(
         tiny_spec(images, "edsr", "simsiam", **values), tmp_path, [(0, 0), (0, 1), (1, 0), (1, 4), (2, 2)]
     )
+
+
+@pytest.mark.parametrize(
+    ("method", "objective", "values"),
+    [
+        ("lump", "simsiam", {"train__optimizer": "sgd", **AS_THE_AUTHORS_CODE}),
+        ("cassle", "moco", {"train__optimizer": "lars", "train__keep_momentum": True}),
+        ("er", "byol", {"train__optimizer": "lars"}),
+        ("osiris", "simclr", {"method__variant": "distil"}),
+        ("puridiver", "supervised", {"method__memory_epochs": 3, "data__label_noise": 0.4}),
+    ],
+)
+def test_what_an_optimiser_an_objective_or_a_rehearsal_keeps_is_resumed(method, objective, values, images, tmp_path):
+    stops = [(1, 0), (1, 5 if method == "puridiver" else 3)]
+    assert_resumes_exactly(tiny_spec(images, method, objective, **values), tmp_path, stops)
 
 
 def test_tables_resume_too(tmp_path):

@@ -40,6 +40,23 @@ def cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
     return Change([source], apply)
 
 
+def cubic_cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
+    """The same with Pillow's bicubic kernel, which is cut off at the box's edges."""
+    start, length = boxes[:2, :, None], boxes[2:, :, None]
+    source = start + (np.arange(size) + 0.5) * length / size - 0.5
+    source[1, flipped] = source[1, flipped, ::-1]
+
+    def apply(images: Tensor, source: Tensor, start: Tensor, end: Tensor) -> Tensor:
+        pixels = torch.arange(size, device=images.device)
+        d = (source[..., None] - pixels).abs_().clamp_(max=2)
+        weights = torch.where(d < 1, (1.5 * d - 2.5) * d * d + 1, -0.5 * (d - 1) * (d - 2) ** 2)
+        weights *= ((start <= pixels) & (pixels < end))[:, :, None]
+        rows, columns = weights / weights.sum(dim=-1, keepdim=True)
+        return _apply(images, rows, columns).clamp_(0, 1)
+
+    return Change([source, start, start + length], apply)
+
+
 def blur(images: Tensor, sigma: np.ndarray) -> Tensor:
     return changed(images, blurring(images.shape[-1], sigma))
 

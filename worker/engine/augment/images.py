@@ -11,7 +11,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from retentia.shared.data.large import LARGEST_HELD
 from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.colour import grey, jittering
-from retentia.worker.engine.augment.geometry import blurring, cropping, draw_boxes
+from retentia.worker.engine.augment.geometry import blurring, cropping, cubic_cropping, draw_boxes
 from retentia.worker.engine.augment.host import Change, changed, in_turn, of_rows
 
 _LARGEST_UNBLURRED, _RAW_SIDE = 32, 16
@@ -44,8 +44,10 @@ class ImageViews:
         return list(changed(images, in_turn(changes)).chunk(count))
 
     def replay(self, samples: Tensor, rng: Generator) -> Tensor:
-        return changed(images := self.clean(samples), self._cropping(images, self._options.replay_crop, rng))
+        is_cubic = self._options.replay_scaling == "cubic"
+        return changed(images := self.clean(samples), self._cropping(images, self._options.replay_crop, rng, is_cubic))
 
-    def _cropping(self, images: Tensor, smallest_area: float, rng: Generator) -> Change:
+    def _cropping(self, images: Tensor, smallest_area: float, rng: Generator, is_cubic: bool = False) -> Change:
         boxes = draw_boxes(len(images), images.shape[-1], smallest_area, rng)
-        return cropping(images.shape[-1], boxes, flipped=rng.random(len(images)) < self._options.flip)
+        flipped = rng.random(len(images)) < self._options.flip
+        return (cubic_cropping if is_cubic else cropping)(images.shape[-1], boxes, flipped)

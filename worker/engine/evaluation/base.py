@@ -22,12 +22,14 @@ class Score(Part):
     """
 
     kind = "score"
-    declared = ("pools_tasks", "only_beside")
+    declared = ("pools_tasks", "only_beside", "needs_classifier")
     pools_tasks: ClassVar[bool] = False
     """It compares samples of different tasks. It then scores only the tasks learned so far, and it is refused where
     tasks have no common columns or a network each."""
     only_beside: ClassVar[bool] = False
     """It is recorded beside the chosen score wherever it applies, and cannot be chosen itself."""
+    needs_classifier: ClassVar[bool] = False
+    """It reads `Embeddings.logits`, and so is refused where the supervised objective has trained none."""
     needs_labels: ClassVar[bool] = True
     raw_floor: ClassVar[str | None] = None
     """Another score, to take on the raw inputs in its place, where this one would be too slow on them."""

@@ -34,10 +34,17 @@ class Embeddings:
     """Every task, through one encoder. Tasks count from 0, and each is encoded when it is first asked for."""
 
     def __init__(
-        self, samples: Samples, splits: list[Split], learned: int, neighbours: int, encode: Encode | None
+        self,
+        samples: Samples,
+        splits: list[Split],
+        learned: int,
+        neighbours: int,
+        encode: Encode | None,
+        classify: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         """With no `encode`, the features are the raw inputs, which as floats may be too large to keep."""
         self._samples, self._splits, self._k, self._encode = samples, splits, neighbours, encode
+        self._classify = classify
         self.classes = len(samples.description.classes)
         self.seen = [task for task, (train, _) in enumerate(splits[:learned]) if len(train)]
         """The tasks learned so far that have labels."""
@@ -63,6 +70,16 @@ class Embeddings:
     def test(self, task: int) -> Labelled:
         """The task's test samples, unaugmented."""
         return self._labelled(task, True)
+
+    def logits(self, task: int) -> Tensor:
+        """Test samples × classes, from the supervised objective's output layer. Classes yet to be seen get −∞."""
+        samples, classify = self._samples, self._classify
+        assert classify
+        seen = samples.labels(np.concatenate([self._splits[one][0] for one in self.seen]))
+        logits = samples.map(lambda chunk: classify(samples.views.clean(chunk)), self._splits[task][1])
+        return logits.masked_fill(
+            torch.from_numpy(np.bincount(seen, minlength=self.classes) == 0).to(logits.device), -torch.inf
+        )
 
     def pairs(self, task: int) -> tuple[Tensor, Tensor]:
         """Unit vectors of up to 256 of the task's test samples, and of an augmented view of each. They need no labels.

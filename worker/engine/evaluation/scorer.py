@@ -144,7 +144,12 @@ class Scorer:
         return self._embedded(self._splits, learned, self._encode_untouched if is_untouched else self._encode)
 
     def _embedded(self, splits: list[Split], learned: int, encode: Encode | None) -> Embeddings:
-        return Embeddings(self._samples, splits, learned, self._k, encode)
+        return Embeddings(self._samples, splits, learned, self._k, encode, self._classify)
+
+    @torch.no_grad()
+    def _classify(self, x: Tensor) -> Tensor:
+        with evaluating(self._method):
+            return self._method.encoder(x).z
 
     def _rows(self, embedded: Embeddings, scores: dict[str, Score]) -> Rows:
         rows = {}

@@ -87,6 +87,20 @@ class Ridge(_FromStoredFeatures, name="ridge"):
         return fit_ridge(features, labels, self.options.widen)[0].predict
 
 
+class Classifier(Score, name="classifier"):
+    """the supervised objective's own output layer, among all classes so far"""
+
+    pools_tasks = True
+    needs_classifier = True
+    raw_floor = "all-seen"
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
+        return (embedded.accuracy(task, embedded.logits(task).argmax(dim=1).cpu().numpy()) for task in tasks)
+
+    def chance(self, embedded: Embeddings, task: int) -> float:
+        return embedded.majority(task, embedded.seen)
+
+
 class RocAuc(Score, name="roc-auc", title="ROC-AUC"):
     """ROC-AUC of the within-task kNN's votes"""
 

@@ -17,7 +17,9 @@ from retentia.worker.engine.learning.optimizers import (
     OptimizerState,
     build_optimizer,
     load_optimizer,
+    make_room_for_momentum,
     set_learning_rate,
+    use_carried_momentum,
 )
 from retentia.worker.engine.learning.randomness import Purpose, seed_torch, stream
 from retentia.worker.engine.learning.sample_set import SampleSet
@@ -49,7 +51,7 @@ class Learner:
         groups = [task.indices[task.tasks == number] for number in plan.tasks] if task else []
         if groups and len(self.description.tables) < 2:
             groups = [np.concatenate(groups)]
-        return Stage(index, plan, groups, self.spec.train, self.spec.seed)
+        return Stage(index, plan, groups, self.spec.train, self.spec.seed, self.method.memory.capacity)
 
     def show(self, *sets: SampleSet) -> None:
         """Puts these samples within the method's reach. Of those that were, only the memory's stay."""
@@ -62,6 +64,8 @@ class Learner:
         seed_torch(stream(self.spec.seed, Purpose.WEIGHTS, stage.index), self.device)
         self.method.begin_task(stage)
         self.method.objective.begin_task(self.method.encoder)
+        if self.spec.train.carries_momentum:
+            make_room_for_momentum(self.method)
         self._place_method()
         self.begun = stage.index + 1
 
@@ -179,7 +183,9 @@ def learn(
     optimizer = build_optimizer(learner.method.trainable(), options, learner.method.encoder.backbone.parameters())
     if midway:
         load_optimizer(optimizer, midway.optimizer)
-    for number, draw in enumerate(stage.draws(first), first):
+    if options.carries_momentum:
+        use_carried_momentum(optimizer, learner.method)
+    for number, draw in enumerate(stage.draws(first, lambda: learner.method.memory.indices), first):
         set_learning_rate(optimizer, options, number / stage.steps, 1 / stage.steps)
         losses = learner.step(draw, optimizer, position=(stage.index, number))
         if on_step:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from retentia.shared.spec.training import TrainOptions
 
 OptimizerState = dict[str, Tensor]
 """By PARAMETER/SLOT, where a parameter goes by its number."""
+_CARRIED = "carried_momentum"
 
 
 def build_optimizer(
@@ -19,8 +21,10 @@ def build_optimizer(
     """Those of the parameters that are the `backbone`'s may have a rate of their own."""
     rate, decay = options.learning_rate, options.weight_decay
     apart = set(backbone) if options.backbone_learning_rate else set()
-    groups = [{"params": [one for one in parameters if one not in apart]}]
-    groups += [{"params": [one for one in parameters if one in apart]}] if apart else []
+    groups: list[dict[str, Any]] = [{"params": [one for one in parameters if one not in apart]}]
+    groups += [{"params": [one for one in parameters if one in apart], "is_backbone": True}] if apart else []
+    if options.optimizer == "lars":
+        return _lars(groups, options)
     if options.optimizer == "sgd":
         # Fused SGD cannot start a momentum buffer for a parameter whose first gradient comes late.
         return torch.optim.SGD(groups, rate, options.momentum, weight_decay=decay, foreach=True)
@@ -28,13 +32,45 @@ def build_optimizer(
     return kind(groups, rate, weight_decay=decay, fused=True)
 
 
+def _lars(groups: list[dict[str, Any]], options: TrainOptions) -> Optimizer:
+    """Biases and BatchNorm are neither scaled nor decayed, as in SimCLR and BYOL."""
+    from timm.optim.lars import Lars  # Slow to import.
+
+    layers = {"weight_decay": options.weight_decay, "always_adapt": True}
+    parts = [
+        group | own | {"params": [one for one in group["params"] if (one.ndim > 1) == bool(own)]}
+        for group in groups
+        for own in (layers, {})
+    ]
+    return Lars(parts, options.learning_rate, options.momentum, trust_coeff=options.trust)
+
+
+def make_room_for_momentum(method: nn.Module) -> None:
+    """It is kept in the method's state, and so is saved, forked and grown with the weights."""
+    carried = method._modules.setdefault(_CARRIED, nn.Module())
+    assert carried is not None
+    for name, parameter in _trained(method).items():
+        if not hasattr(carried, name):
+            carried.register_buffer(name, torch.zeros_like(parameter))
+
+
+def use_carried_momentum(optimizer: Optimizer, method: nn.Module) -> None:
+    """The optimiser changes it in place."""
+    for name, parameter in _trained(method).items():
+        optimizer.state[parameter]["momentum_buffer"] = method.get_buffer(f"{_CARRIED}.{name}")
+
+
+def _trained(method: nn.Module) -> dict[str, nn.Parameter]:
+    return {name.replace(".", "-"): one for name, one in method.named_parameters() if one.requires_grad}
+
+
 def set_learning_rate(optimizer: Optimizer, options: TrainOptions, share_done: float, share_of_step: float = 0) -> None:
     factor = (1 + math.cos(math.pi * share_done)) / 2 if options.schedule == "cosine" else 1
     if options.warmup:
         factor *= min(1, (share_done + share_of_step) / options.warmup)
-    rates = options.learning_rate, options.backbone_learning_rate or options.learning_rate
-    for group, rate in zip(optimizer.param_groups, rates, strict=False):
-        group["lr"] = rate * factor
+    for group in optimizer.param_groups:
+        own = options.backbone_learning_rate if group.get("is_backbone") else None
+        group["lr"] = (own or options.learning_rate) * factor
 
 
 def optimizer_state(optimizer: Optimizer) -> OptimizerState:

@@ -95,6 +95,11 @@ class Samples:
         """Places in `description.classes`, and -1 for none. A self-supervised method must not ask."""
         return self._labels[self._find(indices)]
 
+    def targets(self, indices: Indices) -> Tensor:
+        """The labels as class probabilities. An unlabelled sample gets all zeros, and so no loss."""
+        labels = on_device(self.labels(indices) + 1, self._anchor)
+        return one_hot(labels, len(self.description.classes) + 1)[:, 1:].float()
+
     def as_read(self, indices: Indices) -> NDArray[Any]:
         """On the host: pixels, or a table's rows."""
         return self._gather([one.x for one in self.sets], self._find(indices))
@@ -103,7 +108,7 @@ class Samples:
         return self._gather([one.ids for one in self.sets], self._find(indices)).tolist() if len(indices) else []
 
     def augmented(self, indices: Indices, views: int, labelled: bool, rng: Generator) -> Input:
-        return Input(self.views.training(self.take(indices), views, rng), self._targets(indices) if labelled else None)
+        return Input(self.views.training(self.take(indices), views, rng), self.targets(indices) if labelled else None)
 
     def map(self, function: Callable[[Tensor], Tensor], indices: Indices) -> Tensor:
         """`function` of what `take` gives, in chunks that suit the device."""
@@ -147,8 +152,3 @@ class Samples:
         for number, (array, end) in enumerate(zip(arrays, self._ends, strict=True)):
             batch[source == number] = array[places[source == number] - end + len(array)]
         return batch
-
-    def _targets(self, indices: Indices) -> Tensor:
-        """An unlabelled sample gets all zeros, and so adds nothing to the loss."""
-        labels = on_device(self.labels(indices) + 1, self._anchor)
-        return one_hot(labels, len(self.description.classes) + 1)[:, 1:].float()

@@ -1,7 +1,7 @@
 """Which samples each step sees."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.errors import RetentiaError
 from retentia.shared.spec.training import TrainOptions
 from retentia.worker.engine.learning.randomness import Purpose, stream
 
@@ -21,6 +22,10 @@ class StagePlan:
     """To train on; none for a stage that is only scored."""
     learned: int
     """How many tasks count as learned afterwards."""
+    online: bool = False
+    """Shows each sample once, whatever the run's options say."""
+    rehearsals: int = 0
+    """Epochs over the memory alone, after those over the tasks."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,9 @@ class Draw:
     """False for the few samples that fill up an epoch's last batch, having been shown in it already."""
     epoch: int
     epochs: int
+    """Over the task. Any rehearsals count on from there."""
+    rehearsal_step: int | None = None
+    """Where the samples are the memory's: how many steps this epoch has had."""
 
 
 class Stage:
@@ -40,19 +48,43 @@ class Stage:
     Its `index` counts from 0. It trains on `tasks` for `epochs` epochs, which make `steps` steps.
     """
 
-    def __init__(self, index: int, plan: StagePlan, groups: list[Indices], options: TrainOptions, seed: int) -> None:
-        """A batch comes from one of the `groups`, so that rows of different tables are not contrasted."""
+    def __init__(
+        self, index: int, plan: StagePlan, groups: list[Indices], options: TrainOptions, seed: int, slots: int = 0
+    ) -> None:
+        """A batch comes from one of the `groups`, so that rows of different tables are not contrasted.
+
+        A rehearsal's epoch is as long as the memory has `slots`, however many are filled.
+        """
         self.index, self.tasks, self.learned = index, plan.tasks, plan.learned
         self._groups, self._options, self._seed = groups, options, seed
-        self.epochs = 1 if options.online else options.epochs
+        self._is_online = options.online or plan.online
+        self._passes = 1 if self._is_online else options.epochs
+        self.epochs = self._passes + (plan.rehearsals if groups else 0)
         self._steps_per_epoch = sum(math.ceil(len(group) / options.batch_size) for group in groups)
-        self.steps = self.epochs * self._steps_per_epoch
+        self._steps_per_rehearsal = math.ceil(slots / options.batch_size)
+        self._task_steps = self._passes * self._steps_per_epoch
+        self.steps = self._task_steps + (self.epochs - self._passes) * self._steps_per_rehearsal
 
-    def draws(self, start: int = 0) -> Iterator[Draw]:
-        if start == self.steps:
-            return
+    def draws(self, start: int = 0, stored: Callable[[], Indices] | None = None) -> Iterator[Draw]:
+        """`stored` gives the memory's samples, once the rehearsals are reached."""
+        if start < self._task_steps:
+            yield from self._over_the_tasks(start)
+        if stored and start < self.steps > self._task_steps:
+            yield from self._over_the_memory(max(0, start - self._task_steps), stored())
+
+    def _over_the_memory(self, start: int, stored: Indices) -> Iterator[Draw]:
+        if not len(stored):
+            raise RetentiaError(f"The memory is empty after task {self.learned}, so there is nothing to rehearse.")
+        size, (first, skip) = min(self._options.batch_size, len(stored)), divmod(start, self._steps_per_rehearsal)
+        for epoch in range(self._passes + first, self.epochs):
+            order = stream(self._seed, Purpose.ORDER, self.index, epoch).permutation(stored)
+            for step, batch in list(enumerate(np.resize(order, (self._steps_per_rehearsal, size))))[skip:]:
+                yield Draw(batch, np.zeros(size, bool), epoch, self._passes, rehearsal_step=step)
+            skip = 0
+
+    def _over_the_tasks(self, start: int) -> Iterator[Draw]:
         first_epoch, skip = divmod(start, self._steps_per_epoch)
-        for epoch in range(first_epoch, self.epochs):
+        for epoch in range(first_epoch, self._passes):
             rng = stream(self._seed, Purpose.ORDER, self.index, epoch)
             per_group = [self._batches(group, epoch, rng) for group in self._groups]
             # Groups take turns, each spread evenly over the epoch.
@@ -63,8 +95,8 @@ class Stage:
     def _batches(self, group: Indices, epoch: int, rng: Generator) -> list[Draw]:
         """The last batch is filled up from the first, so that no sample is dropped and no batch is tiny."""
         size = min(self._options.batch_size, len(group))
-        length = len(group) if self._options.online else math.ceil(len(group) / size) * size
+        length = len(group) if self._is_online else math.ceil(len(group) / size) * size
         order, is_first = np.resize(rng.permutation(group), length), np.arange(length) < len(group)
         return [
-            Draw(order[at : at + size], is_first[at : at + size], epoch, self.epochs) for at in range(0, length, size)
+            Draw(order[at : at + size], is_first[at : at + size], epoch, self._passes) for at in range(0, length, size)
         ]

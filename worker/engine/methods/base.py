@@ -3,7 +3,7 @@
 import re
 import zlib
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -48,6 +48,16 @@ class Step:
     """The memory's slots that this step replays, for `inputs` to note and the later hooks to use."""
 
 
+class Generated(NamedTuple):
+    """Samples that a method has made up, from one part of what it has learned."""
+
+    title: str
+    share: float
+    """How much of the data so far that part stands for."""
+    inputs: Tensor
+    """As a network takes them."""
+
+
 class Method(nn.Module, Part):
     """A continual-learning method: a few hooks around the one training loop. With none overridden, it is Finetune.
 
@@ -66,11 +76,14 @@ class Method(nn.Module, Part):
     declared = (
         *("colour", "needs_two_views", "needs_common_columns", "needs_task_identity", "needs_own_backbone"),
         *("needs_own_past", "needs_all_tasks", "needs_slot_per_task", "has_teacher", "backbone_copies", "ranges"),
+        *("needs_objective", "needs_fresh_backbone", "generates"),
     )
     Options: ClassVar[type[base.Options]] = MethodOptions
     colour: ClassVar[str]
 
     # What it needs, so that an impossible run is refused before it starts.
+    needs_objective: ClassVar[str | None] = None
+    """The only one that it works with, which then takes the place of the preset's."""
     needs_two_views: ClassVar[bool] = False
     needs_common_columns: ClassVar[bool] = False
     """It mixes samples of different tasks, so it cannot learn tables that differ in their columns."""
@@ -78,6 +91,8 @@ class Method(nn.Module, Part):
     """Its `features` depend on the task, so it has no score that pools tasks."""
     needs_own_backbone: ClassVar[bool] = False
     """It reaches between the backbone's blocks."""
+    needs_fresh_backbone: ClassVar[bool] = False
+    """It cannot start from pretrained weights."""
     needs_own_past: ClassVar[bool] = False
     """It cannot take over from another method at a fork."""
     needs_all_tasks: ClassVar[bool] = False
@@ -85,9 +100,15 @@ class Method(nn.Module, Part):
     needs_slot_per_task: ClassVar[bool] = False
     """It shares its memory out among the tasks."""
 
+    poor_with: ClassVar[tuple[str, ...]] = ()
+    """Objectives with which it runs, but is known to learn badly. Such a run warns."""
+
+    generates: ClassVar[bool] = False
+    """It has a `generate`, whose samples the page shows where a memory would be."""
+
     memory_options: ClassVar[tuple[str, ...]] = ("memory",)
     """The options that decide what it stores. A fork that changes one builds its state anew, from the past encoders."""
-    taken_over: ClassVar[tuple[str, ...]] = ("encoder.", "objective.")
+    taken_over: ClassVar[tuple[str, ...]] = ("encoder.", "objective.", "carried_momentum.")
     """The beginnings of the keys in its `state_dict` that such a fork still takes from its parent, of any method."""
 
     ranges: ClassVar[dict[str, Range | list[Any]]] = {
@@ -171,6 +192,14 @@ class Method(nn.Module, Part):
         """A number for each slot, to show beside the thumbnails."""
         return None
 
+    def slot_notes(self) -> list[str | None]:
+        """A few words on each slot, or on none, to show there too."""
+        return []
+
+    def generate(self, rng: Generator) -> list[Generated]:
+        """Called a few times in each task, if the method `generates`."""
+        return []
+
     # The rest are tools for the hooks above.
 
     def keep_slots(self, slots: Indices) -> None:
@@ -189,6 +218,11 @@ class Method(nn.Module, Part):
     def view(self, indices: Indices, rng: Generator) -> Input:
         """Augmented views of these samples, as the objective needs them. Only one that `uses_labels` gets any."""
         return self.samples.augmented(indices, self.objective.views, self.objective.uses_labels, rng)
+
+    def with_stored(self, step: Step, count: int) -> Input:
+        """The step's batch, followed by up to so many stored samples. None comes twice, to be its own negative."""
+        stored = np.setdiff1d(self.memory.indices[self.memory.draw(count, step.rng)], step.draw.indices)
+        return step.batch.joined(self.view(stored, step.rng)) if len(stored) else step.batch
 
     def replay_view(self, indices: Indices, rng: Generator) -> Input:
         """One mild view of these samples: a crop and a flip, or a row's corruption."""

@@ -23,6 +23,7 @@ class EDSRPlus(Selecting, name="edsr-plus", title="EDSR+", colour="#5f9e2f"):
     """Mixes new samples with EDSR's selected memory, and learns both parts of each mix."""
 
     needs_common_columns = True
+    poor_with = ("barlow",)
     ranges = {"method.alpha": Range(low=0.05, high=2, log=True), "method.replay_share": Range(low=0.05, high=0.5)}
 
     class Options(SelectionOptions):

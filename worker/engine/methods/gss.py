@@ -36,10 +36,7 @@ class GSS(Method, name="gss", colour="#44aa99"):
         self.register_buffer("likeness", torch.zeros(self.memory.capacity))
 
     def inputs(self, step: Step) -> dict[str, Input]:
-        stored = self.memory.indices[self.memory.draw(self.options.replay_batch, step.rng)]
-        if not len(stored := np.setdiff1d(stored, step.draw.indices)):  # Or a sample would be its own negative.
-            return super().inputs(step)
-        return {"new": step.batch.joined(self.view(stored, step.rng))}
+        return {"new": self.with_stored(step, self.options.replay_batch)}
 
     def after_step(self, step: Step) -> None:
         """Each sample is weighed once, in its task's last epoch, since that costs a backward pass."""

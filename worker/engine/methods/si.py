@@ -6,22 +6,18 @@ from pydantic import Field
 from torch import Tensor
 
 from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import (
-    MethodOptions,
-)
-from retentia.shared.spec.tuning import AROUND_THE_PRESET
+from retentia.shared.spec.groups import MethodOptions
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.learning.schedule import Stage
-from retentia.worker.engine.methods.base import Losses, Method, Step
-from retentia.worker.engine.methods.vectors import add_to_gradients, flatten, flatten_gradients
+from retentia.worker.engine.methods.anchoring import Anchoring
+from retentia.worker.engine.methods.base import Step
+from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
 
 
-class SI(Method, name="si", colour="#d55e00"):
+class SI(Anchoring, name="si", colour="#d55e00"):
     """Slows the weights that mattered to earlier tasks."""
 
     needs_own_past = True
-    backbone_copies = 2
-    ranges = {"method.strength": AROUND_THE_PRESET}
 
     class Options(MethodOptions):
         strength: float = Field(100, ge=0, le=1e9)
@@ -30,26 +26,15 @@ class SI(Method, name="si", colour="#d55e00"):
         """Bounds the importance of weights that hardly moved, ξ in the paper."""
 
     options: Options
-    anchor: Tensor  # θ*, the backbone as the last task left it
     credit: Tensor  # ω, each weight's share in the fall of this task's loss
-    importance: Tensor  # Ω
 
     def __init__(self, spec: Spec, samples: Samples) -> None:
         super().__init__(spec, samples)
-        self._weights = [weights for weights in self.encoder.backbone.parameters() if weights.requires_grad]
-        self.register_buffer("anchor", flatten(self._weights))
         self.register_buffer("credit", torch.zeros_like(self.anchor))
-        self.register_buffer("importance", torch.zeros_like(self.anchor))
-
-    def losses(self, step: Step) -> Losses:
-        # Only for the chart. Its gradient is added below, once the objective's own has been noted.
-        self._before = flatten(self._weights)
-        penalty = self.options.strength * (self.importance * (self._before - self.anchor).square()).sum()
-        return super().losses(step) | {"penalty": penalty}
 
     def adjust_gradients(self, step: Step) -> None:
         self._gradient = flatten_gradients(self._weights)
-        add_to_gradients(self._weights, 2 * self.options.strength * self.importance * (self._before - self.anchor))
+        super().adjust_gradients(step)
 
     def after_step(self, step: Step) -> None:
         self.credit -= self._gradient * (flatten(self._weights) - self._before)

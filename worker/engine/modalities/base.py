@@ -32,6 +32,10 @@ class Modality:
         """To show as thumbnails, if the samples can be."""
         return None
 
+    def pictures_of_inputs(self, inputs: torch.Tensor) -> Pixels | None:
+        """The same for a batch as a network takes it."""
+        return None
+
     def cells(self, sample: NDArray[Any]) -> list[str] | None:
         """To show as a row of text, if the sample can be."""
         return None

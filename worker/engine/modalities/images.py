@@ -26,6 +26,9 @@ class Images(Modality):
     def pictures(self, x: NDArray[Any]) -> Pixels:
         return np.asarray(x, np.uint8)
 
+    def pictures_of_inputs(self, inputs: Tensor) -> Pixels:
+        return (255 * inputs).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
+
     def export(self, backbone: nn.Module) -> tuple[ExportedProgram, dict[str, Any]]:
         size = self.description.input_shape[-1]
         example, shapes = torch.zeros(2, size + 3, size + 5, 3, dtype=torch.uint8), dict.fromkeys(range(3), Dim.AUTO)

@@ -38,6 +38,8 @@ def adopt(
         known, is_trained = learner.description, learner.spec.model.tuning != "frozen"
         if len(known.tables) > 1:
             raise InputError("run", "the run has learned tables with different columns, and a model learns one table.")
+        if learner.spec.data.label_noise:
+            raise InputError("run", "data.label_noise has made some of the run's labels wrong. Use a run without it.")
         if known.base and known.base.files and kind_of(known.base.name) != "hf":
             keep_base(known.base, folder.path)
         name, (samples, is_test) = "run", _samples_of(draft, learner, run, places)

@@ -175,7 +175,8 @@ def _choose_check_set(draft: Draft, name: str, numbers: Indices, labels: Indices
 def _describe_task(draft: Draft, name: str, new: Dataset, trained: np.ndarray, number: int) -> None:
     classes, rows = sorted(set(new.y.tolist()) - {UNLABELLED}), np.flatnonzero(trained)
     if not draft.parent:  # The first batch settles how a table's columns are scaled.
-        draft.description = describe(TaskSequence(new, [Task(name, classes, rows, rows[:0])], []))
+        first = TaskSequence(new, [Task(name, classes, rows, rows[:0])], [])
+        draft.description = describe(first, with_colours=draft.spec.model.standardise == "data")
     known, own = draft.description.tasks, TaskDescription(name=name, classes=classes, size=len(rows))
     # In place of one that was not trained on. The memory's slots go by the sizes, and may not shrink.
     own.size = max([own.size, *(task.size for task in known[number:])])

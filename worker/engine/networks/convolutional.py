@@ -40,7 +40,7 @@ class SmallCNN(Backbone, name="small-cnn", title="Small CNN"):
 
     @classmethod
     def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
-        return small_cnn(model.width, data.input_shape[-1])
+        return _started(small_cnn(model.width, data.input_shape[-1]), model, data)
 
 
 class ResNet18(Backbone, name="resnet18", title="ResNet-18"):
@@ -51,7 +51,16 @@ class ResNet18(Backbone, name="resnet18", title="ResNet-18"):
 
     @classmethod
     def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
-        return resnet18()
+        return _started(resnet18(), model, data)
+
+
+def _started(backbone: Backbone, model: ModelOptions, data: DataDescription) -> Backbone:
+    if model.init == "kaiming":
+        for layer in (layer for layer in backbone.modules() if isinstance(layer, nn.Conv2d)):
+            nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+    if model.standardise == "data" and data.colours:
+        backbone.blocks[0].set_submodule("0", Standardise(*data.colours))
+    return backbone
 
 
 def small_cnn(width: int, image_size: int) -> Backbone:

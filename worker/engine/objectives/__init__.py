@@ -2,5 +2,5 @@
 
 from retentia.worker.engine.plugins.parts import REGISTRY, import_parts
 
-import_parts(__name__, first=["simsiam", "barlow", "simclr"])
+import_parts(__name__, first=["simsiam", "barlow", "simclr", "supervised"])
 OBJECTIVES = REGISTRY["objective"]

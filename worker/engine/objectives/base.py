@@ -24,7 +24,7 @@ class Objective(nn.Module, Part):
     """
 
     kind = "objective"
-    declared = ("views", "uses_labels", "has_predictor")
+    declared = ("views", "uses_labels", "has_predictor", "has_average")
     Options: ClassVar[type[base.Options]] = ObjectiveOptions
     views: ClassVar[int] = 2
     """How many augmented views of each sample it gets."""
@@ -33,6 +33,8 @@ class Objective(nn.Module, Part):
     """Whether one sample alone has a meaningful loss."""
     has_predictor: ClassVar[bool] = False
     """For the estimate of a run's disk."""
+    has_average: ClassVar[bool] = False
+    """The same: it keeps a moving average of the encoder."""
 
     def __init__(self, options: Any, model: Any, classes: int | None = None) -> None:
         """`model` holds the run's `model.` options, and `classes` counts the data's."""
@@ -81,3 +83,11 @@ def in_float32(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
             return function(*args, **kwargs)
 
     return exact
+
+
+@in_float32
+def info_nce(anchors: Tensor, partners: Tensor, negatives: Tensor, temperature: float) -> Tensor:
+    """Each row of `anchors` must tell its row of `partners` from all of the `negatives`, by cosine."""
+    anchors = normalize(anchors) / temperature
+    own = (anchors * normalize(partners)).sum(dim=1, keepdim=True)
+    return (torch.cat([own, anchors @ normalize(negatives).T], dim=1).logsumexp(1) - own[:, 0]).mean()

@@ -1,4 +1,4 @@
-"""Warnings that a run's own measurements give cause for."""
+"""Warnings that a run's own options and measurements give cause for."""
 
 from retentia.shared.metrics import Scores, mean
 from retentia.shared.result import Health
@@ -48,6 +48,13 @@ def _likely_cause(learner: Learner | None, is_pretrained: bool) -> str:
     if learner and learner.description.tables:
         return "The objective may drop what the columns say: lower augment.corruption, or train for fewer epochs."
     return "The encoder may have found a shortcut, such as an image's tint: try other augmentation or more epochs."
+
+
+def pairing_warnings(run: Run) -> list[str]:
+    method, objective = run.spec.method.name, run.spec.objective.name
+    if objective not in run.method.poor_with:
+        return []
+    return [f"{method} is known to learn badly with {objective}. Use another objective, such as simclr."]
 
 
 def hardware_warnings(run: Run) -> list[str]:

@@ -7,12 +7,13 @@ from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
 
+import numpy as np
 import torch
 
 from retentia.shared.errors import Diverged
 from retentia.shared.events import Emit, Event, EventPacker, Losses, MemoryChanged, Progress, RecordedEvent, Scored
 from retentia.shared.files import write_whole
-from retentia.shared.metrics import summarise
+from retentia.shared.metrics import mean, summarise
 from retentia.shared.result import LabelFree, Provenance, Result, StageSummary
 from retentia.shared.runs import RESULT
 from retentia.worker.engine.evaluation.label_free import DRIFT, RANK, RETRIEVAL
@@ -21,8 +22,8 @@ from retentia.worker.engine.hardware.compiler import CompiledPass
 from retentia.worker.engine.hardware.device import device_name
 from retentia.worker.engine.learning.randomness import Purpose, stream
 from retentia.worker.engine.learning.schedule import Stage
-from retentia.worker.engine.running.findings import hardware_warnings, training_warnings
-from retentia.worker.engine.running.gallery import show_candidates, show_memory, slots_by_task
+from retentia.worker.engine.running.findings import hardware_warnings, pairing_warnings, training_warnings
+from retentia.worker.engine.running.gallery import show_candidates, show_generated, show_memory, slots_by_task
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.run import Run
 
@@ -105,11 +106,12 @@ class Reporter:
 
     def memory(self, stage: Stage, with_candidates: bool = False) -> None:
         method = self._run.method
-        if not method.memory.capacity:
+        if not (method.memory.capacity or method.generates):
             return
-        event = MemoryChanged(stage=stage.index, tasks=show_memory(method, stage.learned, self._folder))
+        rng, wrong = stream(self._record.spec.seed, Purpose.PREVIEW, stage.index), self._run.samples.mislabelled
+        tasks = show_memory(method, stage.learned, self._folder, wrong) if method.memory.capacity else []
+        event = MemoryChanged(stage=stage.index, tasks=tasks, generated=show_generated(method, rng, self._folder))
         if with_candidates:
-            rng = stream(self._record.spec.seed, Purpose.PREVIEW, stage.index)
             event.candidates = show_candidates(self._run.samples, method.memory.indices, stage.index, rng, self._folder)
         self.tell(event)
 
@@ -140,6 +142,7 @@ class Reporter:
             label_free = LabelFree(retrieval=retrieval, drift=drift, effective_rank=rank)
         tasks, finished = run.samples.summaries, max(learned[: record.stage], default=0)
         stored = [method.memory.indices[slots] for slots in slots_by_task(method, finished)]
+        wrong = run.samples.mislabelled
         return Result(
             **dict(scores[spec.evaluation.protocol]),
             protocol=spec.evaluation.protocol,
@@ -153,11 +156,13 @@ class Reporter:
             memory=[indices.tolist() for indices in stored],
             memory_ids=[method.samples.ids(indices) for indices in stored],
             memory_quality=record.memory_quality,
+            memory_purity=None if wrong is None else mean(100 * np.isin(method.memory.indices, wrong, invert=True)),
             health=record.health,
             steps=record.steps,
             seconds=record.seconds,
             warnings=self._warnings
             + hardware_warnings(run)
+            + pairing_warnings(run)
             + training_warnings(scores["within-task"], record.health, learned, run, scores[spec.evaluation.protocol]),
             spec=spec,
             lineage=record.lineage,

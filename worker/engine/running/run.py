@@ -22,13 +22,14 @@ class RunSamples(Samples):
     data: Dataset
 
     def __init__(self, sequence: TaskSequence, spec: Spec, device: torch.device, base: Base | None = None) -> None:
-        super().__init__(describe(sequence, base), spec, device)
+        super().__init__(describe(sequence, base, spec.model.standardise == "data"), spec, device)
         data, task_of = sequence.data, np.full(len(sequence.data.y), -1)
         for number, task in enumerate(sequence.tasks):
             task_of[task.train] = number
         self.whole = SampleSet(np.arange(len(data.y)), data.ids, task_of, data.y, data.x)
         self.show(self.whole)
         self.data, self.tasks, self.summaries = data, sequence.tasks, sequence.summaries
+        self.mislabelled = sequence.mislabelled
 
 
 class Run(Learner):

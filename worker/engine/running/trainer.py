@@ -166,6 +166,8 @@ class Trainer(Run):
                 self.reporter.settle()
                 rows = self.scorer.preview(stage.learned, stream(self.spec.seed, Purpose.PREVIEW))
                 self.reporter.tell(Preview(stage=stage.index, step=record.steps, rows=rows))
+                if self.method.generates:
+                    self.reporter.memory(stage)
             stop = self._should_stop()
             if stop or time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
                 self._save(optimizer)

@@ -1,0 +1,32 @@
+"""A backbone for small images that knows nothing of their layout."""
+
+import math
+from itertools import pairwise
+from typing import Annotated
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from retentia.shared.data.description import DataDescription
+from retentia.shared.spec import base
+from retentia.shared.spec.training import ModelOptions
+from retentia.worker.engine.networks.backbone import Backbone
+
+
+class _GreyPixels(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        return images.mean(1).flatten(1)
+
+
+class Dense(Backbone, name="dense"):
+    """Linear layers with ReLU, over an image's pixels in grey: CURL's encoder for MNIST."""
+
+    class Options(base.Options):
+        layers: list[Annotated[int, Field(ge=1, le=8192)]] = Field([1200, 600, 300, 150], min_length=1, max_length=32)
+        """The width of each."""
+
+    @classmethod
+    def build(cls, options: Options, model: ModelOptions, data: DataDescription) -> Backbone:
+        widths = pairwise([math.prod(data.input_shape[1:]), *options.layers])
+        first, *others = (nn.Sequential(nn.Linear(a, b), nn.ReLU()) for a, b in widths)
+        return Backbone([nn.Sequential(_GreyPixels(), *first), *others], options.layers)
