@@ -1,0 +1,11 @@
+# The fair test of EDSR+ in docs/results.md: retentia run benchmarks/fair_test.yaml --out RESULTS
+name: EDSR+ against four others, tuned alike
+preset: laptop
+set:
+  evaluation.protocol: all-seen
+  evaluation.previews: 0
+grid:
+  method.name: [lump, edsr, er, osiris, edsr-plus]
+seeds: [10, 11, 12, 13, 14]
+tune:
+  trials: 6
