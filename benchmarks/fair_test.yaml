@@ -9,3 +9,4 @@ grid:
 seeds: [10, 11, 12, 13, 14]
 tune:
   trials: 6
+  stop_early: true

@@ -62,7 +62,7 @@ class TrainingWorker:
         for device in (device for device in self._identity.devices if device.problem):
             logger.warning("%s is not used: %s", device.name, device.problem)
         try:
-            celery.Worker(
+            consumer = celery.Worker(
                 hostname=f"{self._identity.id}@{self._identity.host}",
                 pool="threads",
                 concurrency=self._identity.slots,
@@ -71,7 +71,9 @@ class TrainingWorker:
                 without_gossip=True,
                 without_mingle=True,
                 without_heartbeat=True,
-            ).start()
+            )
+            consumer.set_process_status = lambda status: None  # Or `ps` would show Celery's title, not our command.
+            consumer.start()
         finally:
             self._stop()
             presence.join(10)

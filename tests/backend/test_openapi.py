@@ -2,9 +2,14 @@
 
 import subprocess
 
+import pytest
+
 from support.deployment import RETENTIA, Deployment
 
 
+@pytest.mark.parametrize(
+    "database_url", [pytest.param("sqlite", marks=pytest.mark.faults), "postgresql"], indirect=True
+)
 def test_no_request_is_a_server_error_and_replies_match_the_schema(tmp_path, database_url):
     with Deployment(tmp_path, RETENTIA_DATABASE_URL=database_url) as deployment:
         deployment.serve("--no-worker").launch()

@@ -30,7 +30,7 @@ def fits_a_phone(page):
     page.set_viewport_size({"width": 1300, "height": 900})
 
 
-@pytest.mark.parametrize("broker", ["redis", "embedded"])
+@pytest.mark.parametrize("broker", [pytest.param("redis", marks=pytest.mark.faults), "embedded"])
 def test_from_the_form_to_a_filled_heatmap(page, broker, tmp_path):
     path = str(Path(require("redis-server")).parent) if broker == "redis" else ""
     with Deployment(tmp_path, PATH=path) as deployment:

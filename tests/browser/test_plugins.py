@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from playwright.sync_api import expect
 
 from support.deployment import STEADY, Deployment
@@ -12,6 +13,7 @@ from support.plugins import EVERY_KIND, EXAMPLE
 from support.programs import wait_for
 
 
+@pytest.mark.faults
 def test_an_installed_method_is_swept_killed_compared_and_outlives_its_package(page, tmp_path):
     source, packages = shutil.copytree(EXAMPLE, tmp_path / "source"), tmp_path / "packages"
     pip = [sys.executable, "-m", "pip", "--quiet", "install", "--no-index", "--no-build-isolation"]

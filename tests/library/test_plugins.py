@@ -49,7 +49,9 @@ def test_the_example_is_short_passes_the_checks_and_is_finetune_when_off(images)
 
 @pytest.mark.parametrize("method", BUILT_IN.of("method"))
 def test_our_own_methods_pass_the_same_checks(method):
-    assert "resumes" in check_method(method, may_equal_finetune=method == "agem")  # A-GEM acts only on a conflict.
+    """With one objective, since test_methods.py runs each with all. A-GEM acts only on a conflict."""
+    objective = {"objective.name": retentia.resolve("demo", {"method.name": method}).objective.name}
+    assert "resumes" in check_method(method, objective, may_equal_finetune=method == "agem")
 
 
 def test_the_checks_catch_what_they_are_for():

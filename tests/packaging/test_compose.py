@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from support.deployment import RETENTIA, STEADY, Deployment
@@ -29,6 +30,7 @@ def test_ports_are_on_loopback_and_what_stays_up_has_a_health_check():
         assert "build" in service or service["user"] != "root"
 
 
+@pytest.mark.faults
 def test_the_services_train_an_experiment_on_two_workers(tmp_path, postgres):
     path = os.pathsep.join([str(RETENTIA.parent), str(Path(require("redis-server")).parent)])
     with Deployment(tmp_path, PATH=path) as lab:

@@ -19,7 +19,9 @@ from support.engine import spy, tiny_spec, trainer_for
 from support.programs import free_port
 
 # The most copies to the device in a step. Each batch takes one for its samples, and one for all its random numbers.
-COPIES = {"edsr": 5, "lump": 4, "agem": 4, "der": 6, "edsr-plus": 7, "gss": 14}
+COPIES = {"edsr": 5, "der": 6, "edsr-plus": 7, "gss": 14, "curl": 4, "puridiver": 9}
+COPIES |= dict.fromkeys(("lump", "agem", "er", "osiris"), 4)
+WAITS = {"gss": 2, "curl": 2, "puridiver": 3}  # They decide on the host what to store, or when to grow.
 
 
 def test_everything_runs_on_a_second_device_with_few_copies_and_no_waits(tmp_path):
@@ -31,7 +33,7 @@ def test_everything_runs_on_a_second_device_with_few_copies_and_no_waits(tmp_pat
         if isinstance(outcome, dict):
             most = COPIES.get(name, 2) if name in BUILT_IN.of("method") else COPIES["edsr"] + (name == "supervised")
             assert 0 < outcome["copies"] <= most, name
-            assert outcome["waits"] <= 2 * (name == "gss"), name  # It decides on the host what to store.
+            assert outcome["waits"] <= WAITS.get(name, 0), name
     assert {outcomes[name]["device"] for name in BUILT_IN.of("method")} == {"simulated"}
 
 

@@ -54,11 +54,13 @@ def test_its_memory_is_purer_than_a_reservoir_and_says_how_it_is_split(tmp_path)
     values = NOISY | PLAIN_VIEWS | {"data__tasks": 2, "train__online": True, "model__width": 8, "method__memory": 80}
     er = trainer_for(tiny_spec(source, "er", "supervised", **values), tmp_path / "er").run()
     spec = tiny_spec(source, "puridiver", method__warmup_epochs=10, method__memory_epochs=20, **values)
-    ours = trainer_for(spec, tmp_path / "ours", emit=events.append).run()
+    ours = (trainer := trainer_for(spec, tmp_path / "ours", emit=events.append)).run()
     assert er.memory_purity == pytest.approx(60, abs=15) and ours.memory_purity > er.memory_purity + 15
     shown = [one for task in [e for e in events if isinstance(e, MemoryChanged)][-1].tasks for one in task.samples]
     assert [one.is_mislabelled for one in shown] == [one.label != str(one.index // 250) for one in shown]
-    assert {one.note.split(":")[0] for one in shown} == {"clean", "relabelled", "unlabelled"}
+    words, method = {CLEAN: "clean", RELABELLED: "relabelled", DOUBTED: "unlabelled"}, trainer.method
+    kinds = dict(zip(method.memory.indices.tolist(), map(words.get, method.kinds.tolist()), strict=True))
+    assert {one.index: one.note.split(":")[0] for one in shown} == kinds and len(set(kinds.values())) > 1
 
 
 def test_what_needs_labels_is_refused_without_them(images):

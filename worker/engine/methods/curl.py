@@ -139,7 +139,7 @@ class CURL(Method, name="curl", colour="#3f8f9f"):
     def generate(self, rng: Generator) -> list[Generated]:
         usage = self.generator.usage[: self.growth.components]
         shares = (usage / usage.sum().clamp(min=1e-12)).tolist()
-        x = self._decoded(self.generator, np.arange(len(shares)).repeat(_SHOWN), rng)
+        x = self._decoded(self.generator, on_device(np.arange(len(shares)).repeat(_SHOWN), usage), rng)
         return [
             Generated(f"Component {number}", share, self._as_input(own))
             for number, (share, own) in enumerate(zip(shares, x.split(_SHOWN), strict=True), 1)
@@ -184,12 +184,13 @@ class CURL(Method, name="curl", colour="#3f8f9f"):
         self._outliers = self._outliers[: len(self._outliers) * bool(growth.burn_in)]
 
     def _dream(self, generator: MixtureGenerator, count: int, rng: Generator) -> Tensor:
-        usage = generator.usage.cpu().double().numpy()
-        return self._as_input(self._decoded(generator, rng.choice(len(usage), count, p=usage / usage.sum()), rng))
+        reach = generator.usage.cumsum(0)
+        components = torch.searchsorted(reach, on_device(rng.random(count), reach) * reach[-1])
+        return self._as_input(self._decoded(generator, components, rng))
 
-    def _decoded(self, generator: MixtureGenerator, components: Indices, rng: Generator) -> Tensor:
+    def _decoded(self, generator: MixtureGenerator, components: Tensor, rng: Generator) -> Tensor:
         noise = on_device(rng.normal(size=(len(components), self.options.latents)), self.threshold)
-        return generator(on_device(components, noise), noise).float().view(-1, *self._shape)
+        return generator(components, noise).float().view(-1, *self._shape)
 
     def _as_input(self, decoded: Tensor) -> Tensor:
         return decoded if self._is_table else decoded.sigmoid().expand(-1, 3, -1, -1)
