@@ -1,4 +1,4 @@
-# The fair test of EDSR+ in docs/results.md: retentia run benchmarks/fair_test.yaml --out RESULTS
+# EDSR+ under a fair test, which takes hours on a CPU: retentia run benchmarks/fair_test.yaml --out RESULTS
 name: EDSR+ against four others, tuned alike
 preset: laptop
 set:
