@@ -1,12 +1,13 @@
 """Which runs make one row of a table, and which rows can be compared."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePath
 from typing import Any
+
+from pydantic_core import to_json
 
 from retentia.backend.views import label_of
 from retentia.shared.metrics import Scores
@@ -27,7 +28,7 @@ class Seeds:
     options: dict[str, Any]
     runs: list[RunRow] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
-    tuned: set[str] = field(default_factory=set)
+    tuned: tuple[str, ...] = ()
     """The options that any row of the table has had tuned."""
 
     @cached_property
@@ -45,34 +46,42 @@ class Seeds:
         return not self.is_fork or (lineage is not None and all("method.name" not in one.changes for one in lineage))
 
     @cached_property
-    def setting(self) -> str:
+    def setting(self) -> bytes:
         """What rows must share to differ only in their method. What was tuned belongs to the method."""
-        own = ("method.", "selector.", "train.checkpoints", *self.tuned)
-        return json.dumps({key: value for key, value in self.options.items() if not key.startswith(own)})
+        return self._written(("method.", "selector.", "train.checkpoints", *self.tuned), wanted=False)
 
     @cached_property
-    def data(self) -> str:
-        return json.dumps({key: value for key, value in self.options.items() if key.startswith(_DATA)})
+    def data(self) -> bytes:
+        return self._written(_DATA, wanted=True)
+
+    def _written(self, starts: tuple[str, ...], wanted: bool) -> bytes:
+        return to_json({key: self.options[key] for key in _sifted(tuple(self.options), starts, wanted)})
 
     def values(self, protocol: str, read: Callable[[Scores], float | None]) -> dict[object, float | None]:
         """By what makes two runs a pair."""
         return {
-            (result.spec.seed, result.provenance.data_hash): read(result.measures[protocol])
+            (result.spec.seed, result.provenance.data_hash): read(scores)
             for result in self.results
-            if protocol in result.measures
+            if (scores := result.measures.get(protocol))
         }
+
+
+@lru_cache(256)
+def _sifted(keys: tuple[str, ...], starts: tuple[str, ...], wanted: bool) -> list[str]:
+    """Kept, since a thousand rows have the same hundred keys."""
+    return [key for key in keys if key.startswith(starts) == wanted]
 
 
 def by_seed(runs: Sequence[RunRow], names: dict[str, str], parts: Parts) -> list[Seeds]:
     found: dict[str, Seeds] = {}
     taken: dict[str, set[int]] = defaultdict(set)
     firsts: dict[str, dict[str, str]] = {}
-    tuned = {key for run in runs for key in run.varied.get(TUNED, {}).get("values", {})}
+    tuned = tuple({key for run in runs for key in run.varied.get(TUNED, {}).get("values", {})})
     for run in runs:
         options = Spec.model_validate(run.spec).flat()
         seed, varied = options.pop("seed"), {key: value for key, value in run.varied.items() if key != "seed"}
         label = label_of(run.method, varied, parts) + (f" ({names[run.experiment_id]})" if len(names) > 1 else "")
-        key = json.dumps([label, run.experiment_id, options])
+        key = to_json([label, run.experiment_id, options]).decode()
         if run.result:  # Seeds between which a plug-in or the data was edited are no samples of one thing.
             origin = run.result["provenance"]
             code = "+".join(one[:6] for one in origin.get("plugins", {}).values())
@@ -108,7 +117,7 @@ def titles_of(groups: list[list[Seeds]], sources: dict[str, str]) -> list[str]:
     for options in firsts:
         for key, value in options.items():
             if key.startswith((*_DATA, _SCORING)) and key not in ("data.tasks", "data.append"):
-                values[options["data.source"], key].add(json.dumps(value))
+                values[options["data.source"], key].add(to_json(value))
     for members, options in zip(groups, firsts, strict=True):
         source, appended, results = options["data.source"], len(options["data.append"]), members[0].results
         tasks = options["data.tasks"]
@@ -124,13 +133,17 @@ def titles_of(groups: list[list[Seeds]], sources: dict[str, str]) -> list[str]:
 
 def differing_options(everything: list[Seeds]) -> dict[Seeds, dict[str, Any]]:
     """Each row's options that some other row has otherwise. A method's own are compared within that method."""
-    first: dict[tuple[str, str], Any] = {}
-    varying: dict[str, set[str]] = defaultdict(set)
+    firsts: dict[str, dict[str, Any]] = defaultdict(dict)
+    within: dict[str, set[str]] = defaultdict(set)
     for seeds in everything:
-        method = seeds.method
-        for key, value in seeds.options.items():
-            scope = method if key.startswith("method.") and key != "method.memory" else ""
-            if first.setdefault((scope, key), value) != value:
-                varying[scope].add(key)
-    shown = {method: varying[""] | varying[method] for method in {seeds.method for seeds in everything}}
+        within[seeds.method] |= _unlike(seeds.options, firsts[seeds.method])
+    first: dict[str, Any] = {}
+    anywhere = set[str]().union(*within.values(), *(_unlike(options, first) for options in firsts.values()))
+    shared = {key for key in anywhere if not key.startswith("method.") or key == "method.memory"}
+    shown = {method: shared | own for method, own in within.items()}
     return {seeds: {k: v for k, v in seeds.options.items() if k in shown[seeds.method]} for seeds in everything}
+
+
+def _unlike(options: dict[str, Any], first: dict[str, Any]) -> set[str]:
+    """The keys that had another value when first seen. `first` takes in those that are new."""
+    return {key for key, value in options.items() if first.setdefault(key, value) != value}

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Double, create_engine, event, make_url, text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session, sessionmaker
@@ -82,12 +83,11 @@ class Database:
 
 def _from_json(stored: str | bytes) -> Any:
     """An earlier release could store half a character, which no reply can hold. And no row may break a query."""
-    try:
-        value = json.loads(stored)
-    except (ValueError, RecursionError):
-        return None
-    has_halves = ("\\ud" if isinstance(stored, str) else b"\\ud") in stored  # type: ignore[operator]
-    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace")) if has_halves else value
+    with suppress(ValueError):
+        return from_json(stored)  # Nearly three times as fast as `json`, which a table of many results shows.
+    with suppress(ValueError, RecursionError):
+        return json.loads(json.dumps(json.loads(stored), ensure_ascii=False).encode(errors="replace"))
+    return None
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:
