@@ -31,6 +31,9 @@ _STAY_TEXT = re.compile(
     )
 )
 """A folder may well be called 2024.10, and a class 01."""
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
+_LAYOUT = re.compile(rb"(?m)(?:^|[:,-])(?: |%b)+" % _NO_BREAK_SPACE)
+"""The spaces that YAML reads, which a copy from a web page may have as no-break ones."""
 
 
 class ExperimentFile(ExperimentRequest):
@@ -63,8 +66,9 @@ class Source:
             raise InputError(str(path), f"cannot be read: {error.strerror}.") from None
 
     def read(self) -> ExperimentFile:
+        content = _LAYOUT.sub(lambda spaces: spaces[0].replace(_NO_BREAK_SPACE, b" "), self.content)
         try:
-            given = self._value(root, ()) if (root := yaml.compose(self.content, yaml.BaseLoader)) else None
+            given = self._value(root, ()) if (root := yaml.compose(content, yaml.BaseLoader)) else None
         except yaml.MarkedYAMLError as error:
             advice = " Indent with spaces." if "'\\t'" in str(error.problem) else ""
             raise self._error(

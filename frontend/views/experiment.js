@@ -130,7 +130,11 @@ export async function mountExperiment(root, { id, ...params }, signal) {
         measures.length > 0 &&
         measureSwitch(catalog, measures, chosen, (other) => (remember({ protocol: (measure = other) }), live.redraw())),
     );
-    if (results.length) tableNote.textContent = measureNote(catalog, chosen, results[0]);
+    if (results.length) {
+      const trials = finals.length < runs.length ? " Trials are scored on their validation split." : "";
+      const final = finals.map((run) => live.state(run.id).result).find(Boolean);
+      tableNote.textContent = measureNote(catalog, chosen, final ?? results[0]) + (final ? trials : "");
+    }
     const rows = runs.map((run) => withLiveScores(run, live.state(run.id), chosen));
     refill(table, rows, () => runsTable(rows, catalog, chosen));
 

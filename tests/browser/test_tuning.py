@@ -33,6 +33,7 @@ def test_a_file_is_opened_tuned_saved_and_launched(page, tmp_path):
         page.get_by_role("button", name="Launch").click()
         expect(page.locator("#results tbody td:nth-child(2)")).to_have_text(["1", "1"])
         expect(page.locator("#results")).to_contain_text("Each tuned row had 2 trials")
+        expect(page.get_by_text("Trials are scored on their validation split.")).to_contain_text("On the test set")
         expect(page.locator("#trials .pill")).to_have_count(2)
         expect(page.locator("#heatmaps figure")).to_have_count(2)
         assert_accessible(page)

@@ -32,6 +32,7 @@ NESTED = "name: '2024'\nset:\n  data: {source: 2024.10}\n  train:\n    compile: 
         CLEAN.encode(),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         f"---\n# A comment\n\n{CLEAN}tune:\n".replace("[edsr, lump]", "edsr, lump").replace("[0, 1]", "0, 1").encode(),
         f"{NESTED}grid:\n  method:\n    name:\n    - edsr\n    - lump\nseeds: [0, 1]".encode(),
         MEANT.model_dump_json().encode(),
