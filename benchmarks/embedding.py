@@ -14,7 +14,7 @@ import transformers
 from retentia.shared.data.dataset import Places
 from retentia.shared.spec import resolve
 from retentia.worker.engine.hardware.allocator import keep_freed_memory
-from retentia.worker.engine.hardware.device import pick_device
+from retentia.worker.engine.hardware.device import pick_device, pick_precision
 from retentia.worker.engine.running.trainer import train
 
 MODEL, PHOTOS, ROUNDS = "facebook/dinov2-small", 160, 3
@@ -47,9 +47,10 @@ def main() -> None:
         contenders = {
             "The pipeline as it comes": theirs("auto", 1),
             "The pipeline, in batches of 8": theirs("auto", 8),
-            "The pipeline, in batches of 8 and bfloat16": theirs("bfloat16", 8),
-            "Retentia": lambda: ours(Path(folder)),
         }
+        if pick_precision("auto", device) == "bfloat16":  # Emulated, it is no rival.
+            contenders["The pipeline, in batches of 8 and bfloat16"] = theirs("bfloat16", 8)
+        contenders["Retentia"] = lambda: ours(Path(folder))
         seconds: dict[str, list[float]] = {name: [] for name in contenders}
         for _ in range(ROUNDS):
             for name, embed in contenders.items():
