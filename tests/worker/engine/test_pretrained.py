@@ -24,6 +24,7 @@ from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.networks.hugging_face import Pooled
 from retentia.worker.engine.networks.tuning import standalone
 from retentia.worker.engine.running.checkpoint import Checkpoints
+from retentia.worker.engine.running.continuing import load_run
 from retentia.worker.engine.running.trainer import Stopped, train
 from support.data import write_table
 from support.engine import spy, tiny_spec, trainer_for
@@ -234,6 +235,13 @@ def test_a_run_starts_from_an_earlier_runs_encoder_and_outlives_it(first, models
     torch.testing.assert_close(
         features(exported), features(retentia.load(tmp_path / "b").encoder), atol=1e-4, rtol=1e-4
     )
+
+
+def test_a_server_reads_no_weights_outside_its_data_root_on_a_checkpoints_word(models, images, tmp_path):
+    train(spec_on(images, models / "vit", model__tuning="lora"), tmp_path)
+    assert load_run(tmp_path, "cpu", Places(models, is_confined=True)).description.base.files[0].is_relative_to(models)
+    with pytest.raises(InputError, match="inside its data root"):
+        load_run(tmp_path, "cpu", Places(images.parent, is_confined=True))
 
 
 def test_a_frozen_encoder_embeds_each_image_once_and_any_order_gives_the_joint_fit(images, tmp_path, monkeypatch):

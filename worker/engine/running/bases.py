@@ -21,7 +21,7 @@ def fetch_base(spec: Spec, folder: Path, places: Places, report: Report, last: B
     name = spec.model.backbone
     if any((folder / BASE).glob("*.safetensors")):
         return base_in(folder.resolve() / BASE, name, spec.backbone.get("architecture"))
-    if last and last.files and all(file.exists() for file in last.files):
+    if last and last.files and all(_may_read(file, places) and file.exists() for file in last.files):
         return last
     if kind_of(name) == "hf":
         return hub_base(name, report)
@@ -36,6 +36,14 @@ def fetch_base(spec: Spec, folder: Path, places: Places, report: Report, last: B
         with suppress(Missing, OSError, InputError):  # The library then tries for itself, and its failure is explained.
             _fill_cache_of_library(name, report)
     return base
+
+
+def _may_read(file: Path, places: Places) -> bool:
+    """A checkpoint may have been imported, so a server takes no path on its word."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    roots = places.data_root.resolve(), Path(HF_HUB_CACHE).resolve()
+    return not places.is_confined or any(map(file.resolve().is_relative_to, roots))
 
 
 def _fill_cache_of_library(reference: str, report: Report) -> None:
