@@ -8,6 +8,7 @@ from torch.distributions import Bernoulli, Categorical, Normal, kl_divergence
 from retentia.shared.events import MemoryChanged
 from retentia.worker.engine.methods import curl
 from retentia.worker.engine.networks.mixture import as_gaussians
+from retentia.worker.engine.running.trainer import train
 from support.engine import tiny_spec, trained
 
 SETTING = {"model__backbone": "dense", "backbone__layers": [32], "method__pixels": "binary", "method__latents": 4}
@@ -53,3 +54,9 @@ def test_the_mixture_grows_at_new_classes_and_only_replay_keeps_the_old_ones(bar
     assert len(shown[0]) < len(shown[1]) < len(shown[2]) == method.growth.components
     assert sum(group.share for group in shown[2]) == pytest.approx(1)
     assert all((tmp_path / "True/thumbnails" / f"{group.strip}.png").exists() for group in shown[2])
+
+
+def test_a_score_below_the_floor_is_not_blamed_on_views_that_it_never_sees(images, tmp_path):
+    result = train(tiny_spec(images, "curl", **SETTING, train__learning_rate=1), tmp_path)
+    (warning,) = (text for text in result.warnings if "below the untrained" in text)
+    assert "thousands of steps" in warning and "augmentation" not in warning

@@ -45,6 +45,8 @@ def _likely_cause(learner: Learner | None, is_pretrained: bool) -> str:
     if learner and is_pretrained:
         tuning = "frozen" if learner.spec.model.tuning == "lora" else "frozen or lora"
         return f"Training undid some of what it knew: set model.tuning to {tuning}, or lower the learning rates."
+    if learner and learner.method.generates:
+        return "A generative model learns its features slowly: give it thousands of steps a task."
     if learner and learner.description.tables:
         return "The objective may drop what the columns say: lower augment.corruption, or train for fewer epochs."
     return "The encoder may have found a shortcut, such as an image's tint: try other augmentation or more epochs."
