@@ -151,7 +151,7 @@ def _asked_for(everything: list[Seeds], wanted: str | None) -> Seeds | None:
 
 
 def _row(
-    seeds: Seeds, alike: dict[tuple[str, str], Seeds], base: Seeds, protocol: str, group: int, options: dict[str, Any]
+    seeds: Seeds, alike: dict[tuple[str, bytes], Seeds], base: Seeds, protocol: str, group: int, options: dict[str, Any]
 ) -> TableRow:
     """`alike` has the group's rows by their method and setting."""
 
