@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import ServerSentEvent
 from sqlalchemy.exc import SQLAlchemyError
 
-from retentia.shared.store import events
+from retentia.shared.store import accounts, events
 from retentia.shared.store.database import Database
 from retentia.shared.store.events import Position
 
@@ -34,6 +34,8 @@ class Feed:
         self._database = database
         self._waiting: Counter[Position] = Counter()
         self._news: dict[Position, events.Page] = {}
+        self._credentials: Counter[str | None] = Counter()
+        self._lapsed: set[str] = set()
         self._polled = asyncio.Condition()
         self._closed = False
 
@@ -42,45 +44,57 @@ class Feed:
         self._closed = True
 
     async def watch(self) -> None:
+        next_check = 0.0
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            if waiting := list(self._waiting):
-                with suppress(SQLAlchemyError):  # Streams stay open and quiet until the database is back.
+            with suppress(SQLAlchemyError):  # Streams stay open and quiet until the database is back.
+                if time.monotonic() >= next_check:
+                    next_check, open_with = time.monotonic() + _RECHECK_SECONDS, set(filter(None, self._credentials))
+                    self._lapsed = await run_in_threadpool(self._read_lapsed, open_with) if open_with else set()
+                if waiting := list(self._waiting):
                     self._news = await run_in_threadpool(self._read_news, waiting)
-                async with self._polled:
-                    self._polled.notify_all()
+            async with self._polled:
+                self._polled.notify_all()
 
     async def follow(
-        self, experiment_id: str, run_id: str | None, after: int, is_allowed: Callable[[], bool] = lambda: True
+        self, experiment_id: str, run_id: str | None, after: int, credential: str | None = None
     ) -> AsyncIterator[ServerSentEvent]:
-        caught_up, next_check = False, time.monotonic() + _RECHECK_SECONDS
-        while not self._closed:
-            position = Position(experiment_id, run_id, after)
-            try:
-                page = await (
-                    self._wait(position, next_check) if caught_up else run_in_threadpool(self._read, position)
-                )
-                if time.monotonic() >= next_check:
-                    if not await run_in_threadpool(is_allowed):
-                        return
-                    next_check = time.monotonic() + _RECHECK_SECONDS
-            except SQLAlchemyError:
-                await asyncio.sleep(1)
-                continue
-            for after, kind, json in page.events:
-                yield ServerSentEvent(id=str(after), event=kind, raw_data=json)
-            if page.is_last:
-                return
-            caught_up = len(page.events) < events.PAGE
+        """A stream may outlast the `credential` that opened it, and then ends."""
+        caught_up = False
+        self._credentials[credential] += 1
+        try:
+            while not self._has_ended(credential):
+                position = Position(experiment_id, run_id, after)
+                try:
+                    page = await (
+                        self._wait(position, credential) if caught_up else run_in_threadpool(self._read, position)
+                    )
+                except SQLAlchemyError:
+                    await asyncio.sleep(1)
+                    continue
+                for after, kind, json in page.events:
+                    yield ServerSentEvent(id=str(after), event=kind, raw_data=json)
+                if page.is_last:
+                    return
+                caught_up = len(page.events) < events.PAGE
+        finally:
+            self._credentials -= Counter([credential])
 
-    async def _wait(self, position: Position, until: float) -> events.Page:
+    def _has_ended(self, credential: str | None) -> bool:
+        return self._closed or credential in self._lapsed
+
+    async def _wait(self, position: Position, credential: str | None) -> events.Page:
         self._waiting[position] += 1
         try:
             async with self._polled:
-                await self._polled.wait_for(lambda: self._closed or position in self._news or time.monotonic() >= until)
-                return self._news.get(position, events.Page([], is_last=self._closed))
+                await self._polled.wait_for(lambda: position in self._news or self._has_ended(credential))
+                return events.Page([], is_last=True) if self._has_ended(credential) else self._news[position]
         finally:
             self._waiting -= Counter([position])
+
+    def _read_lapsed(self, credentials: set[str]) -> set[str]:
+        with self._database.reading() as session:
+            return accounts.lapsed(session, credentials)
 
     def _read_news(self, positions: list[Position]) -> dict[Position, events.Page]:
         with self._database.reading() as session:

@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from fastapi import Depends, Request
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from retentia.backend.services import Injected, Services
+from retentia.backend.services import Services
 from retentia.shared.settings import Settings
 from retentia.shared.store import accounts
 from retentia.shared.store.database import Now
@@ -31,6 +30,11 @@ class Caller:
     model: str | None = None
     """For a key: the one model that it may call."""
     has_logged_in: bool = True
+
+    @property
+    def admitted_by(self) -> str | None:
+        """What may lapse while its stream is open. The server's own token cannot."""
+        return self.credential if self.has_logged_in else accounts.NO_LOGIN
 
     def may_change(self, owner: str) -> bool:
         return self.role == "administrator" or (self.role == "member" and owner == self.name)
@@ -52,9 +56,8 @@ def identify(request: Request, services: Services) -> Caller | None:
         return Caller()
     with services.database.reading() as session:
         digests = [_digest(secret, user, services.settings) for user in (True, False)]
-        current = CredentialRow.expires_at.is_(None) | (CredentialRow.expires_at > Now())
-        query = select(CredentialRow, UserRow.role).outerjoin(UserRow).where(CredentialRow.digest.in_(digests), current)
-        if secret and (found := session.execute(query).first()):
+        query = select(CredentialRow, UserRow.role).outerjoin(UserRow).where(CredentialRow.digest.in_(digests))
+        if secret and (found := session.execute(query.where(accounts.IS_CURRENT)).first()):
             credential, role = found
             return Caller(credential.user or "", role or "administrator", credential.id, credential.model_id)
         return None if token or accounts.any_users(session) else ANYONE
@@ -86,11 +89,3 @@ async def _caller(request: Request) -> Caller:
 
 
 Calling = Annotated[Caller, Depends(_caller)]
-
-
-async def _still_allowed(request: Request, services: Injected) -> Callable[[], bool]:
-    return lambda: identify(request, services) is not None
-
-
-StillAllowed = Annotated[Callable[[], bool], Depends(_still_allowed)]
-"""For a stream, which may outlast its session."""

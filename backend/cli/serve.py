@@ -67,7 +67,7 @@ def run(options: Namespace) -> None:
         print(f"  Broker: {'embedded' if broker_url.startswith(EMBEDDED) else broker_url.partition(':')[0]}")
         print("Ctrl-C stops it; unfinished runs go on at the next start.", flush=True)
         gc.freeze()  # A large table makes a million objects, and the collector would look through all others again
-        gc.set_threshold(50_000)  # and again meanwhile.
+        gc.set_threshold(200_000)  # and again meanwhile.
         _Server(app).run([listener])
         print("Stopping…", flush=True)
 

@@ -15,7 +15,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from retentia.backend import steering
-from retentia.backend.accounts.callers import Calling, StillAllowed
+from retentia.backend.accounts.callers import Calling
 from retentia.backend.commands import curl_command, train_command
 from retentia.backend.datasets import FILE_BODY, received
 from retentia.backend.estimate import estimate_disk, estimate_seconds
@@ -203,8 +203,8 @@ def _existing(experiment_id: Id, services: Injected) -> str:
 
 @router.get("/{experiment_id}/events", response_class=EventSourceResponse)
 async def follow_experiment(
-    existing: Annotated[str, Depends(_existing)], services: Injected, after: After, is_allowed: StillAllowed
+    existing: Annotated[str, Depends(_existing)], services: Injected, after: After, caller: Calling
 ) -> AsyncIterable[ServerSentEvent]:
     """Every run's events, from the start or from `Last-Event-ID`, until every run has ended."""
-    async for event in services.feed.follow(existing, None, after, is_allowed):
+    async for event in services.feed.follow(existing, None, after, caller.admitted_by):
         yield event

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from retentia.backend import steering
-from retentia.backend.accounts.callers import StillAllowed
+from retentia.backend.accounts.callers import Calling
 from retentia.backend.feed import After
 from retentia.backend.schemas import Curation, ForkRequest, Id, Limit, NewSamples, Offset, Page, Run, RunSummary
 from retentia.backend.services import Injected, Services
@@ -117,10 +117,10 @@ def prune_run(run: Existing, services: Injected) -> Run:
 
 @router.get("/{run_id}/events", response_class=EventSourceResponse)
 async def follow_run(
-    run: Existing, services: Injected, after: After, is_allowed: StillAllowed
+    run: Existing, services: Injected, after: After, caller: Calling
 ) -> AsyncIterable[ServerSentEvent]:
     """From the start or from `Last-Event-ID`, until the run has ended."""
-    async for event in services.feed.follow(run.experiment_id, run.id, after, is_allowed):
+    async for event in services.feed.follow(run.experiment_id, run.id, after, caller.admitted_by):
         yield event
 
 

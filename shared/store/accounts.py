@@ -21,6 +21,10 @@ SHORTEST_PASSWORD = 10
 
 _hasher, _hashing = PasswordHasher(), threading.Semaphore(2)  # Each hash takes 64 MB.
 
+IS_CURRENT = CredentialRow.expires_at.is_(None) | (CredentialRow.expires_at > Now())
+NO_LOGIN = "no login"
+"""In place of a credential's id, on a server that has no users. It lapses with the first."""
+
 
 def any_users(session: Session) -> bool:
     return session.scalar(select(UserRow.name).limit(1)) is not None
@@ -101,3 +105,9 @@ def _keep_an_administrator(session: Session, has_token: bool) -> None:
     """So a server that has had users never falls open, and is never locked for good."""
     if not (has_token or session.scalar(select(func.count()).where(UserRow.role == "administrator"))):
         raise Conflict("That would leave the server with no administrator. Make one first.")
+
+
+def lapsed(session: Session, credentials: set[str]) -> set[str]:
+    """Those that have expired or been revoked."""
+    current = set(session.scalars(select(CredentialRow.id).where(CredentialRow.id.in_(credentials), IS_CURRENT)))
+    return credentials - current - (set() if any_users(session) else {NO_LOGIN})

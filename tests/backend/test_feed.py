@@ -1,7 +1,7 @@
 import asyncio
 
 from retentia.backend.feed import Feed
-from retentia.shared.store import events
+from retentia.shared.store import accounts, events
 
 
 def test_streams_share_reads_and_each_gets_its_own_events_once(start_api, database_url, monkeypatch):
@@ -30,3 +30,18 @@ def test_streams_share_reads_and_each_gets_its_own_events_once(start_api, databa
 
     assert asyncio.run(follow()) == [[2, 3, 4]] * 20 + [[], [2, 3, 4, 5]]
     assert sum(run_id == steered and after > 0 for run_id, after in reads) <= 3
+
+
+def test_a_stream_that_needed_no_login_ends_with_the_first_user(api):
+    feed, experiment = Feed(api.app.state.services.database), api.post("/experiments", json={}).json()["id"]
+
+    async def follow():
+        watcher = asyncio.create_task(feed.watch())
+        anyones, tokens = (feed.follow(experiment, None, 0, credential) for credential in (accounts.NO_LOGIN, None))
+        await anext(anyones), await anext(tokens)
+        going_on = asyncio.create_task(anext(tokens, None))
+        api.post("/users", json={"name": "a", "password": "correct horse", "role": "administrator"}).raise_for_status()
+        assert await asyncio.wait_for(anext(anyones, None), 60) is None and not going_on.done()
+        watcher.cancel()
+
+    asyncio.run(follow())
