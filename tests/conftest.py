@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from support.data import write_npz
 from support.programs import Postgres
 
+gc.set_threshold(100_000)  # With every library loaded, a full collection takes as long as a tiny run.
 os.environ["OMP_NUM_THREADS"] = "1"  # Before torch loads: bit-for-bit comparisons need one thread count everywhere.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-models")}
 os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # Or importing it asks its maker for news.

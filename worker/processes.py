@@ -10,13 +10,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, BinaryIO
 
-_IMPORTED_AHEAD = [
-    "torch._dynamo",  # Every optimiser imports it.
-    "sklearn.metrics",
-    "retentia.worker.engine.running.trainer",
-    "retentia.worker.engine.analysis",
-    "retentia.worker.engine.models.updating",
-]
 _starter: Any = multiprocessing.get_context("spawn")
 
 
@@ -26,7 +19,7 @@ def stand_by(environment: dict[str, str]) -> None:
     if sys.platform == "linux":
         os.environ.update(environment)
         _starter = multiprocessing.get_context("forkserver")
-        _starter.set_forkserver_preload(_IMPORTED_AHEAD)
+        _starter.set_forkserver_preload(["retentia.worker.standing_by"])
         multiprocessing.forkserver.ensure_running()
 
 

@@ -1,0 +1,21 @@
+"""What a process has imported before it is forked for a job."""
+
+import gc
+import importlib
+
+_IMPORTED_AHEAD = [
+    "torch._dynamo",  # Every optimiser imports it.
+    "sklearn.metrics",
+    "retentia.worker.engine.running.trainer",
+    "retentia.worker.engine.analysis",
+    "retentia.worker.engine.models.updating",
+]
+
+# Looking for garbage among new modules takes a fifth of the time, and would copy their pages in each fork.
+gc.disable()
+try:
+    for name in _IMPORTED_AHEAD:
+        importlib.import_module(name)
+finally:
+    gc.freeze()
+    gc.enable()
