@@ -1,4 +1,4 @@
-"""How fast the server answers with 1,000 runs and a million events stored, and 100 streams open.
+"""How fast the server answers with 4,000 runs and a million events stored, and 100 streams open.
 
     python benchmarks/load.py [--database-url URL]
 
