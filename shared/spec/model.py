@@ -46,6 +46,10 @@ class Spec(Options):
         """So that a part's own `Options` can be given, and the spec holds nothing that needs the part's code."""
         return options.model_dump(mode="json") if isinstance(options, BaseModel) else options
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The classes of its parts' options are made as they are needed, so pickle cannot find them by name."""
+        return type(self).model_validate, (self.model_dump(),)
+
     def flat(self) -> dict[str, Any]:
         """Every option under its dotted key."""
         groups = self.model_dump(mode="json", exclude={"format"})

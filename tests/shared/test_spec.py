@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -105,3 +107,8 @@ def test_a_shown_command_gives_back_the_same_text(text):
 def test_every_option_has_help_for_the_form():
     for model in Spec.model_json_schema()["$defs"].values():
         assert all("description" in option for name, option in model["properties"].items() if name != "name")
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_spec_can_be_sent_to_another_process(preset):
+    assert pickle.loads(pickle.dumps(spec := resolve(preset))) == spec
