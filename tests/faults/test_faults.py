@@ -177,7 +177,7 @@ FAULTS = [
     *(kill_trainer, kill_worker, stop_worker, kill_api, kill_broker, kill_everything, freeze_worker),
     *(database_down, thirty_messages, die_writing_a_checkpoint, damaged_checkpoint, full_disk),
 ]
-QUICK = [("sqlite", kill_trainer), ("postgresql", kill_everything)]
+QUICK = [("postgresql", kill_everything)]
 CASES = [
     pytest.param(stack, fault, marks=[] if (stack, fault) in QUICK else [pytest.mark.faults])
     for stack in ("sqlite", "postgresql")

@@ -147,7 +147,9 @@ def test_an_update_that_stops_at_any_write_leaves_the_model_as_it_was(moving, tm
     assert allowed > 8 and len(Index(folder, folder.version(folder.header(), 2).segments)) == 250
 
 
-@pytest.mark.parametrize("method", ["finetune", "der", "si", "lump"])
+@pytest.mark.parametrize(
+    "method", ["der", *(pytest.param(name, marks=pytest.mark.faults) for name in ("finetune", "si", "lump"))]
+)
 def test_other_methods_keep_learning_too(method, tmp_path):
     values = {key: value for key, value in models.MOVING.items() if not key.startswith("method.")}
     model = retentia.Model.create(tmp_path / "model", "demo", values | {"method.name": method})

@@ -21,7 +21,7 @@ from support.data import make_images, write_unlike_tables
 from support.engine import check_losses, sequence_of, spy, tiny_spec, trained, trainer_for, weights
 
 
-@pytest.mark.parametrize("kind", ["images", "tables"])
+@pytest.mark.parametrize("kind", ["images", pytest.param("tables", marks=pytest.mark.faults)])
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_runs_with_every_objective(method, kind, images, tmp_path):
     source, backbone = (images, "small-cnn") if kind == "images" else (write_unlike_tables(tmp_path / "data"), "mlp")

@@ -59,6 +59,7 @@ def test_the_tuned_edsr_step_has_the_plain_ones_loss_and_gradients(values, toler
     assert (seen["gradient"] - gradient).norm() < tolerance * gradient.norm()
 
 
+@pytest.mark.faults
 def test_a_missing_compiler_costs_only_speed(images, tmp_path):
     values = {"method": "finetune", "data__tasks": 1, "train__epochs": 1}
     script = (
