@@ -40,10 +40,12 @@ def fetch_base(spec: Spec, folder: Path, places: Places, report: Report, last: B
 
 def _may_read(file: Path, places: Places) -> bool:
     """A checkpoint may have been imported, so a server takes no path on its word."""
+    if not places.is_confined:
+        return True
     from huggingface_hub.constants import HF_HUB_CACHE
 
     roots = places.data_root.resolve(), Path(HF_HUB_CACHE).resolve()
-    return not places.is_confined or any(map(file.resolve().is_relative_to, roots))
+    return any(map(file.resolve().is_relative_to, roots))
 
 
 def _fill_cache_of_library(reference: str, report: Report) -> None:
