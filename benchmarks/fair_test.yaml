@@ -1,11 +1,11 @@
-# EDSR+ under a fair test, which takes hours on a CPU: retentia run benchmarks/fair_test.yaml --out RESULTS
-name: EDSR+ against four others, tuned alike
+# EDSR+'s rivals, which take hours on a CPU. docs/results.md has the commands and the table.
+name: Four methods, tuned alike
 preset: laptop
 set:
   evaluation.protocol: all-seen
   evaluation.previews: 0
 grid:
-  method.name: [lump, edsr, er, osiris, edsr-plus]
+  method.name: [lump, edsr, er, osiris]
 seeds: [10, 11, 12, 13, 14]
 tune:
   trials: 6

@@ -180,7 +180,7 @@ def main() -> None:
         }
         race("`laptop`, EDSR", edsr, 10, options.rounds)
         peer = {"lightly": (contenders.lightly, laptop("finetune"))} if find_spec("lightly") else {}
-        others = {f"Retentia, {name}": (contenders.ours, laptop(name)) for name in ("finetune", "lump", "edsr-plus")}
+        others = {f"Retentia, {name}": (contenders.ours, laptop(name)) for name in ("finetune", "lump")}
         race("`laptop`, no teacher", peer | others, 10, options.rounds)
         large = {
             "The usual loop": (contenders.usual, resolve("paper-cifar10", resnet)),

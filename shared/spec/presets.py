@@ -97,6 +97,12 @@ LAPTOP = Preset(
         "der": {"method.replay_weight": 2},
         "moco": {"objective.queue": 1024},
         "puridiver": {"method.memory_epochs": 50},
+        "edsr-plus+simclr": {
+            "method.replay_share": 0,
+            "method.replay_ratio": 0.625,
+            "method.decorrelation": 10,
+            "method.settling_batches": 30,
+        },
     },
 )
 

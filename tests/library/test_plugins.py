@@ -54,6 +54,11 @@ def test_our_own_methods_pass_the_same_checks(method):
     assert "resumes" in check_method(method, objective, may_equal_finetune=method == "agem")
 
 
+def test_edsr_plus_passes_them_with_the_options_that_are_off_by_default():
+    options = {"method.replay_ratio": 0.5, "method.decorrelation": 10, "method.settling_batches": 3}
+    assert {"resumes", "forks", "runs on tables"} <= set(check_method("edsr-plus", options))
+
+
 def test_the_checks_catch_what_they_are_for():
     class Forgetful(retentia.Method, name="forgetful"):
         steps = 0

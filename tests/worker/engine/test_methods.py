@@ -14,6 +14,7 @@ from retentia.shared.spec.training import TrainOptions
 from retentia.worker.engine.learning.memory import Memory
 from retentia.worker.engine.learning.schedule import Stage, StagePlan
 from retentia.worker.engine.methods import METHODS, edsr
+from retentia.worker.engine.methods.edsr_plus import redundancy
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
 from retentia.worker.engine.objectives import OBJECTIVES
 from retentia.worker.engine.running.trainer import Trainer
@@ -332,3 +333,44 @@ def test_edsr_plus_replays_its_share_and_matches_each_mix_with_both_of_its_sampl
     spy(monkeypatch, METHODS["edsr-plus"], "adjust_gradients", before=check)
     trained(tiny_spec(images, "edsr-plus", "supervised"), tmp_path)
     assert len(checked) == 8
+
+
+@pytest.mark.parametrize(("share", "new"), [(0, 16), (0.25, 12)])
+def test_edsr_plus_can_add_stored_samples_to_the_batch(share, new, images, tmp_path, monkeypatch):
+    batches = []
+
+    def note(method, step):
+        if len(method.memory) == 12:
+            batches.append((step.inputs["new"].targets, step.batch.targets))
+
+    spy(monkeypatch, METHODS["edsr-plus"], "adjust_gradients", before=note)
+    trained(
+        tiny_spec(images, "edsr-plus", "supervised", method__replay_share=share, method__replay_ratio=0.5), tmp_path
+    )
+    assert len(batches) == 4
+    for targets, drawn in batches:
+        assert len(targets) == 24
+        assert targets[:new].equal(drawn[-new:])
+        assert targets[new:].argmax(1).max() < drawn.argmax(1).min()
+
+
+def test_edsr_plus_can_decorrelate_its_features(images, tmp_path):
+    x = torch.rand(200, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+    columns = x.flatten(1)[:, :10].cumsum(1)
+    assert float(redundancy(columns)) == pytest.approx(((np.corrcoef(columns.T) - np.eye(10)) ** 2).mean(), rel=1e-3)
+    plain, penalised = (
+        trained(tiny_spec(images, "edsr-plus", method__decorrelation=weight), tmp_path / str(weight)).encoder
+        for weight in (0, 100)
+    )
+    assert redundancy(penalised(x).features) < 0.8 * redundancy(plain(x).features)
+
+
+def test_edsr_plus_can_settle_batch_norm_on_unmixed_samples_of_every_task(images, tmp_path):
+    errors = []
+    for batches in (0, 50):
+        spec = tiny_spec(images, "edsr-plus", data__tasks=2, method__settling_batches=batches)
+        method = trained(spec, tmp_path / str(batches))
+        standardise, convolution, norm, _ = method.encoder.backbone.blocks[0]
+        arriving = convolution(standardise(method.samples.views.clean(method.samples.take(method.memory.indices))))
+        errors.append(float((norm.running_var / arriving.detach().var((0, 2, 3))).log().abs().mean()))
+    assert errors[1] < errors[0] / 3

@@ -26,10 +26,15 @@ class BarlowTwins(Objective, name="barlow", title="Barlow Twins"):
     def _decorrelate(self, a: Tensor, b: Tensor) -> Tensor:
         if len(a) == 1:  # One sample has no correlation; it can still be pulled to its partner.
             return 1 - cosine(a, b)
-        correlation = _standardise(a).T @ _standardise(b) / len(a)
-        diagonal = correlation.diagonal()
-        off_diagonal = correlation.square().sum() - diagonal.square().sum()
+        matrix = correlation(a, b)
+        diagonal = matrix.diagonal()
+        off_diagonal = matrix.square().sum() - diagonal.square().sum()
         return (1 - diagonal).square().sum() + self.options.redundancy * off_diagonal
+
+
+def correlation(a: Tensor, b: Tensor) -> Tensor:
+    """Of each column of `a` with each of `b`."""
+    return _standardise(a).T @ _standardise(b) / len(a)
 
 
 def _standardise(z: Tensor) -> Tensor:
