@@ -42,7 +42,7 @@ def run(options: Namespace) -> int:
         raise InputError("--out", f"{options.out} holds other files. Name a new folder.")
     with exclusive(out, "--out"):
         if (out / MANIFEST).exists():
-            manifest.id = ExperimentFolder(out).manifest.id
+            manifest = ExperimentFolder(out).continued_as(manifest)
         manifest.plugin_files = _keep_code(manifest, out / PLUGINS)
         write_whole(out / FILE, source.content)
         write_whole(out / MANIFEST, manifest.model_dump_json(indent=1).encode())

@@ -77,6 +77,12 @@ class ExperimentFolder:
             if trial_number(run.varied):
                 self._trials.setdefault(row_of(run.spec.method.name, run.varied), []).append(name)
 
+    def continued_as(self, manifest: Manifest) -> Manifest:
+        """A run keeps its folder, though options that are newer than it have changed what it would be named."""
+        kept = {name_of(run, self.tuning, self.parts): name for name, run in self.manifest.runs.items()}
+        runs = {kept.get(name, name): run for name, run in manifest.runs.items()}
+        return manifest.model_copy(update={"id": self.manifest.id, "runs": runs})
+
     def folder(self, name: str) -> Path:
         return self.path / "runs" / name
 
