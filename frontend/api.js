@@ -27,15 +27,18 @@ export async function awaitServer() {
   dispatchEvent(new Event("reconnected"));
 }
 
-/** @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<any>} */
-export async function request(method, path, body) {
+/** @param {string} method @param {string} path @param {unknown} [body] @param {AbortSignal} [signal] @returns {Promise<any>} */
+export async function request(method, path, body, signal) {
   const content =
     body === undefined ? {} : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(API + path, { method, ...content }).catch(() => {
+  const unanswered = () => {
+    signal?.throwIfAborted();
     awaitServer();
     throw new ApiError(0, "The server does not answer. Check that retentia serve is running.");
-  });
-  const reply = response.status === 204 ? null : await response.json().catch(() => null);
+  };
+  const response = await fetch(API + path, { method, signal, ...content }).catch(unanswered);
+  // A proxy's refusal need not be JSON. Any other reply that is not has broken off.
+  const reply = response.status === 204 ? null : await response.json().catch(response.ok ? unanswered : () => null);
   if (!response.ok) throw new ApiError(response.status, reply?.detail ?? response.statusText, reply?.problems);
   return reply;
 }
@@ -45,12 +48,14 @@ export const get = (path) => request("GET", path);
 
 /**
  * For refreshing a view that is already open: an outage shows a banner and gives null, and the view stays.
- * @param {string} path
+ * A view that has been left gets null too, so that its errors never reach the next one.
+ * @param {string} path @param {AbortSignal} signal The view's.
  */
-export async function getAgain(path) {
+export async function getAgain(path, signal) {
   try {
-    return await get(path);
+    return await request("GET", path, undefined, signal);
   } catch (error) {
+    if (signal.aborted) return null;
     if (!(error instanceof ApiError) || (error.status >= 400 && error.status < 500)) throw error;
     awaitServer();
     return null;

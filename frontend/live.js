@@ -56,8 +56,8 @@ export class Live {
   }
 
   async #fetch() {
-    const subject = await getAgain(this.path).catch((error) => this.signal.aborted || Promise.reject(error));
-    if (!subject || this.signal.aborted) return;
+    const subject = await getAgain(this.path, this.signal);
+    if (!subject) return;
     this.subject = subject;
     if (!hasEnded(subject)) this.#isComplete = false;
     if (!this.#isComplete) this.#open();

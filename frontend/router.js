@@ -1,14 +1,40 @@
-import { ApiError } from "./api.js";
+import { showAgain } from "./address.js";
+import { ApiError, request } from "./api.js";
 import { forgetCaller, knowCaller } from "./caller.js";
 import { emptyState } from "./components.js";
 import { fill, h } from "./dom.js";
 import { loginForm } from "./views/login.js";
 
+const main = /** @type {HTMLElement} */ (document.getElementById("view"));
+let current = new AbortController();
+
+/** Ends the open view, and begins an empty one. @param {string} status What it says until it is filled. */
+function nextView(status) {
+  current.abort();
+  current = new AbortController();
+  const root = h("div", { class: "view" }, h("p", { class: "loading", role: "status" }, status));
+  fill(main, root);
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close(); // It was about the view that is gone.
+  scrollTo(0, 0);
+  main.focus({ preventScroll: true });
+  return { root, signal: current.signal };
+}
+
+/**
+ * Deletes what the open view shows. The view ends first, or it would ask for it meanwhile and find it gone.
+ * @param {string} path @param {string} next The address to go on to.
+ */
+export async function deleteShown(path, next) {
+  const { root, signal } = nextView("Deleting…");
+  const back = h("button", { onclick: showAgain }, "Back to it");
+  await request("DELETE", path).then(
+    () => signal.aborted || location.replace(next),
+    (error) => fill(root, emptyState("It could not be deleted", error.message, back)),
+  );
+}
+
 /** @param {Record<string, Mount>} routes By pattern. Its named groups and the query become the view's params. */
 export function startRouter(routes) {
-  const main = /** @type {HTMLElement} */ (document.getElementById("view"));
-  let current = new AbortController();
-
   /** @param {unknown} error */
   function fail(error) {
     current.abort();
@@ -23,14 +49,8 @@ export function startRouter(routes) {
   }
 
   async function show() {
-    current.abort();
-    const { signal } = (current = new AbortController());
+    const { root, signal } = nextView("Loading…");
     const [path, query] = (location.hash.slice(1) || "/").split("?");
-    const root = h("div", { class: "view" }, h("p", { class: "loading", role: "status" }, "Loading…"));
-    fill(main, root);
-    for (const dialog of document.querySelectorAll("dialog")) dialog.close(); // It was about the view that is gone.
-    scrollTo(0, 0);
-    main.focus({ preventScroll: true });
     try {
       await knowCaller();
       if (signal.aborted) return;

@@ -3,6 +3,7 @@ import { mayChange } from "../caller.js";
 import { notice } from "../components.js";
 import { confirmed } from "../dialogs.js";
 import { fill, h } from "../dom.js";
+import { deleteShown } from "../router.js";
 
 /** @type {Record<string, (run: RunSummary) => boolean>} */
 const ALLOWED = {
@@ -55,8 +56,7 @@ export function controls({ noun, name, path, runs, canPrune, parent, feedback, r
     if (!(await confirmed(`Delete ${name}?`, "Its scores and checkpoints are removed for good.", `Delete ${noun}`)))
       return;
     const siblings = parent ? (await get(parent)).runs.length - 1 : 0;
-    await request("DELETE", path);
-    location.replace(siblings ? `#${parent}` : "#/");
+    await deleteShown(path, siblings ? `#${parent}` : "#/");
   }
 
   if (!mayChange(runs[0].owner)) return null;

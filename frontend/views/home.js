@@ -20,7 +20,10 @@ export async function mountHome(root, params, signal) {
   const paths = () => [`/experiments?limit=${PAGE}&offset=${offset}&${new URLSearchParams(filters())}`, "/health"];
   const [catalog, ...first] = await Promise.all(["/catalog", ...paths()].map(get));
   const refresh = throttled(
-    () => Promise.all(paths().map(getAgain)).then((replies) => replies.every(Boolean) && show(replies)),
+    () =>
+      Promise.all(paths().map((path) => getAgain(path, signal))).then(
+        (replies) => replies.every(Boolean) && show(replies),
+      ),
     200,
     signal,
   );

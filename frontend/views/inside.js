@@ -81,7 +81,7 @@ export async function mountInside(root, { id, kind, ...params }, signal) {
       cancel,
     );
     while (!signal.aborted) {
-      analysis = (await getAgain(`/analyses/${analysis.id}`)) ?? analysis;
+      analysis = (await getAgain(`/analyses/${analysis.id}`, signal)) ?? analysis;
       if (analysis.result || (hasEnded(analysis) && analysis.status !== "completed")) break;
       doing.textContent = analysis.waiting_for ?? analysis.activity ?? "Starting";
       if (!waiting.isConnected) fill(body, waiting);

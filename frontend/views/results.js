@@ -28,6 +28,7 @@ export class Results {
   /** @param {Catalog} catalog @param {AbortSignal} signal @param {{report?: string, withOptions?: boolean}} extras */
   constructor(catalog, signal, extras) {
     this.catalog = catalog;
+    this.signal = signal;
     this.extras = extras;
     this.tools = h("div", { class: "actions" });
     this.body = h("div", { class: "stack" });
@@ -67,7 +68,7 @@ export class Results {
   #search = (more) => new URLSearchParams(Object.entries({ ...this.#query, ...more }).filter(([, value]) => value));
 
   async #fetch() {
-    const fetched = await getAgain(`${this.#path}?${this.#search()}`);
+    const fetched = await getAgain(`${this.#path}?${this.#search()}`, this.signal);
     if (fetched) await ((this.table = fetched), this.#draw());
     return fetched;
   }

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from support.browser import assert_accessible
+from support.browser import assert_accessible, hold
 from support.data import write_image, write_table
 from support.deployment import Deployment
 from support.models import CLASSES, parts, png, write_batch, zipped
@@ -56,8 +56,11 @@ def test_three_months_of_photos(page, tmp_path):
         page.reload()
         expect(page.locator(".sample.labelled")).to_have_text([re.compile("bolt|nut|gear"), "washer", "gear"])
         assert_accessible(page)
-        page.keyboard.press("Control+Enter")
+        saving = hold(page, "POST", "/labels", lambda: page.keyboard.press("Control+Enter"))
+        reply = saving.fetch()
         expect(page.locator(".heading")).to_contain_text("6 classes")
+        expect(page.locator("#teach")).to_contain_text("of the 9 that it holds")  # A refresh overtook the reply.
+        saving.fulfill(response=reply)
         expect(page.locator(".sample")).to_have_count(9)
 
         page.get_by_role("link", name="Use").click()
@@ -65,6 +68,7 @@ def test_three_months_of_photos(page, tmp_path):
         page.get_by_label("Images to try").set_input_files([tried, tried | {"name": "b.png", "buffer": b"?"}])
         expect(page.locator("#try")).to_contain_text(re.compile(r"pin\d+% sure.*Version 4.*february/pin.*b\.png"))
         page.get_by_label("Answer with").select_option("1")
+        assert "version=1" in page.get_by_role("link", name="Download ONNX").get_attribute("href")
         expect(page.locator("#try .title")).to_contain_text("Version 1")
         with page.expect_download() as download:
             page.get_by_role("link", name="Download ONNX").click()

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from support.programs import wait_for
+
 AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 
 
@@ -29,3 +31,15 @@ def tab_to(page, control, key=None):
             return key and page.keyboard.press(key)
         page.keyboard.press("Tab")
     raise AssertionError(f"Tab does not reach {control}")
+
+
+def hold(page, method, ending, cause):
+    """The route of the request that `cause` leads to. It waits for the test to answer it."""
+    held = []
+
+    def take(route):
+        return held.append(route) if route.request.method == method and not held else route.fallback()
+
+    page.route(f"**{ending}", take)
+    cause()
+    return wait_for(lambda: page.evaluate("null") or held, "the request")[0]  # Handlers run only during a call.

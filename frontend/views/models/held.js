@@ -63,7 +63,7 @@ export function heldTab({ path, act, refresh, signal }) {
     const key = `${model.tip} ${model.erasures} ${set.offset}`;
     if (key === set.fetched) return;
     const page = model.tip
-      ? await getAgain(`${path}/samples?held=${set.held}&limit=${PAGE}&offset=${set.offset}`)
+      ? await getAgain(`${path}/samples?held=${set.held}&limit=${PAGE}&offset=${set.offset}`, signal)
       : { items: [], total: 0 };
     if (!page) return;
     /** @param {string} text @param {number} offset */

@@ -1,11 +1,12 @@
 // A model's page: what all its tabs share.
-import { ApiError, get, getAgain, request } from "../../api.js";
+import { ApiError, get, getAgain } from "../../api.js";
 import { mayChange } from "../../caller.js";
 import { loadPlotly } from "../../charts/plot.js";
 import { emptyState, heading, notice, setTitle } from "../../components.js";
 import { confirmed } from "../../dialogs.js";
-import { fill, h, refill, sleep, throttled } from "../../dom.js";
+import { fill, h, refill, throttled } from "../../dom.js";
 import { made, plural } from "../../format.js";
+import { deleteShown } from "../../router.js";
 import { batchDialog, settingsDialog } from "./dialogs.js";
 import { heldTab } from "./held.js";
 import { jobsPanel } from "./jobs.js";
@@ -31,7 +32,7 @@ export async function mountModel(root, { id, tab = "", ...params }, signal) {
   const [top, feedback, empty] = [h("div"), h("div", { class: "stack" }), h("div", { class: "stack" })];
   const refresh = throttled(
     async () => {
-      model = (await getAgain(path)) ?? model;
+      model = (await getAgain(path, signal)) ?? model;
       if (!signal.aborted) await show();
     },
     300,
@@ -65,10 +66,7 @@ export async function mountModel(root, { id, tab = "", ...params }, signal) {
 
   async function remove() {
     const consequence = "Every version goes for good, and whatever calls it gets no more answers.";
-    if (!(await confirmed(`Delete ${model.name}?`, consequence, "Delete model"))) return;
-    await request("DELETE", path);
-    location.replace("#/models");
-    await sleep(100); // By then this view is gone, and asks for the model no more.
+    if (await confirmed(`Delete ${model.name}?`, consequence, "Delete model")) await deleteShown(path, "#/models");
   }
 
   async function show() {
@@ -90,7 +88,7 @@ export async function mountModel(root, { id, tab = "", ...params }, signal) {
         mayChange(model.owner) && [
           addButton(),
           h("button", { onclick: () => settingsDialog(model, page) }, "Settings"),
-          h("button", { class: "danger", onclick: () => page.act(remove) }, "Delete"),
+          h("button", { class: "danger", onclick: remove }, "Delete"),
         ],
       ),
     );

@@ -59,7 +59,8 @@ export function overviewTab(page) {
       ),
     );
     const key = `${shown} ${model.erasures}`;
-    if (key !== fetched.key || !fetched.report) fetched = { key, report: await getAgain(`${path}/versions/${shown}`) };
+    if (key !== fetched.key || !fetched.report)
+      fetched = { key, report: await getAgain(`${path}/versions/${shown}`, signal) };
     const { report } = fetched;
     if (report)
       refill(check, [report, model.live], () => releaseCheck(report, model, promoteButton(model, shown), page));

@@ -11,7 +11,7 @@ const KEYS =
   "Enter takes the guess, or the class that you have begun to type. Shift+Enter adds a new class. ← and → move, Delete takes a label back, and Ctrl+Enter saves.";
 
 /** @type {ModelTab} */
-export function teachTab({ path, params, act }) {
+export function teachTab({ path, params, signal, act }) {
   /** @type {Map<number, string>} */
   const given = new Map([...new URLSearchParams(params.labels)].map(([number, label]) => [Number(number), label]));
   /** @type {Model} */
@@ -74,6 +74,7 @@ export function teachTab({ path, params, act }) {
       if (status === "failed") return;
       // The labels of a version that is held stay here, to be looked over.
       if (result?.ship !== false) given.clear();
+      fetched = ""; // A refresh meanwhile may have kept the samples of those labels in sight.
       fill(saved, result?.ship && result.is_new && h("p", { class: "verdict ship", role: "status" }, result.summary));
       move(0);
     });
@@ -109,7 +110,9 @@ export function teachTab({ path, params, act }) {
     model = latest;
     const key = `${model.tip} ${model.erasures}`;
     if (key === fetched) return;
-    const page = model.tip ? await getAgain(`${path}/samples?held=to_label&limit=${PAGE}`) : { items: [], total: 0 };
+    const page = model.tip
+      ? await getAgain(`${path}/samples?held=to_label&limit=${PAGE}`, signal)
+      : { items: [], total: 0 };
     if (!page) return;
     const isFirst = !fetched;
     // What has been labelled here stays in sight, though the model's order may have changed.

@@ -7,7 +7,7 @@ import { neighbourTable, percent } from "./samples.js";
 const MOST_TRIED = 12;
 
 /** @type {ModelTab} */
-export function useTab({ path, params, act, refresh }) {
+export function useTab({ path, params, act }) {
   let version = parseInt(params.version) || 0;
   /** @type {Model} */
   let model;
@@ -112,7 +112,8 @@ export function useTab({ path, params, act, refresh }) {
       select("Answer with", names, String(version), (value) => {
         version = Number(value);
         remember({ version: version ? value : undefined });
-        refresh().then(() => (version || model.live ? again() : undefined));
+        show(model);
+        if (version || model.live) again();
       }),
     );
     nothing.hidden = !(cards.hidden = !version && !model.live);
