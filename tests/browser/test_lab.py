@@ -8,7 +8,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import assert_accessible, tab_to
+from support.browser import assert_accessible, hold, tab_to
 from support.data import make_images, write_folder, write_image, write_npz, write_table
 from support.deployment import STEADY, Deployment
 from support.programs import wait_for
@@ -253,19 +253,20 @@ def test_from_an_uploaded_table_and_a_flat_zip_to_a_verdict(page, deployment, tm
 
 
 def test_a_dataset_offers_its_other_reading_remembers_it_and_can_grow(page, deployment, tmp_path):
+    def upload():
+        chooser = page.get_by_label("File to upload")
+        return hold(page, "POST", "/datasets?name=*", lambda: chooser.set_input_files(archive))
+
     page.allowed = ["422", "ERR_FAILED"]
     folder = write_folder(deployment.home / "data/pets", {"cat/black": 8, "cat/white": 8, "dog/big": 8, "dog/small": 8})
     archive = shutil.make_archive(tmp_path / "pets", "zip", folder)
     page.goto(f"{deployment.url}/#/datasets")
-    page.route("**/datasets?name=*", lambda route: route.abort(), times=1)
-    page.get_by_label("File to upload").set_input_files(archive)
+    upload().abort()
     expect(page.get_by_role("alert")).to_contain_text("pets.zip was not added: The upload broke off")
-    page.route("**/datasets?name=*", lambda route: held.append(route), times=1)
-    held = []
-    page.get_by_label("File to upload").set_input_files(archive)
+    sending = upload()
     page.get_by_role("link", name="Compare").click()
     expect(page.locator("#additions progress")).to_be_visible()
-    held[0].continue_()
+    sending.continue_()
     page.get_by_role("link", name="Open it").click()
     expect(page.locator("#classes")).to_contain_text("cat 16")
     page.get_by_role("button", name="Make each subfolder a class").click()

@@ -41,5 +41,8 @@ def hold(page, method, ending, cause):
         return held.append(route) if route.request.method == method and not held else route.fallback()
 
     page.route(f"**{ending}", take)
+    # Chromium begins to intercept a moment after it is told to, and an earlier request would slip through.
+    page.route("**/icon.svg?probe", lambda route: route.fulfill(status=204))
+    wait_for(lambda: page.evaluate("fetch('static/icon.svg?probe').then((reply) => reply.status)") == 204, "the route")
     cause()
     return wait_for(lambda: page.evaluate("null") or held, "the request")[0]  # Handlers run only during a call.
