@@ -20,10 +20,10 @@ export async function mountHome(root, params, signal) {
   const paths = () => [`/experiments?limit=${PAGE}&offset=${offset}&${new URLSearchParams(filters())}`, "/health"];
   const [catalog, ...first] = await Promise.all(["/catalog", ...paths()].map(get));
   const refresh = throttled(
-    () =>
-      Promise.all(paths().map((path) => getAgain(path, signal))).then(
-        (replies) => replies.every(Boolean) && show(replies),
-      ),
+    async () => {
+      const replies = await Promise.all(paths().map((path) => getAgain(path, signal)));
+      if (replies.every(Boolean)) show(replies);
+    },
     200,
     signal,
   );

@@ -73,8 +73,10 @@ export function teachTab({ path, params, signal, act }) {
       const { result, status } = await send();
       if (status === "failed") return;
       // The labels of a version that is held stay here, to be looked over.
-      if (result?.ship !== false) given.clear();
-      fetched = ""; // A refresh meanwhile may have kept the samples of those labels in sight.
+      if (result?.ship !== false) {
+        given.clear();
+        fetched = "stale"; // A refresh meanwhile may have kept their samples in sight.
+      }
       fill(saved, result?.ship && result.is_new && h("p", { class: "verdict ship", role: "status" }, result.summary));
       move(0);
     });
