@@ -1,16 +1,16 @@
-import { startRouter } from "./router.js";
-import { startTheme } from "./theme.js";
-import { mountAccount } from "./views/account.js";
-import { mountCompare } from "./views/compare.js";
-import { mountDataset } from "./views/dataset.js";
-import { mountDatasets } from "./views/datasets.js";
-import { mountExperiment } from "./views/experiment.js";
-import { mountHome } from "./views/home.js";
-import { mountInside } from "./views/inside.js";
-import { mountModels } from "./views/models/list.js";
-import { mountModel } from "./views/models/model.js";
-import { mountNew } from "./views/new.js";
-import { mountRun } from "./views/run.js";
+import { startRouter } from "./lib/router.js";
+import { startTheme } from "./lib/theme.js";
+import { mountAccount } from "./pages/accounts/account.js";
+import { mountCompare } from "./pages/experiments/compare.js";
+import { mountDataset } from "./pages/datasets/dataset.js";
+import { mountDatasets } from "./pages/datasets/list.js";
+import { mountExperiment } from "./pages/experiments/experiment.js";
+import { mountHome } from "./pages/experiments/list.js";
+import { mountInside } from "./pages/analyses/analysis.js";
+import { mountModels } from "./pages/models/list.js";
+import { mountModel } from "./pages/models/model.js";
+import { mountNew } from "./pages/launch/launch.js";
+import { mountRun } from "./pages/runs/run.js";
 
 startTheme();
 startRouter({

@@ -1,6 +1,6 @@
-import { capitalised, mean } from "../format.js";
-import { floorName, namesUnder } from "../measures.js";
-import { seriesColour, themeColour } from "../theme.js";
+import { capitalised, mean } from "../lib/format.js";
+import { floorName, namesUnder } from "../lib/measures.js";
+import { seriesColour, themeColour } from "../lib/theme.js";
 import { axis, escape } from "./plot.js";
 
 /** @typedef {{name: string, colour: string, result: Result, scores: Scores, dash?: string, group?: string}} Series */

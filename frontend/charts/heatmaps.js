@@ -1,6 +1,6 @@
-import { h } from "../dom.js";
-import { floorName } from "../measures.js";
-import { isDark, themeColour } from "../theme.js";
+import { h } from "../lib/dom.js";
+import { floorName } from "../lib/measures.js";
+import { isDark, themeColour } from "../lib/theme.js";
 import { axis, escape } from "./plot.js";
 
 export const VIRIDIS = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];

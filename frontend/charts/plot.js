@@ -1,7 +1,7 @@
-import { ApiError } from "../api.js";
-import { card } from "../components.js";
-import { h } from "../dom.js";
-import { themeColour } from "../theme.js";
+import { ApiError } from "../lib/api.js";
+import { card } from "../ui/components.js";
+import { h } from "../lib/dom.js";
+import { themeColour } from "../lib/theme.js";
 
 /** @type {Promise<unknown> | null} */
 let loading = null;

@@ -1,7 +1,7 @@
-import { labelOf } from "../form.js";
-import { namesUnder } from "../measures.js";
-import { methodColour } from "../parts.js";
-import { DASHES, themeColour } from "../theme.js";
+import { labelOf } from "../ui/form.js";
+import { namesUnder } from "../lib/measures.js";
+import { methodColour } from "../lib/parts.js";
+import { DASHES, themeColour } from "../lib/theme.js";
 import { axis, escape } from "./plot.js";
 
 /** The numeric options that some method was run with at several values. @param {ResultRow[]} rows */

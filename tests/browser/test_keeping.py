@@ -124,7 +124,7 @@ def test_describing_finding_and_deleting(page, deployment):
 def test_what_the_page_draws_from_plain_data(page, deployment):
     page.goto(deployment.url)
     found = page.evaluate("""async () => {
-      const { statusPill } = await import("./static/components.js");
+      const { statusPill } = await import("./static/ui/components.js");
       const { sweptKeys } = await import("./static/charts/results.js");
       const pill = statusPill({ status: "completed", runs: [{ status: "completed" }, { status: "cancelled" }] });
       const rows = (...sizes) => sizes.map((size) => ({ method: "edsr", options: { size, edits: [{}] } }));
@@ -138,8 +138,8 @@ def test_append_turns_the_digits_further_but_not_the_users_own_pictures(page, de
     page.goto(f"{deployment.url}/#/runs/{run}")
     page.evaluate(
         """async (id) => {
-          const { get } = await import("./static/api.js");
-          const { steeringButtons } = await import("./static/views/steering.js");
+          const { get } = await import("./static/lib/api.js");
+          const { steeringButtons } = await import("./static/pages/runs/steering.js");
           const run = { ...(await get(`/runs/${id}`)), status: "completed", checkpoints: [3] };
           steeringButtons(run, {}, await get("/catalog"))[1].click();
         }""",

@@ -1,0 +1,35 @@
+import { segmented } from "../ui/components.js";
+import { partNamed } from "./parts.js";
+
+/** Every kind of score that a result holds. @param {Result} result @returns {Record<string, Scores>} */
+export const scoresOf = (result) =>
+  result.label_free
+    ? { retrieval: result.label_free.retrieval }
+    : { ...result.protocols, ...(result.roc_auc && { "roc-auc": result.roc_auc }) };
+
+/** @param {Result} result */
+export const ownMeasure = (result) => (result.label_free ? "retrieval" : result.protocol);
+
+/** What the headline score and the lowest floor are called. @param {string} measure */
+export const namesUnder = (measure) =>
+  ({ retrieval: { score: "Retrieval", lowest: "Chance" }, "roc-auc": { score: "ROC-AUC", lowest: "Chance" } })[
+    measure
+  ] ?? { score: "Acc", lowest: "Majority" };
+
+/** @param {Catalog} catalog @param {string} measure @param {{scored_on: string}} result */
+export function measureNote(catalog, measure, result) {
+  const meaning = partNamed(catalog, "score", measure)?.description.replace(/\.$/, "") || measure;
+  return `On the ${result.scored_on} set: ${meaning}.`;
+}
+
+/** @param {Catalog} catalog @param {string[]} measures @param {string} chosen @param {(measure: string) => void} choose */
+export function measureSwitch(catalog, measures, chosen, choose) {
+  const titles = measures.map((name) => [name, partNamed(catalog, "score", name)?.title ?? name]);
+  return segmented("Protocol", Object.fromEntries(titles), chosen, choose);
+}
+
+/** What the floor of the encoder before any training is called. @param {...({pretrained?: boolean} | null | undefined)} subjects */
+export function floorName(...subjects) {
+  const names = subjects.filter(Boolean).map((one) => (one?.pretrained ? "Pretrained" : "Untrained"));
+  return [...new Set(names)].sort().join(" or ") || "Untrained";
+}
