@@ -7,44 +7,45 @@ from functools import cache
 
 from fastapi import Depends, FastAPI
 
-from retentia.backend import assets
+from retentia.backend.accounts import routes as accounts
 from retentia.backend.accounts.permissions import authorise
-from retentia.backend.catalog import with_choices
-from retentia.backend.datasets import sweep_uploads
-from retentia.backend.errors import ERROR_RESPONSES, install_error_handlers
-from retentia.backend.feed import Feed
-from retentia.backend.guards import API, Guards
-from retentia.backend.models.keeping import take_in_folders
-from retentia.backend.reconciler import Reconciler
-from retentia.backend.routes import (
-    accounts,
-    analyses,
-    catalog,
-    datasets,
-    experiments,
-    models,
-    reports,
-    runs,
-    serving,
-    system,
-)
-from retentia.backend.services import Services
+from retentia.backend.accounts.throttle import Throttle
+from retentia.backend.catalog import routes as catalog
+from retentia.backend.catalog.json_schema import with_choices
+from retentia.backend.datasets import routes as datasets
+from retentia.backend.datasets.service import sweep_uploads
+from retentia.backend.experiments import reports
+from retentia.backend.experiments import routes as experiments
+from retentia.backend.http import assets
+from retentia.backend.http.errors import ERROR_RESPONSES, install_error_handlers
+from retentia.backend.http.guards import API, Guards
+from retentia.backend.http.services import Services
+from retentia.backend.http.streams import Feed
+from retentia.backend.models import routes as models
+from retentia.backend.models import serving
+from retentia.backend.models.service import take_in_folders
+from retentia.backend.ops import routes as system
+from retentia.backend.ops.metrics import Metrics
+from retentia.backend.ops.reconciler import Reconciler
+from retentia.backend.runs import analyses
+from retentia.backend.runs import routes as runs
+from retentia.shared.db.database import Database
+from retentia.shared.parts.catalog import BUILT_IN
 from retentia.shared.settings import Settings
-from retentia.shared.spec.parts import BUILT_IN
-from retentia.shared.store.database import Database
 
 
 def create_app(settings: Settings) -> FastAPI:
     """The database must be migrated already."""
     database = Database(settings.database)
-    services = Services(settings, database, Reconciler(settings, database), Feed(database))
+    services = Services(settings, database, Feed(database))
+    reconciler, metrics = Reconciler(settings, database, services.jobs_changed), Metrics(settings, database)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         take_in_folders(services)
         sweep_uploads(services)
         watching = asyncio.create_task(services.feed.watch())
-        with services.reconciler.running():
+        with reconciler.running():
             yield
         watching.cancel()
         database.engine.dispose()
@@ -60,8 +61,8 @@ def create_app(settings: Settings) -> FastAPI:
     )
     openapi = app.openapi
     app.openapi = cache(lambda: with_choices(openapi(), BUILT_IN, closed=False))  # type: ignore[method-assign]
-    app.state.services = services
-    app.add_middleware(Guards, settings=settings)
+    app.state.services, app.state.metrics, app.state.throttle = services, metrics, Throttle()
+    app.add_middleware(Guards, services=services, request_seconds=metrics.requests)
     install_error_handlers(app)
     for resource in (experiments, reports, runs, analyses, models, serving, datasets, catalog, accounts, system):
         app.include_router(

@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 from torchvision import models, transforms
 
-from retentia.shared.data.dataset import Places
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.worker.engine.hardware.allocator import keep_freed_memory
 from retentia.worker.engine.learning.optimizers import build_optimizer
@@ -27,7 +27,7 @@ def ours(spec: Spec, workers: int) -> Iterator[None]:
     """In the second task, with a teacher and a full memory."""
     keep_freed_memory()
     with tempfile.TemporaryDirectory() as folder:
-        trainer = Trainer(spec, read_tasks(spec, Places(), lambda activity: None), Path(folder))
+        trainer = Trainer(spec, read_tasks(spec, DataPaths(), lambda activity: None), Path(folder))
     trainer.method.end_task(trainer.stages[0], np.random.default_rng(0))
     trainer.begin(stage := trainer.stages[1])
     optimizer = build_optimizer(trainer.method.trainable(), spec.train)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import transformers
 
-from retentia.shared.data.dataset import Places
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec import resolve
 from retentia.worker.engine.hardware.allocator import keep_freed_memory
 from retentia.worker.engine.hardware.device import pick_device, pick_precision
@@ -32,7 +32,7 @@ def ours(photos: Path) -> None:
     """A whole run with nothing cached: it also loads the weights, and fits and scores its heads."""
     spec = resolve("pretrained", {"data.source": str(photos), "data.tasks": 2, "model.backbone": f"hf/{MODEL}"})
     with tempfile.TemporaryDirectory() as scratch:
-        train(spec, Path(scratch) / "run", places=Places(cache=Path(scratch)))
+        train(spec, Path(scratch) / "run", places=DataPaths(cache=Path(scratch)))
 
 
 def main() -> None:

@@ -11,10 +11,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from retentia.shared.data.dataset import Places
 from retentia.shared.data.inspection import inspect, split_as_asked
 from retentia.shared.data.reading import read_path
 from retentia.shared.errors import InputError
+from retentia.shared.paths import DataPaths
 
 
 def write_zip(path: Path, count: int) -> None:
@@ -48,7 +48,7 @@ def memory(field: str) -> int:
 
 def read(path: Path) -> tuple[float, int, int | None]:
     """As a preview does, from a cold cache. The seconds, the peak memory over that at the start, and the arrays'."""
-    places, before, started = Places(cache=path.with_suffix(".cache")), memory("VmRSS"), time.perf_counter()
+    places, before, started = DataPaths(cache=path.with_suffix(".cache")), memory("VmRSS"), time.perf_counter()
     arrays = None
     with suppress(InputError):
         sequence = split_as_asked(

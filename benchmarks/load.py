@@ -24,16 +24,16 @@ import numpy as np
 from playwright.sync_api import Page, sync_playwright
 from sqlalchemy import insert, update
 
-from retentia.backend.cli.migrate import migrate
-from retentia.shared.events import Event, Losses, Progress
-from retentia.shared.result import Headline
+from retentia.cli.commands.migrate import migrate
+from retentia.shared.db import experiments, leases
+from retentia.shared.db.database import Database
+from retentia.shared.db.leases import Lease
+from retentia.shared.db.tables import EventRow, ExperimentRow, RunRow
+from retentia.shared.experiments.grid import expand
+from retentia.shared.results.events import Event, Losses, Progress
+from retentia.shared.results.result import Headline
 from retentia.shared.settings import Settings
 from retentia.shared.spec import resolve
-from retentia.shared.spec.grid import expand
-from retentia.shared.store import experiments, leases
-from retentia.shared.store.database import Database
-from retentia.shared.store.leases import Lease
-from retentia.shared.store.tables import EventRow, ExperimentRow, RunRow
 from retentia.worker.engine.running.trainer import train
 
 EXPERIMENTS, RUNS_EACH, EVENTS_EACH, STREAMS, LIVE_RUNS = 100, 10, 1000, 100, 10
@@ -116,7 +116,7 @@ def launch_times(url: str) -> list[float]:
 
 @contextmanager
 def server(settings: Settings) -> Iterator[str]:
-    command = [sys.executable, "-m", "retentia.backend.cli", "serve", "--no-worker", "--port=0"]
+    command = [sys.executable, "-m", "retentia.cli", "serve", "--no-worker", "--port=0"]
     with subprocess.Popen(
         command, env=os.environ | settings.environment(), stdout=subprocess.PIPE, text=True
     ) as process:

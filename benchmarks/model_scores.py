@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import retentia
-from retentia.shared.heads import Labels, Vectors, fit_ridge
+from retentia.shared.models.classifiers import Labels, Vectors, fit_ridge
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import calibrated
 from retentia.shared.models.records import Report

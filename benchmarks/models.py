@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 
 import retentia
-from retentia.shared.heads import unit
+from retentia.shared.models.classifiers import unit
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 
@@ -53,7 +53,7 @@ def over_http(model: retentia.Model, home: Path) -> str:
     content = cv2.imencode(".jpg", image)[1].tobytes()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
-    command = [sys.executable, "-m", "retentia.backend.cli", "serve", "--no-worker", "--home", home, "--port", port]
+    command = [sys.executable, "-m", "retentia.cli", "serve", "--no-worker", "--home", home, "--port", port]
     with (
         subprocess.Popen(command, stdout=subprocess.DEVNULL) as server,
         httpx.Client(trust_env=False, timeout=60) as client,

@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from speed import seconds_of, write_noise
 
-from retentia.shared.data.dataset import Places
-from retentia.shared.result import Result
+from retentia.shared.paths import DataPaths
+from retentia.shared.results.result import Result
 from retentia.shared.spec import Spec, resolve
 from retentia.worker.engine.hardware.allocator import keep_freed_memory
 from retentia.worker.engine.plugins.parts import part_class
@@ -39,7 +39,7 @@ class TimedTrainer(Trainer):
 
 def timed_run(spec: Spec, folder: Path) -> tuple[float, float, float]:
     """The seconds in steps, in scoring the floors, and in all the rest."""
-    trainer = TimedTrainer(spec, read_tasks(spec, Places(), lambda activity: None), folder)
+    trainer = TimedTrainer(spec, read_tasks(spec, DataPaths(), lambda activity: None), folder)
     floors = trainer.record.seconds
     rest = seconds_of(trainer.run) - trainer.in_steps
     return trainer.in_steps, floors, rest

@@ -20,7 +20,7 @@ import httpx
 from overheads import RETENTIA, server
 from speed import CORES, contend, seconds_of, write_noise
 
-from retentia.shared.result import Result
+from retentia.shared.results.result import Result
 from retentia.shared.spec import Spec, resolve
 
 METHODS = ["finetune", "cassle", "pnr", "edsr"]

@@ -8,21 +8,19 @@ docs/python.md and docs/extending.md are the guides. Each name is imported when 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from retentia import _released
-
 if TYPE_CHECKING:
     from pydantic import Field
 
-    from retentia._model import Model
-    from retentia._training import load, load_plugins, train
-    from retentia.backend.client import Client
+    from retentia.client import Client
+    from retentia.model import Model
     from retentia.shared.data.dataset import Outline
     from retentia.shared.errors import InputError, RetentiaError
-    from retentia.shared.result import Result
+    from retentia.shared.parts.groups import MemoryOptions, ReplayOptions
+    from retentia.shared.parts.options import Options
+    from retentia.shared.results.result import Result
     from retentia.shared.spec import Spec, resolve
-    from retentia.shared.spec.base import Options
-    from retentia.shared.spec.groups import MemoryOptions, ReplayOptions
     from retentia.shared.spec.tuning import Range
+    from retentia.training import load, load_plugins, train
     from retentia.worker.engine.analysis.base import Analysis
     from retentia.worker.engine.analysis.history import History
     from retentia.worker.engine.evaluation.base import Score
@@ -43,15 +41,15 @@ if TYPE_CHECKING:
 _HOMES = {
     "pydantic": "Field",
     "retentia.shared.spec.tuning": "Range",
-    "retentia._model": "Model",
-    "retentia._training": "load load_plugins train",
-    "retentia.backend.client": "Client",
+    "retentia.model": "Model",
+    "retentia.training": "load load_plugins train",
+    "retentia.client": "Client",
     "retentia.shared.data.dataset": "Outline",
     "retentia.shared.errors": "InputError RetentiaError",
-    "retentia.shared.result": "Result",
+    "retentia.shared.results.result": "Result",
     "retentia.shared.spec": "Spec resolve",
-    "retentia.shared.spec.base": "Options",
-    "retentia.shared.spec.groups": "MemoryOptions ReplayOptions",
+    "retentia.shared.parts.options": "Options",
+    "retentia.shared.parts.groups": "MemoryOptions ReplayOptions",
     "retentia.worker.engine.analysis.base": "Analysis",
     "retentia.worker.engine.analysis.history": "History",
     "retentia.worker.engine.evaluation.base": "Score",
@@ -111,8 +109,6 @@ __all__ = [
     "resolve",
     "train",
 ]
-
-_released.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from retentia._training import load_plugins
-from retentia.shared.checkpoints import share_checkpoints
-from retentia.shared.data.dataset import Places
-from retentia.shared.data.split import TaskSequence
+from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.errors import InputError
+from retentia.shared.parts.catalog import BUILT_IN
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
-from retentia.shared.spec.parts import BUILT_IN
 from retentia.shared.spec.rules import modality_of
+from retentia.shared.storage.checkpoints import share_checkpoints
+from retentia.training import load_plugins
+from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.running.continuing import SavedLearner
-from retentia.worker.engine.running.trainer import Stopped, Trainer
+from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sources import read_tasks
 from retentia.worker.engine.sources.in_memory import as_dataset
 
@@ -147,7 +148,7 @@ class _Checks:
         stop_at: tuple[int, int] | None = None,
     ) -> Trainer:
         given = {spec.data.source: as_dataset(self._data(spec), spec.data.side)}
-        sequence = change(read_tasks(spec, Places(), lambda activity: None, given))
+        sequence = change(read_tasks(spec, DataPaths(), lambda activity: None, given))
 
         def should_stop() -> bool:
             return (trainer.record.stage, trainer.record.stage_step) == stop_at

@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection, text
 
-from retentia.shared.store.database import Database
+from retentia.shared.db.database import Database
 
 
 def configuration(connection: Connection) -> Config:

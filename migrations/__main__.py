@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from alembic import command
 
 from retentia.migrations import configuration, upgrade
-from retentia.shared.store.database import Database
+from retentia.shared.db.database import Database
 
 scratch = TemporaryDirectory()
 database = Database(Path(scratch.name) / "draft.db")

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from retentia.shared.store.tables import Base
+from retentia.shared.db.tables import Base
 
 context.configure(
     connection=context.config.attributes["connection"], target_metadata=Base.metadata, render_as_batch=True

@@ -13,6 +13,6 @@ export PYTHONPATH=$PWD/build/gpu-check/packages${PYTHONPATH:+:$PYTHONPATH}
 
 "$python" -m pytest -q -m gpu tests/worker/engine/test_trainer.py tests/worker/engine/test_tuning.py
 [ -s build/gpu-check/speed.md ] || { "$python" benchmarks/speed.py --device cuda | tee build/gpu-check/speed.part; mv build/gpu-check/speed.{part,md}; }
-"$python" -m retentia.backend.cli train --preset paper-cifar10 --set "data.source=$data" --set train.device=cuda \
+"$python" -m retentia.cli train --preset paper-cifar10 --set "data.source=$data" --set train.device=cuda \
   --out build/gpu-check/paper-cifar10
 echo "The paper has Acc 93.14 and Fgt 0.12."

@@ -9,7 +9,7 @@ root=$PWD bin=$PWD/.venv/bin
 
 # Neither mypy nor import-linter can follow setuptools' mapping of folders into the namespace, so lay it out for them.
 scratch=$root/build/lint
-rm -rf "$scratch/retentia" && mkdir -p "$scratch/retentia" && ln -s "$root"/library/*.py "$scratch/retentia"
+rm -rf "$scratch/retentia" && mkdir -p "$scratch/retentia" && ln -s "$root"/library/* "$scratch/retentia"
 for folder in backend frontend migrations shared worker; do ln -s "$root/$folder" "$scratch/retentia/$folder"; done
 (cd "$scratch" && "$bin/mypy" --config-file "$root/pyproject.toml" --cache-dir "$root/.mypy_cache" -p retentia)
 (cd "$scratch" && "$bin/lint-imports" --config "$root/pyproject.toml" --no-cache --no-logo)

@@ -63,3 +63,11 @@ def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     by_lower_case = {name.lower(): name for name in known}
     nearest = get_close_matches(word[:200].lower(), by_lower_case, n=1, cutoff=cutoff)
     return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
+
+
+class NotFound(RetentiaError):
+    pass
+
+
+class Conflict(RetentiaError):
+    pass

@@ -8,7 +8,7 @@ from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from retentia.shared.data.dataset import Places
+from retentia.shared.paths import DataPaths
 
 Logger = Literal["tensorboard", "mlflow", "wandb"]
 
@@ -46,8 +46,8 @@ class Settings(BaseSettings):
         return [Path(file).expanduser().resolve() for file in listed]
 
     @property
-    def places(self) -> Places:
-        return Places(
+    def places(self) -> DataPaths:
+        return DataPaths(
             self.data_root or self.home / "data", self.home / "cache", self.home / "datasets", is_confined=True
         )
 

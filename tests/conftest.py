@@ -61,7 +61,7 @@ def database_url(request, tmp_path):
 @pytest.fixture
 def registry():
     """Forgets the parts that a test defines or loads."""
-    from retentia.shared.spec.parts import KNOWN
+    from retentia.shared.parts.catalog import KNOWN
     from retentia.worker.engine.plugins import loading, parts
 
     yield

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from fastapi import HTTPException, Request
 from sqlalchemy.orm import Session
 
-from retentia.backend.accounts.callers import Caller
-from retentia.backend.services import Injected
-from retentia.shared.store import accounts
-from retentia.shared.store.tables import AnalysisRow, DatasetRow, ExperimentRow, ModelRow, RunRow
+from retentia.backend.http.callers import Caller
+from retentia.backend.http.services import Injected
+from retentia.shared.db import accounts
+from retentia.shared.db.tables import AnalysisRow, DatasetRow, ExperimentRow, ModelRow, RunRow
 
 _OPEN = {"log_in"}
 _OF_A_KEY = {"predict", "embed", "find_neighbours"}

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from retentia.backend.schemas import Name, Request, Schema
-from retentia.shared.store.accounts import Role
+from retentia.backend.http.schemas import Request
+from retentia.shared.db.accounts import Role
+from retentia.shared.schemas import Name, Schema, Text
 
 Password = Annotated[str, StringConstraints(max_length=1000)]
 
@@ -65,3 +66,10 @@ class Action(Schema):
     action: str
     """The route's operation id, such as delete_run, promote_version or erase_samples."""
     subject: str
+
+
+class Login(Schema):
+    name: Annotated[Text, StringConstraints(max_length=200)] = ""
+    password: str = Field("", max_length=1000)
+    token: str = Field("", max_length=1000)
+    """The server's own, in place of a name and password."""

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from retentia.shared.data.dataset import suffix_of
-from retentia.shared.data.rows import TABLE_SUFFIXES
+from retentia.shared.data.tables.rows import TABLE_SUFFIXES
 from retentia.shared.errors import InputError
 from retentia.shared.models.queries import Upload
 from retentia.shared.spec.overrides import problems_under

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
 
-from retentia.backend.schemas import Name, Request, Schema, Text, Values
-from retentia.shared.events import Concluded, Losses, Progress, Status
+from retentia.backend.http.schemas import Request
 from retentia.shared.models.jobs import Kind
 from retentia.shared.models.records import Erasure, History, Policy, Verdict
+from retentia.shared.results.events import Concluded, Losses, Progress, Status
+from retentia.shared.schemas import Name, Schema, Text, Values
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import Source
 

@@ -6,17 +6,17 @@ from typing import Any, Literal
 from sqlalchemy.orm import Session
 
 from retentia.backend.models.schemas import HeldSample, Model, ModelJob, ModelSummary, VersionSummary
-from retentia.backend.views import waiting_for
-from retentia.shared.data.encoding import cells_of
+from retentia.backend.runs.views import waiting_for
+from retentia.shared.data.tables.encoding import cells_of
+from retentia.shared.db import models, parts, workers
+from retentia.shared.db.queues import UNFINISHED
+from retentia.shared.db.tables import DatasetRow, ModelJobRow, ModelRow
 from retentia.shared.errors import RetentiaError
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import Header, History, Version
 from retentia.shared.spec.rules import modality_of
-from retentia.shared.store import models, parts, workers
-from retentia.shared.store.queues import UNFINISHED
-from retentia.shared.store.tables import DatasetRow, ModelJobRow, ModelRow
 
 Held = Literal["to_label", "memory", "check"]
 _JOBS_SHOWN = 20

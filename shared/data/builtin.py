@@ -1,7 +1,7 @@
 """The data sets that go by name. The engine downloads and reads them; this much is known beforehand."""
 
 from retentia.shared.data.dataset import Outline
-from retentia.shared.spec.parts import KNOWN, Parts
+from retentia.shared.parts.catalog import KNOWN, Parts
 
 
 def named_outline(source: str, parts: Parts = KNOWN) -> Outline | None:

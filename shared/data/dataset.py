@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.dtypes import StringDType
 from numpy.typing import ArrayLike, NDArray
-from platformdirs import user_cache_path
 from pydantic import BaseModel
 
 from retentia.shared.errors import InputError
@@ -21,23 +20,6 @@ Indices = NDArray[np.int64]
 Ids = NDArray[Any]
 """Of NumPy's variable-width strings."""
 UNLABELLED = -1
-
-
-@dataclass(frozen=True)
-class Places:
-    """Where relative sources start from, and where downloads and decoded images are kept."""
-
-    data_root: Path = Path()
-    cache: Path = field(default_factory=lambda: user_cache_path("retentia"))
-    datasets: Path | None = None
-    """Holds a folder for each dataset's id."""
-    is_confined: bool = False
-    """Whether nothing may be read from outside the data root and the datasets, as on a server."""
-
-    @property
-    def runs(self) -> Path | None:
-        """The same for each run's."""
-        return self.datasets and self.datasets.with_name("runs")
 
 
 class Skipped(BaseModel):

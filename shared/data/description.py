@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
-from retentia.shared.bases.base import Base
 from retentia.shared.data.dataset import Indices, Table
-from retentia.shared.data.encoding import Encoding, fit_encoding
-from retentia.shared.data.large import LARGEST_HELD
-from retentia.shared.data.split import TaskSequence
+from retentia.shared.data.images.large import LARGEST_HELD
+from retentia.shared.data.tables.encoding import Encoding, fit_encoding
+from retentia.shared.data.tasks.split import TaskSequence
+from retentia.shared.pretrained.base import Base
 
 _ARRAYS = [field.name for field in fields(Encoding) if field.name != "categories"]
 _MEASURED_PIXELS = 5_000_000
@@ -34,7 +34,7 @@ def _encoding_from(stored: Any) -> Encoding:
 class TaskDescription(BaseModel):
     name: str
     classes: list[int]
-    """Places in the list of all classes."""
+    """Positions in the list of all classes."""
     size: int
     """How many samples it trains on."""
 

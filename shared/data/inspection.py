@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Reading, Skipped
-from retentia.shared.data.split import TaskSequence, natural_tasks, split
-from retentia.shared.result import TaskSummary
+from retentia.shared.data.tasks.split import TaskSequence, natural_tasks, split
+from retentia.shared.results.result import TaskSummary
 from retentia.shared.spec import resolve
 from retentia.shared.spec.data import ColumnKind, DataOptions
 

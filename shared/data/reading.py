@@ -9,34 +9,35 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from retentia.shared.data.appending import check_appendable
 from retentia.shared.data.archive import ARCHIVE_SUFFIXES, unpacked
 from retentia.shared.data.builtin import named_outline
-from retentia.shared.data.dataset import Dataset, Outline, Places, source_error, suffix_of
-from retentia.shared.data.folder import outline_folder, read_folder
-from retentia.shared.data.image_parquet import as_folder, image_column
-from retentia.shared.data.images import Report
-from retentia.shared.data.layouts import Layout
-from retentia.shared.data.library import confine, stored_path
+from retentia.shared.data.dataset import Dataset, Outline, source_error, suffix_of
+from retentia.shared.data.footprint import check_can_fit
+from retentia.shared.data.images.folder import outline_folder, read_folder
+from retentia.shared.data.images.layouts import Layout
+from retentia.shared.data.images.npz import ARRAY_SUFFIXES, outline_npz, read_npz
+from retentia.shared.data.images.parquet import as_folder, image_column
+from retentia.shared.data.images.pixels import Unreadable, decode
+from retentia.shared.data.images.resizing import Report
 from retentia.shared.data.limits import MAX_DEPTH
-from retentia.shared.data.npz import ARRAY_SUFFIXES, outline_npz, read_npz
-from retentia.shared.data.pixels import Unreadable, decode
-from retentia.shared.data.split import check_split
-from retentia.shared.data.table_files import is_table
-from retentia.shared.data.tables import read_tables
+from retentia.shared.data.tables.files import is_table
+from retentia.shared.data.tables.reader import read_tables
+from retentia.shared.data.tasks.appending import check_appendable
+from retentia.shared.data.tasks.split import check_split
 from retentia.shared.data.tree import entries, is_image, shown
+from retentia.shared.data.uploads import confine, stored_path
 from retentia.shared.errors import suggest
-from retentia.shared.footprint import check_can_fit
+from retentia.shared.parts.catalog import KNOWN, Parts
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
-from retentia.shared.spec.parts import KNOWN, Parts
 from retentia.shared.spec.rules import check_fits_data
 
 SourceKind = Literal["folder", "npz", "table", "zip"]
 """Images; NumPy's arrays; tables; and an archive of any of those."""
 
 
-def locate(source: str, places: Places) -> Path:
+def locate(source: str, places: DataPaths) -> Path:
     with _readable(source):
         path = stored_path(source, places) or places.data_root / (
             Path.home() / source[2:] if source[:2] == "~/" else source
@@ -75,7 +76,7 @@ def kind_of(path: Path) -> SourceKind | None:
     return "npz" if "npz" in kinds else "table" if "table" in kinds else "folder"
 
 
-def outline(options: DataOptions, places: Places, parts: Parts = KNOWN) -> Outline:
+def outline(options: DataOptions, places: DataPaths, parts: Parts = KNOWN) -> Outline:
     if named := named_outline(options.source, parts):
         return named
     with _opened(options, places) as (kind, path, _):
@@ -84,7 +85,7 @@ def outline(options: DataOptions, places: Places, parts: Parts = KNOWN) -> Outli
         return outline_npz(_arrays_in(path)) if kind == "npz" else _read_tables(path, options).outline
 
 
-def read_path(options: DataOptions, places: Places, report: Report) -> Dataset:
+def read_path(options: DataOptions, places: DataPaths, report: Report) -> Dataset:
     with _opened(options, places) as (kind, path, cache):
         if kind == "folder":
             return read_folder(path, options, cache, report)
@@ -93,7 +94,7 @@ def read_path(options: DataOptions, places: Places, report: Report) -> Dataset:
         )
 
 
-def sample_ids(options: DataOptions, places: Places) -> list[str]:
+def sample_ids(options: DataOptions, places: DataPaths) -> list[str]:
     """With no image decoded, so a folder's include those that would fail."""
     with _opened(options, places) as (kind, path, _):
         if kind == "folder":
@@ -102,7 +103,7 @@ def sample_ids(options: DataOptions, places: Places) -> list[str]:
     return read_path(options, places, lambda activity: None).ids.tolist()
 
 
-def check_readable(options: DataOptions, places: Places) -> Outline:
+def check_readable(options: DataOptions, places: DataPaths) -> Outline:
     """As `outline`, and a folder must have an image that can be decoded."""
     with _opened(options, places) as (kind, path, _):
         reason = None
@@ -117,7 +118,7 @@ def check_readable(options: DataOptions, places: Places) -> Outline:
     return outline(options, places)
 
 
-def forget(path: Path, places: Places) -> None:
+def forget(path: Path, places: DataPaths) -> None:
     """Removes all that the cache has made from this source, and what the first release's cache cannot tell apart."""
     for folder in (_cache_of(path.resolve(), places), places.cache / "decoded", places.cache / "unpacked"):
         shutil.rmtree(folder, ignore_errors=True)
@@ -132,7 +133,11 @@ def check_against(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
 
 
 def check_appended(
-    options: DataOptions, source: Outline, places: Places, parts: Parts = KNOWN, look: Callable[..., Outline] = outline
+    options: DataOptions,
+    source: Outline,
+    places: DataPaths,
+    parts: Parts = KNOWN,
+    look: Callable[..., Outline] = outline,
 ) -> None:
     for task in options.append:
         arriving = look(options.for_reading(task), places, parts)
@@ -142,7 +147,7 @@ def check_appended(
 
 
 @contextmanager
-def _opened(options: DataOptions, places: Places) -> Iterator[tuple[SourceKind | None, Path, Path]]:
+def _opened(options: DataOptions, places: DataPaths) -> Iterator[tuple[SourceKind | None, Path, Path]]:
     """The kind and the path of what there is to read, once it is unpacked; and the source's own cache."""
     with _readable(options.source):
         _check_confined(options.source, places)
@@ -159,13 +164,13 @@ def _opened(options: DataOptions, places: Places) -> Iterator[tuple[SourceKind |
         _check_confined(options.source, places)
 
 
-def _check_confined(source: str, places: Places) -> None:
+def _check_confined(source: str, places: DataPaths) -> None:
     """Before and after each reading, since a file can be replaced by a link at any time after the launch."""
     if places.is_confined:
         confine(source, places)
 
 
-def _cache_of(path: Path, places: Places) -> Path:
+def _cache_of(path: Path, places: DataPaths) -> Path:
     return places.cache / "sources" / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
 
 

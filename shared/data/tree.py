@@ -9,7 +9,6 @@ from typing import Literal
 
 from retentia.shared.data import limits
 from retentia.shared.data.dataset import Skipped, natural_order, source_error
-from retentia.shared.data.pixels import IMAGE_SUFFIXES
 
 Split = Literal["train", "test", "val"]
 
@@ -121,3 +120,22 @@ class Tree:
                 folder.folders.append(self._read(child, above))
         folder.has_images = bool(folder.images or folder.with_images)
         return folder
+
+
+IMAGE_SUFFIXES = {
+    ".avif",
+    ".bmp",
+    ".gif",
+    ".heic",
+    ".heif",
+    ".jfif",
+    ".jp2",
+    ".jpeg",
+    ".jpg",
+    ".pgm",
+    ".png",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+}

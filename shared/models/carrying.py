@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retentia.shared.heads import Vectors, unit
+from retentia.shared.models.classifiers import Vectors, unit
 
 PENALTIES = np.logspace(-4, 0, 9).tolist()
 

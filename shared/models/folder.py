@@ -23,8 +23,8 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from retentia.shared.errors import InputError, RetentiaError
-from retentia.shared.files import UNFINISHED, write_whole
 from retentia.shared.models.records import Header, Part, Version
+from retentia.shared.storage.files import UNFINISHED, write_whole
 
 HEADER, HEADER_LOCK = "model.json", ".header.lock"
 T = TypeVar("T")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.heads import LinearHead, Vectors, fit_ridge
+from retentia.shared.models.classifiers import LinearHead, Vectors, fit_ridge
 from retentia.shared.models.index import Index
 
 UNFAMILIAR_SHARE = 0.02

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
-from retentia.shared.heads import Vectors
+from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.records import Segment
 

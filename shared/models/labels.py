@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from retentia.shared.data.cells import Sheet
 from retentia.shared.data.dataset import fold, suffix_of
-from retentia.shared.data.headers import LABEL_NAMES
-from retentia.shared.data.rows import TABLE_SUFFIXES
+from retentia.shared.data.tables.cells import Sheet
+from retentia.shared.data.tables.headers import LABEL_NAMES
+from retentia.shared.data.tables.rows import TABLE_SUFFIXES
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from retentia.shared.bases.files import keep_base
-from retentia.shared.bases.finding import find_base, kind_of, path_of, with_size
-from retentia.shared.data.dataset import Indices, Places, listed
+from retentia.shared.data.dataset import Indices, listed
 from retentia.shared.errors import InputError
 from retentia.shared.models.folder import HEADER, ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import Header, Policy, Report, Version
-from retentia.shared.result import Result
-from retentia.shared.runs import RESULT, boundary_files
+from retentia.shared.parts.catalog import KNOWN, Parts
+from retentia.shared.paths import DataPaths
+from retentia.shared.pretrained.files import keep_base
+from retentia.shared.pretrained.lookup import find_base, kind_of, path_of, with_size
+from retentia.shared.results.result import Result
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.data import READING
 from retentia.shared.spec.overrides import problems_under, with_values
-from retentia.shared.spec.parts import KNOWN, Parts
+from retentia.shared.storage.runs import RESULT, boundary_files
 
 _POLICY = "policy."
 _AS_ONE_TASK = {"data.tasks": 1, "data.scenario": "class", "data.task_column": None, "data.time_column": None}
@@ -40,7 +41,7 @@ def header_from_run(run: Path, values: Mapping[str, Any], parts: Parts = KNOWN) 
     return _header(None, result.spec, values, parts).model_copy(update={"plugins": result.provenance.plugins})
 
 
-def create(path: Path, header: Header, places: Places, parts: Parts = KNOWN) -> ModelFolder:
+def create(path: Path, header: Header, places: DataPaths, parts: Parts = KNOWN) -> ModelFolder:
     """An empty model. Local weights are copied in."""
     if (path / HEADER).exists() or (path.exists() and (path.is_file() or any(path.iterdir()))):
         raise InputError("model", f"{path} is not empty. Name a new folder.")

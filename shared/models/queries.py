@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.appending import in_terms_of
-from retentia.shared.data.arrays import as_pixels
-from retentia.shared.data.dataset import Dataset, Places, source_error
+from retentia.shared.data.dataset import Dataset, source_error
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.images import fit
+from retentia.shared.data.images.arrays import as_pixels
+from retentia.shared.data.images.pixels import Unreadable, decode_content, levels_for
+from retentia.shared.data.images.resizing import fit
 from retentia.shared.data.limits import MAX_PIXELS
-from retentia.shared.data.pixels import Unreadable, decode_content, levels_for
 from retentia.shared.data.reading import files_in, kind_of, locate, read_path
+from retentia.shared.data.tasks.appending import in_terms_of
 from retentia.shared.data.tree import is_image, shown
 from retentia.shared.models.rows import from_records, in_columns_of, read_like
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import DataOptions
 
 
@@ -112,7 +113,7 @@ class QueryReader:
             yield from map(Query, data.ids.tolist(), encoding.ranked(np.asarray(data.x, float)))
 
     def _table(self, item: Any) -> Dataset:
-        if not isinstance(item, str | os.PathLike) or kind_of(locate(os.fspath(item), Places())) in (None, "folder"):
+        if not isinstance(item, str | os.PathLike) or kind_of(locate(os.fspath(item), DataPaths())) in (None, "folder"):
             raise source_error(
                 "the model has learned a table. Give it a table's file, or rows by their columns' names."
             )
@@ -121,7 +122,9 @@ class QueryReader:
 
     def _read(self, source: str, options: DataOptions) -> Dataset:
         with TemporaryDirectory() as scratch:
-            return read_path(options.model_copy(update={"source": source}), Places(cache=Path(scratch)), lambda _: None)
+            return read_path(
+                options.model_copy(update={"source": source}), DataPaths(cache=Path(scratch)), lambda _: None
+            )
 
 
 def _pixels_of(image: Any) -> NDArray[Any]:

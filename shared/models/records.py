@@ -7,9 +7,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.metrics import Row
+from retentia.shared.parts.options import Options
+from retentia.shared.results.metrics import Row
 from retentia.shared.spec import Spec
-from retentia.shared.spec.base import Options
 
 Part = str
 """The name of a file in parts/, which is its hash."""

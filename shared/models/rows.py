@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from retentia.shared.data.columns import as_category, interpret
 from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Table, fold, listed, source_error
-from retentia.shared.data.roles import NO_LABEL
-from retentia.shared.data.rows import cell_of
+from retentia.shared.data.tables.columns import as_category, interpret
+from retentia.shared.data.tables.roles import NO_LABEL
+from retentia.shared.data.tables.rows import cell_of
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from retentia.shared.errors import InputError
-from retentia.shared.heads import Vectors
+from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import INPUT, encoder_graph, session_of
 from retentia.shared.models.head import Head, landmarks

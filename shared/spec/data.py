@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
-from retentia.shared.spec.base import MAX_COUNT, STEERED, Options
+from retentia.shared.parts.options import MAX_COUNT, STEERED, Options
 
 ColumnKind = Literal["number", "category", "label", "ignored"]
 Encoding = Literal[

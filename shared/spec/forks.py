@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from retentia.shared.errors import InputError
+from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
-from retentia.shared.spec.parts import KNOWN, Parts
 
 _HANDED_ON = ("method.memory", "method.replay_batch")  # To another method, so that the comparison is fair.
 _FIXED = ("data.", "source.", "model.", "backbone.", "objective.name")

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-from retentia.shared.spec.base import Options
+from retentia.shared.parts.catalog import CHOSEN_BY, Kind, any_options
+from retentia.shared.parts.groups import MethodOptions, ObjectiveOptions
+from retentia.shared.parts.options import Options
 from retentia.shared.spec.data import DataOptions, Seed
-from retentia.shared.spec.groups import MethodOptions, ObjectiveOptions
-from retentia.shared.spec.parts import CHOSEN_BY, Kind, any_options
 from retentia.shared.spec.training import AugmentOptions, EvaluationOptions, ModelOptions, TrainOptions
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from retentia.shared.errors import InputError, Problem, all_problems, suggest
-from retentia.shared.spec.base import Options
+from retentia.shared.parts.catalog import CHOSEN_BY, KNOWN, PartInfo, Parts
+from retentia.shared.parts.options import Options
 from retentia.shared.spec.model import Spec
-from retentia.shared.spec.parts import CHOSEN_BY, KNOWN, PartInfo, Parts
 from retentia.shared.spec.presets import PRESETS
 from retentia.shared.spec.rules import check_combination
 

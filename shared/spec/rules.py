@@ -1,8 +1,8 @@
 """Combinations of options that make no sense, each with its reason. The parts themselves say what they need."""
 
 from retentia.shared.errors import InputError
+from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec.model import Spec
-from retentia.shared.spec.parts import KNOWN, Parts
 
 
 def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from retentia.shared.spec.base import STEERED, Options, names_a
+from retentia.shared.parts.options import STEERED, Options, names_a
 
 
 class ModelOptions(Options):

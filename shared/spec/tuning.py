@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from retentia.shared.spec.base import Options
+from retentia.shared.parts.options import Options
 from retentia.shared.spec.data import Seed
 
 

@@ -6,7 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from retentia.backend.app import create_app
-from retentia.backend.cli.migrate import migrate
+from retentia.cli.commands.migrate import migrate
 from retentia.shared.settings import Settings
 from support.data import write_npz
 

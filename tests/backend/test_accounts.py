@@ -9,7 +9,7 @@ import pytest
 import trustme
 from sqlalchemy import text
 
-from retentia.backend.cli import main
+from retentia.cli import main
 from support.data import write_table
 from support.deployment import Deployment
 from support.programs import free_port, listening, require, wait_for

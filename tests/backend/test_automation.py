@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from retentia.backend.cli import main
+from retentia.cli import main
 from support.deployment import STEADY, Deployment
 
 QUICK = [f"{key}={value}" for key, value in (STEADY | {"train.epochs": 1}).items()]

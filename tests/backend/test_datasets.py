@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from retentia.backend.cli import main
+from retentia.cli import main
 from retentia.shared.data import limits
 from support.data import TINY, write_folder, write_table, write_unlike_tables
 

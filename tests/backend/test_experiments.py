@@ -1,6 +1,6 @@
 """Describing, finding and steering whole experiments."""
 
-from retentia.shared.store import experiments, leases, workers
+from retentia.shared.db import experiments, leases, workers
 from support.data import write_npz
 from support.deployment import STEADY
 

@@ -1,7 +1,7 @@
 import asyncio
 
-from retentia.backend.feed import Feed
-from retentia.shared.store import accounts, events
+from retentia.backend.http.streams import Feed
+from retentia.shared.db import accounts, events
 
 
 def test_streams_share_reads_and_each_gets_its_own_events_once(start_api, database_url, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from retentia.backend.guards import MAX_BODY_BYTES
+from retentia.backend.http.guards import MAX_BODY_BYTES
 
 TOKEN = "a-secret-of-some-length"
 

@@ -17,7 +17,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
 
-from retentia.backend import readers
+from retentia.shared.data import isolation
 from retentia.shared.errors import InputError
 from retentia.shared.settings import Settings
 from retentia.shared.spec import resolve
@@ -62,7 +62,7 @@ def test_a_reader_ends_when_its_client_leaves_and_a_killed_upload_is_swept(tmp_p
         assert api.post("/experiments/plan", json={"set": {"data.source": "images.npz", "data.tasks": 3}}).json()[
             "runs"
         ]
-        (reader,) = deployment.living("backend.readers")
+        (reader,) = deployment.living("data.isolation")
         reader.suspend()  # As a file would that takes for ever.
         body = b'{"set": {"data.source": "images.npz"}}'
         head = "POST /api/v1/{} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
@@ -82,10 +82,10 @@ def test_a_reader_ends_when_its_client_leaves_and_a_killed_upload_is_swept(tmp_p
 
 
 def test_a_reader_has_a_time_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(readers, "LEAST_SECONDS", 1)
+    monkeypatch.setattr(isolation, "LEAST_SECONDS", 1)
     with pytest.raises(InputError, match="within 1 seconds"):
-        readers.in_reader(tmp_path, time.sleep, 100)
-    assert readers.in_reader(tmp_path, abs, -1) == 1
+        isolation.in_reader(tmp_path, time.sleep, 100)
+    assert isolation.in_reader(tmp_path, abs, -1) == 1
 
 
 def test_many_uploads_at_once(api, tmp_path):
@@ -154,7 +154,7 @@ def test_a_file_that_becomes_a_link_to_the_outside_after_the_launch_is_not_read(
 def test_inspect_in_an_ascii_locale(tmp_path):
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     (table := write_table(tmp_path / "t.csv")).write_text(table.read_text().replace("Yes", "Sí"), encoding="utf-8")
-    command = [sys.executable, "-m", "retentia.backend.cli", "inspect", table]
+    command = [sys.executable, "-m", "retentia.cli", "inspect", table]
     assert b"S\\xed: 20" in subprocess.run(command, env=ascii_only, capture_output=True, check=True).stdout
     assert json.loads(subprocess.run([*command, "--json"], env=ascii_only, capture_output=True).stdout)["classes"] == [
         "No",

@@ -7,12 +7,12 @@ import subprocess
 import pytest
 from scipy import stats
 
-from retentia.backend.reports.published import published_for
+from retentia.shared.db import experiments
+from retentia.shared.experiments.grid import expand
+from retentia.shared.experiments.reports.published import published_for
+from retentia.shared.experiments.studies import studies
 from retentia.shared.spec import Spec, resolve
-from retentia.shared.spec.grid import expand
 from retentia.shared.spec.presets import PRESETS
-from retentia.shared.spec.studies import studies
-from retentia.shared.store import experiments
 from retentia.worker.engine.running.trainer import train
 from support.data import write_npz
 from support.deployment import STEADY

@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from retentia.backend.dispatch import Dispatcher
-from retentia.shared.data.dataset import Places
-from retentia.shared.events import Recorded
+from retentia.backend.ops.dispatch import Dispatcher
+from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Recorded
 from retentia.shared.settings import Settings
 from retentia.shared.spec import resolve
 from retentia.worker.engine.running.trainer import train
@@ -33,7 +33,7 @@ def unbroken(images, tmp_path_factory):
         resolve("demo", STEADY),
         tmp_path_factory.mktemp("unbroken"),
         (events := []).append,
-        places=Places(images.parent),
+        places=DataPaths(images.parent),
     )
     return [comparable(event.model_dump(mode="json")) for event in events if isinstance(event, Recorded)]
 

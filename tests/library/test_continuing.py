@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import retentia
-from retentia.shared.spec.parts import BUILT_IN
+from retentia.shared.parts.catalog import BUILT_IN
 from retentia.worker.engine.learning.learner import learn, rebuilt
 from retentia.worker.engine.learning.samples import OutOfReach
 from retentia.worker.engine.running.checkpoint import Checkpoints

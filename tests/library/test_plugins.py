@@ -13,18 +13,18 @@ import pytest
 import torch
 
 import retentia
-from retentia.backend.cli import main
-from retentia.shared.analyses import ANALYSIS_OPTIONS
-from retentia.shared.checkpoints import share_checkpoints
-from retentia.shared.plugins import describe_plugins
+from retentia.cli import main
+from retentia.shared.experiments.grid import expand
+from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
+from retentia.shared.parts.catalog import BUILT_IN, BUILTIN_FILE, KNOWN, Kind, dump_parts
+from retentia.shared.parts.discovery import describe_plugins
 from retentia.shared.spec.forks import fork_spec
-from retentia.shared.spec.grid import expand
-from retentia.shared.spec.parts import BUILT_IN, BUILTIN_FILE, KNOWN, Kind, dump_parts
+from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.testing import check_method
 from retentia.worker.engine.analysis import analyse
+from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.plugins.loading import load_plugin
 from retentia.worker.engine.plugins.parts import registered
-from retentia.worker.engine.running.trainer import Stopped
 from support.data import TINY
 from support.engine import tiny_spec, trained, trainer_for
 from support.plugins import ALL_PLUGGED_IN, ANCHORED, EVERY_KIND
@@ -219,7 +219,7 @@ def test_the_command_line_takes_plug_ins_and_goes_on_past_a_broken_one(images, t
     flags = [f"--plugin={file}" for file in (tmp_path / "broken.py", ANCHORED)] + [
         f"--set={k}={v}" for k, v in values.items()
     ]
-    command = [sys.executable, "-m", "retentia.backend.cli", "train", "--out", tmp_path / "run", *flags]
+    command = [sys.executable, "-m", "retentia.cli", "train", "--out", tmp_path / "run", *flags]
     assert (
         "broken.py, line 2: ZeroDivisionError"
         in subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -4,7 +4,7 @@ from subprocess import PIPE, Popen
 
 WAKE_IN_EACH_HOME = """
 import sys
-from retentia.backend.dispatch import Dispatcher
+from retentia.backend.ops.dispatch import Dispatcher
 from retentia.shared.settings import Settings
 for home in sys.stdin:
     Dispatcher(Settings(home=home.strip())).wake("cpu", 1)

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import retentia
-from retentia.backend.cli import main
-from retentia.backend.research.tables import table_of
-from retentia.shared.research.folder import ExperimentFolder
-from retentia.shared.result import Result
+from retentia.cli import main
+from retentia.shared.experiments.folder import ExperimentFolder
+from retentia.shared.experiments.reports.of_folder import table_of
+from retentia.shared.results.result import Result
 from support.deployment import Deployment
 from support.models import CLASSES, parts
 from support.programs import wait_for

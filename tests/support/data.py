@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from retentia.shared.data.dataset import Places
 from retentia.shared.data.reading import read_path
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import DataOptions
 
 
@@ -72,7 +72,7 @@ TINY = {
 def read_source(path, **options):
     """Any file or folder, with the cache beside it."""
     options = DataOptions(source=str(path), **{"size": 8} | options)
-    return read_path(options, Places(cache=path.parent / ".cache"), lambda activity: None)
+    return read_path(options, DataPaths(cache=path.parent / ".cache"), lambda activity: None)
 
 
 def labels_of(data):

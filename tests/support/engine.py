@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from retentia.shared.data.dataset import Places
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec.overrides import resolve_applicable
 from retentia.worker.engine.methods import METHODS
 from retentia.worker.engine.running.trainer import Trainer
@@ -29,7 +29,7 @@ def tiny_spec(source, method="edsr", objective=None, **values):
 
 
 def sequence_of(spec):
-    return read_tasks(spec, Places(), lambda activity: None)
+    return read_tasks(spec, DataPaths(), lambda activity: None)
 
 
 def trainer_for(spec, folder, **options):

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 import retentia
-from retentia.shared.analyses import ANALYSIS_OPTIONS
-from retentia.shared.data.dataset import Places
-from retentia.shared.events import Losses
-from retentia.shared.spec.parts import BUILT_IN
+from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
+from retentia.shared.parts.catalog import BUILT_IN
+from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Losses
 from retentia.worker.engine.analysis import analyse
+from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.learning.learner import Learner
-from retentia.worker.engine.running.trainer import Stopped, train
+from retentia.worker.engine.running.trainer import train
 from support import models
 from support.data import write_npz, write_table
 from support.engine import tiny_spec
@@ -73,7 +74,7 @@ def mixing_is_refused():
 
 def analysis(kind):
     small = {"transfer": {"sources": [str(images)]}, "landscape": {"points": 3}}.get(kind, {})
-    analyse(ANALYSIS_OPTIONS.validate_python({"kind": kind} | small), root / "edsr", root / kind, 2, Places(), len)
+    analyse(ANALYSIS_OPTIONS.validate_python({"kind": kind} | small), root / "edsr", root / kind, 2, DataPaths(), len)
     return (root / kind / "result.json").exists()
 
 

@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from retentia.shared.data import images as image_files
-from retentia.shared.data.dataset import UNLABELLED, Places
+from retentia.shared.data.dataset import UNLABELLED
+from retentia.shared.data.images import resizing as image_files
 from retentia.shared.data.reading import outline, read_path
-from retentia.shared.data.split import split
+from retentia.shared.data.tasks.split import split
 from retentia.shared.errors import InputError
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import DataOptions
 from support.data import write_folder, write_image
 
 
 def read(path, **options):
-    return read_path(DataOptions(source=str(path), **{"size": 8} | options), Places(), lambda activity: None)
+    return read_path(DataOptions(source=str(path), **{"size": 8} | options), DataPaths(), lambda activity: None)
 
 
 def test_class_folders_are_numbered_as_a_person_would_sort_them(tmp_path):
@@ -95,9 +96,9 @@ def test_images_are_decoded_once_and_again_when_one_changes(tmp_path, monkeypatc
 def test_an_empty_folder_and_a_mistyped_one_say_what_to_do(tmp_path):
     (tmp_path / "photos").mkdir()
     with pytest.raises(InputError, match=r"CLASS/image\.png"):
-        outline(DataOptions(source="photos"), Places(tmp_path))
+        outline(DataOptions(source="photos"), DataPaths(tmp_path))
     with pytest.raises(InputError, match=r"Did you mean photos\?"):
-        outline(DataOptions(source="fotos"), Places(tmp_path))
+        outline(DataOptions(source="fotos"), DataPaths(tmp_path))
 
 
 def test_a_flat_folder_has_no_labels_even_with_a_table_of_notes_in_it(tmp_path):
@@ -134,5 +135,5 @@ def test_images_are_cut_into_periods_by_their_files_dates(tmp_path):
 def test_an_image_past_the_pixel_limit_is_skipped_unread(tmp_path):
     write_folder(tmp_path, {"a": 2, "b": 2})
     (tmp_path / "a/huge.pgm").write_bytes(b"P5 20000 20000 255 ")
-    command = [sys.executable, "-m", "retentia.backend.cli", "inspect", tmp_path]
+    command = [sys.executable, "-m", "retentia.cli", "inspect", tmp_path]
     assert "huge.pgm: empty, or larger than 250 megapixels" in subprocess.check_output(command, text=True)

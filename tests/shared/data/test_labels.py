@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import pytest
 
-from retentia.shared.data.split import split
+from retentia.shared.data.tasks.split import split
 from retentia.shared.spec.data import DataOptions
 from support.data import labels_of, make_images, read_source, write_folder, write_image
 

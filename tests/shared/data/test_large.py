@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from retentia.shared.data.appending import append_task
-from retentia.shared.data.images import fit
-from retentia.shared.data.large import LargeImages, joined, rows_of
-from retentia.shared.data.split import split
+from retentia.shared.data.images.large import LargeImages, joined, rows_of
+from retentia.shared.data.images.resizing import fit
+from retentia.shared.data.tasks.appending import append_task
+from retentia.shared.data.tasks.split import split
 from retentia.shared.spec.data import AppendedTask, DataOptions
 from support.data import read_source, write_folder, write_image, write_npz
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from retentia.shared.data.npz import outline_npz, read_npz
+from retentia.shared.data.images.npz import outline_npz, read_npz
 from retentia.shared.errors import InputError
 from support.data import make_images
 

@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from retentia.shared.data.split import split
+from retentia.shared.data.tasks.split import split
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 from support.data import labels_of, read_source, write_table

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retentia.shared.data.dataset import Dataset
-from retentia.shared.data.digits import read_digits
-from retentia.shared.data.split import split
+from retentia.shared.data.images.digits import read_digits
+from retentia.shared.data.tasks.split import split
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 from support.data import make_images

@@ -6,10 +6,10 @@ import openpyxl
 import pytest
 
 from retentia.shared.data.dataset import UNLABELLED
-from retentia.shared.data.encoding import MAX_CATEGORIES, fit_encoding, row_text
-from retentia.shared.data.paper_tables import PAPER_TABLES
-from retentia.shared.data.split import split
-from retentia.shared.data.tables import read_tables
+from retentia.shared.data.tables.encoding import MAX_CATEGORIES, fit_encoding, row_text
+from retentia.shared.data.tables.paper_tables import PAPER_TABLES
+from retentia.shared.data.tables.reader import read_tables
+from retentia.shared.data.tasks.split import split
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 from support.data import write_table, write_unlike_tables

@@ -9,9 +9,9 @@ import safetensors.torch
 import torch
 from sklearn.neighbors import KNeighborsClassifier
 
-from retentia.shared.analyses import ANALYSIS_OPTIONS
-from retentia.shared.data.images import fit_all
+from retentia.shared.data.images.resizing import fit_all
 from retentia.shared.errors import InputError
+from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
 from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.analysis.cka import linear_cka
 from retentia.worker.engine.analysis.landscape import random_direction

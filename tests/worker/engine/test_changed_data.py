@@ -7,11 +7,11 @@ import duckdb
 import numpy as np
 import pytest
 
-from retentia.shared.analyses import ANALYSIS_OPTIONS
-from retentia.shared.checkpoints import share_checkpoints
-from retentia.shared.data.split import split
+from retentia.shared.data.tasks.split import split
 from retentia.shared.errors import InputError
+from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
 from retentia.shared.spec.forks import fork_spec
+from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.running.data import check_same_data
 from retentia.worker.engine.running.trainer import train

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.distributions import Bernoulli, Categorical, Normal, kl_divergence
 
-from retentia.shared.events import MemoryChanged
+from retentia.shared.results.events import MemoryChanged
 from retentia.worker.engine.methods import curl
 from retentia.worker.engine.networks.mixture import as_gaussians
 from retentia.worker.engine.running.trainer import train

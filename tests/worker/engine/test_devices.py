@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from retentia.backend.cli import main
+from retentia.cli import main
 from retentia.shared.errors import InputError
-from retentia.shared.spec.parts import BUILT_IN
+from retentia.shared.parts.catalog import BUILT_IN
 from retentia.worker.engine.hardware import device as hardware
 from retentia.worker.engine.running.findings import hardware_warnings
 from retentia.worker.engine.running.trainer import Trainer, train

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from retentia.shared.checkpoints import share_checkpoints
 from retentia.shared.errors import InputError
-from retentia.shared.events import Losses, MemoryChanged
+from retentia.shared.results.events import Losses, MemoryChanged
 from retentia.shared.spec.forks import fork_spec
+from retentia.shared.storage.checkpoints import share_checkpoints
+from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.evaluation.scorer import Scorer
 from retentia.worker.engine.methods import METHODS
-from retentia.worker.engine.running.trainer import AwaitsCuration, Stopped, Trainer, train
+from retentia.worker.engine.running.trainer import AwaitsCuration, Trainer, train
 from support.data import write_npz, write_table
 from support.engine import spy, tiny_spec, trainer_for, weights
 

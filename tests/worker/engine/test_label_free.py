@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from retentia.shared.errors import InputError
-from retentia.worker.engine.running.trainer import Stopped, train
+from retentia.worker.engine.control import Stopped
+from retentia.worker.engine.running.trainer import train
 from support.data import make_images, write_image, write_table
 from support.engine import tiny_spec, trainer_for
 

@@ -12,20 +12,21 @@ import torch
 from diskcache import Cache
 
 import retentia
-from retentia.shared.bases.finding import find_base, with_size
-from retentia.shared.data.dataset import Places
 from retentia.shared.errors import InputError
-from retentia.shared.runs import disk_bytes
-from retentia.shared.spec.parts import BUILT_IN
+from retentia.shared.parts.catalog import BUILT_IN
+from retentia.shared.paths import DataPaths
+from retentia.shared.pretrained.lookup import find_base, with_size
+from retentia.shared.storage.runs import disk_bytes
 from retentia.worker.engine.analysis.export import Export
 from retentia.worker.engine.analysis.history import History
+from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.evaluation.feature_cache import FeatureCache
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.networks.hugging_face import Pooled
 from retentia.worker.engine.networks.tuning import standalone
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.continuing import load_run
-from retentia.worker.engine.running.trainer import Stopped, train
+from retentia.worker.engine.running.trainer import train
 from support.data import write_table
 from support.engine import spy, tiny_spec, trainer_for
 from support.pretrained import MEAN, STD, hub, save_model
@@ -47,7 +48,7 @@ def spec_on(images, weights, method="finetune", **values):
 
 
 def built(spec, folder):
-    return trainer_for(spec, folder, base=find_base(spec, Places()))
+    return trainer_for(spec, folder, base=find_base(spec, DataPaths()))
 
 
 def features(backbone):
@@ -68,7 +69,7 @@ def test_timms_weights_load_from_a_bare_file_and_with_a_config(images, tmp_path)
     network = timm.create_model("test_resnet").eval()
     safetensors.torch.save_file(network.state_dict(), file := tmp_path / "mine.safetensors")
     with pytest.raises(InputError, match=r"backbone\.architecture"):
-        find_base(spec_on(images, file), Places())
+        find_base(spec_on(images, file), DataPaths())
     with pytest.raises(InputError, match="do not fit"):
         built(spec_on(images, file, backbone__architecture="timm/test_vit", data__size=16), tmp_path / "a")
     named = built(spec_on(images, file, backbone__architecture="timm/test_resnet"), tmp_path / "b")
@@ -76,7 +77,7 @@ def test_timms_weights_load_from_a_bare_file_and_with_a_config(images, tmp_path)
     torch.testing.assert_close(features(named.method.encoder.backbone), theirs)
     own = {"input_size": [3, 24, 24], "mean": MEAN, "std": STD}
     (tmp_path / "config.json").write_text(json.dumps({"architecture": "test_resnet", "pretrained_cfg": own}))
-    architecture = find_base(spec_on(images, tmp_path), Places()).architecture
+    architecture = find_base(spec_on(images, tmp_path), DataPaths()).architecture
     assert (architecture.size, list(architecture.mean)) == (24, MEAN)
 
 
@@ -94,7 +95,7 @@ def test_timms_weights_load_from_a_bare_file_and_with_a_config(images, tmp_path)
 def test_a_wrong_name_or_size_is_refused_with_what_works(name, size, message, images):
     spec = spec_on(images, name, data__size=size)
     with pytest.raises(InputError, match=message):
-        with_size(spec, find_base(spec, Places()))
+        with_size(spec, find_base(spec, DataPaths()))
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_a_config_cannot_ask_for_a_kernel(models, images, tmp_path):
 
 _FROM_HUB = """
 import sys
-from retentia.shared.bases.hub import hub_base
+from retentia.shared.pretrained.hub import hub_base
 for name, report in [(sys.argv[1], None), (sys.argv[1], print), ("hf/maker/wrong", None)]:
     try:
         print(len(hub_base(name, report).files), "files")
@@ -230,7 +231,7 @@ def test_a_run_starts_from_an_earlier_runs_encoder_and_outlives_it(first, models
     for gone in (tmp_path / "a", weights):
         shutil.rmtree(gone)
     with torch.no_grad():
-        Export().run(History(tmp_path / "b", None, Places(), print), tmp_path)
+        Export().run(History(tmp_path / "b", None, DataPaths(), print), tmp_path)
     exported = built(spec_on(images, tmp_path / "encoder.safetensors"), tmp_path / "c").method.encoder.backbone
     torch.testing.assert_close(
         features(exported), features(retentia.load(tmp_path / "b").encoder), atol=1e-4, rtol=1e-4
@@ -239,14 +240,16 @@ def test_a_run_starts_from_an_earlier_runs_encoder_and_outlives_it(first, models
 
 def test_a_server_reads_no_weights_outside_its_data_root_on_a_checkpoints_word(models, images, tmp_path):
     train(spec_on(images, models / "vit", model__tuning="lora"), tmp_path)
-    assert load_run(tmp_path, "cpu", Places(models, is_confined=True)).description.base.files[0].is_relative_to(models)
+    assert (
+        load_run(tmp_path, "cpu", DataPaths(models, is_confined=True)).description.base.files[0].is_relative_to(models)
+    )
     with pytest.raises(InputError, match="inside its data root"):
-        load_run(tmp_path, "cpu", Places(images.parent, is_confined=True))
+        load_run(tmp_path, "cpu", DataPaths(images.parent, is_confined=True))
 
 
 def test_a_frozen_encoder_embeds_each_image_once_and_any_order_gives_the_joint_fit(images, tmp_path, monkeypatch):
     save_model(tmp_path / "model", size=100)
-    embedded, places = [], Places(cache=tmp_path / "cache")
+    embedded, places = [], DataPaths(cache=tmp_path / "cache")
     spy(monkeypatch, Pooled, "forward", before=lambda _, x: x.any() and x.std(dim=(2, 3)).all() and embedded.extend(x))
 
     def run(name, **values):

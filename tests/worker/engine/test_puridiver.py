@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from retentia.shared.errors import InputError
-from retentia.shared.events import MemoryChanged
+from retentia.shared.results.events import MemoryChanged
 from retentia.worker.engine.methods.puridiver import CLEAN, DOUBTED, RELABELLED, split_by_trust, survivors
 from support.data import write_npz
 from support.engine import check_losses, tiny_spec, trainer_for

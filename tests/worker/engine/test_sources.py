@@ -17,8 +17,8 @@ import torch
 from scipy.io import savemat
 from torchvision import datasets, models
 
-from retentia.shared.data.dataset import Places
 from retentia.shared.errors import InputError
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import DataOptions
 from retentia.worker.engine.networks.pretrained import pretrained
 from retentia.worker.engine.sources import archives, read_source
@@ -44,7 +44,7 @@ def publish(tmp_path, monkeypatch):
 
 
 def read(name, tmp_path):
-    return read_source(DataOptions(source=name), Places(cache=tmp_path / "cache"), lambda activity: None)
+    return read_source(DataOptions(source=name), DataPaths(cache=tmp_path / "cache"), lambda activity: None)
 
 
 def test_a_download_shows_progress_is_checked_and_is_kept(tmp_path, publish):

@@ -10,16 +10,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retentia.backend.cli import main
-from retentia.shared.analyses import ANALYSIS_OPTIONS
-from retentia.shared.checkpoints import CheckpointFiles, share_checkpoints
-from retentia.shared.deltas import difference, patched
+from retentia.cli import main
+from retentia.shared.data.footprint import footprint
 from retentia.shared.errors import InputError
-from retentia.shared.footprint import footprint
-from retentia.shared.runs import boundary_files, disk_bytes
+from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
+from retentia.shared.results.deltas import difference, patched
 from retentia.shared.spec.forks import fork_spec
+from retentia.shared.storage.checkpoints import CheckpointFiles, share_checkpoints
+from retentia.shared.storage.runs import boundary_files, disk_bytes
 from retentia.worker.engine.analysis import analyse
-from retentia.worker.engine.running.trainer import Stopped, train
+from retentia.worker.engine.control import Stopped
+from retentia.worker.engine.running.trainer import train
 from support.data import make_images, write_npz
 from support.engine import tiny_spec, trained, trainer_for, weights
 

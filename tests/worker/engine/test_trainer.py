@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from retentia.shared.errors import InputError, RetentiaError
-from retentia.shared.events import Losses, MemoryChanged, Preview, Progress
+from retentia.shared.results.events import Losses, MemoryChanged, Preview, Progress
 from retentia.shared.spec.presets import AS_THE_AUTHORS_CODE
 from retentia.shared.spec.training import TrainOptions
+from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.learning.schedule import Stage, StagePlan
 from retentia.worker.engine.methods import METHODS
-from retentia.worker.engine.running.trainer import Stopped, train
+from retentia.worker.engine.running.trainer import train
 from support.data import write_npz, write_unlike_tables
 from support.engine import tiny_spec, trained, trainer_for, weights
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch import nn
 
-from retentia.shared.result import Result
+from retentia.shared.results.result import Result
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
 from retentia.worker.engine.networks import convolutional
 from support.engine import spy, tiny_spec, trainer_for

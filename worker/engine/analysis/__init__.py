@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from retentia.shared.analyses import RESULT, AnalysisOptions
-from retentia.shared.data.dataset import Places
-from retentia.shared.data.images import Report
+from retentia.shared.data.images.resizing import Report
 from retentia.shared.errors import RetentiaError
-from retentia.shared.files import write_whole
+from retentia.shared.parts.analyses import RESULT, AnalysisOptions
+from retentia.shared.paths import DataPaths
+from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.analysis.history import History
 from retentia.worker.engine.plugins.parts import import_parts, part_class
 
@@ -22,7 +22,7 @@ def analyse(
     run_folder: Path,
     out: Path,
     stages: int | None = None,
-    places: Places | None = None,
+    places: DataPaths | None = None,
     report: Report = lambda activity: None,
 ) -> dict[str, Any]:
     """Of the first so many stages, or of all. The result is also written to `out`, beside any files."""
@@ -30,7 +30,7 @@ def analyse(
     kind = part_class("analysis", options.kind)
     analysis = kind(kind.read_options(options))
     with torch.random.fork_rng(devices=[]), torch.no_grad():
-        history = History(run_folder, stages, places or Places(), report)
+        history = History(run_folder, stages, places or DataPaths(), report)
         result = {"stages": history.names} | analysis.run(history, out)
     if files := sorted(path for path in out.iterdir() if path.is_file() and path.name != RESULT):
         result.setdefault("files", {path.name: path.stat().st_size for path in files})

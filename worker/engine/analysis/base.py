@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from retentia.shared.spec import base
-from retentia.shared.spec.groups import BaseAnalysisOptions
+from retentia.shared.parts import options as base
+from retentia.shared.parts.groups import BaseAnalysisOptions
 from retentia.worker.engine.analysis.history import History
 from retentia.worker.engine.plugins.parts import Part
 

@@ -10,9 +10,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from retentia.shared.data.images import encode_strip
+from retentia.shared.data.images.resizing import encode_strip
 from retentia.shared.errors import InputError
-from retentia.shared.spec.groups import BaseAnalysisOptions
+from retentia.shared.parts.groups import BaseAnalysisOptions
 from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
 

@@ -8,10 +8,11 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from retentia.shared.data.dataset import Indices, Places
-from retentia.shared.data.images import Report
+from retentia.shared.data.dataset import Indices
+from retentia.shared.data.images.resizing import Report
 from retentia.shared.errors import RetentiaError
-from retentia.shared.runs import boundary_files
+from retentia.shared.paths import DataPaths
+from retentia.shared.storage.runs import boundary_files
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.plugins.parts import check_same_code
 from retentia.worker.engine.running.bases import fetch_base
@@ -27,7 +28,7 @@ class History:
     the tasks learned at each, and `last` is the place of the last. `report` takes a line of text to show as progress.
     """
 
-    def __init__(self, run_folder: Path, stages: int | None, places: Places, report: Report) -> None:
+    def __init__(self, run_folder: Path, stages: int | None, places: DataPaths, report: Report) -> None:
         self.places, self.report, self._checkpoints = places, report, Checkpoints(run_folder)
         self._on_disk = sorted(boundary_files(run_folder))
         if not (final := max(self._on_disk, default=0) if stages is None else stages):

@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from retentia.shared.spec.groups import BaseAnalysisOptions
+from retentia.shared.parts.groups import BaseAnalysisOptions
 from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from retentia.shared.data.images import fit_all
-from retentia.shared.data.pixels import Pixels
-from retentia.shared.files import write_whole
-from retentia.shared.spec.groups import BaseAnalysisOptions
+from retentia.shared.data.images.pixels import Pixels
+from retentia.shared.data.images.resizing import fit_all
+from retentia.shared.parts.groups import BaseAnalysisOptions
+from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
 

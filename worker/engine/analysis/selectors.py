@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
-from retentia.shared.spec.parts import BUILT_IN
+from retentia.shared.parts.catalog import BUILT_IN
 from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
 from retentia.worker.engine.learning.randomness import Purpose, stream

@@ -8,10 +8,10 @@ from pydantic import Field
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
-from retentia.shared.data.split import split
+from retentia.shared.data.tasks.split import split
 from retentia.shared.errors import InputError
+from retentia.shared.parts.groups import BaseAnalysisOptions
 from retentia.shared.spec.data import DataOptions, Source
-from retentia.shared.spec.groups import BaseAnalysisOptions
 from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
 from retentia.worker.engine.evaluation import knn

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
-from retentia.shared.data.large import LARGEST_HELD
+from retentia.shared.data.images.large import LARGEST_HELD
 from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.colour import grey, jittering
 from retentia.worker.engine.augment.geometry import blurring, cropping, cubic_cropping, draw_boxes

@@ -4,7 +4,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from retentia.shared.data.encoding import Encoding
+from retentia.shared.data.tables.encoding import Encoding
 from retentia.worker.engine.augment.host import together
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.metrics import mean
+from retentia.shared.results.metrics import mean
 
 Predict = Callable[[np.ndarray], np.ndarray]
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from retentia.shared.result import Health
+from retentia.shared.results.result import Health
 
 _LEAST_SPREAD, _LEAST_RANK = 0.05, 1.5
 

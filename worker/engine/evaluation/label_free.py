@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from retentia.shared.metrics import Row
+from retentia.shared.results.metrics import Row
 from retentia.worker.engine.evaluation.embeddings import Embeddings
 from retentia.worker.engine.evaluation.health import effective_rank
 

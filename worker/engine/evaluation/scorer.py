@@ -11,12 +11,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import UNLABELLED
-from retentia.shared.data.images import Report
+from retentia.shared.data.images.resizing import Report
 from retentia.shared.errors import Diverged
-from retentia.shared.files import write_whole
-from retentia.shared.metrics import Floors, Row
-from retentia.shared.result import Health
-from retentia.shared.spec.parts import BUILT_IN
+from retentia.shared.parts.catalog import BUILT_IN
+from retentia.shared.results.metrics import Floors, Row
+from retentia.shared.results.result import Health
+from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.evaluation.base import Score
 from retentia.worker.engine.evaluation.embeddings import Embeddings, Encode, Split
 from retentia.worker.engine.evaluation.feature_cache import FeatureCache

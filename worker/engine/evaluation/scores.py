@@ -8,8 +8,8 @@ from pydantic import Field
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
-from retentia.shared.heads import fit_prototypes, fit_ridge
-from retentia.shared.spec import base
+from retentia.shared.models.classifiers import fit_prototypes, fit_ridge
+from retentia.shared.parts import options as base
 from retentia.worker.engine.evaluation.base import Score
 from retentia.worker.engine.evaluation.classic import Predict, fit_probe, roc_auc
 from retentia.worker.engine.evaluation.embeddings import Embeddings

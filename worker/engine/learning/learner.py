@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 
 from retentia.shared.data.description import DataDescription
 from retentia.shared.errors import RetentiaError
-from retentia.shared.result import MemoryQuality
+from retentia.shared.results.result import MemoryQuality
 from retentia.shared.spec import Spec
 from retentia.worker.engine.hardware.device import layout_for, pick_precision
 from retentia.worker.engine.learning.optimizers import (

@@ -15,7 +15,7 @@ from torch.nn.functional import one_hot
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.split import Task
+from retentia.shared.data.tasks.split import Task
 from retentia.shared.errors import RetentiaError
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.host import on_device
@@ -92,7 +92,7 @@ class Samples:
         return on_device(self._gather(self._prepared, places), self._anchor)
 
     def labels(self, indices: Indices) -> Indices:
-        """Places in `description.classes`, and -1 for none. A self-supervised method must not ask."""
+        """Positions in `description.classes`, and -1 for none. A self-supervised method must not ask."""
         return self._labels[self._find(indices)]
 
     def targets(self, indices: Indices) -> Tensor:

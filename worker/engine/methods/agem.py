@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from retentia.shared.spec.groups import ReplayOptions
+from retentia.shared.parts.groups import ReplayOptions
 from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.methods.vectors import add_to_gradients, flatten_gradients

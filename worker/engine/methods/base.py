@@ -12,9 +12,10 @@ from torch import Tensor, nn
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.errors import Diverged
-from retentia.shared.result import MemoryQuality
-from retentia.shared.spec import Spec, base
-from retentia.shared.spec.groups import MemoryEdit, MethodOptions
+from retentia.shared.parts import options as base
+from retentia.shared.parts.groups import MemoryEdit, MethodOptions
+from retentia.shared.results.result import MemoryQuality
+from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.learning.memory import Memory
 from retentia.worker.engine.learning.samples import Input, Samples

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from retentia.shared.parts.groups import DistillationOptions
 from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import DistillationOptions
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.learning.schedule import Stage

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.parts.groups import MethodOptions
 from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import MethodOptions
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.learning.randomness import normal_like
 from retentia.worker.engine.learning.samples import Input, Samples

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import (
+from retentia.shared.parts.groups import (
     DistillationOptions,
     ReplayOptions,
     SelectionOptions,
 )
+from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.learning.randomness import normal_like

@@ -9,9 +9,9 @@ from numpy.random import Generator
 from pydantic import Field
 from torch import Tensor
 
-from retentia.shared.result import MemoryQuality
-from retentia.shared.spec.base import names_a
-from retentia.shared.spec.groups import SelectionOptions
+from retentia.shared.parts.groups import SelectionOptions
+from retentia.shared.parts.options import names_a
+from retentia.shared.results.result import MemoryQuality
 from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.learning.samples import Input

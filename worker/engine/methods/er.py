@@ -1,6 +1,6 @@
 """Experience replay (Chaudhry et al., 2019): stored samples join each batch."""
 
-from retentia.shared.spec.groups import ReplayOptions
+from retentia.shared.parts.groups import ReplayOptions
 from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.methods.base import Method, Step
 

@@ -5,7 +5,7 @@ import torch
 from numpy.random import Generator
 from pydantic import Field
 
-from retentia.shared.spec.groups import MethodOptions
+from retentia.shared.parts.groups import MethodOptions
 from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.anchoring import Anchoring
 from retentia.worker.engine.methods.vectors import flatten

@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import (
+from retentia.shared.parts.groups import (
     ReplayOptions,
 )
+from retentia.shared.spec import Spec
 from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.networks.encoder import evaluating

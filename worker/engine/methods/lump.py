@@ -9,8 +9,8 @@ from pydantic import Field
 from torch import Tensor
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.parts.groups import MemoryOptions
 from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import MemoryOptions
 from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.learning.samples import Input, Samples

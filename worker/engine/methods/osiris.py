@@ -7,8 +7,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from retentia.shared.parts.groups import MemoryOptions
 from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import MemoryOptions
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.learning.schedule import Stage

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from retentia.shared.spec.groups import (
+from retentia.shared.parts.groups import (
     DistillationOptions,
 )
 from retentia.worker.engine.methods.base import Losses

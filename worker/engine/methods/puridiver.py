@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.parts.groups import MemoryOptions
 from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import MemoryOptions
 from retentia.worker.engine.augment.host import on_device
 from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.learning.schedule import StagePlan

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from retentia.shared.spec.groups import MethodOptions
+from retentia.shared.parts.groups import MethodOptions
 from retentia.worker.engine.learning.schedule import StagePlan
 from retentia.worker.engine.methods.base import Method
 

@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.data.split import Task
+from retentia.shared.data.tasks.split import Task
 from retentia.shared.errors import RetentiaError
-from retentia.shared.result import MemoryQuality
-from retentia.shared.spec import base
-from retentia.shared.spec.groups import MemoryEdit, SelectionOptions
+from retentia.shared.parts import options as base
+from retentia.shared.parts.groups import MemoryEdit, SelectionOptions
+from retentia.shared.results.result import MemoryQuality
 from retentia.worker.engine.evaluation.knn import nearest
 from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Method

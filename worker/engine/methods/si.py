@@ -5,8 +5,8 @@ from numpy.random import Generator
 from pydantic import Field
 from torch import Tensor
 
+from retentia.shared.parts.groups import MethodOptions
 from retentia.shared.spec import Spec
-from retentia.shared.spec.groups import MethodOptions
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.anchoring import Anchoring

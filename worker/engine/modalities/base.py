@@ -8,7 +8,7 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.pixels import Pixels
+from retentia.shared.data.images.pixels import Pixels
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment import Views
 

@@ -10,7 +10,7 @@ from torch.export import Dim, ExportedProgram
 from torch.nn.functional import normalize
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.pixels import Pixels
+from retentia.shared.data.images.pixels import Pixels
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import Fitting
 from retentia.worker.engine.augment.images import ImageViews

@@ -10,7 +10,7 @@ from torch.export import Dim, ExportedProgram
 from torch.nn.functional import normalize
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.encoding import Encoding, cells_of
+from retentia.shared.data.tables.encoding import Encoding, cells_of
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.rows import RowViews
 from retentia.worker.engine.modalities.base import Modality

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from retentia.shared.bases.files import keep_base
-from retentia.shared.bases.finding import kind_of
-from retentia.shared.data.dataset import Dataset, Places, as_ids
-from retentia.shared.data.large import rows_of
+from retentia.shared.data.dataset import Dataset, as_ids
+from retentia.shared.data.images.large import rows_of
 from retentia.shared.errors import InputError
-from retentia.shared.events import Emit
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.records import Report
-from retentia.shared.runs import boundary_files
+from retentia.shared.paths import DataPaths
+from retentia.shared.pretrained.files import keep_base
+from retentia.shared.pretrained.lookup import kind_of
+from retentia.shared.results.events import Emit
+from retentia.shared.storage.runs import boundary_files
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.models.batches import digests_of, name_of
@@ -28,7 +29,7 @@ from retentia.worker.engine.running.data import check_same_data, read_run
 
 
 def adopt(
-    folder: ModelFolder, run: Path, places: Places, emit: Emit = lambda event: None, job: str | None = None
+    folder: ModelFolder, run: Path, places: DataPaths, emit: Emit = lambda event: None, job: str | None = None
 ) -> Report:
     """The run's samples are its first batch, and the run's test samples its check set."""
     with drafting(folder, {}, places, emit) as draft:
@@ -62,7 +63,7 @@ def adopt(
         return publish(draft, job)
 
 
-def _samples_of(draft: Draft, learner: Learner, run: Path, places: Places) -> tuple[SampleSet, np.ndarray]:
+def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) -> tuple[SampleSet, np.ndarray]:
     """And which of them it never trained on."""
     try:
         sequence = read_run(learner.spec, run, places, draft.tell)[0]

@@ -10,23 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from retentia.shared.data.appending import in_terms_of
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Places, fold, listed, source_error
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, fold, listed, source_error
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.encoding import row_text
-from retentia.shared.data.images import Report
-from retentia.shared.data.layouts import JUST_IMAGES, NOT_LABELLED
+from retentia.shared.data.images.layouts import JUST_IMAGES, NOT_LABELLED
+from retentia.shared.data.images.resizing import Report
 from retentia.shared.data.reading import locate
-from retentia.shared.data.table_files import stem_of
+from retentia.shared.data.tables.encoding import row_text
+from retentia.shared.data.tables.files import stem_of
+from retentia.shared.data.tasks.appending import in_terms_of
 from retentia.shared.models.rows import in_columns_of, read_like
+from retentia.shared.parts.catalog import KNOWN
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
-from retentia.shared.spec.parts import KNOWN
 from retentia.shared.spec.rules import check_fits_data
 from retentia.worker.engine.sources import read_source
 from retentia.worker.engine.sources.in_memory import as_dataset
 
 
-def name_of(data: Any, places: Places) -> str | None:
+def name_of(data: Any, places: DataPaths) -> str | None:
     """The source's own."""
     if not isinstance(data, str | os.PathLike):
         return None
@@ -35,7 +36,7 @@ def name_of(data: Any, places: Places) -> str | None:
     return path.name if (path := locate(source, places)).is_dir() else stem_of(path)
 
 
-def read_batch(data: Any, spec: Spec, known: DataDescription | None, places: Places, report: Report) -> Dataset:
+def read_batch(data: Any, spec: Spec, known: DataDescription | None, places: DataPaths, report: Report) -> Dataset:
     """Its classes and categories are numbered as the model's. `notes` has what the user should know."""
     options = spec.data.model_copy(update={"class_order": None})
     read = partial(read_source, places=places, report=report)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset
-from retentia.shared.data.digits import read_digits
+from retentia.shared.data.images.digits import read_digits
 from retentia.shared.models.jobs import DEMO_MONTHS
 from retentia.shared.spec.data import DataOptions
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import UNLABELLED, Places, as_ids
+from retentia.shared.data.dataset import UNLABELLED, as_ids
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.images import Report as Tell
+from retentia.shared.data.images.resizing import Report as Tell
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import EncoderFiles, Header, Part
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, rebuilt
@@ -30,7 +31,7 @@ class Draft:
     description: DataDescription
     encoder: EncoderFiles
 
-    def __init__(self, folder: ModelFolder, header: Header, spec: Spec, places: Places, tell: Tell) -> None:
+    def __init__(self, folder: ModelFolder, header: Header, spec: Spec, places: DataPaths, tell: Tell) -> None:
         self.folder, self.header, self.spec, self.tell, self._places = folder, header, spec, tell, places
         self.number, self.next_number = len(header.versions) + 1, header.next_number
         self.parent = parent = folder.version(header, header.tip) if header.tip else None

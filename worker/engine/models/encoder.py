@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from retentia.shared.data.dataset import UNLABELLED, as_ids
-from retentia.shared.data.images import Report
-from retentia.shared.heads import Vectors
+from retentia.shared.data.images.resizing import Report
+from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import EMBEDDING, INPUT
 from retentia.shared.models.records import EncoderFiles, Part

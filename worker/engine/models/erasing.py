@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retentia.shared.data.dataset import Places
-from retentia.shared.events import Emit
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.managing import digests_to_erase
 from retentia.shared.models.records import EncoderFiles, Erasure, Version
+from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Emit
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.updating import drafting
@@ -24,7 +24,7 @@ def erase(
     job: str | None = None,
 ) -> Erasure:
     """All of them or, if one is unknown, none. A copy that came under another id goes too."""
-    with drafting(folder, {}, Places(), emit) as draft:
+    with drafting(folder, {}, DataPaths(), emit) as draft:
         if job and (done := next((one for one in draft.header.erasures if one.job == job), None)):
             return done
         versions = folder.versions(draft.header)

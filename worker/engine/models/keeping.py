@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.data.sampling import rank_in_class
-from retentia.shared.heads import Vectors
+from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.head import Head
 from retentia.worker.engine.selectors.base import Candidates
 from retentia.worker.engine.selectors.entropy import Entropy
@@ -16,7 +16,7 @@ _MOST_CANDIDATES = 20_000
 
 
 def for_the_check(labels: Indices, batches: NDArray[np.generic], count: int) -> Indices:
-    """Places, labelled ones first, taken in turn from each class of each batch. An earlier choice stays first."""
+    """Positions, labelled ones first, taken in turn from each class of each batch. An earlier choice stays first."""
     groups = np.unique(batches, return_inverse=True)[1] * (labels.max(initial=0) + 2) + labels
     order = np.argsort(groups, kind="stable")
     turn = np.empty(len(groups), np.int64)
@@ -31,7 +31,7 @@ def set_aside(labels: Indices, share: float, rng: np.random.Generator) -> Indice
 
 
 def most_useful(vectors: Vectors, head: Head, count: int) -> Indices:
-    """Places, in the order in which to label them: a page at a time, the most diverse among the least certain."""
+    """Positions, in the order in which to label them: a page at a time, the most diverse among the least certain."""
     left, picked = np.random.default_rng(0).permutation(len(vectors)), list[int]()
     has_answers = len(head.linear.classes) > 1
     if has_answers and len(left):

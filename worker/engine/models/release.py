@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
-from retentia.shared.heads import Vectors, fit_ridge
 from retentia.shared.models.check import ENOUGH, Check, guessing
+from retentia.shared.models.classifiers import Vectors, fit_ridge
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.managing import report_of

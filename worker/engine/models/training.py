@@ -10,9 +10,9 @@ from torch.optim import Optimizer
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.errors import Diverged
-from retentia.shared.events import Emit, Losses, Progress
-from retentia.shared.heads import Vectors
 from retentia.shared.models.carrying import PENALTIES, Carrying, fit_carrying
+from retentia.shared.models.classifiers import Vectors
+from retentia.shared.results.events import Emit, Losses, Progress
 from retentia.worker.engine.evaluation.health import has_collapsed, measure_health
 from retentia.worker.engine.hardware.compiler import choose_pass
 from retentia.worker.engine.hardware.device import kernels

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from retentia.shared.data.appending import merge_names
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Places, as_ids, listed
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, as_ids, listed
 from retentia.shared.data.description import TaskDescription, describe
-from retentia.shared.data.large import rows_of
-from retentia.shared.data.split import Task, TaskSequence
+from retentia.shared.data.images.large import rows_of
+from retentia.shared.data.tasks.appending import merge_names
+from retentia.shared.data.tasks.split import Task, TaskSequence
 from retentia.shared.errors import Diverged
-from retentia.shared.events import Emit, Measured, reporting
-from retentia.shared.heads import Vectors
+from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import UNFAMILIAR_SHARE, Head, landmarks
 from retentia.shared.models.managing import check_batch_name, report_of, rows_to_label, spec_for_update
 from retentia.shared.models.records import Distance, Report
+from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Emit, Measured, reporting
 from retentia.worker.engine.learning.randomness import Purpose, stream
 from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.models.batches import digests_of, name_of, read_batch
@@ -37,12 +38,12 @@ def update(
     data: Any,
     name: str | None = None,
     values: Mapping[str, Any] | None = None,
-    places: Places | None = None,
+    places: DataPaths | None = None,
     emit: Emit = lambda event: None,
     job: str | None = None,
 ) -> Report:
     """`job` names this update, so that one which is run again after a crash makes no second version."""
-    places = replace(places or Places(), cache=folder.scratch)  # No decoded copy outlives the update.
+    places = replace(places or DataPaths(), cache=folder.scratch)  # No decoded copy outlives the update.
     with drafting(folder, values or {}, places, emit) as draft:
         if done := done_by(draft, job):
             return done
@@ -64,7 +65,7 @@ def label(
     folder: ModelFolder, labels: Mapping[str, str | None], emit: Emit = lambda event: None, job: str | None = None
 ) -> Report:
     """By id. A name that the model does not know is a new class, and None takes a label away."""
-    with drafting(folder, {}, Places(), emit) as draft:
+    with drafting(folder, {}, DataPaths(), emit) as draft:
         if done := done_by(draft, job):
             return done
         classes, codes = folder.tip(draft.header).description.classes, {None: UNLABELLED, "": UNLABELLED}
@@ -77,7 +78,7 @@ def label(
 
 
 @contextmanager
-def drafting(folder: ModelFolder, values: Mapping[str, Any], places: Places, emit: Emit) -> Iterator[Draft]:
+def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, emit: Emit) -> Iterator[Draft]:
     with folder.working() as header, torch.random.fork_rng(devices=[]):
         yield Draft(folder, header, spec_for_update(header, values), places, reporting(emit))
 

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from retentia.shared.bases.libraries import LISTERS
+from retentia.shared.pretrained.libraries import LISTERS
 
 if __name__ == "__main__":
     print(json.dumps(LISTERS[sys.argv[1]]()))

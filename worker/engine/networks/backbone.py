@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from retentia.shared.bases.base import IMAGENET_MEAN, IMAGENET_STD, backbone_error
 from retentia.shared.data.description import DataDescription
-from retentia.shared.footprint import Size
-from retentia.shared.result import BaseFacts
+from retentia.shared.data.footprint import Size
+from retentia.shared.pretrained.base import IMAGENET_MEAN, IMAGENET_STD, backbone_error
+from retentia.shared.results.result import BaseFacts
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.hardware.device import layout_for
 from retentia.worker.engine.plugins.parts import Part

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.footprint import Size
+from retentia.shared.data.footprint import Size
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import Backbone, Standardise
 

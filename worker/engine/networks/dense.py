@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.spec import base
+from retentia.shared.parts import options as base
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import Backbone
 

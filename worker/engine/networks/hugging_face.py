@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from retentia.shared.bases.base import backbone_error
+from retentia.shared.pretrained.base import backbone_error
 
 
 class Pooled(nn.Module):

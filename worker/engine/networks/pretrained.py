@@ -6,10 +6,10 @@ import safetensors.torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from retentia.shared.bases.base import TRANSFORMERS, Architecture, Base, backbone_error
-from retentia.shared.bases.libraries import published
 from retentia.shared.data.description import DataDescription
-from retentia.shared.spec.base import Options as PartOptions
+from retentia.shared.parts.options import Options as PartOptions
+from retentia.shared.pretrained.base import TRANSFORMERS, Architecture, Base, backbone_error
+from retentia.shared.pretrained.libraries import published
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import Backbone, Standardise, as_backbone
 from retentia.worker.engine.networks.hugging_face import from_transformers

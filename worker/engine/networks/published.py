@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from retentia.shared.bases.base import IMAGENET_MEAN, IMAGENET_STD, backbone_error
-from retentia.shared.bases.libraries import LISTERS, Listing
+from retentia.shared.pretrained.base import IMAGENET_MEAN, IMAGENET_STD, backbone_error
+from retentia.shared.pretrained.libraries import LISTERS, Listing
 from retentia.worker.engine.networks.backbone import Backbone, Standardise
 
 # Of timm's networks that are made for one size, those of these files can stretch their position embeddings.

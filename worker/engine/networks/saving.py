@@ -4,10 +4,10 @@ from pathlib import Path
 
 import safetensors.torch
 
-from retentia.shared.bases.files import trained_here
 from retentia.shared.data.description import DataDescription
-from retentia.shared.files import write_whole
+from retentia.shared.pretrained.files import trained_here
 from retentia.shared.spec import Spec
+from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.networks.encoder import Encoder
 from retentia.worker.engine.networks.tuning import standalone
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
-from retentia.shared.footprint import Size
+from retentia.shared.data.footprint import Size
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import Backbone
 

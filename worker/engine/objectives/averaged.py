@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from retentia.shared.spec.groups import ObjectiveOptions
+from retentia.shared.parts.groups import ObjectiveOptions
 from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.networks.backbone import fixed_weights
 from retentia.worker.engine.networks.encoder import Encoder, Output

@@ -3,7 +3,7 @@
 from pydantic import Field
 from torch import Tensor
 
-from retentia.shared.spec.groups import ObjectiveOptions
+from retentia.shared.parts.groups import ObjectiveOptions
 from retentia.worker.engine.objectives.base import Objective, cosine, in_float32
 
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from retentia.shared.spec import base
-from retentia.shared.spec.groups import ObjectiveOptions
+from retentia.shared.parts import options as base
+from retentia.shared.parts.groups import ObjectiveOptions
 from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.networks.encoder import Encoder, Head, Output
 from retentia.worker.engine.plugins.parts import Part

@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from retentia.shared.spec.groups import ObjectiveOptions
+from retentia.shared.parts.groups import ObjectiveOptions
 from retentia.worker.engine.objectives.base import Objective, cosine, in_float32
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from retentia.shared.spec.groups import ObjectiveOptions
+from retentia.shared.parts.groups import ObjectiveOptions
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.encoder import Head
 from retentia.worker.engine.objectives.base import Objective, cosine

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, kl_div
 
-from retentia.shared.spec.groups import ObjectiveOptions
+from retentia.shared.parts.groups import ObjectiveOptions
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.objectives.base import Objective
 

@@ -1,13 +1,13 @@
 """Describes parts for processes that must not import torch.
 
-With plug-ins as arguments, it prints a line of JSON for each. With none, it writes builtin_parts.json.
+With plug-ins as arguments, it prints a line of JSON for each. With none, it writes builtin.json.
 """
 
 import os
 import sys
 from typing import get_args
 
-from retentia.shared.spec.parts import BUILTIN_FILE, Kind, dump_parts
+from retentia.shared.parts.catalog import BUILTIN_FILE, Kind, dump_parts
 from retentia.worker.engine.plugins.loading import load_plugin
 from retentia.worker.engine.plugins.parts import registered
 

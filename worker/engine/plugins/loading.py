@@ -7,8 +7,8 @@ from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
-from retentia.shared.plugins import ENTRY_POINTS, LoadedPlugin
-from retentia.shared.spec.parts import KNOWN, PartInfo, PluginFailure
+from retentia.shared.parts.catalog import KNOWN, PartInfo, PluginFailure
+from retentia.shared.parts.discovery import ENTRY_POINTS, LoadedPlugin
 from retentia.worker.engine.plugins.parts import REGISTRY, Part
 
 _KEYS_OF: dict[str, list[str]] = {}

@@ -12,10 +12,11 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from retentia.shared.errors import InputError
-from retentia.shared.spec import Spec, base
-from retentia.shared.spec.groups import GROUPS
+from retentia.shared.parts import options as base
+from retentia.shared.parts.catalog import BUILT_IN, CHOSEN_BY, KNOWN, NAMED_IN, Kind, PartInfo
+from retentia.shared.parts.groups import GROUPS
+from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import problems_under
-from retentia.shared.spec.parts import BUILT_IN, CHOSEN_BY, KNOWN, NAMED_IN, Kind, PartInfo
 from retentia.worker.engine.plugins.fingerprint import fingerprint
 
 _ENGINE = "retentia.worker.engine."

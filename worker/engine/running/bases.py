@@ -3,20 +3,20 @@
 from contextlib import suppress
 from pathlib import Path
 
-from retentia.shared.bases.base import Base
-from retentia.shared.bases.files import WEIGHTS, base_in
-from retentia.shared.bases.finding import find_base, kind_of, path_of
-from retentia.shared.bases.hub import Missing, download, hub_base
-from retentia.shared.data.dataset import Places
-from retentia.shared.data.images import Report
+from retentia.shared.data.images.resizing import Report
 from retentia.shared.errors import InputError
-from retentia.shared.runs import BASE
+from retentia.shared.paths import DataPaths
+from retentia.shared.pretrained.base import Base
+from retentia.shared.pretrained.files import WEIGHTS, base_in
+from retentia.shared.pretrained.hub import Missing, download, hub_base
+from retentia.shared.pretrained.lookup import find_base, kind_of, path_of
 from retentia.shared.spec import Spec
+from retentia.shared.storage.runs import BASE
 from retentia.worker.engine.networks.published import timm_repository, weights_file
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
 
 
-def fetch_base(spec: Spec, folder: Path, places: Places, report: Report, last: Base | None = None) -> Base | None:
+def fetch_base(spec: Spec, folder: Path, places: DataPaths, report: Report, last: Base | None = None) -> Base | None:
     """For the run or model in `folder`. `last` is where its checkpoint says that the weights were."""
     name = spec.model.backbone
     if any((folder / BASE).glob("*.safetensors")):
@@ -38,7 +38,7 @@ def fetch_base(spec: Spec, folder: Path, places: Places, report: Report, last: B
     return base
 
 
-def _may_read(file: Path, places: Places) -> bool:
+def _may_read(file: Path, places: DataPaths) -> bool:
     """A checkpoint may have been imported, so a server takes no path on its word."""
     if not places.is_confined:
         return True

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from retentia.shared.checkpoints import Arrays, CheckpointFiles
-from retentia.shared.deltas import difference, patched
 from retentia.shared.errors import RetentiaError
-from retentia.shared.runs import PARENT, boundary_files, checkpoint_files, position_of
+from retentia.shared.results.deltas import difference, patched
+from retentia.shared.storage.checkpoints import Arrays, CheckpointFiles
+from retentia.shared.storage.runs import PARENT, boundary_files, checkpoint_files, position_of
 from retentia.worker.engine.learning.optimizers import OptimizerState, load_optimizer, optimizer_state
 from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.methods.base import Method

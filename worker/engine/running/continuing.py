@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from retentia.shared.bases.files import keep_base
-from retentia.shared.data.appending import in_terms_of
-from retentia.shared.data.dataset import Dataset, Places, as_ids, source_error
+from retentia.shared.data.dataset import Dataset, as_ids, source_error
 from retentia.shared.data.description import TaskDescription
+from retentia.shared.data.tasks.appending import in_terms_of
 from retentia.shared.errors import InputError, RetentiaError
-from retentia.shared.runs import RESULT, boundary_files
+from retentia.shared.paths import DataPaths
+from retentia.shared.pretrained.files import keep_base
 from retentia.shared.spec.data import AppendedTask
+from retentia.shared.storage.runs import RESULT, boundary_files
 from retentia.worker.engine.evaluation.scorer import scored_features
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, learn, rebuilt
@@ -45,8 +46,8 @@ class SavedLearner:
         self._learner = learner
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto", places: Places | None = None) -> Self:
-        return cls(load_run(folder, device, places or Places()))
+    def load(cls, folder: Path, device: str = "auto", places: DataPaths | None = None) -> Self:
+        return cls(load_run(folder, device, places or DataPaths()))
 
     @property
     def encoder(self) -> torch.nn.Module:
@@ -138,7 +139,7 @@ class SavedLearner:
             if len(known.tables) == 1:  # One month's cells may well suggest other types than another's.
                 kinds = {column.name: column.kind for column in known.tables[0].features}
                 options = options.model_copy(update={"columns": kinds})
-            arrived = read_source(options, Places(), lambda activity: None)
+            arrived = read_source(options, DataPaths(), lambda activity: None)
         else:
             arrived = as_dataset(data, options.side, how=options.fitting)
         if bool(arrived.tables) != bool(known.tables) or len(arrived.tables) > 1:
@@ -153,7 +154,7 @@ class SavedLearner:
         return new, labels
 
 
-def load_run(folder: Path, device: str, places: Places) -> Learner:
+def load_run(folder: Path, device: str, places: DataPaths) -> Learner:
     """As its last finished task left it."""
     if not (stages := max(boundary_files(folder), default=0)):
         raise InputError("folder", f"{folder} holds no run that has finished a task.")

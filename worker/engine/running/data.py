@@ -3,19 +3,20 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from retentia.shared.data.dataset import Dataset, Places, source_error
-from retentia.shared.data.images import Report
-from retentia.shared.data.known_samples import KnownSamples
-from retentia.shared.data.split import TaskSequence
+from retentia.shared.data.dataset import Dataset, source_error
+from retentia.shared.data.images.resizing import Report
+from retentia.shared.data.tasks.known_samples import KnownSamples
+from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.errors import InputError
-from retentia.shared.runs import PARENT, checkpoint_files
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
+from retentia.shared.storage.runs import PARENT, checkpoint_files
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.sources import read_tasks
 
 
 def read_run(
-    spec: Spec, folder: Path, places: Places, report: Report, given: Mapping[str, Dataset] | None = None
+    spec: Spec, folder: Path, places: DataPaths, report: Report, given: Mapping[str, Dataset] | None = None
 ) -> tuple[TaskSequence, KnownSamples]:
     known = KnownSamples.of_run(folder)
     try:

@@ -1,7 +1,7 @@
 """Warnings that a run's own options and measurements give cause for."""
 
-from retentia.shared.metrics import Scores, mean
-from retentia.shared.result import Health
+from retentia.shared.results.metrics import Scores, mean
+from retentia.shared.results.result import Health
 from retentia.worker.engine.evaluation.health import has_collapsed
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.running.run import Run

@@ -2,8 +2,8 @@
 
 import json
 
-from retentia.shared.checkpoints import Arrays
-from retentia.shared.events import EventPacker
+from retentia.shared.results.events import EventPacker
+from retentia.shared.storage.checkpoints import Arrays
 from retentia.worker.engine.running.record import Record
 
 _ENCODER, _TEACHER = "method/encoder.", "method/teacher."

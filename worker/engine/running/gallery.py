@@ -8,11 +8,11 @@ import torch
 from numpy.random import Generator
 
 from retentia.shared.data.dataset import Indices, class_name
-from retentia.shared.data.images import encode_strip
-from retentia.shared.data.pixels import Pixels
-from retentia.shared.events import GeneratedSamples, StoredSample, StoredTask
-from retentia.shared.files import write_whole
-from retentia.shared.runs import THUMBNAILS
+from retentia.shared.data.images.pixels import Pixels
+from retentia.shared.data.images.resizing import encode_strip
+from retentia.shared.results.events import GeneratedSamples, StoredSample, StoredTask
+from retentia.shared.storage.files import write_whole
+from retentia.shared.storage.runs import THUMBNAILS
 from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from retentia.shared.data.split import TaskSequence
-from retentia.shared.events import Scored
-from retentia.shared.metrics import Floors, Row
-from retentia.shared.result import Fork
-from retentia.shared.runs import PARENT, boundary_files
+from retentia.shared.data.tasks.split import TaskSequence
+from retentia.shared.results.events import Scored
+from retentia.shared.results.metrics import Floors, Row
+from retentia.shared.results.result import Fork
 from retentia.shared.spec import Spec
 from retentia.shared.spec.forks import changes_between, check_fork, check_fork_point, scoring_of
+from retentia.shared.storage.runs import PARENT, boundary_files
 from retentia.worker.engine.learning.randomness import Purpose, stream
 from retentia.worker.engine.learning.schedule import Draw, Stage
 from retentia.worker.engine.methods.base import Method, Step

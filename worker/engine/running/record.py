@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from retentia.shared.bases.base import Base
 from retentia.shared.data.description import DataDescription
-from retentia.shared.events import EVENT, Event, EventPacker
-from retentia.shared.metrics import Floors, Row
-from retentia.shared.result import Fork, Health, MemoryQuality
+from retentia.shared.pretrained.base import Base
+from retentia.shared.results.events import EVENT, Event, EventPacker
+from retentia.shared.results.metrics import Floors, Row
+from retentia.shared.results.result import Fork, Health, MemoryQuality
 from retentia.shared.spec import Spec
 
 

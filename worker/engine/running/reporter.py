@@ -11,11 +11,20 @@ import numpy as np
 import torch
 
 from retentia.shared.errors import Diverged
-from retentia.shared.events import Emit, Event, EventPacker, Losses, MemoryChanged, Progress, RecordedEvent, Scored
-from retentia.shared.files import write_whole
-from retentia.shared.metrics import mean, summarise
-from retentia.shared.result import LabelFree, Provenance, Result, StageSummary
-from retentia.shared.runs import RESULT
+from retentia.shared.results.events import (
+    Emit,
+    Event,
+    EventPacker,
+    Losses,
+    MemoryChanged,
+    Progress,
+    RecordedEvent,
+    Scored,
+)
+from retentia.shared.results.metrics import mean, summarise
+from retentia.shared.results.result import LabelFree, Provenance, Result, StageSummary
+from retentia.shared.storage.files import write_whole
+from retentia.shared.storage.runs import RESULT
 from retentia.worker.engine.evaluation.label_free import DRIFT, RANK, RETRIEVAL
 from retentia.worker.engine.evaluation.scores import RocAuc
 from retentia.worker.engine.hardware.compiler import CompiledPass

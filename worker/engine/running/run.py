@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from retentia.shared.bases.base import Base
 from retentia.shared.data.dataset import Dataset
 from retentia.shared.data.description import describe
-from retentia.shared.data.split import TaskSequence
+from retentia.shared.data.tasks.split import TaskSequence
+from retentia.shared.pretrained.base import Base
 from retentia.shared.spec import Spec
 from retentia.worker.engine.evaluation.scorer import Scorer
 from retentia.worker.engine.learning.learner import Learner

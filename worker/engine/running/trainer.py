@@ -9,16 +9,18 @@ import numpy as np
 import torch
 from torch.optim import Optimizer
 
-from retentia.shared.bases.base import Base
-from retentia.shared.bases.finding import with_size
-from retentia.shared.data.dataset import Dataset, Places
-from retentia.shared.data.images import Report
-from retentia.shared.data.split import TaskSequence
+from retentia.shared.data.dataset import Dataset
+from retentia.shared.data.images.resizing import Report
+from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.errors import InputError
-from retentia.shared.events import Emit, Preview, Progress, reporting
-from retentia.shared.result import MemoryQuality, Result
+from retentia.shared.paths import DataPaths
+from retentia.shared.pretrained.base import Base
+from retentia.shared.pretrained.lookup import with_size
+from retentia.shared.results.events import Emit, Preview, Progress, reporting
+from retentia.shared.results.result import MemoryQuality, Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import checked_spec
+from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.hardware.compiler import choose_pass
 from retentia.worker.engine.hardware.device import kernels, pick_device
 from retentia.worker.engine.learning.learner import Midway, learn
@@ -39,10 +41,6 @@ CHECKPOINT_SECONDS = 60
 _MAY_CHANGE = ("train.device", "train.checkpoints", "data.source", "data.encoding")
 
 
-class Stopped(Exception):
-    """The run was asked to stop, and can be resumed."""
-
-
 class AwaitsCuration(Stopped):
     """It goes on once `method.edits` has an entry for this task, even an empty one."""
 
@@ -60,7 +58,7 @@ def train(
     folder: Path,
     emit: Emit = lambda event: None,
     *,
-    places: Places | None = None,
+    places: DataPaths | None = None,
     should_stop: Callable[[], bool] = lambda: False,
     token: int = 0,
     given: Mapping[str, Dataset] | None = None,
@@ -69,7 +67,7 @@ def train(
 
     `emit` gets each event. `token` is a worker's fencing token, and `given` holds sources that are in memory, by name.
     """
-    spec, folder, places = checked_spec(spec), Path(folder), places or Places()
+    spec, folder, places = checked_spec(spec), Path(folder), places or DataPaths()
     report = _reporting(emit, should_stop)
     base = fetch_base(spec, folder, places, report)
     spec = with_size(spec, base)

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from retentia.shared.data.appending import append_task
-from retentia.shared.data.dataset import Dataset, Places
-from retentia.shared.data.images import Report
-from retentia.shared.data.known_samples import KnownSamples
+from retentia.shared.data.dataset import Dataset
+from retentia.shared.data.images.resizing import Report
 from retentia.shared.data.reading import check_against, read_path
-from retentia.shared.data.split import TaskSequence, split
+from retentia.shared.data.tasks.appending import append_task
+from retentia.shared.data.tasks.known_samples import KnownSamples
+from retentia.shared.data.tasks.split import TaskSequence, split
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.rules import check_fits_data
@@ -19,7 +20,7 @@ from retentia.worker.engine.sources.in_memory import as_dataset
 
 def read_tasks(
     spec: Spec,
-    places: Places,
+    places: DataPaths,
     report: Report,
     given: Mapping[str, Dataset] | None = None,
     known: KnownSamples | None = None,
@@ -49,7 +50,9 @@ def read_tasks(
     return sequence
 
 
-def read_source(options: DataOptions, places: Places, report: Report, own: Mapping[str, Any] | None = None) -> Dataset:
+def read_source(
+    options: DataOptions, places: DataPaths, report: Report, own: Mapping[str, Any] | None = None
+) -> Dataset:
     """`own` are the options of a source that goes by name."""
     if (kind := REGISTRY["source"].get(options.source)) is None:
         return read_path(options, places, report)

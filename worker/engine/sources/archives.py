@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from retentia.shared.data.dataset import Dataset
-from retentia.shared.data.folder import read_files
-from retentia.shared.data.images import Report
-from retentia.shared.data.layouts import ImageFile
+from retentia.shared.data.images.folder import read_files
+from retentia.shared.data.images.layouts import ImageFile
+from retentia.shared.data.images.resizing import Report
 from retentia.shared.spec.data import PLAIN, Fitting
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch, fetch_unpacked
 

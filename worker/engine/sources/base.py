@@ -2,8 +2,9 @@
 
 from typing import Any, ClassVar
 
-from retentia.shared.data.dataset import Dataset, Outline, Places
-from retentia.shared.data.images import Report
+from retentia.shared.data.dataset import Dataset, Outline
+from retentia.shared.data.images.resizing import Report
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import DataOptions
 from retentia.worker.engine.plugins.parts import Part
 
@@ -24,7 +25,7 @@ class Source(Part):
     def __init__(self, options: Any = None) -> None:
         self.options = options
 
-    def read(self, data: DataOptions, places: Places, report: Report) -> Dataset | Any:
+    def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset | Any:
         """All of the samples, the same ones in the same order each time. Retentia cuts them into tasks.
 
         Return anything that `retentia.train` takes as one set of data: `(x, y)`, a torch `Dataset`, or a dict of `x`

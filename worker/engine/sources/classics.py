@@ -8,10 +8,10 @@ import numpy as np
 from torchvision import datasets
 
 from retentia.shared.data.dataset import Dataset, ids_by_split
-from retentia.shared.data.digits import DIGITS
-from retentia.shared.data.images import Report, fit_all
-from retentia.shared.data.large import joined
-from retentia.shared.data.pixels import Pixels
+from retentia.shared.data.images.digits import DIGITS
+from retentia.shared.data.images.large import joined
+from retentia.shared.data.images.pixels import Pixels
+from retentia.shared.data.images.resizing import Report, fit_all
 from retentia.shared.spec.data import PLAIN, Fitting
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
 

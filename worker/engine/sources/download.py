@@ -9,7 +9,7 @@ import pooch
 from filelock import FileLock
 
 from retentia.shared.data.dataset import source_error
-from retentia.shared.data.images import Report
+from retentia.shared.data.images.resizing import Report
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 from torch.utils.data import IterableDataset
 
-from retentia.shared.data.arrays import as_pixels, number_labels, one_per_sample
 from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Table, as_ids, ids_by_split, source_error
-from retentia.shared.data.images import fit, fit_all
-from retentia.shared.data.large import LARGEST_HELD, joined
+from retentia.shared.data.images.arrays import as_pixels, number_labels, one_per_sample
+from retentia.shared.data.images.large import LARGEST_HELD, joined
+from retentia.shared.data.images.resizing import fit, fit_all
 from retentia.shared.spec.data import PLAIN, Fitting
 
 _KEYS = ("x", "y", "classes", "is_test", "domain", "ids")

@@ -1,8 +1,9 @@
 """The built-in data sets."""
 
-from retentia.shared.data.dataset import Dataset, Outline, Places
-from retentia.shared.data.digits import DIGITS, read_digits
-from retentia.shared.data.images import Report
+from retentia.shared.data.dataset import Dataset, Outline
+from retentia.shared.data.images.digits import DIGITS, read_digits
+from retentia.shared.data.images.resizing import Report
+from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import DataOptions
 from retentia.worker.engine.sources.archives import read_domainnet, read_tiny_imagenet
 from retentia.worker.engine.sources.base import Source
@@ -13,12 +14,12 @@ class RotatedDigits(Source, name="rotated-digits"):
 
     outline = Outline(10, DIGITS, 100)
 
-    def read(self, data: DataOptions, places: Places, report: Report) -> Dataset:
+    def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset:
         return read_digits(data)
 
 
 class _Classic(Source):
-    def read(self, data: DataOptions, places: Places, report: Report) -> Dataset:
+    def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset:
         from retentia.worker.engine.sources.classics import read_classic  # torchvision is slow to import.
 
         return read_classic(self.name, data.side, places.cache, report, data.fitting)
@@ -41,7 +42,7 @@ class TinyImageNet(Source, name="tiny-imagenet"):
 
     outline = Outline(100)
 
-    def read(self, data: DataOptions, places: Places, report: Report) -> Dataset:
+    def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset:
         return read_tiny_imagenet(data.side, places.cache, report, data.fitting)
 
 
@@ -50,7 +51,7 @@ class DomainNetReal(Source, name="domainnet-real"):
 
     outline = Outline(345)
 
-    def read(self, data: DataOptions, places: Places, report: Report) -> Dataset:
+    def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset:
         return read_domainnet(data.side, places.cache, report, data.fitting)
 
 

@@ -1,0 +1,1 @@
+"""What can be run on this server: presets, parts and sources."""

@@ -1,0 +1,1 @@
+"""Datasets on a server: uploads, registered paths and their previews."""

@@ -1,0 +1,67 @@
+"""What the API wants to know of users' files. Each of these runs in a reader."""
+
+import shutil
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from retentia.backend.datasets.schemas import Glimpse, Preview
+from retentia.shared.data.archive import unpack
+from retentia.shared.data.images.resizing import encode_strip
+from retentia.shared.data.inspection import inspect, split_as_asked
+from retentia.shared.data.reading import check_readable, kind_of, read_path
+from retentia.shared.data.tables.encoding import row_text
+from retentia.shared.data.tables.files import stem_of
+from retentia.shared.data.tasks.split import Task, TaskSequence
+from retentia.shared.data.uploads import Measured, measure
+from retentia.shared.errors import InputError
+from retentia.shared.paths import DataPaths
+from retentia.shared.spec.data import DataOptions
+
+_IMAGES_SHOWN, _ROWS_SHOWN = 14, 4
+
+
+def unpacked_upload(file: Path) -> Path:
+    """An archive gives way to a folder beside it."""
+    if kind_of(file) != "zip":
+        return file
+    try:
+        unpack(file, folder := file.with_name(stem_of(file)))
+    except InputError as error:
+        if error.problems[0].field != "data.encoding":
+            raise
+        shutil.rmtree(folder)
+        return file  # It stays packed, until its preview is told the encoding of its names.
+    file.unlink()
+    return folder
+
+
+def examined(content: Path, scratch: Path) -> tuple[str, Measured]:
+    """Its kind and size. Refuses what no option can mend; any other fault is told in the preview, beside the option."""
+    try:
+        is_table = check_readable(DataOptions(source=str(content)), DataPaths(cache=scratch)).tables > 0
+    except InputError as error:
+        if error.problems[0].field == "data.source":
+            raise
+        is_table = kind_of(next(scratch.glob("sources/*/content/*/[!.]*"), content)) == "table"
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return "table" if is_table else "images", measure(content)
+
+
+def preview(values: dict[str, Any], places: DataPaths) -> Preview:
+    sequence = split_as_asked(values, None, lambda options: read_path(options, places, lambda activity: None))
+    return Preview(inspection=inspect(sequence), glimpses=[_glimpse(sequence, task) for task in sequence.tasks])
+
+
+def _glimpse(sequence: TaskSequence, task: Task) -> Glimpse:
+    data, count = sequence.data, _ROWS_SHOWN if sequence.data.tables else _IMAGES_SHOWN
+    indices = task.train[np.unique(np.linspace(0, len(task.train) - 1, count).astype(int))]
+    labels = [data.label(index) for index in indices]
+    if data.tables:
+        columns = [column.name for column in data.tables[int(data.x[indices[0], 0])].features]
+        return Glimpse(labels=labels, strip=None, columns=columns, rows=[row_text(data, index) for index in indices])
+    picture = b64encode(encode_strip(np.asarray(data.x[indices], np.uint8))).decode()
+    return Glimpse(labels=labels, strip=f"data:image/png;base64,{picture}", columns=None, rows=None)

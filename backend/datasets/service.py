@@ -1,0 +1,157 @@
+"""Taking a dataset in. It is prepared aside and moved into place, so a failure leaves nothing behind."""
+
+import errno
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from fastapi import HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from filelock import FileLock, Timeout
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+from starlette.requests import ClientDisconnect
+
+from retentia.backend.datasets import previews
+from retentia.backend.http.services import Services
+from retentia.shared.data.archive import ARCHIVE_SUFFIXES
+from retentia.shared.data.dataset import source_error, suffix_of
+from retentia.shared.data.images.npz import ARRAY_SUFFIXES
+from retentia.shared.data.isolation import in_reader
+from retentia.shared.data.reading import forget, locate
+from retentia.shared.data.tables.rows import TABLE_SUFFIXES
+from retentia.shared.data.uploads import REGISTERED, confine, stored_path
+from retentia.shared.db import models
+from retentia.shared.db.database import Now
+from retentia.shared.db.tables import DatasetRow, DatasetUseRow, new_id
+from retentia.shared.errors import Conflict, InputError, NotFound
+from retentia.shared.paths import DataPaths
+from retentia.shared.spec.data import READING
+
+FILE_BODY = {
+    "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+}
+_SUFFIXES = sorted({*ARCHIVE_SUFFIXES, *ARRAY_SUFFIXES, *TABLE_SUFFIXES})
+
+
+def upload_name(given: str) -> str:
+    name = PureWindowsPath(given).name.lstrip(". ")
+    if suffix_of(Path(name)) not in _SUFFIXES or not name.isprintable() or len(name.encode(errors="replace")) > 200:
+        raise InputError("name", f"give the file's name, of at most 200 bytes and ending in {', '.join(_SUFFIXES)}.")
+    return name
+
+
+@contextmanager
+def staging(services: Services) -> Iterator[Path]:
+    """A folder that is locked while it is in use."""
+    sweep_uploads(services)
+    (root := services.settings.home / "uploads").mkdir(exist_ok=True)
+    with _holding(folder := root / new_id()):
+        folder.mkdir()
+        yield folder
+
+
+@asynccontextmanager
+async def received(request: Request, name: str, services: Services) -> AsyncIterator[Path]:
+    """The request's body, streamed to a file that lies alone in a staging folder."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InputError("body", "send the file itself and not a form, as curl does with -X POST -T FILE.")
+    try:
+        with staging(services) as folder:
+            with (folder / name).open("wb") as file:
+                async for chunk in request.stream():
+                    await run_in_threadpool(file.write, chunk)
+            yield folder / name
+    except ClientDisconnect:
+        raise HTTPException(400, "The upload broke off. Try it again.") from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise HTTPException(413, "The server's disk is full. Free some space, and upload again.") from None
+
+
+def sweep_uploads(services: Services) -> None:
+    """Removes what a server that was killed in the middle left."""
+    for folder in (services.settings.home / "uploads").glob("*/"):
+        with suppress(Timeout), _holding(folder):
+            pass
+
+
+@contextmanager
+def _holding(folder: Path) -> Iterator[None]:
+    with FileLock(lock := folder.with_suffix(".lock"), timeout=0, thread_local=False):
+        try:
+            yield
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            lock.unlink(missing_ok=True)
+
+
+def accept_upload(file: Path, services: Services, owner: str = "") -> DatasetRow:
+    """`file` lies alone in a staging folder. If its owner has uploaded the same before, that dataset is returned."""
+    if not file.stat().st_size:
+        raise source_error(f"{file.name} is empty. Check that it was saved, and upload it again.")
+    return _store(file.parent, in_reader(file, previews.unpacked_upload, file), file.name, None, owner, services)
+
+
+def register(path: str, services: Services, owner: str = "") -> DatasetRow:
+    places = DataPaths(services.settings.places.data_root)
+    content = locate(relative := confine(path, places), places)
+    with staging(services) as folder:
+        (folder / REGISTERED).write_text(relative, encoding="utf-8")
+        return _store(folder, content, content.name, relative, owner, services)
+
+
+def get(session: Session, dataset_id: str, lock: bool = False) -> DatasetRow:
+    if (row := session.get(DatasetRow, dataset_id, with_for_update=lock or None)) is None:
+        raise NotFound(f"There is no dataset {dataset_id}. It may have been deleted.")
+    return row
+
+
+def delete(dataset_id: str, services: Services) -> None:
+    with services.database.writing() as session:
+        row = get(session, dataset_id, lock=True)
+        if runs := session.scalar(select(func.count()).where(DatasetUseRow.dataset_id == row.id)):
+            raise Conflict(f"{row.name} is the data of {runs} runs. Delete those first.")
+        if models.is_awaited(session, row.id):
+            raise Conflict(f"{row.name} is a batch that a model has yet to learn. Wait, or cancel that update.")
+        session.delete(row)
+    remove_files(row.id, services.settings.places)
+
+
+def remove_files(dataset_id: str, places: DataPaths) -> None:
+    """The upload, and all that was made from it. A registered path's own files stay."""
+    assert places.datasets
+    if path := stored_path(dataset_id, places):
+        forget(path, places)
+    shutil.rmtree(places.datasets / dataset_id, ignore_errors=True)
+
+
+def _store(folder: Path, content: Path, name: str, path: str | None, owner: str, services: Services) -> DatasetRow:
+    places = services.settings.places
+    assert places.datasets
+    kind, measured = in_reader(content, previews.examined, content, folder / ".cache")
+    row = DatasetRow(id=folder.name, name=name, kind=kind, path=path, options={}, owner=owner, **vars(measured))
+    places.datasets.mkdir(exist_ok=True)
+    try:
+        with services.database.writing() as session:
+            same = select(DatasetRow).filter_by(content_hash=row.content_hash, path=path, kind=kind, owner=owner)
+            if first := session.scalar(same.order_by(DatasetRow.created_at).limit(1)):
+                return first
+            row.created_at = session.execute(select(Now())).scalar_one()
+            session.add(row)
+            folder.rename(places.datasets / row.id)
+    except BaseException:
+        shutil.rmtree(places.datasets / row.id, ignore_errors=True)
+        raise
+    return row
+
+
+def reading_options(source: object, services: Services) -> dict[str, Any]:
+    if not (isinstance(source, str) and stored_path(source, services.settings.places)):
+        return {}
+    with services.database.reading() as session:
+        saved = row.options if (row := session.get(DatasetRow, source)) else {}
+    return {key: value for key, value in saved.items() if key.removeprefix("data.") in READING}

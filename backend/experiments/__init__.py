@@ -1,0 +1,1 @@
+"""Experiments on a server: planning, launching, importing and their tables."""

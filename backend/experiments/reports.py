@@ -1,0 +1,112 @@
+"""Tables over seeds, and the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Response
+from sqlalchemy import select
+from sqlalchemy.orm import Session, undefer
+
+from retentia.backend.http.schemas import Id
+from retentia.backend.http.services import Injected
+from retentia.shared.db import events, experiments, parts
+from retentia.shared.db.tables import DatasetRow, ExperimentRow, RunRow
+from retentia.shared.errors import InputError, NotFound
+from retentia.shared.experiments.grid import MAX_RUNS
+from retentia.shared.experiments.reports.formats import WRITERS
+from retentia.shared.experiments.reports.html import report_page
+from retentia.shared.experiments.reports.table import Table, build_table
+from retentia.shared.results.events import MemoryChanged
+from retentia.shared.settings import Settings
+
+router = APIRouter(tags=["reports"])
+
+Format = Literal["json", "csv", "markdown", "latex"]
+_FILES = {"csv": ("text/csv", "csv"), "markdown": ("text/markdown", "md"), "latex": ("text/x-tex", "tex")}
+_AS_TEXT: dict[int | str, dict[str, Any]] = {200: {"content": {media_type: {} for media_type, _ in _FILES.values()}}}
+
+
+@dataclass
+class _Choices:
+    protocol: str | None = None
+    baseline: Annotated[str | None, Query(description="A row's id or label, or a method. By default Finetune")] = None
+    skip_missing: Annotated[bool, Query(description="Passes over an id, baseline or protocol that is gone")] = False
+
+
+Choices = Annotated[_Choices, Depends()]
+
+
+@router.get("/experiments/{experiment_id}/table", response_model=Table, responses=_AS_TEXT)
+def get_table(experiment_id: Id, services: Injected, choices: Choices, format: Format = "json") -> Table | Response:
+    """Mean and standard deviation over seeds."""
+    with services.database.reading() as session:
+        experiments.get_experiment(session, experiment_id)
+        return _formatted(_table(session, _runs(session, [experiment_id]), choices), format)
+
+
+@router.get("/comparison", response_model=Table, responses=_AS_TEXT)
+def compare(
+    ids: Annotated[
+        str, Query(pattern=r"^\w+(,\w+)*$", max_length=8000, description="Of experiments or runs, with commas")
+    ],
+    services: Injected,
+    choices: Choices,
+    format: Format = "json",
+) -> Table | Response:
+    """The same table for runs of any experiments."""
+    with services.database.reading() as session:
+        runs = _runs(session, ids.split(","))
+        missing = sorted(set(ids.split(",")) - {key for run in runs for key in (run.id, run.experiment_id)})
+        if missing and not (runs and choices.skip_missing):
+            raise NotFound(f"There is no experiment or run {missing[0]}. It may have been deleted.")
+        if len(runs) > MAX_RUNS:
+            raise InputError("ids", f"these are {len(runs):,} runs, and the limit is {MAX_RUNS:,}.")
+        return _formatted(_table(session, runs, choices).model_copy(update={"missing": missing}), format)
+
+
+@router.get(
+    "/experiments/{experiment_id}/report", response_class=Response, responses={200: {"content": {"text/html": {}}}}
+)
+def get_report(experiment_id: Id, services: Injected, choices: Choices) -> Response:
+    """One self-contained HTML file."""
+    with services.database.reading() as session:
+        experiment, runs = experiments.get_experiment(session, experiment_id), _runs(session, [experiment_id])
+        page = render_report(session, experiment, runs, _table(session, runs, choices), services.settings)
+    return _download(page, "text/html", f"report-{experiment.id}.html")
+
+
+def _runs(session: Session, ids: list[str]) -> Sequence[RunRow]:
+    query = select(RunRow).where(RunRow.experiment_id.in_(ids) | RunRow.id.in_(ids))
+    query = query.order_by(RunRow.created_at, RunRow.experiment_id, RunRow.position)
+    return session.scalars(query.options(undefer(RunRow.spec), undefer(RunRow.result))).all()
+
+
+def _table(session: Session, runs: Sequence[RunRow], choices: _Choices) -> Table:
+    named = select(ExperimentRow).where(ExperimentRow.id.in_({run.experiment_id for run in runs}))
+    used = select(DatasetRow).where(DatasetRow.id.in_({run.spec["data"]["source"] for run in runs}))
+    names = {row.id: row.name for row in session.scalars(named)}
+    sources = {row.id: row.name for row in session.scalars(used)}
+    known = parts.known(session)
+    return build_table(runs, names, choices.protocol, choices.baseline, known, sources, choices.skip_missing)
+
+
+def _formatted(table: Table, format: Format) -> Table | Response:
+    if format == "json":
+        return table
+    media_type, suffix = _FILES[format]
+    return _download(WRITERS[format](table), media_type, f"results.{suffix}")
+
+
+def _download(text: str, media_type: str, name: str) -> Response:
+    return Response(text, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+
+
+def render_report(
+    session: Session, experiment: ExperimentRow, runs: Sequence[RunRow], table: Table, settings: Settings
+) -> str:
+    def stored(run: RunRow) -> tuple[Path, MemoryChanged | None]:
+        return settings.run_folder(run.id), events.last_memory(session, run.id)
+
+    return report_page(experiment, runs, table, parts.known(session), stored)

@@ -1,0 +1,1 @@
+"""What every route shares: guards, errors, event streams and the page's files."""

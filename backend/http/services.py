@@ -1,0 +1,37 @@
+"""What the routes work with."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from anyio import CapacityLimiter
+from fastapi import Depends, Request
+
+from retentia.backend.http.streams import Feed
+from retentia.shared.db import parts
+from retentia.shared.db.database import Database
+from retentia.shared.parts.catalog import Parts
+from retentia.shared.settings import Settings
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    database: Database
+    feed: Feed
+    jobs_changed: threading.Event = field(default_factory=threading.Event)
+    """Set it to have the reconciler look now. A request never waits for the broker itself."""
+    answering: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
+    """The threads that answer for models. So few bound the memory, and leave the others to the rest of the API."""
+
+    def parts(self) -> Parts:
+        """The built-in ones, and the plug-ins' that have been announced."""
+        with self.database.reading() as session:
+            return parts.known(session)
+
+
+async def _services(request: Request) -> Services:
+    return request.app.state.services
+
+
+Injected = Annotated[Services, Depends(_services)]

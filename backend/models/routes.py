@@ -1,0 +1,194 @@
+"""Models: making one, and keeping it learning."""
+
+import asyncio
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import func, select
+
+from retentia.backend.http.callers import Calling
+from retentia.backend.http.schemas import Id, Limit, Offset, Page
+from retentia.backend.http.services import Injected, Services
+from retentia.backend.models import service, views
+from retentia.backend.models.bodies import as_table, read_body
+from retentia.backend.models.erasure import queue_erasure
+from retentia.backend.models.schemas import (
+    ErasureRequest,
+    HeldSample,
+    Labels,
+    Model,
+    ModelChanges,
+    ModelJob,
+    ModelRequest,
+    ModelSummary,
+    Promotion,
+    UpdateRequest,
+    either_body,
+)
+from retentia.shared.data.isolation import in_reader
+from retentia.shared.db import models, queues
+from retentia.shared.db.tables import ModelRow
+from retentia.shared.errors import NotFound
+from retentia.shared.models import managing
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.index import Index
+from retentia.shared.models.jobs import Order, order_file
+from retentia.shared.models.labels import read_labels
+from retentia.shared.models.queries import Upload
+from retentia.shared.models.records import Header, Report
+
+router = APIRouter(prefix="/models", tags=["models"])
+
+Wait = Annotated[float, Query(ge=0, le=60, description="For so many seconds, the reply waits for the job to end")]
+
+
+@router.post("", status_code=201)
+def create_model(request: ModelRequest, services: Injected, caller: Calling) -> Model:
+    """From a preset, it is empty until its first update."""
+    return get_model(service.create(request, services, caller.name), services)
+
+
+@router.get("")
+def list_models(services: Injected, limit: Limit = 50, offset: Offset = 0) -> Page[ModelSummary]:
+    """Newest first."""
+    with services.database.reading() as session:
+        query = select(ModelRow).order_by(ModelRow.created_at.desc(), ModelRow.id).limit(limit).offset(offset)
+        items = [
+            views.summary_of(session, row, ModelFolder(services.settings.model_folder(row.id)))
+            for row in session.scalars(query).all()
+        ]
+        total = session.execute(select(func.count(ModelRow.id))).scalar_one()
+    return Page(items=items, total=total, limit=limit, offset=offset)
+
+
+@router.get("/{model_id}")
+def get_model(model_id: Id, services: Injected) -> Model:
+    with services.database.reading() as session:
+        row = models.get(session, model_id)
+        return views.detail_of(session, row, ModelFolder(services.settings.model_folder(row.id)))
+
+
+@router.patch("/{model_id}")
+def change_model(model_id: Id, changes: ModelChanges, services: Injected) -> Model:
+    managing.set_policy(service.folder_of(model_id, services), changes.policy)
+    with services.database.writing() as session:
+        row = models.get(session, model_id, lock=True)
+        row.name = changes.name or row.name
+    return get_model(model_id, services)
+
+
+@router.delete("/{model_id}", status_code=204)
+def delete_model(model_id: Id, services: Injected) -> None:
+    """Stops its jobs, and removes its folder."""
+    service.delete(model_id, services)
+
+
+@router.post("/{model_id}/updates", status_code=202)
+async def update_model(model_id: Id, request: UpdateRequest, services: Injected, wait: Wait = 0) -> ModelJob:
+    """Queues a batch. A model's jobs run in turn."""
+    job_id = await run_in_threadpool(service.queue_update, model_id, request, services)
+    return await get_model_job(model_id, job_id, services, wait)
+
+
+@router.post("/{model_id}/labels", status_code=202, openapi_extra=either_body(Labels))
+async def label_samples(model_id: Id, request: Request, services: Injected, wait: Wait = 20) -> ModelJob:
+    """Makes a version with these labels: as JSON, or as a table's file of ids and labels, named by `?name=`."""
+    folder = await run_in_threadpool(service.folder_of, model_id, services)
+
+    def queue(body: Labels | list[Upload]) -> str:
+        labels = body.labels if isinstance(body, Labels) else _labels_in(body)
+        folder.look(lambda header: managing.rows_to_label(Index(folder, folder.tip(header).segments), labels))
+        return service.queue(model_id, Order(kind="labels", labels=labels), services)
+
+    job_id = await run_in_threadpool(queue, await read_body(request, Labels))
+    return await get_model_job(model_id, job_id, services, wait)
+
+
+@router.post("/{model_id}/erase", status_code=202)
+async def erase_samples(
+    model_id: Id, request: ErasureRequest, http: Request, services: Injected, wait: Wait = 20
+) -> ModelJob:
+    """From every version, with the uploads that they came in. Its `erasure` lists the encoders that trained on them."""
+    job_id = await run_in_threadpool(queue_erasure, model_id, request, services, http.state.caller)
+    http.state.detail = f"{len(request.ids):,} ids and {len(request.batches):,} batches, as job {job_id}"
+    return await get_model_job(model_id, job_id, services, wait)
+
+
+@router.post("/{model_id}/promote")
+def promote_version(model_id: Id, promotion: Promotion, request: Request, services: Injected) -> Model:
+    """Makes it live, and what the next update builds on. This is also how to roll back."""
+    managing.promote(service.folder_of(model_id, services), promotion.version)
+    request.state.detail = f"version {promotion.version}"
+    return get_model(model_id, services)
+
+
+@router.get("/{model_id}/jobs/{job_id}")
+async def get_model_job(model_id: Id, job_id: Id, services: Injected, wait: Wait = 0) -> ModelJob:
+    deadline = time.monotonic() + wait
+    while (job := await run_in_threadpool(_job, model_id, job_id, services)).status in queues.UNFINISHED:
+        if time.monotonic() >= deadline:
+            break
+        await asyncio.sleep(0.1)
+    return job
+
+
+@router.post("/{model_id}/jobs/{job_id}/cancel")
+def cancel_model_job(model_id: Id, job_id: Id, services: Injected) -> ModelJob:
+    """The model stays as it was. A job that has ended stays as it is."""
+    with services.database.writing() as session:
+        queues.cancel(session, models.get_job(session, model_id, job_id))
+    order_file(services.settings.model_folder(model_id), job_id).unlink(missing_ok=True)
+    return _job(model_id, job_id, services)
+
+
+@router.get("/{model_id}/versions/{version}")
+def get_release_check(model_id: Id, version: int, services: Injected) -> Report:
+    folder = service.folder_of(model_id, services)
+    return folder.look(lambda header: managing.report_of(folder, folder.version(header, version)))
+
+
+@router.get("/{model_id}/samples")
+def list_held_samples(
+    model_id: Id,
+    services: Injected,
+    held: views.Held = "to_label",
+    version: Annotated[int | None, Query(description="By default the tip")] = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> Page[HeldSample]:
+    """Those to label, the most useful first; or the replay memory; or the check set."""
+    folder = service.folder_of(model_id, services)
+
+    def page(header: Header) -> Page[HeldSample]:
+        chosen = folder.tip(header) if version is None else folder.version(header, version)
+        numbers = views.numbers_held(chosen, held)
+        items = views.held_samples(folder, chosen, numbers[offset : offset + limit])
+        return Page(items=items, total=len(numbers), limit=limit, offset=offset)
+
+    return folder.look(page)
+
+
+@router.get("/{model_id}/samples/{number}", response_class=Response, responses={200: {"content": {"image/png": {}}}})
+def get_held_image(model_id: Id, number: int, services: Injected) -> Response:
+    """No browser may store it, since it may be erased."""
+    try:
+        content = service.folder_of(model_id, services).held_file(number).with_suffix(".png").read_bytes()
+    except OSError:
+        raise NotFound(f"Model {model_id} holds no image {number}.") from None
+    return Response(content, media_type="image/png", headers={"Cache-Control": "no-store"})
+
+
+def _job(model_id: str, job_id: str, services: Services) -> ModelJob:
+    with services.database.reading() as session:
+        row = models.get_job(session, model_id, job_id)
+        return views.job_of(session, row, ModelFolder(services.settings.model_folder(model_id)).header())
+
+
+def _labels_in(uploads: list[Upload]) -> dict[str, str | None]:
+    labels: dict[str, str | None] = {}
+    for upload in uploads:
+        with as_table(upload) as file:
+            labels |= in_reader(file, read_labels, file)
+    return labels

@@ -1,0 +1,104 @@
+"""Making and deleting the server's models, and queueing work on them."""
+
+import re
+import shutil
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from retentia.backend.datasets.service import reading_options
+from retentia.backend.http.services import Services
+from retentia.backend.models.schemas import ModelRequest, UpdateRequest
+from retentia.shared.data.reading import locate
+from retentia.shared.db import experiments, models
+from retentia.shared.db.tables import ModelRow, new_id
+from retentia.shared.errors import Conflict, InputError
+from retentia.shared.experiments.planning import confined_source
+from retentia.shared.models import managing
+from retentia.shared.models.folder import HEADER, ModelFolder
+from retentia.shared.models.jobs import DEMO_MONTHS, Order, order_file
+from retentia.shared.spec.presets import PRESETS
+from retentia.shared.storage.files import write_whole
+
+_DEMO = {"method.name": "edsr", "method.memory": 60, "train.epochs": 25}
+
+
+def folder_of(model_id: str, services: Services) -> ModelFolder:
+    with services.database.reading() as session:
+        return ModelFolder(services.settings.model_folder(models.get(session, model_id).id))
+
+
+def create(request: ModelRequest, services: Services, owner: str) -> str:
+    settings, parts, model_id = services.settings, services.parts(), new_id()
+    if len({"preset", "run_id", "demo"} & request.model_dump(exclude_defaults=True).keys()) > 1:
+        raise InputError("preset", "give only one of preset, run_id and demo.")
+    if request.run_id:
+        with services.database.reading() as session:
+            run = experiments.get_run(session, request.run_id)
+            name = experiments.get_experiment(session, run.experiment_id).name
+        if run.status != "completed":
+            raise Conflict(f"Run {run.id} is {run.status}. Only a completed run can become a model.")
+        header = managing.header_from_run(settings.run_folder(run.id), request.set, parts)
+        orders = [Order(kind="adopt", source=run.id)]
+    elif request.demo:
+        header, name = managing.header_for("demo", _DEMO | request.set, parts), "Demo: digits by the month"
+        orders = [Order(kind="update", name=month) for month in DEMO_MONTHS]
+    else:
+        header = managing.header_for(request.preset, request.set, parts)
+        name, orders = PRESETS[request.preset].title, []
+    try:
+        managing.create(settings.model_folder(model_id), header, settings.places, parts)
+        with services.database.writing() as session:
+            models.add(session, model_id, request.name or name, owner)
+    except BaseException:
+        shutil.rmtree(settings.model_folder(model_id), ignore_errors=True)
+        raise
+    for order in orders:
+        queue(model_id, order, services)
+    return model_id
+
+
+def take_in_folders(services: Services) -> None:
+    """Those that someone has copied into the home."""
+    for header in services.settings.model_folder("").glob(f"*/{HEADER}"):
+        if re.fullmatch(r"\w[\w.-]*", name := header.parent.name, re.ASCII):
+            with suppress(IntegrityError), services.database.writing() as session:
+                if session.scalar(select(ModelRow.id).filter_by(id=name)) is None:
+                    models.add(session, name, name)
+
+
+def delete(model_id: str, services: Services) -> None:
+    folder = folder_of(model_id, services)
+    with services.database.writing() as session:
+        session.delete(models.get(session, model_id, lock=True))
+    (folder.path / HEADER).unlink(missing_ok=True)
+    shutil.rmtree(folder.path, ignore_errors=True)
+
+
+def queue_update(model_id: str, request: UpdateRequest, services: Services) -> str:
+    header, parts, places = folder_of(model_id, services).header(), services.parts(), services.settings.places
+    if not parts.find("source", source := confined_source(request.source, places, parts)):
+        locate(source, places)
+    if request.name:
+        managing.check_batch_name(request.name)
+    saved = reading_options(source, services)
+    values = {key: value for key, value in saved.items() if managing.is_for_update(key)} | request.set
+    managing.spec_for_update(header, values, parts)
+    return queue(model_id, Order(kind="update", source=source, name=request.name, set=values), services)
+
+
+def queue(model_id: str, order: Order, services: Services, **told: Any) -> str:
+    """Returns the job's id."""
+    folder, job_id = folder_of(model_id, services), new_id()
+    used = [*folder.header().spec.part_names(), ("source", order.source or "")]
+    plugins = services.parts().plugins_among(used)
+    write_whole(file := order_file(folder.path, job_id), order.model_dump_json().encode())
+    try:
+        with services.database.writing() as session:
+            models.queue(session, model_id, plugins, id=job_id, kind=order.kind, source=order.source, told=told)
+    except BaseException:
+        file.unlink(missing_ok=True)
+        raise
+    return job_id

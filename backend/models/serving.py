@@ -1,0 +1,104 @@
+"""Using a model. It is answered here, with ONNX Runtime, and so never waits for a worker."""
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, TypeVar
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request, Response
+
+from retentia.backend.http.schemas import Id
+from retentia.backend.http.services import Injected, Services
+from retentia.backend.models.bodies import as_table, read_body
+from retentia.backend.models.schemas import MOST_ROWS, Questions, either_body
+from retentia.backend.models.service import folder_of
+from retentia.shared.data.isolation import in_reader
+from retentia.shared.errors import InputError
+from retentia.shared.models import queries
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.graphs import whole_graph
+from retentia.shared.models.managing import map_file
+from retentia.shared.models.records import Version
+from retentia.shared.models.serving import Embedding, Neighbours, Prediction, Served, served
+
+router = APIRouter(prefix="/models/{model_id}", tags=["models"])
+
+T = TypeVar("T")
+Body = Questions | list[queries.Upload]
+Named = Annotated[int | None, Query(description="By default the live one")]
+MOST_PIXELS = 50_000_000
+_QUESTIONS = either_body(Questions)
+_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
+
+
+@router.post("/predict", openapi_extra=_QUESTIONS)
+async def predict(model_id: Id, request: Request, services: Injected, version: Named = None) -> list[Prediction]:
+    """For one image as the body, several in a form, or `rows`. An image that cannot be read gets its own `error`."""
+    return await _answer(model_id, version, request, services, lambda own, body: own.predict(_read(own, body)))
+
+
+@router.post("/embed", openapi_extra=_QUESTIONS)
+async def embed(model_id: Id, request: Request, services: Injected, version: Named = None) -> list[Embedding]:
+    """A unit vector for each. The body is as for predict."""
+    return await _answer(model_id, version, request, services, lambda own, body: own.embed(_read(own, body)))
+
+
+@router.post("/neighbours", openapi_extra=_QUESTIONS)
+async def find_neighbours(
+    model_id: Id,
+    request: Request,
+    services: Injected,
+    version: Named = None,
+    k: Annotated[int, Query(ge=1, le=100)] = 5,
+) -> list[Neighbours]:
+    """The nearest samples that the model has seen. The body is as for predict, or has their own `ids`."""
+
+    def find(own: Served, body: Body) -> list[Neighbours]:
+        by_id = isinstance(body, Questions) and body.ids
+        return own.neighbours_of(by_id, k) if by_id else own.neighbours(_read(own, body), k)
+
+    return await _answer(model_id, version, request, services, find)
+
+
+@router.get("/onnx", response_class=Response, responses=_FILE)
+def export_onnx(model_id: Id, services: Injected, version: Named = None) -> Response:
+    """With the preprocessing, the head and the class names."""
+    return _download(folder_of(model_id, services), version, whole_graph, "onnx")
+
+
+@router.get("/map", response_class=Response, responses=_FILE)
+def export_map(model_id: Id, services: Injected, version: Named = None) -> Response:
+    """An .npz: unit(old @ weights + bias) carries vectors from the version `source` to this one."""
+    return _download(folder_of(model_id, services), version, map_file, "npz")
+
+
+async def _answer(
+    model_id: str, version: int | None, request: Request, services: Services, answer: Callable[[Served, Body], T]
+) -> T:
+    body = await read_body(request, Questions)
+    return await to_thread.run_sync(
+        lambda: answer(served(folder_of(model_id, services), version), body), limiter=services.answering
+    )
+
+
+def _read(own: Served, body: Body) -> Iterator[queries.Query]:
+    if not (given := body.rows if isinstance(body, Questions) else body):
+        raise InputError("rows", "give at least one row, or send files.")
+    reader = queries.QueryReader(own.version.description, own.options, MOST_PIXELS)
+    if isinstance(body, Questions) or not own.version.description.tables:
+        yield from reader.read(given)
+        return
+    room = MOST_ROWS
+    for upload in body:
+        with as_table(upload) as file:
+            rows = in_reader(file, reader.first, file, room + 1)
+        if (room := room - len(rows)) < 0:
+            raise InputError("body", f"a request may have up to {MOST_ROWS:,} rows. Send them in parts.")
+        yield from rows
+
+
+def _download(
+    folder: ModelFolder, number: int | None, make: Callable[[ModelFolder, Version], bytes], suffix: str
+) -> Response:
+    version = folder.look(lambda header: folder.version(header, number))
+    headers = {"Content-Disposition": f'attachment; filename="{folder.path.name}-v{version.number}.{suffix}"'}
+    return Response(make(folder, version), media_type="application/octet-stream", headers=headers)

@@ -1,0 +1,1 @@
+"""Running the server: the reconciler, backups, health and metrics."""

@@ -1,0 +1,52 @@
+"""Prometheus's view of the server."""
+
+import shutil
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from retentia.shared.db import workers
+from retentia.shared.db.database import Database, Now
+from retentia.shared.db.tables import AnalysisRow, ModelJobRow, QueuedRow, RunRow
+from retentia.shared.results.events import Status
+from retentia.shared.settings import Settings
+
+_JOBS: dict[str, type[RunRow | QueuedRow]] = {"run": RunRow, "analysis": AnalysisRow, "model": ModelJobRow}
+
+
+class Metrics(Collector):
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._database, self._registry = settings, database, CollectorRegistry()
+        about, labels = "Until the reply began", ["method", "route", "status"]
+        self.requests = Histogram("retentia_request_seconds", about, labels, registry=self._registry)
+        self._registry.register(self)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        jobs = GaugeMetricFamily("retentia_jobs", "Stored jobs", labels=["kind", "status"])
+        with self._database.reading() as session:
+            for kind, table in _JOBS.items():
+                counts = {
+                    row[0]: row[1] for row in session.execute(select(table.status, func.count()).group_by(table.status))
+                }
+                for status in get_args(Status):
+                    jobs.add_metric([kind, status], counts.get(status, 0))
+            waited = session.scalar(select(Now() - func.min(RunRow.created_at)).where(RunRow.status == "queued"))
+            alive = workers.alive(session)
+        disk = shutil.disk_usage(self._settings.home)
+        yield jobs
+        for name, about, value in [
+            ("queue_oldest_seconds", "The age of the oldest queued run", waited or 0),
+            ("workers", "Those that are alive", len(alive)),
+            ("slots", "For runs, on all workers", sum(worker.slots for worker in alive)),
+            ("slots_busy", "Those that are training", sum(worker.busy for worker in alive)),
+            ("disk_free_bytes", "Where the home folder is", disk.free),
+            ("disk_total_bytes", "Where the home folder is", disk.total),
+        ]:
+            yield GaugeMetricFamily(f"retentia_{name}", about, value)

@@ -1,1 +1,0 @@
-"""From an experiment's file to its table, its bundle and the dashboard."""

@@ -1,1 +1,0 @@
-"""The REST API, a file per resource."""

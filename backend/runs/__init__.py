@@ -1,0 +1,1 @@
+"""Runs on a server: watching, steering and analysing them."""

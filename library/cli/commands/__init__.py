@@ -1,0 +1,1 @@
+"""The subcommands of `retentia`, a file each."""

@@ -1,0 +1,17 @@
+"""`retentia backup`."""
+
+from argparse import Namespace
+
+from retentia.backend.ops.backups import back_up
+from retentia.cli.commands.migrate import database_errors
+from retentia.cli.startup import prepare
+from retentia.shared.errors import InputError
+
+
+def run(options: Namespace) -> None:
+    try:
+        with database_errors():
+            back_up(prepare(options), options.archive)
+    except OSError as error:
+        raise InputError("archive", f"cannot write {options.archive}: {error.strerror or error}.") from None
+    print(f"Wrote {options.archive}, of {options.archive.stat().st_size / 1e6:,.1f} MB.")

@@ -1,0 +1,104 @@
+"""`retentia doctor`: what would keep this machine from training, and how to mend it."""
+
+import shutil
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from kombu.connection import Connection
+from sqlalchemy.exc import SQLAlchemyError
+
+from retentia.cli.startup import prepare
+from retentia.migrations import configuration
+from retentia.shared.broker import EMBEDDED
+from retentia.shared.db.database import Database
+from retentia.shared.settings import Settings
+
+Finding = tuple[str, str]
+"""ok, note or fault; and what was found."""
+_LITTLE_DISK = 2 * 10**9
+
+
+def run(options: Namespace) -> int:
+    settings, faults = prepare(options), 0
+    for check in (_devices, _compiler, _disk, _database, _broker):
+        for grade, text in check(settings):
+            print(f"{grade:<6}{check.__name__[1:]:<10}{text}", flush=True)
+            faults += grade == "fault"
+    return int(faults > 0)
+
+
+def _devices(settings: Settings) -> Iterator[Finding]:
+    import torch
+
+    from retentia.worker.engine.hardware.device import probed_devices
+
+    for device in (devices := probed_devices()):
+        yield ("fault", f"{device['name']}: {device['problem']}") if device["problem"] else ("ok", device["name"])
+    if len(devices) == 1 and shutil.which("nvidia-smi"):
+        cause = (
+            "sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
+            if torch.version.cuda
+            else "has no CUDA. Install one that has"
+        )
+        yield "note", f"NVIDIA's tools are installed, and torch {torch.__version__} {cause}."
+
+
+def _compiler(settings: Settings) -> Iterator[Finding]:
+    """By compiling, since Triton needs Python's headers as well as a C compiler."""
+    import torch
+
+    from retentia.worker.engine.hardware.compiler import CompiledPass
+    from retentia.worker.engine.hardware.device import pick_device
+
+    if (device := pick_device("auto")).type != "cuda":
+        yield "ok", "None is needed: only long runs on CUDA are compiled."
+        return
+    (compiled := CompiledPass(device, 2))(torch.nn.ReLU(), torch.ones(2, device=device))  # type: ignore[arg-type]
+    if compiled.failure:
+        yield "fault", f"{compiled.failure} Runs go on, more slowly. On Debian: apt install gcc python3-dev"
+    else:
+        yield "ok", "torch.compile works."
+
+
+def _disk(settings: Settings) -> Iterator[Finding]:
+    try:
+        tempfile.TemporaryFile(dir=settings.home).close()
+    except OSError as error:
+        yield "fault", f"Cannot write to {settings.home}: {error.strerror}. Mend that, or give another --home."
+        return
+    found = f"{(free := shutil.disk_usage(settings.home).free) / 1e9:,.1f} GB are free at {settings.home}."
+    yield ("fault", f"{found} Delete or prune some runs.") if free < _LITTLE_DISK else ("ok", found)
+
+
+def _database(settings: Settings) -> Iterator[Finding]:
+    if not (settings.database_url or (settings.home / "retentia.db").exists()):
+        yield "ok", "There is none yet. retentia serve makes one."
+        return
+    try:
+        with Database(settings.database).engine.connect() as connection:
+            revision = MigrationContext.configure(connection).get_current_revision()
+            known = [one.revision for one in ScriptDirectory.from_config(configuration(connection)).walk_revisions()]
+    except SQLAlchemyError as error:
+        yield "fault", f"{str(error).splitlines()[0]} Start it, or mend RETENTIA_DATABASE_URL."
+        return
+    if revision == known[0]:
+        yield "ok", f"{connection.dialect.name}, up to date."
+    elif revision is None or revision in known:
+        yield "note", "It is behind. retentia serve brings it up to date, and so does retentia migrate."
+    else:
+        yield "fault", "A newer Retentia wrote it. Upgrade Retentia."
+
+
+def _broker(settings: Settings) -> Iterator[Finding]:
+    if not settings.broker_url or settings.broker_url.startswith(EMBEDDED):
+        yield "ok", "retentia serve brings its own."
+        return
+    try:
+        with Connection(settings.broker_url, connect_timeout=5) as connection:
+            connection.ensure_connection(max_retries=0)
+            yield "ok", connection.as_uri()
+    except Exception as error:  # Each transport has errors of its own.
+        yield "fault", f"{error} Start it, or mend RETENTIA_BROKER_URL."

@@ -1,0 +1,26 @@
+"""`retentia import`: an experiment's folder, onto a server."""
+
+import sys
+import tarfile
+from argparse import Namespace
+from tempfile import TemporaryFile
+
+from retentia.client import Client
+from retentia.shared.experiments.folder import MANIFEST, ExperimentFolder
+
+
+def run(options: Namespace) -> None:
+    experiment, client = ExperimentFolder(options.folder), Client(options.url)
+    done = list(filter(experiment.is_done, experiment.manifest.runs))
+    with TemporaryFile() as archive:
+        with tarfile.open(fileobj=archive, mode="w", dereference=True) as packed:
+            packed.add(experiment.path / MANIFEST, MANIFEST)
+            for name in done:
+                packed.add(experiment.folder(name), f"runs/{name}")
+        archive.seek(0)
+        imported = client.request("POST", "/experiments/import", content=archive).json()
+    left = len(experiment.manifest.runs) - len(done)
+    print(f"{len(imported['runs']):,} runs: {client.url}/#/experiments/{imported['id']}", file=sys.stderr)
+    if left:
+        print(f"{left:,} more have not ended. Import it again once they have.", file=sys.stderr)
+    print(imported["id"])

@@ -1,0 +1,35 @@
+"""`retentia migrate`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from alembic.util import CommandError
+from sqlalchemy.exc import SQLAlchemyError
+
+from retentia.cli.startup import prepare
+from retentia.migrations import upgrade
+from retentia.shared.db.database import Database
+from retentia.shared.errors import RetentiaError
+from retentia.shared.settings import Settings
+
+
+@contextmanager
+def database_errors() -> Iterator[None]:
+    try:
+        yield
+    except SQLAlchemyError as error:
+        raise RetentiaError(f"cannot use the database: {str(error).splitlines()[0]}") from None
+    except CommandError as error:
+        raise RetentiaError(f"a newer Retentia wrote this database ({error}). Upgrade Retentia.") from None
+
+
+def migrate(settings: Settings) -> None:
+    with database_errors():
+        upgrade(database := Database(settings.database))
+    database.engine.dispose()
+
+
+def run(options: Namespace) -> None:
+    migrate(prepare(options))
+    print("The database is up to date.")

@@ -1,0 +1,119 @@
+"""`retentia run`: a whole experiment, with no server."""
+
+import inspect
+import shutil
+import sys
+from argparse import Namespace
+from importlib.metadata import distributions
+from pathlib import Path
+from platform import python_version
+
+from retentia.cli.progress import run_here
+from retentia.shared.db.tables import new_id
+from retentia.shared.errors import InputError
+from retentia.shared.experiments.file import ExperimentFile, Source
+from retentia.shared.experiments.folder import FILE, MANIFEST, PLUGINS, ExperimentFolder, Manifest, name_of
+from retentia.shared.experiments.planning import default_name, plan
+from retentia.shared.experiments.reports.of_folder import table_of, written
+from retentia.shared.parts.catalog import KNOWN
+from retentia.shared.parts.discovery import find_plugins
+from retentia.shared.paths import DataPaths
+from retentia.shared.settings import Settings
+from retentia.shared.storage.files import write_whole
+from retentia.shared.storage.runs import exclusive
+from retentia.worker.launchers.local import Runner
+
+
+def run(options: Namespace) -> int:
+    """Paths start from the file's own folder, so that it works wherever it is checked out."""
+    source, beside, out = Source.at(options.file), options.file.absolute().parent, options.out.absolute()
+    wanted, settings = source.read(), Settings()
+    places = DataPaths(beside, datasets=settings.places.datasets)
+    with source.blamed():
+        plugins = _load(
+            [
+                *(beside / Path(file).expanduser() for file in wanted.plugins),
+                *(options.plugins or []),
+                *settings.plugins,
+            ]
+        )
+        manifest = _planned(wanted, places)
+    if not (out / MANIFEST).exists() and out.is_dir() and any(not path.name.startswith(".") for path in out.iterdir()):
+        raise InputError("--out", f"{options.out} holds other files. Name a new folder.")
+    with exclusive(out, "--out"):
+        if (out / MANIFEST).exists():
+            manifest = ExperimentFolder(out).continued_as(manifest)
+        manifest.plugin_files = _keep_code(manifest, out / PLUGINS)
+        write_whole(out / FILE, source.content)
+        write_whole(out / MANIFEST, manifest.model_dump_json(indent=1).encode())
+        experiment = ExperimentFolder(out)
+        runner = Runner(experiment, places, plugins, [*wanted.loggers, *settings.loggers])
+        if options.slurm and not all(map(experiment.is_done, manifest.runs)):
+            from retentia.worker.launchers.slurm import submit
+
+            arrays = dict.fromkeys(job.job_id.partition("_")[0] for job in submit(runner, wanted.slurm))
+            print(f"Submitted as {' and '.join(arrays)}. For the table so far: retentia table {options.out}")
+            return 0
+        if not run_here(runner, list(manifest.runs), options.slots):
+            print("Stopped. Run the same command to go on from here.", file=sys.stderr)
+            return 130
+    print(written(experiment, table_of([experiment]), "markdown"), end="")
+    return int(
+        not all(map(experiment.is_done, manifest.runs))
+        or any(row.n < len(row.runs) for row in table_of([experiment]).rows)
+    )
+
+
+def _load(files: list[Path]) -> list[str]:
+    loaded = []
+    for plugin in find_plugins(files):
+        from retentia.worker.engine.plugins.loading import load_plugin  # With none, torch is not imported.
+
+        if not (failure := load_plugin(plugin).failure):
+            loaded.append(plugin)
+        elif Path(plugin).is_absolute():
+            raise InputError("plugins", str(failure))
+        else:
+            print(f"retentia: {failure}", file=sys.stderr)
+    return loaded
+
+
+def _planned(wanted: ExperimentFile, places: DataPaths) -> Manifest:
+    runs = plan(wanted.request, places)
+    used = {key for run in runs for key in run.plugins}
+    return Manifest(
+        id=new_id(),
+        name=wanted.name or default_name(wanted.request, runs, places),
+        request=wanted.request.model_dump(),
+        runs={name_of(run, wanted.tune, KNOWN): run for run in runs},
+        parts=[part for part in KNOWN if part.key in used],
+        versions={"python": python_version()}
+        | dict(sorted((one.name, one.version) for one in distributions() if one.name)),
+    )
+
+
+def _keep_code(manifest: Manifest, folder: Path) -> list[str]:
+    """The file of each plug-in's part, and those beside it that it has imported. Returns the former."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if not manifest.parts:
+        return []
+    from retentia.worker.engine.plugins.parts import part_class
+
+    files = dict.fromkeys(Path(inspect.getfile(part_class(part.kind, part.name))) for part in manifest.parts)
+    imported = {
+        name: Path(file) for name, module in list(sys.modules.items()) if (file := vars(module).get("__file__"))
+    }
+    for number, file in enumerate(files, 1):
+        is_installed = file.parent.name in ("site-packages", "dist-packages")
+        # A module that lies as deep under the plug-in's folder as its name has parts was imported from there.
+        beside = [
+            path for name, path in imported.items() if path.suffix == ".py" and _root_of(name, path) == file.parent
+        ]
+        for path in {file, *([] if is_installed else beside)}:
+            write_whole(folder / str(number) / path.relative_to(file.parent), path.read_bytes())
+    return [f"{number}/{file.name}" for number, file in enumerate(files, 1)]
+
+
+def _root_of(module: str, file: Path) -> Path | None:
+    depth = module.count(".") + (file.name == "__init__.py")
+    return file.parents[depth] if depth < len(file.parents) else None

@@ -1,0 +1,65 @@
+"""`retentia verify`. It exits with 1 if anything differs."""
+
+from argparse import Namespace
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from retentia.shared.data.archive import unpack
+from retentia.shared.errors import InputError
+from retentia.shared.experiments.folder import ENDING, PLUGINS, ExperimentFolder
+from retentia.shared.experiments.reports.bundle import differences, faults_of
+from retentia.shared.experiments.reports.of_folder import table_of, written
+from retentia.shared.experiments.tuning import trial_number
+from retentia.shared.paths import DataPaths
+from retentia.shared.storage.runs import RESULT
+
+
+def run(options: Namespace) -> int:
+    with TemporaryDirectory() as scratch:
+        try:
+            unpack(options.bundle, root := Path(scratch) / "bundle")
+            faults = list(faults_of(experiment := ExperimentFolder(root)))
+        except InputError as error:
+            raise InputError("bundle", error.problems[0].message) from None
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError("bundle", f"{options.bundle} is no whole bundle: {str(error).splitlines()[0]}") from None
+        print(written(experiment, table_of([experiment]), "markdown"))
+        print(*faults or ["The bundle is whole, and its table follows from its runs' matrices."], sep="\n")
+        return int(bool(faults)) or (_rerun(experiment, options) if options.rerun else 0)
+
+
+def _rerun(experiment: ExperimentFolder, options: Namespace) -> int:
+    """The runs of the table, with the values that they had."""
+    from retentia.cli.progress import run_here
+    from retentia.worker.launchers.local import Runner
+
+    manifest, code = experiment.manifest, experiment.path / PLUGINS
+    files = [file for file in code.rglob("*.py") if file.relative_to(code).as_posix() in manifest.plugin_files]
+    if files:
+        print(
+            f"--rerun now runs the bundle's own code, with all your rights: {', '.join(f.name for f in files)}",
+            flush=True,
+        )
+    for name in ("retentia", "torch", "numpy"):
+        if manifest.versions.get(name) != version(name):
+            print(f"The bundle had {name} {manifest.versions.get(name)}, and this is {version(name)}.", flush=True)
+    finals = (name for name, run in manifest.runs.items() if not trial_number(run.varied))
+    then = {
+        name: result
+        for name in finals
+        if experiment.status(name) == "completed" and (result := experiment.result(name))
+    }
+    for name in then:
+        for file in (ENDING, RESULT):
+            (experiment.folder(name) / file).unlink()
+    threads = str(next(iter(then.values())).provenance.threads)  # The last digits go by their number.
+    runner = Runner(experiment, DataPaths(options.data.absolute()), list(map(str, files)))
+    if not run_here(runner, list(then), options.slots, OMP_NUM_THREADS=threads):
+        return 130
+    told = []
+    for name, old in then.items():
+        new = experiment.result(name) if experiment.status(name) == "completed" else None
+        told += [f"{name}: {one}." for one in (differences(old, new) if new else ["it failed"])]
+    print(*told or [f"Trained again, all {len(then):,} runs give the same matrices."], sep="\n")
+    return int(bool(told))

@@ -1,0 +1,38 @@
+"""`retentia watch`: follow an experiment. It exits with 1 unless every run was completed."""
+
+from argparse import Namespace
+from typing import Any
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from retentia.client import Client
+
+
+def run(options: Namespace) -> int:
+    return follow(Client(options.url), options.id)
+
+
+def follow(client: Client, experiment_id: str) -> int:
+    with Live(console=Console(stderr=True), auto_refresh=False) as live:
+        for runs in client.watch(experiment_id):
+            live.update(_table(runs), refresh=True)
+    return int(any(run["status"] != "completed" for run in runs))
+
+
+def _table(runs: list[dict[str, Any]]) -> Table:
+    table = Table("Run", "Status", "Acc", "Fgt", "", box=None)
+    for run in runs:
+        scores = [(run["headline"] or {}).get(name) for name in ("acc", "fgt")]
+        doing = (run["progress"] or {}).get("activity") if run["status"] == "running" else run["waiting_for"]
+        note = run["error"] or ("Waits for its memory to be curated" if run["curating"] else doing)
+        cells = [
+            run["label"],
+            run["status"],
+            *("" if score is None else f"{score:.2f}" for score in scores),
+            note or "",
+        ]
+        table.add_row(*map(Text, cells))
+    return table

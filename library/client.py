@@ -1,0 +1,136 @@
+"""Talking to a server, from Python and for the commands that work over REST."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, overload
+from urllib.parse import quote, urlsplit
+
+import httpx
+from pydantic_core import to_jsonable_python
+
+from retentia.shared.errors import InputError, Problem, RetentiaError
+from retentia.shared.results.events import ENDED
+from retentia.shared.results.result import Result
+
+Json = dict[str, Any]
+
+
+class Unreachable(RetentiaError):
+    """The server, or its database, does not answer."""
+
+
+class Client:
+    """A server's experiments. A refusal raises `RetentiaError`, or `InputError` where it names the fields at fault.
+
+        client = retentia.Client("http://127.0.0.1:8000")
+        experiment = client.launch("demo", grid={"method.name": ["finetune", "edsr"]}, seeds=[0, 1, 2])
+        results = client.wait(experiment)
+        print(client.table(experiment, format="markdown"))
+
+    `url` and `token` default to RETENTIA_URL and RETENTIA_TOKEN.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        url = url or os.environ.get("RETENTIA_URL") or "http://127.0.0.1:8000"
+        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        token = token or os.environ.get("RETENTIA_TOKEN")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def launch(
+        self,
+        preset: str = "demo",
+        set: Mapping[str, Any] | None = None,
+        grid: Mapping[str, Sequence[Any]] | None = None,
+        seeds: Sequence[int] | None = None,
+        name: str | None = None,
+    ) -> str:
+        """Queues a run for each combination of `grid` and `seeds`, with `set` in all. Returns the experiment's id."""
+        request = {"name": name, "preset": preset, "set": set or {}, "grid": grid or {}, "seeds": seeds}
+        return self.request("POST", "/experiments", json=to_jsonable_python(request, fallback=_plain)).json()["id"]
+
+    def experiment(self, experiment_id: str) -> Json:
+        """Its name and status, and a summary of each run."""
+        return self.request("GET", f"/experiments/{quote(experiment_id, safe='')}").json()
+
+    def watch(self, experiment_id: str) -> Iterator[list[Json]]:
+        """Its runs' summaries, each second until all have ended. The runs outlast a restart, and so does this."""
+        runs = self.experiment(experiment_id)["runs"]
+        while True:
+            yield runs
+            if all(run["status"] in ENDED for run in runs):
+                return
+            time.sleep(1)
+            with suppress(Unreachable):
+                runs = self.experiment(experiment_id)["runs"]
+
+    def wait(self, experiment_id: str, timeout: float | None = None) -> list[Result]:
+        """Waits for every run to end, and returns `results`.
+
+        Raises `RetentiaError` with the cause if one has failed, and `TimeoutError` after `timeout` seconds.
+        """
+        started = time.monotonic()
+        for runs in self.watch(experiment_id):
+            unended = [run for run in runs if run["status"] not in ENDED]
+            if unended and timeout is not None and time.monotonic() - started > timeout:
+                first = unended[0]
+                raise TimeoutError(f"{first['label']} is still {first['status']}. {first['waiting_for'] or ''}".strip())
+        for run in (run for run in runs if run["status"] == "failed"):
+            raise RetentiaError(f"{run['label']} (run {run['id']}) failed: {run['error']}")
+        return self.results(experiment_id)
+
+    def results(self, experiment_id: str) -> list[Result]:
+        """Those of its completed runs, in the experiment's order."""
+        completed = (run for run in self.experiment(experiment_id)["runs"] if run["status"] == "completed")
+        return [result for run in completed if (result := self.result(run["id"]))]
+
+    def result(self, run_id: str) -> Result | None:
+        """One run's result so far, or None before it has started."""
+        found = self.request("GET", f"/runs/{quote(run_id, safe='')}").json()["result"]
+        return found and Result.model_validate(found)
+
+    @overload
+    def table(
+        self, *ids: str, format: Literal["json"] = "json", protocol: str | None = None, baseline: str | None = None
+    ) -> Json: ...
+    @overload
+    def table(
+        self,
+        *ids: str,
+        format: Literal["csv", "markdown", "latex"],
+        protocol: str | None = None,
+        baseline: str | None = None,
+    ) -> str: ...
+    def table(self, *ids: str, format: str = "json", protocol: str | None = None, baseline: str | None = None) -> Any:
+        """Means over seeds, for any experiments or runs: a dict with `rows` and `verdict`, or text in that format."""
+        query = {"ids": ",".join(ids), "format": format, "protocol": protocol, "baseline": baseline}
+        response = self.request("GET", "/comparison", params={name: value for name, value in query.items() if value})
+        return response.json() if format == "json" else response.text
+
+    def request(self, method: str, path: str, **content: Any) -> httpx.Response:
+        """Any route under /api/v1. `content` is as for `httpx.request`."""
+        try:
+            is_local = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")  # Then no proxy can help.
+            response = httpx.request(
+                method,
+                f"{self.url}/api/v1{path}",
+                headers=self._headers,
+                timeout=300,
+                trust_env=not is_local,
+                **content,
+            )
+        except (httpx.TransportError, httpx.InvalidURL, ValueError) as error:
+            raise Unreachable(f"{self.url} does not answer ({error}). Start retentia serve, or give --url.") from None
+        if response.is_success:
+            return response
+        body = response.json() if response.headers.get("content-type") == "application/json" else {}
+        if problems := [Problem(**problem) for problem in body.get("problems", [])]:
+            raise InputError(problems[0].field, problems[0].message, *problems[1:])
+        detail = body.get("detail") or f"{self.url} answered {response.status_code}."
+        raise (Unreachable if response.status_code in (502, 503, 504) else RetentiaError)(detail)
+
+
+def _plain(value: Any) -> Any:
+    """For NumPy's numbers and arrays, and ranges."""
+    return value.tolist() if hasattr(value, "tolist") else list(value)

@@ -1,0 +1,1 @@
+"""Reading images: from folders, arrays and Parquet files, with their labels."""

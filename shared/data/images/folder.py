@@ -1,0 +1,103 @@
+"""Folders of images."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from retentia.shared.data.dataset import (
+    Column,
+    Dataset,
+    Outline,
+    Reading,
+    Skipped,
+    as_ids,
+    fold,
+    listed,
+    merged_spellings,
+    number_names,
+    source_error,
+)
+from retentia.shared.data.images.layouts import ImageFile, Layout
+from retentia.shared.data.images.resizing import Report, decode_files
+from retentia.shared.data.tree import shown
+from retentia.shared.spec.data import PLAIN, DataOptions, Fitting
+
+
+def outline_folder(folder: Path, options: DataOptions) -> Outline:
+    layout = Layout(folder, options)
+    classes = number_names([file.label for file in layout.files], layout.case_matters)[1]
+    domains = number_names([file.domain for file in layout.files])[1]
+    return Outline(len(classes), classes, len(domains), has_time=True, samples=len(layout.files))
+
+
+def read_folder(folder: Path, options: DataOptions, cache: Path, report: Report) -> Dataset:
+    layout = Layout(folder, options)
+    data = read_files(
+        folder,
+        layout.files,
+        layout.tree.skipped,
+        options.side,
+        cache,
+        report,
+        None,
+        options.fitting,
+        options.white,
+        layout.case_matters,
+    )
+    readings = layout.readings + data.readings
+    if layout.case_matters:
+        names = listed([name for name in data.classes if fold(name) in layout.case_matters])
+        readings.append(
+            Reading(
+                text=f"Folders that differ only in their letters' case are different classes: {names}.", corrects=True
+            )
+        )
+    if (order := layout.annotations.domains) and data.domain is not None:  # A manifest's months keep their order.
+        order = [name for name in order if name in data.domains]
+        places = np.array([*(order.index(name) if name in order else -1 for name in data.domains), -1])
+        data = replace(data, domain=places[data.domain], domains=order)
+    return replace(data, readings=readings, time_column=layout.annotations.time_column or data.time_column)
+
+
+def read_files(
+    root: Path,
+    files: list[ImageFile],
+    skipped: list[Skipped],
+    size: int,
+    cache: Path,
+    report: Report,
+    class_order: list[str] | None = None,
+    how: Fitting = PLAIN,
+    white: float | None = None,
+    case_matters: Collection[str] = (),
+) -> Dataset:
+    """Classes are numbered in the order of their names, unless the source has an order of its own."""
+    x, found = decode_files([file.path for file in files], size, cache, report, how, white)
+    if not len(x):
+        raise source_error(f"none of the images in {shown(root.name)} can be read. The first is {found.failures[0]}.")
+    ids = [shown("/".join(file.path.parts[len(root.parts) :])) for file in files]
+    failed = [Skipped(path=ids[at], reason=why) for at, why in found.failures.items()]
+    read = [at for at in range(len(files)) if at not in found.failures]
+    files, ids = [files[at] for at in read], [ids[at] for at in read]
+    labels = [file.label for file in files]
+    y, classes = number_names(labels, case_matters)
+    if class_order:
+        y, classes = np.array([class_order.index(name) for name in classes])[y], class_order
+    domain, domains = number_names([file.domain for file in files])
+    is_told = any(file.time is not None for file in files)
+    times = np.array([file.time if is_told else file.path.stat().st_mtime / 86_400 for file in files], float)
+    return Dataset(
+        x,
+        y,
+        classes,
+        is_test=np.array([file.is_test for file in files]),
+        domain=domain if domains else None,
+        domains=domains,
+        skipped=skipped + failed,
+        time=times,
+        time_column=Column("modified", "number", is_date=True),
+        names=as_ids(np.array(ids, object)),
+        readings=found.readings + merged_spellings("Classes", labels, case_matters),
+    )

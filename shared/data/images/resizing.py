@@ -1,0 +1,201 @@
+"""Resizing images, with a cache so that each set of files is decoded once."""
+
+import hashlib
+import os
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import cv2
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from retentia.shared.data.dataset import Reading
+from retentia.shared.data.images.large import LARGEST_HELD, images_of
+from retentia.shared.data.images.pixels import FULL_RANGE, Decoded, Levels, Pixels, Unreadable, decode, levels_for
+from retentia.shared.spec.data import PLAIN, Fitting
+from retentia.shared.storage.files import replacing, write_whole
+
+Report = Callable[[str], None]
+
+_DECODING = 2  # Raise it whenever a file would decode to other pixels, so that none are taken from the cache.
+_CHUNK = 64
+_MUCH_CROPPED = 0.4  # A wide screen loses 44%, and an ordinary photo 25 or 33%.
+
+
+def fit(image: NDArray[Any], size: int, pad: bool = False, cubic: bool = False) -> NDArray[Any]:
+    """The image's central square, or the whole of it between black bars, `size` pixels a side."""
+    height, width = image.shape[:2]
+    side = max(height, width) if pad else min(height, width)
+    if pad and height != width:  # Scaled first, since the square around a long strip could be huge.
+        inner = [max(1, round(length * size / side)) for length in (height, width)]
+        image = _resized(image, inner[1], inner[0], cubic)
+        margins = [((size - length) // 2, (size - length + 1) // 2) for length in inner]
+        return np.pad(image, margins + [(0, 0)] * (image.ndim - 2))
+    top, left = (height - side) // 2, (width - side) // 2
+    return _resized(image[top : top + side, left : left + side], size, size, cubic)
+
+
+def _resized(image: NDArray[Any], width: int, height: int, cubic: bool) -> NDArray[Any]:
+    image = np.ascontiguousarray(image)
+    if image.shape[:2] == (height, width):
+        return image
+    shrinks = max(image.shape[:2]) > max(width, height)
+    enlarging = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else enlarging)
+
+
+def fit_all(images: Pixels, size: int, pad: bool = False, cubic: bool = False) -> Pixels:
+    """From N × H × W, with or without channels last, to N × size × size × 3."""
+    if images.shape[1:] == (size, size, 3):
+        return images
+
+    def fitted(index: int) -> Pixels:
+        return np.broadcast_to(fit(images[index], size, pad, cubic).reshape(size, size, -1), (size, size, 3))
+
+    return images_of(len(images), size, fitted)
+
+
+def cropped_share(image: NDArray[Any]) -> float:
+    return 1 - min(image.shape[:2]) / max(image.shape[:2])
+
+
+def crop_warnings(shares: Sequence[float], pad: bool) -> list[Reading]:
+    """If the central square loses much of a tenth of the images or more."""
+    much = [share for share in shares if share > _MUCH_CROPPED]
+    if pad or not much or len(much) < len(shares) / 10:
+        return []
+    text = f"The central square cuts off {np.mean(much):.0%} of {len(much):,} images. data.fit=pad keeps it all."
+    return [Reading(text=text, warns=True, other={"data.fit": "pad"}, other_title="Pad them")]
+
+
+def rotate(image: Pixels, degrees: float) -> Pixels:
+    side = len(image)
+    matrix = cv2.getRotationMatrix2D(((side - 1) / 2, (side - 1) / 2), degrees, 1)
+    return np.asarray(cv2.warpAffine(image, matrix, (side, side), borderMode=cv2.BORDER_REFLECT))
+
+
+def rotate_all(images: NDArray[Any], degrees: NDArray[Any]) -> Pixels:
+    return images_of(len(images), images.shape[1], lambda index: rotate(images[index], float(degrees[index])))
+
+
+def encode_strip(images: Pixels, largest: int = 96) -> bytes:
+    """One PNG of the images side by side, as thumbnails."""
+    images = fit_all(np.asarray(images), min(images.shape[1], largest))
+    return cv2.imencode(".png", np.concatenate(list(images), axis=1)[..., ::-1])[1].tobytes()
+
+
+class Decoding(BaseModel):
+    """What was found while decoding a set of files."""
+
+    failures: dict[int, str] = {}
+    """Why an image could not be read, by its position."""
+    readings: list[Reading] = []
+    shapes: list[tuple[int, int]] = []
+    """Of each image in the cache, for a large size. Small ones are not enlarged there."""
+
+
+def decode_all(files: Sequence[Path], size: int, cache: Path, report: Report) -> tuple[Pixels, dict[int, str]]:
+    """The images that could be read, in order, and why each of the others could not, by position in `files`."""
+    pixels, found = decode_files(files, size, cache, report)
+    return pixels, found.failures
+
+
+def decode_files(
+    files: Sequence[Path], size: int, cache: Path, report: Report, how: Fitting = PLAIN, white: float | None = None
+) -> tuple[Pixels, Decoding]:
+    """The same, with all that was found. `white` is the value of white in images of more than 8 bits."""
+    pixels = cache / "pixels" / f"{_fingerprint(files, size, how, white)}.rgb"
+    pixels.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(pixels.with_suffix(".lock")):  # Runs that start together decode once.
+        if not (pixels.exists() and pixels.with_suffix(".json").exists()):
+            with replacing(pixels) as out:
+                found = _write(out, files, size, report, how, white)
+            write_whole(pixels.with_suffix(".json"), found.model_dump_json().encode())
+    found = Decoding.model_validate_json(pixels.with_suffix(".json").read_bytes())
+    if found.shapes:
+        return _read_singly(pixels, found.shapes, size, how), found
+    shape = (len(files) - len(found.failures), size, size, 3)
+    return (np.memmap(pixels, np.uint8, "r", shape=shape) if shape[0] else np.empty(shape, np.uint8)), found
+
+
+def _read_singly(file: Path, shapes: list[tuple[int, int]], size: int, how: Fitting) -> Pixels:
+    """Not mapped, or every image that has been looked at would count as the process's memory."""
+    starts, descriptor = np.cumsum([0, *(3 * height * width for height, width in shapes)]), os.open(file, os.O_RDONLY)
+
+    def read(index: int) -> Pixels:
+        content = os.pread(descriptor, starts[index + 1] - starts[index], starts[index])
+        return fit(np.frombuffer(content, np.uint8).reshape(*shapes[index], 3), size, *how)
+
+    weakref.finalize(read, os.close, descriptor)
+    return images_of(len(shapes), size, read)
+
+
+def _write(
+    out: BinaryIO, files: Sequence[Path], size: int, report: Report, how: Fitting, white: float | None
+) -> Decoding:
+    found, shares, transparent = Decoding(), list[float](), 0
+    deep: dict[bool, dict[int, tuple[Path, Levels]]] = {False: {}, True: {}}  # By the place in `out`.
+    for position, (image, share) in enumerate(_decode_each(files, size, report, how, {})):
+        if isinstance(image, str):
+            found.failures[position] = image
+            continue
+        if image.span:
+            deep[image.is_float][out.tell()] = files[position], image.span
+        out.write(image.pixels.tobytes())
+        if size > LARGEST_HELD:
+            found.shapes.append(image.pixels.shape[:2])
+        shares.append(share)
+        transparent += image.was_transparent
+    # The range that deep images use is known only now, so those that it changes are decoded again.
+    for is_float, group in ((is_float, group) for is_float, group in deep.items() if group):
+        paths, spans = zip(*group.values(), strict=True)
+        span = min(low for low, _ in spans), max(high for _, high in spans)
+        if (levels := (0, white) if white else levels_for(span, is_float)) == FULL_RANGE:
+            continue
+        for place, (image, _) in zip(group, _decode_each(paths, size, report, how, {is_float: levels}), strict=True):
+            if isinstance(image, Decoded):
+                out.seek(place)
+                out.write(image.pixels.tobytes())
+        text = (
+            f"{len(group):,} images of more than 8 bits have values from {span[0]:g} to {span[1]:g}, so {levels[0]:g} "
+            f"was read as black and {levels[1]:g} as white. data.white sets another."
+        )
+        found.readings.append(Reading(text=text, corrects=True))
+    if transparent:
+        text = f"{transparent:,} images with transparency were laid on white, or on black if they are white themselves."
+        found.readings.append(Reading(text=text, corrects=True))
+    found.readings += crop_warnings(shares, how.pad)
+    return found
+
+
+def _fingerprint(files: Sequence[Path], *settings: object) -> str:
+    digest = hashlib.sha256(repr((_DECODING, *settings)).encode())
+    for file in files:
+        stat = file.stat()
+        digest.update(b"%b %d %d\n" % (os.fsencode(file), stat.st_size, stat.st_mtime_ns))
+    return digest.hexdigest()[:32]
+
+
+def _decode_each(
+    files: Sequence[Path], size: int, report: Report, how: Fitting, levels: dict[bool, Levels]
+) -> Iterator[tuple[Decoded | str, float]]:
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        for start in range(0, len(files), _CHUNK):
+            report(f"Reading images: {start:,} of {len(files):,}")
+            yield from pool.map(lambda file: _decode(file, size, how, levels), files[start : start + _CHUNK])
+
+
+def _decode(file: Path, size: int, how: Fitting, levels: dict[bool, Levels]) -> tuple[Decoded | str, float]:
+    """The fitted image and the share that a crop would lose, or the reason that there is none."""
+    try:
+        image = decode(file, levels)
+    except Unreadable as reason:
+        return str(reason), 0
+    stays = size > LARGEST_HELD and image.pixels.size < 3 * size**2
+    return image if stays else replace(image, pixels=fit(image.pixels, size, *how)), cropped_share(image.pixels)

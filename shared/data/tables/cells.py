@@ -1,0 +1,138 @@
+"""Opening a table as text cells. Every line with anything on it is the header, a sample, or listed as skipped.
+
+What the cells mean is decided in columns.py.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retentia.shared.data.dataset import Ids, Reading, Skipped, as_ids, fold, source_error
+from retentia.shared.data.limits import MAX_COLUMNS
+from retentia.shared.data.tables.headers import find_header, is_value, name_columns
+from retentia.shared.data.tables.rows import Row, Rows
+from retentia.shared.errors import InputError
+from retentia.shared.spec.data import DataOptions
+
+_ALL_PLAIN = re.compile(r"(?:(?:-?[0-9]{1,100}(?:\.[0-9]+)?(?:[eE][-+]?[0-9][0-9]?)?)?\0)*+")
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_ROWS_SAMPLED, _CELLS_PER_CHUNK = 200, 200_000
+_MOST_RAGGED = 0.05  # Any more, and the fault is not in those rows.
+
+
+class Sheet:
+    """One file's trimmed cells, by column. `lines` has each row's line in the file."""
+
+    def __init__(self, path: Path, options: DataOptions) -> None:
+        self.path, self.skipped, self.readings = path, list[Skipped](), list[Reading]()
+        source = Rows(path, options)
+        rows = self._filled(source, 0 if source.names_its_columns else options.skip_rows or 0)
+        top = list(islice(rows, _ROWS_SAMPLED))
+        self.separator = source.separator
+        if (width := max((len(cells) for _, cells in top), default=0)) > MAX_COLUMNS:
+            raise source_error(f"{path.name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+        start, has_header = (0, True) if source.names_its_columns else find_header([row for _, row in top], options)
+        for line, _ in top[:start]:
+            self.skip(line, "above the header")
+        if top and not has_header and options.header is None:
+            text = f"{path.name} was read with no header, since its first row is like the others."
+            self.readings.append(Reading(text=text, other={"data.header": True}, other_title="It has a header"))
+        header = top[start][1] if has_header and top else []
+        body = top[start + bool(header) :]
+        self.names, self.unnamed = name_columns(header, [cells for _, cells in body])
+        self._store(self._samples(chain(body, rows), header, source.names_its_columns))
+        self._drop_total()
+        # A separator at each line's end makes an empty column with no name.
+        while len(self.names) > 1 and self.names[-1] in self.unnamed and not self._columns[-1].any():
+            del self.names[-1], self._columns[-1]
+
+    @property
+    def rows(self) -> int:
+        return len(self.lines)
+
+    def column(self, position: int) -> list[str | None]:
+        return [cell or None for cell in self._columns[position].tolist()]
+
+    def plain_numbers(self, position: int) -> NDArray[np.float64] | None:
+        """If every cell is empty or a number as programs write it. Most are, and this is many times as fast."""
+        cells = self._columns[position].tolist()
+        if not any(cells) or not _ALL_PLAIN.fullmatch("\0".join(cells) + "\0"):
+            return None
+        return np.array([float(cell or "nan") for cell in cells])
+
+    def add_constant(self, name: str, value: str) -> None:
+        self.names.append(name)
+        self._columns.append(as_ids(np.full(self.rows, value, object)))
+
+    def skip(self, line: int, reason: str) -> None:
+        self.skipped.append(Skipped(path=f"{self.path.name}, line {line}", reason=reason))
+
+    def _filled(self, source: Rows, skipped: int) -> Iterator[Row]:
+        for line, cells in source:
+            cells = [cell.strip(" \t\u00a0") for cell in cells]
+            if any(cells) and 0 < line <= skipped:
+                self.skip(line, "above the header")
+            elif any(cells):
+                yield line, cells
+
+    def _samples(self, rows: Iterator[Row], header: list[str], trusted: bool) -> Iterator[Row]:
+        width, again = len(self.names), [fold(name) for name in header if name]
+        least = width - next((at for at, name in enumerate(reversed(self.names)) if name not in self.unnamed), 0)
+        ragged, count = list[tuple[int, str]](), 0
+        for count, (line, cells) in enumerate(rows, 1):  # noqa: B007
+            filled = len(cells) - cells.count("")
+            if trusted:
+                yield line, cells
+            elif filled == 1 and _is_note(cells[0], width):
+                self.skip(line, "a note, with no other cell")
+            elif (
+                filled == len(again)
+                and fold(cells[0] or cells[1]) == again[0]
+                and list(map(fold, filter(None, cells))) == again
+            ):
+                self.skip(line, "the header again")
+            elif len(cells) == width:
+                yield line, cells
+            elif len(cells) >= least and not any(cells[width:]):
+                yield line, (cells + [""] * width)[:width]
+            else:
+                gap = abs(len(cells) - width)
+                ragged.append(
+                    (line, f"{'a cell' if gap == 1 else f'{gap} cells'} too {'many' if len(cells) > width else 'few'}")
+                )
+                self.skip(*ragged[-1])
+        if len(ragged) > max(2, _MOST_RAGGED * count):
+            raise InputError(
+                "data.separator",
+                f"line {ragged[0][0]} of {self.path.name} has {ragged[0][1]}, and {len(ragged) - 1:,} more lines "
+                f"do not have {width} either. Name the separator, or put quotes around cells that hold it.",
+            )
+
+    def _store(self, rows: Iterator[Row]) -> None:
+        """As NumPy's strings, which take a quarter of the memory of Python's."""
+        width, lines, chunks = len(self.names), [np.empty(0, np.int64)], list[list[Ids]]()
+        chunks.append([as_ids(np.empty(0, object))] * width)
+        while chunk := list(islice(rows, max(1, _CELLS_PER_CHUNK // max(width, 1)))):
+            numbers, cells = zip(*chunk, strict=True)
+            lines.append(np.array(numbers))
+            chunks.append([np.array(column, np.dtypes.StringDType()) for column in zip(*cells, strict=True)])
+        self.lines = np.concatenate(lines)
+        self._columns = [np.concatenate([chunk.pop(0) for chunk in chunks]) for _ in range(width)]
+
+    def _drop_total(self) -> None:
+        """A last row that begins with "Total", where no other row does, is a spreadsheet's sum and no sample."""
+        first = next((column for column in self._columns if self.rows and column[-1]), None)
+        if first is not None and _TOTAL.fullmatch(first[-1]) and Counter(first.tolist())[first[-1]] == 1:
+            self.skip(int(self.lines[-1]), "a row of totals")
+            self.lines, self._columns = self.lines[:-1], [column[:-1] for column in self._columns]
+
+
+def _is_note(first: str, width: int) -> bool:
+    """Whether a row with only this cell is a footnote, a comment or a heading."""
+    marked = first.startswith(("#", "*", "†", "//")) or ":" in first
+    return width > 1 and bool(first) and not is_value(first) and (marked or (width > 2 and (" " in first or width > 3)))

@@ -1,0 +1,73 @@
+"""The server's models, and their jobs. All else about a model is in its folder."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy.orm import Session, aliased
+
+from retentia.shared.db.database import Now
+from retentia.shared.db.queues import UNFINISHED, JobLease, Queue
+from retentia.shared.db.tables import ModelJobRow, ModelRow
+from retentia.shared.errors import NotFound
+
+
+class ModelLease(JobLease):
+    def __str__(self) -> str:
+        return f"Job {self.job_id} of model {self.run_id}"
+
+
+def _lease(row: ModelJobRow, seconds: float) -> ModelLease:
+    return ModelLease(row.model_id, row.token, seconds, {"job": row.id}, row.id, plugins=row.plugins.split())
+
+
+def _has_its_turn() -> ColumnElement[bool]:
+    other, job = aliased(ModelJobRow), ModelJobRow
+    return ~exists().where(other.model_id == job.model_id, other.position < job.position, other.status.in_(UNFINISHED))
+
+
+_IS_QUICK = ModelJobRow.kind.in_(["labels", "erase"])
+QUEUES = [Queue(ModelJobRow, _lease, _has_its_turn() & lane) for lane in (_IS_QUICK, ~_IS_QUICK)]
+"""Two, so that one model's labels do not wait for another's training."""
+
+
+def add(session: Session, model_id: str, name: str, owner: str = "") -> None:
+    session.add(ModelRow(id=model_id, name=name, owner=owner, created_at=session.scalar(select(Now()))))
+    session.flush()
+
+
+def get(session: Session, model_id: str, lock: bool = False) -> ModelRow:
+    if (row := session.get(ModelRow, model_id, with_for_update=lock or None)) is None:
+        raise NotFound(f"There is no model {model_id}. It may have been deleted.")
+    return row
+
+
+def queue(session: Session, model_id: str, plugins: Collection[str], **columns: Any) -> ModelJobRow:
+    get(session, model_id, lock=True)
+    position = session.scalar(select(func.count(ModelJobRow.id)).filter_by(model_id=model_id))
+    now = session.scalar(select(Now()))
+    row = ModelJobRow(model_id=model_id, position=position, plugins=" ".join(plugins), created_at=now, **columns)
+    session.add(row)
+    session.flush()
+    return row
+
+
+def get_job(session: Session, model_id: str, job_id: str) -> ModelJobRow:
+    if (row := session.get(ModelJobRow, job_id)) is None or row.model_id != model_id:
+        raise NotFound(f"Model {model_id} has no job {job_id}.")
+    return row
+
+
+def jobs_of(
+    session: Session, model_id: str, *only: ColumnElement[bool], limit: int | None = None
+) -> Sequence[ModelJobRow]:
+    """Newest first."""
+    query = select(ModelJobRow).filter_by(model_id=model_id).where(*only).order_by(ModelJobRow.position.desc())
+    return session.scalars(query.limit(limit)).all()
+
+
+def is_awaited(session: Session, dataset_id: str) -> bool:
+    """Whether an update has still to read it."""
+    return bool(
+        session.scalar(select(exists().where(ModelJobRow.source == dataset_id, ModelJobRow.status.in_(UNFINISHED))))
+    )

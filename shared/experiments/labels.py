@@ -1,0 +1,24 @@
+"""A run's label: its method, and what tells it from the experiment's other runs."""
+
+from typing import Any
+
+from retentia.shared.experiments.tuning import TUNED
+from retentia.shared.parts.catalog import KNOWN, Parts
+
+LINEAGE = "lineage"  # Among what tells a run from the others: in words, where it branched off.
+_SELF_EXPLAINING = (LINEAGE, "objective.name", "method.selector", "data.source", "model.backbone")
+
+
+def label_of(method: str, varied: dict[str, Any], parts: Parts = KNOWN) -> str:
+    words = [
+        _word(key, value)
+        for key, value in sorted(varied.items(), key=lambda item: (item[0] == "seed", item[0] in (LINEAGE, TUNED)))
+        if key != "method.name"
+    ]
+    return " · ".join([parts.title("method", method), *words])
+
+
+def _word(key: str, value: Any) -> str:
+    if key == TUNED:
+        return f"trial {value['trial']}" if "trial" in value else "tuned"
+    return str(value) if key in _SELF_EXPLAINING else f"{key.rpartition('.')[2].replace('_', ' ')} {value}"

@@ -1,0 +1,74 @@
+"""A table's figures, as vector files."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from retentia.shared.experiments.reports.table import Table, TableRow
+from retentia.shared.parts.catalog import Parts
+from retentia.shared.results.result import Result
+
+_STYLE: Any = {
+    "font.size": 8,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_MOST_HEATMAPS = 12
+
+
+def figures(table: Table, results: dict[str, Result], parts: Parts) -> Iterator[tuple[str, bytes]]:
+    """By their files' names. `results` are the completed runs', by id."""
+    own = [(row, [results[run] for run in row.runs if run in results]) for row in table.rows if row.n]
+    with rc_context(_STYLE):
+        for name, figure in {
+            "curves": _curves(own, table.protocol, parts),
+            "heatmaps": _heatmaps(own, table.protocol),
+        }.items():
+            for suffix in ("pdf", "svg"):
+                figure.savefig(content := io.BytesIO(), format=suffix)
+                yield f"{name}.{suffix}", content.getvalue()
+
+
+def _curves(rows: list[tuple[TableRow, list[Result]]], protocol: str, parts: Parts) -> Figure:
+    """Means over seeds, in a band of one standard deviation."""
+    figure = Figure((6.8, 2.6), layout="constrained")
+    for axes, name, title in zip(figure.subplots(1, 2), ("acc_by_row", "fgt_by_row"), ("Acc", "Fgt"), strict=True):
+        for place, (row, results) in enumerate(rows):
+            curves = np.array([getattr(result.measures[protocol], name) for result in results], float)
+            tasks, mean = [stage.learned for stage in results[0].stages], curves.mean(axis=0)
+            spread = curves.std(axis=0, ddof=min(1, len(curves) - 1))
+            variant = sum(other.method == row.method for other, _ in rows[:place])
+            look = {
+                "color": parts.fact("method", row.method, "colour"),
+                "linestyle": ["-", "--", ":", "-."][variant % 4],
+            }
+            axes.plot(tasks, mean, marker="o", markersize=3, label=row.label if title == "Acc" else None, **look)
+            axes.fill_between(tasks, mean - spread, mean + spread, color=look["color"], alpha=0.15, linewidth=0)
+        axes.set(xlabel="Tasks learned", ylabel=f"{title} ({protocol})")
+        axes.xaxis.get_major_locator().set_params(integer=True)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def _heatmaps(rows: list[tuple[TableRow, list[Result]]], protocol: str) -> Figure:
+    """Each row's accuracy matrix, averaged over seeds, on one scale."""
+    rows = rows[:_MOST_HEATMAPS]
+    means = [np.array([one.measures[protocol].accuracy for one in results], float).mean(axis=0) for _, results in rows]
+    low, high, columns = min(map(np.nanmin, means)), max(map(np.nanmax, means)), min(len(rows), 4)
+    figure = Figure((6.8, 1.9 * (lines := -(-len(rows) // columns))), layout="constrained")
+    for place, ((row, _), matrix) in enumerate(zip(rows, means, strict=True), 1):
+        axes, edges = (
+            figure.add_subplot(lines, columns, place),
+            [np.arange(size + 1) + 0.5 for size in matrix.shape[::-1]],
+        )
+        mesh = axes.pcolormesh(*edges, matrix, vmin=low, vmax=high)
+        axes.set(title=row.label, xlabel="Task scored", ylabel="After task", ylim=edges[1][[-1, 0]])
+        axes.locator_params(integer=True)
+    figure.colorbar(mesh, ax=figure.axes, label=protocol)
+    return figure

@@ -1,0 +1,188 @@
+"""Fair tuning. Every trial and every final run is planned from the start, and gets its values when its turn comes.
+
+A method's trials go one after another, and each depends only on those before it. So there is no study to store, and
+a search that is broken off goes on as if it had not been.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from retentia.shared.errors import InputError
+from retentia.shared.experiments.grid import MAX_RUNS, PlannedRun
+from retentia.shared.parts.catalog import Parts
+from retentia.shared.results.result import Result
+from retentia.shared.spec.overrides import problems_under, with_values
+from retentia.shared.spec.tuning import Range, Space, Tuning
+
+TUNED = "tuned"
+"""Among a run's `varied`. It has its `trial` or the number of `trials`, and once they are known, its `values`."""
+_TUNABLE = ("method.", "selector.", "objective.", "model.", "backbone.", "train.", "augment.")
+_FIXED = ("method.name", "objective.name", "model.backbone", "train.device")
+_RANDOM_TRIALS, _FEWEST_FOR_A_MEDIAN = 4, 2
+_SPACE: TypeAdapter[Space] = TypeAdapter(Space)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One that has ended."""
+
+    values: dict[str, Any]
+    result: Result | None
+    """None if it failed."""
+
+    @property
+    def curve(self) -> list[float | None]:
+        return next(iter(self.result.measures.values())).acc_by_row if self.result else []
+
+    @property
+    def score(self) -> float | None:
+        """None also if it was stopped early."""
+        return self.curve[-1] if self.result and self.result.is_whole else None
+
+
+def trial_number(varied: dict[str, Any]) -> int | None:
+    return varied.get(TUNED, {}).get("trial")
+
+
+def awaits_values(varied: dict[str, Any]) -> bool:
+    return TUNED in varied and "values" not in varied[TUNED]
+
+
+def row_of(method: str, varied: dict[str, Any]) -> str:
+    """The same for a method's trials and for its final runs."""
+    return json.dumps(
+        [method, {key: value for key, value in varied.items() if key not in ("seed", TUNED)}], sort_keys=True
+    )
+
+
+def with_trials(runs: list[PlannedRun], tuning: Tuning, parts: Parts) -> list[PlannedRun]:
+    """The runs as the final ones, and then the trials for each row of them."""
+    if any(run.spec.seed == tuning.seed for run in runs):
+        raise InputError("tune.seed", "the final runs need fresh seeds. Use another for the trials.")
+    rows = list({row_of(run.spec.method.name, run.varied): run for run in runs}.values())
+    if (count := len(runs) + len(rows) * tuning.trials) > MAX_RUNS:
+        raise InputError("tune.trials", f"makes {count:,} runs, and the limit is {MAX_RUNS:,}.")
+    _check_ranges(rows, tuning, parts)
+    own = {"seed": tuning.seed, "data.validation": tuning.validation}
+    trials = [
+        _with(replace(row, varied={k: v for k, v in row.varied.items() if k != "seed"}), own, parts) for row in rows
+    ]
+    budget = {"trials": tuning.trials, "validation": tuning.validation, "stop_early": tuning.stop_early}
+    return [_marked(run, budget) for run in runs] + [
+        _marked(trial, {"trial": number}) for number in range(1, tuning.trials + 1) for trial in trials
+    ]
+
+
+def space_of(run: PlannedRun, tuning: Tuning, parts: Parts) -> Space:
+    """An option that the experiment sets is left alone, unless it is given a range too."""
+    flat, method = run.spec.flat(), run.spec.method.name
+    declared = {
+        key: one for key, one in (parts.fact("method", method, "ranges") or {}).items() if key not in run.values
+    }
+    common = {key: one for key, one in tuning.ranges.items() if "." in key}
+    given = declared | common | (tuning.ranges.get(method) or {})
+    space: Space = {}
+    for key in (key for key, one in given.items() if one is not None and key in flat):
+        with problems_under("tune", "ranges", key):
+            one = Range.model_validate(given[key]) if isinstance(given[key], dict) else None
+        if one is None:
+            with problems_under("tune", "ranges"):
+                space |= _SPACE.validate_python({key: given[key]})
+        elif not one.relative:
+            space[key] = one
+        elif isinstance(flat[key], int | float) and flat[key] > 0:
+            space[key] = Range(low=_rounded(one.low * flat[key]), high=_rounded(one.high * flat[key]), log=one.log)
+    return space
+
+
+def filled(run: PlannedRun, earlier: Sequence[Trial], tuning: Tuning, parts: Parts) -> PlannedRun:
+    """A trial with the values to try next, or a final run with the best. It looks only at trials, so at no test set."""
+    told, more = run.varied[TUNED], dict[str, Any]()
+    if trial_number(run.varied) is None:
+        values = best.values if (best := best_of(earlier)) else {}
+    else:
+        values = _suggested(run, space_of(run, tuning, parts), earlier, tuning.seed, parts)
+        whole = [trial.curve for trial in earlier if trial.score is not None and None not in trial.curve]
+        if tuning.stop_early and len(whole) >= _FEWEST_FOR_A_MEDIAN:
+            more["evaluation.stop_below"] = [0, *map(median, list(zip(*whole, strict=True))[1:-1])]
+    return _marked(_with(run, values | more, parts), told | {"values": values})
+
+
+def best_of(trials: Sequence[Trial]) -> Trial | None:
+    """Of equals, the first."""
+    return max((trial for trial in trials if trial.score is not None), key=lambda trial: trial.score or 0, default=None)
+
+
+def _suggested(run: PlannedRun, space: Space, earlier: Sequence[Trial], seed: int, parts: Parts) -> dict[str, Any]:
+    import optuna  # Slow to import.
+    from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if trial_number(run.varied) == 1:
+        return {key: run.spec.flat()[key] for key in space}
+
+    def distribution(key: str, one: Any) -> BaseDistribution:
+        if not isinstance(one, Range):
+            return CategoricalDistribution(one)
+        if isinstance(with_values(run.spec, {key: one.low}, parts).flat()[key], int):
+            return IntDistribution(int(one.low), int(one.high), log=one.log)
+        return FloatDistribution(one.low, one.high, log=one.log)
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    distributions = {key: distribution(key, one) for key, one in space.items()}
+    sampler = optuna.samplers.TPESampler(seed=(seed + len(earlier)) % 2**32, n_startup_trials=_RANDOM_TRIALS)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    for trial in (trial for trial in earlier if all(_is_in(trial.values.get(key), one) for key, one in space.items())):
+        params = {key: trial.values[key] for key in space}
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=trial.score or 0))
+    asked = study.ask(distributions).params
+    return {
+        key: min(max(_rounded(asked[key]), one.low), one.high)
+        if isinstance(one, Range) and isinstance(asked[key], float)
+        else asked[key]
+        for key, one in space.items()
+    }
+
+
+def _is_in(value: Any, one: Any) -> bool:
+    return value is not None and one.low <= value <= one.high if isinstance(one, Range) else value in one
+
+
+def _check_ranges(rows: list[PlannedRun], tuning: Tuning, parts: Parts) -> None:
+    """Both ends of every range, and every choice, must make a run that can start."""
+    for name, given in tuning.ranges.items():
+        own = [row for row in rows if "." in name or row.spec.method.name == name]
+        if not own or not ("." in name or isinstance(given, dict | None)):
+            raise InputError(
+                f"tune.ranges.{name}", "give a dotted key, or one of the experiment's methods with its keys."
+            )
+        for key in [name] if "." in name else given or {}:
+            if not key.startswith(_TUNABLE) or key in _FIXED or not any(key in row.spec.flat() for row in own):
+                raise InputError(
+                    f"tune.ranges.{key}", "is no option of how these methods learn, so it cannot be tuned."
+                )
+            if any(key in row.varied for row in own):
+                raise InputError(f"tune.ranges.{key}", "is in the grid too. Remove it from one.")
+    for row in rows:
+        for key, one in space_of(row, tuning, parts).items():
+            for value in (one.low, one.high) if isinstance(one, Range) else one:
+                try:
+                    with_values(row.spec, {key: value}, parts)
+                except InputError as error:
+                    raise InputError(f"tune.ranges.{key}", f"{value} cannot be tried. {error}") from None
+
+
+def _with(run: PlannedRun, values: dict[str, Any], parts: Parts) -> PlannedRun:
+    return replace(run, spec=with_values(run.spec, values, parts), values=run.values | values)
+
+
+def _marked(run: PlannedRun, told: dict[str, Any]) -> PlannedRun:
+    return replace(run, varied=run.varied | {TUNED: told})
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")

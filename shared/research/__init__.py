@@ -1,1 +1,0 @@
-"""Experiments that need no server: their tuning, and their folder."""

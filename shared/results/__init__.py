@@ -1,0 +1,1 @@
+"""What a run reports: its events, its result, and the metrics in it."""

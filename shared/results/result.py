@@ -1,0 +1,195 @@
+"""A run's result: `result.json`, and `result` in the API. It is whole at every task's end."""
+
+from html import escape
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, computed_field
+
+from retentia.shared.results.heatmaps import heatmaps
+from retentia.shared.results.metrics import Row, Scores, mean
+from retentia.shared.spec import Spec
+from retentia.shared.spec.rules import is_pretrained
+
+
+class TaskSummary(BaseModel):
+    name: str
+    classes: list[str]
+    train: int
+    test: int
+
+
+class StageSummary(BaseModel):
+    """The training that leads to one row of the matrices."""
+
+    learned: int
+    steps: int
+
+
+class Health(BaseModel):
+    """Signs of collapse, after one stage."""
+
+    spread: float
+    effective_rank: float
+
+
+class MemoryQuality(BaseModel):
+    """Of the samples selected from one task."""
+
+    log_determinant: float
+    coverage: float
+
+
+class LabelFree(BaseModel):
+    """What can be measured with no labels. Each matrix has a row per task learned and a column per task."""
+
+    retrieval: Scores
+    """How often, in percent, an augmented view is nearest to its own original."""
+    drift: list[Row]
+    """How far the embeddings have turned since the row before, in degrees."""
+    effective_rank: list[Row]
+
+
+class Fork(BaseModel):
+    """Up to this task, the run is its parent."""
+
+    after_task: int
+    changes: dict[str, Any]
+
+
+class BaseFacts(BaseModel):
+    """Of the pretrained weights that an encoder started from."""
+
+    name: str
+    hash: str
+
+
+class Provenance(BaseModel):
+    versions: dict[str, str]
+    device: str
+    precision: str
+    threads: int
+    compiled: bool | None = None
+    """Whether its steps went through torch.compile. Earlier releases did not say."""
+    data_hash: str
+    class_order: list[str]
+    plugins: dict[str, str] = {}
+    """A hash of the code of each plug-in's part that the run uses, by KIND:NAME."""
+    base: BaseFacts | None = None
+
+
+class Result(Scores):
+    """The inherited scores are those of `protocol`."""
+
+    format: Literal[1] = 1
+    protocol: str
+    protocols: dict[str, Scores]
+    roc_auc: Scores | None
+    """For tables, from the within-task votes."""
+    label_free: LabelFree | None
+    """For data with no labels, where every accuracy is null."""
+    scored_on: Literal["test", "validation"]
+    needs_task_identity: bool
+    tasks: list[TaskSummary]
+    stages: list[StageSummary]
+    memory: list[list[int]]
+    """Per task learned, the stored samples' positions in the source, whose training samples come first."""
+    memory_ids: list[list[str]] = Field([])
+    """The same samples' ids: their paths in the source, or their rows' keys or numbers. Format 1 had none."""
+    memory_quality: list[MemoryQuality]
+    memory_purity: float | None = None
+    """With `data.label_noise`: the share of the stored samples whose labels are true, in percent."""
+    health: list[Health]
+    steps: int
+    seconds: float
+    warnings: list[str]
+    spec: Spec
+    lineage: list[Fork]
+    provenance: Provenance
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def pretrained(self) -> bool:
+        """Whether the floor `untrained` is that of an untouched pretrained encoder."""
+        return self.provenance.base is not None or is_pretrained(self.spec)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has every row."""
+        return len(self.accuracy) == len(self.stages)
+
+    @property
+    def measures(self) -> dict[str, Scores]:
+        """Every kind of score that it holds, the headline first."""
+        if self.label_free:
+            return {"retrieval": self.label_free.retrieval}
+        return (
+            {self.protocol: self.protocols[self.protocol]}
+            | self.protocols
+            | ({"roc-auc": self.roc_auc} if self.roc_auc else {})
+        )
+
+    def records(self) -> list[dict[str, Any]]:
+        """A dict for each score of each task after each task learned, as `pandas.DataFrame` takes them."""
+        return [
+            {
+                "method": self.spec.method.name,
+                "seed": self.spec.seed,
+                "protocol": protocol,
+                "after_task": stage.learned,
+                "task": number,
+                "task_name": task.name,
+                "score": score,
+                "forgetting": forgotten,
+                "untrained": untrained,
+            }
+            for protocol, scores in self.measures.items()
+            for stage, row, drops in zip(self.stages, scores.accuracy, scores.forgetting, strict=False)
+            for number, (task, score, forgotten, untrained) in enumerate(
+                zip(self.tasks, row, drops, scores.untrained, strict=True), 1
+            )
+            if score is not None
+        ]
+
+    def __repr__(self) -> str:
+        protocol, scores = next(iter(self.measures.items()))
+        learned = self.stages[len(self.accuracy) - 1].learned if self.accuracy else 0
+        acc, fgt = ("–" if value is None else f"{value:.2f}" for value in (scores.acc, scores.fgt))
+        warnings = f", warnings: {len(self.warnings)}" if self.warnings else ""
+        tasks = f"{learned} of {len(self.tasks)} tasks"
+        return f"<Result {self.spec.method.name}: {tasks}, {protocol} {acc}, Fgt {fgt}{warnings}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the heatmaps, as tables that need no script."""
+        scores = next(iter(self.measures.values()))
+        warnings = "".join(f"<p>Warning: {escape(warning)}</p>" for warning in self.warnings)
+        shown = heatmaps(scores, [task.name for task in self.tasks], [stage.learned for stage in self.stages], [scores])
+        return f"<p>{escape(repr(self)[1:-1])}</p>{warnings}{shown}"
+
+
+class Headline(BaseModel):
+    """What a list shows of a result."""
+
+    protocol: str
+    acc: float | None
+    fgt: float | None
+    untrained: float | None
+    """The mean over the tasks learned so far."""
+    pretrained: bool = False
+    warnings: int
+    seconds: float
+
+    @classmethod
+    def of(cls, result: Result) -> "Headline":
+        learned = result.stages[len(result.accuracy) - 1].learned if result.accuracy else None
+        floor = mean(result.untrained[:learned])
+        return cls(
+            protocol=result.protocol,
+            acc=result.acc,
+            fgt=result.fgt,
+            untrained=floor,
+            pretrained=result.pretrained,
+            warnings=len(result.warnings),
+            seconds=result.seconds,
+        )

@@ -1,0 +1,1 @@
+"""A job's process, and the supervisor that sees it through."""

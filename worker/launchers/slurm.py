@@ -1,0 +1,101 @@
+"""An experiment's folder as Slurm job arrays, through submitit. Nothing stays running on the login node."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import submitit
+
+from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.experiments.folder import ExperimentFolder
+from retentia.shared.experiments.slurm import Slurm
+from retentia.shared.experiments.tuning import trial_number
+from retentia.shared.paths import DataPaths
+from retentia.worker.launchers.local import Runner
+
+_SECONDS_TO_CHECKPOINT, _MOST_REQUEUES = 90, 100
+
+
+@dataclass
+class Element:
+    """One of an array: a run, or a method's trials one after another."""
+
+    folder: Path
+    names: list[str]
+    places: DataPaths
+    plugins: list[str]
+    loggers: list[str]
+    _runner: Runner | None = field(default=None, init=False)
+
+    def __call__(self) -> None:
+        experiment = ExperimentFolder(self.folder)
+        self._runner = Runner(experiment, self.places, self.plugins, self.loggers)
+        self._runner.run(self.names, [{}])
+        # Slurm's SIGTERM reaches the trainer too, perhaps before the signal on which this job is requeued.
+        while any(
+            not experiment.ended(name) and all(map(experiment.is_done, experiment.before(name))) for name in self.names
+        ):
+            self._runner.run(self.names, [{}])
+        for name in (name for name in self.names if not experiment.is_done(name)):
+            raise RetentiaError(
+                f"{name}: {ended.error if (ended := experiment.ended(name)) else 'its trials are not done.'}"
+            )
+
+    def checkpoint(self) -> Any:
+        """submitit calls this on pre-emption and before the time limit, and then requeues the job."""
+        if self._runner:
+            self._runner.stop()
+        return submitit.helpers.DelayedSubmission(
+            Element(self.folder, self.names, self.places, self.plugins, self.loggers)
+        )
+
+
+def submit(runner: Runner, options: Slurm, cluster: str = "slurm") -> list[Any]:
+    """What is not done: an array of the trials, and one of the other runs, which waits for it. Returns the jobs."""
+    experiment, title = runner.experiment, f"retentia-{runner.experiment.manifest.id}"
+    if cluster == "slurm":
+        _check_not_queued(title)
+    searches, finals = dict[str, list[str]](), []
+    for name, run in experiment.manifest.runs.items():
+        if not experiment.is_done(name):
+            if trial_number(run.varied):
+                searches.setdefault([*experiment.before(name), name][0], []).append(name)
+            else:
+                finals.append([name])
+    executor, jobs = (
+        submitit.AutoExecutor(experiment.path / "slurm", cluster, slurm_max_num_timeout=_MOST_REQUEUES),
+        list[Any](),
+    )
+    own = {
+        "partition": options.partition,
+        "mem": options.memory,
+        "array_parallelism": options.at_once,
+        "gres": options.gres,
+    }
+    executor.update_parameters(
+        name=title,
+        timeout_min=options.minutes,
+        cpus_per_task=options.cpus,
+        slurm_signal_delay_s=min(_SECONDS_TO_CHECKPOINT, 20 * options.minutes),
+        slurm_setup=options.setup,
+        **{f"slurm_{name}": value for name, value in own.items() if value},
+    )
+    for groups in filter(None, [list(searches.values()), finals]):
+        after = {"dependency": f"afterany:{jobs[0].job_id.partition('_')[0]}"} if jobs else {}
+        executor.update_parameters(slurm_additional_parameters=options.sbatch | after)
+        elements = [Element(experiment.path, names, runner.places, runner.plugins, runner.loggers) for names in groups]
+        try:
+            jobs += executor.submit_array(elements)
+        except submitit.core.utils.FailedJobError as error:
+            raise InputError("slurm", f"sbatch refused it: {str(error).strip()}") from None
+    return jobs
+
+
+def _check_not_queued(title: str) -> None:
+    if not shutil.which("sbatch"):
+        raise InputError("--slurm", "there is no sbatch here. Run this on the cluster's login node.")
+    queue = subprocess.run(["squeue", "--noheader", "--name", title], capture_output=True, text=True, check=False)
+    if queue.stdout.strip():
+        raise InputError("--slurm", f"its jobs are still in the queue. Wait, or end them with: scancel --name {title}")
