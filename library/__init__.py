@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from retentia.worker.engine.analysis.history import History
     from retentia.worker.engine.evaluation.base import Score
     from retentia.worker.engine.evaluation.embeddings import Embeddings
-    from retentia.worker.engine.learning.samples import Input
-    from retentia.worker.engine.learning.schedule import Stage, StagePlan
     from retentia.worker.engine.methods.base import Generated, Losses, Method, Step
     from retentia.worker.engine.methods.cassle import CaSSLe
     from retentia.worker.engine.methods.edsr import EDSR
@@ -35,6 +33,8 @@ if TYPE_CHECKING:
     from retentia.worker.engine.networks.encoder import Encoder, Head, Output, Teacher
     from retentia.worker.engine.objectives.base import Objective
     from retentia.worker.engine.running.continuing import SavedLearner
+    from retentia.worker.engine.sampling.samples import Input
+    from retentia.worker.engine.sampling.schedule import Stage, StagePlan
     from retentia.worker.engine.selectors.base import Candidates, Selector
     from retentia.worker.engine.sources.base import Source
 
@@ -54,8 +54,8 @@ _HOMES = {
     "retentia.worker.engine.analysis.history": "History",
     "retentia.worker.engine.evaluation.base": "Score",
     "retentia.worker.engine.evaluation.embeddings": "Embeddings",
-    "retentia.worker.engine.learning.samples": "Input",
-    "retentia.worker.engine.learning.schedule": "Stage StagePlan",
+    "retentia.worker.engine.sampling.samples": "Input",
+    "retentia.worker.engine.sampling.schedule": "Stage StagePlan",
     "retentia.worker.engine.methods.base": "Generated Losses Method Step",
     "retentia.worker.engine.methods.cassle": "CaSSLe",
     "retentia.worker.engine.methods.edsr": "EDSR",

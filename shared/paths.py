@@ -1,9 +1,12 @@
 """Where a run's data is looked for."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from retentia.shared.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -19,5 +22,37 @@ class DataPaths:
 
     @property
     def runs(self) -> Path | None:
-        """The same for each run's."""
+        """Holds a folder for each run's id."""
         return self.datasets and self.datasets.with_name("runs")
+
+    def confine(self, path: str | Path, option: str) -> Path:
+        """The path relative to the data root. Refused under `option` if it, or a link within it, leads outside."""
+        root = self.data_root.resolve()
+        outside = InputError(
+            option,
+            "the server reads only what is inside its data root. Move the data there, upload it, or start with "
+            "--data-root.",
+        )
+        try:
+            relative = (root / path).resolve().relative_to(root)
+        except (ValueError, OSError, RuntimeError):
+            raise outside from None
+        if str(path).startswith("~"):
+            raise outside
+        if link := _link_out_of(root, root / relative):
+            raise InputError(option, f"{link.relative_to(root)} is a link that leads outside the data root. Remove it.")
+        return relative
+
+
+def _link_out_of(root: Path, folder: Path) -> Path | None:
+    pending, seen = [folder], set()
+    while pending:
+        if (current := pending.pop()) in seen or not os.path.isdir(current) or not os.access(current, os.R_OK):  # noqa: PTH112
+            continue
+        seen.add(current)
+        with os.scandir(current) as scan:
+            for entry in (entry for entry in scan if entry.is_symlink() or entry.is_dir()):
+                if not (target := Path(os.path.realpath(entry))).is_relative_to(root):
+                    return Path(entry)
+                pending.append(target)
+    return None

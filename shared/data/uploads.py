@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from retentia.shared.data.dataset import source_error
 from retentia.shared.data.limits import MAX_DEPTH
 from retentia.shared.data.tree import entries
 from retentia.shared.paths import DataPaths
@@ -53,32 +52,8 @@ def _files(path: Path, depth: int) -> Iterator[Path]:
 
 def confine(source: str, places: DataPaths) -> str:
     """The source as a dataset's id, or relative to the data root, which another machine may mount elsewhere."""
-    root, stored = places.data_root.resolve(), stored_path(source, places)
+    stored = stored_path(source, places)
     if stored and places.datasets and stored.is_relative_to(places.datasets):
         return source
-    outside = source_error(
-        "the server reads only what is inside its data root. Move the data there, upload it, or start with --data-root."
-    )
-    try:
-        relative = (stored or root / source).resolve().relative_to(root)
-    except (ValueError, OSError, RuntimeError):
-        raise outside from None
-    if source.startswith("~"):
-        raise outside
-    _refuse_links_out(root / relative, root)
+    relative = places.confine(stored.absolute() if stored else source, "data.source")
     return source if stored else relative.as_posix()
-
-
-def _refuse_links_out(folder: Path, root: Path) -> None:
-    pending, seen = [folder], set()
-    while pending:
-        if (current := pending.pop()) in seen or not os.path.isdir(current) or not os.access(current, os.R_OK):  # noqa: PTH112
-            continue
-        seen.add(current)
-        with os.scandir(current) as scan:
-            for entry in (entry for entry in scan if entry.is_symlink() or entry.is_dir()):
-                if not (target := Path(os.path.realpath(entry))).is_relative_to(root):
-                    raise source_error(
-                        f"{Path(entry).relative_to(root)} is a link that leads outside the data root. Remove it."
-                    )
-                pending.append(target)

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-from retentia.shared.data.uploads import confine
 from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import BUILT_IN, KNOWN, Parts
 from retentia.shared.paths import DataPaths
@@ -37,10 +36,7 @@ def find_base(spec: Spec, places: DataPaths, parts: Parts = KNOWN) -> Base | Non
     if (path := path_of(name, places)) is None:
         return hub_base(name) if kind_of(name) == "hf" else Base(name=name, architecture=published(name))
     if places.is_confined and kind_of(name) == "local":
-        try:
-            confine(name, DataPaths(places.data_root))
-        except InputError as error:
-            raise backbone_error(error.problems[0].message) from None
+        places.confine(name, "model.backbone")
     if not _exists(path):
         raise backbone_error(_not_found(name, places))
     if kind_of(name) == "run" or boundary_files(path):

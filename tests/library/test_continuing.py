@@ -9,8 +9,8 @@ import torch
 import retentia
 from retentia.shared.parts.catalog import BUILT_IN
 from retentia.worker.engine.learning.learner import learn, rebuilt
-from retentia.worker.engine.learning.samples import OutOfReach
 from retentia.worker.engine.running.checkpoint import Checkpoints
+from retentia.worker.engine.sampling.samples import OutOfReach
 from support.data import TINY, write_folder, write_table
 from support.engine import tiny_spec, trainer_for
 

@@ -50,8 +50,8 @@ def _compiler(settings: Settings) -> Iterator[Finding]:
     """By compiling, since Triton needs Python's headers as well as a C compiler."""
     import torch
 
-    from retentia.worker.engine.hardware.compiler import CompiledPass
     from retentia.worker.engine.hardware.device import pick_device
+    from retentia.worker.engine.networks.compiler import CompiledPass
 
     if (device := pick_device("auto")).type != "cuda":
         yield "ok", "None is needed: only long runs on CUDA are compiled."

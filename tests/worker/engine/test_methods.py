@@ -11,13 +11,13 @@ from scipy.stats import chisquare
 from torch.nn.functional import cosine_similarity, normalize
 
 from retentia.shared.spec.training import TrainOptions
-from retentia.worker.engine.learning.memory import Memory
-from retentia.worker.engine.learning.schedule import Stage, StagePlan
 from retentia.worker.engine.methods import METHODS, edsr
 from retentia.worker.engine.methods.edsr_plus import redundancy
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
 from retentia.worker.engine.objectives import OBJECTIVES
 from retentia.worker.engine.running.trainer import Trainer
+from retentia.worker.engine.sampling.memory import Memory
+from retentia.worker.engine.sampling.schedule import Stage, StagePlan
 from support.data import make_images, write_unlike_tables
 from support.engine import check_losses, sequence_of, spy, tiny_spec, trained, trainer_for, weights
 

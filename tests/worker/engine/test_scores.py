@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from torch.nn.functional import normalize
 
-from retentia.worker.engine.evaluation import knn
+from retentia.worker.engine import knn
 from retentia.worker.engine.evaluation.health import has_collapsed, measure_health
 from support.data import write_table
 from support.engine import tiny_spec, trainer_for

@@ -10,8 +10,8 @@ from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.parts.catalog import BUILT_IN
 from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
-from retentia.worker.engine.learning.randomness import Purpose, stream
 from retentia.worker.engine.methods.selection import select, share_of
+from retentia.worker.engine.sampling.randomness import Purpose, stream
 
 _MEMORY_IF_NONE = 250
 

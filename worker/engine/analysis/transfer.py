@@ -12,9 +12,9 @@ from retentia.shared.data.tasks.split import split
 from retentia.shared.errors import InputError
 from retentia.shared.parts.groups import BaseAnalysisOptions
 from retentia.shared.spec.data import DataOptions, Source
+from retentia.worker.engine import knn
 from retentia.worker.engine.analysis.base import Analysis
 from retentia.worker.engine.analysis.history import History
-from retentia.worker.engine.evaluation import knn
 from retentia.worker.engine.running.run import RunSamples
 from retentia.worker.engine.sources import read_source
 

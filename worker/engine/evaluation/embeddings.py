@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
-from retentia.worker.engine.evaluation import knn
-from retentia.worker.engine.learning.randomness import Purpose, stream
-from retentia.worker.engine.learning.samples import Samples
+from retentia.worker.engine import knn
+from retentia.worker.engine.sampling.randomness import Purpose, stream
+from retentia.worker.engine.sampling.samples import Samples
 
 Split = tuple[Indices, Indices]
 """One task's labelled training samples, and its test samples."""

@@ -23,10 +23,10 @@ from retentia.worker.engine.evaluation.feature_cache import FeatureCache
 from retentia.worker.engine.evaluation.health import measure_health
 from retentia.worker.engine.evaluation.label_free import RETRIEVAL, Landmarks, landmarks_of, movement
 from retentia.worker.engine.hardware.device import pick_precision
-from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
 from retentia.worker.engine.plugins.parts import part_class
+from retentia.worker.engine.sampling.samples import Samples
 
 _PREVIEW_BANK, _PREVIEW_QUERIES, _HEALTH_SAMPLES = 750, 250, 512
 

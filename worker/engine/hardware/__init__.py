@@ -1,1 +1,1 @@
-"""Devices, precision, the compiler and the allocator."""
+"""Devices, precision and the allocator."""

@@ -21,14 +21,14 @@ from retentia.worker.engine.learning.optimizers import (
     set_learning_rate,
     use_carried_momentum,
 )
-from retentia.worker.engine.learning.randomness import Purpose, seed_torch, stream
-from retentia.worker.engine.learning.sample_set import SampleSet
-from retentia.worker.engine.learning.samples import Samples
-from retentia.worker.engine.learning.schedule import Draw, Stage
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.methods.references import Untouched
 from retentia.worker.engine.networks.encoder import plain_pass
 from retentia.worker.engine.plugins.parts import part_class
+from retentia.worker.engine.sampling.randomness import Purpose, seed_torch, stream
+from retentia.worker.engine.sampling.sample_set import SampleSet
+from retentia.worker.engine.sampling.samples import Samples
+from retentia.worker.engine.sampling.schedule import Draw, Stage
 
 
 class Learner:

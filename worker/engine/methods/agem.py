@@ -3,9 +3,9 @@
 from numpy.random import Generator
 
 from retentia.shared.parts.groups import ReplayOptions
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.methods.vectors import add_to_gradients, flatten_gradients
+from retentia.worker.engine.sampling.schedule import Stage
 
 
 class AGEM(Method, name="agem", title="A-GEM", colour="#aa4499"):

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
-from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.methods.vectors import add_to_gradients, flatten
+from retentia.worker.engine.sampling.samples import Samples
 
 
 class Anchoring(Method):

@@ -17,15 +17,15 @@ from retentia.shared.parts.groups import MemoryEdit, MethodOptions
 from retentia.shared.results.result import MemoryQuality
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import Range
-from retentia.worker.engine.learning.memory import Memory
-from retentia.worker.engine.learning.samples import Input, Samples
-from retentia.worker.engine.learning.schedule import Draw, Stage, StagePlan
 from retentia.worker.engine.methods.vectors import flatten
 from retentia.worker.engine.networks import new_backbone
 from retentia.worker.engine.networks.backbone import fixed_weights
 from retentia.worker.engine.networks.encoder import Encoder, Output, Pass, evaluating, plain_pass
 from retentia.worker.engine.objectives.base import Objective
 from retentia.worker.engine.plugins.parts import Part, part_class
+from retentia.worker.engine.sampling.memory import Memory
+from retentia.worker.engine.sampling.samples import Input, Samples
+from retentia.worker.engine.sampling.schedule import Draw, Stage, StagePlan
 
 Losses = dict[str, Tensor]
 _SPARE_COLOURS = ("#e6194b", "#f032e6", "#00c2d1", "#a4d400", "#ff8fb8", "#c49bff", "#e0c800")  # No built-in has these.

@@ -6,10 +6,10 @@ from torch import Tensor
 from retentia.shared.parts.groups import DistillationOptions
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
-from retentia.worker.engine.learning.samples import Samples
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.networks.encoder import Head, Output, Teacher
+from retentia.worker.engine.sampling.samples import Samples
+from retentia.worker.engine.sampling.schedule import Stage
 
 
 class CaSSLe(Method, name="cassle", colour="#e69f00"):

@@ -16,12 +16,12 @@ from retentia.shared.data.dataset import Indices
 from retentia.shared.parts.groups import MethodOptions
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.learning.randomness import normal_like
-from retentia.worker.engine.learning.samples import Input, Samples
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Generated, Losses, Method, Step
 from retentia.worker.engine.networks.encoder import Encoder, Output, evaluating
 from retentia.worker.engine.networks.mixture import MixtureEncoder, MixtureGenerator, as_gaussians
+from retentia.worker.engine.sampling.randomness import normal_like
+from retentia.worker.engine.sampling.samples import Input, Samples
+from retentia.worker.engine.sampling.schedule import Stage
 
 _SHOWN, _UNUSUAL_SHARE = 8, 0.02
 

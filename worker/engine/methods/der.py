@@ -12,9 +12,9 @@ from retentia.shared.parts.groups import (
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.networks.encoder import Output
+from retentia.worker.engine.sampling.samples import Input, Samples
 
 
 class DER(Method, name="der", colour="#999933"):

@@ -17,11 +17,11 @@ from retentia.shared.parts.groups import (
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.learning.randomness import normal_like
-from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Losses, Step
 from retentia.worker.engine.methods.cassle import CaSSLe
 from retentia.worker.engine.methods.selection import Selecting, noise_radii
+from retentia.worker.engine.sampling.randomness import normal_like
+from retentia.worker.engine.sampling.samples import Input, Samples
 
 
 class EDSR(CaSSLe, Selecting, name="edsr", colour="#2b83d6"):

@@ -14,13 +14,13 @@ from retentia.shared.parts.options import names_a
 from retentia.shared.results.result import MemoryQuality
 from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.learning.samples import Input
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Losses, Step
 from retentia.worker.engine.methods.selection import Selecting
 from retentia.worker.engine.networks.encoder import Output
 from retentia.worker.engine.objectives.barlow import correlation
 from retentia.worker.engine.objectives.base import in_float32
+from retentia.worker.engine.sampling.samples import Input
+from retentia.worker.engine.sampling.schedule import Stage
 
 
 class EDSRPlus(Selecting, name="edsr-plus", title="EDSR+", colour="#5f9e2f"):

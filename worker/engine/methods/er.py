@@ -1,8 +1,8 @@
 """Experience replay (Chaudhry et al., 2019): stored samples join each batch."""
 
 from retentia.shared.parts.groups import ReplayOptions
-from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.methods.base import Method, Step
+from retentia.worker.engine.sampling.samples import Input
 
 
 class ER(Method, name="er", colour="#117733"):

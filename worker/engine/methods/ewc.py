@@ -6,10 +6,10 @@ from numpy.random import Generator
 from pydantic import Field
 
 from retentia.shared.parts.groups import MethodOptions
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.anchoring import Anchoring
 from retentia.worker.engine.methods.vectors import flatten
 from retentia.worker.engine.networks.encoder import evaluating
+from retentia.worker.engine.sampling.schedule import Stage
 
 
 class EWC(Anchoring, name="ewc", colour="#882255"):

@@ -12,9 +12,9 @@ from retentia.shared.parts.groups import (
     ReplayOptions,
 )
 from retentia.shared.spec import Spec
-from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.networks.encoder import evaluating
+from retentia.worker.engine.sampling.samples import Input, Samples
 
 
 class GSS(Method, name="gss", colour="#44aa99"):

@@ -13,8 +13,8 @@ from retentia.shared.parts.groups import MemoryOptions
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.learning.samples import Input, Samples
 from retentia.worker.engine.methods.base import Method, Step
+from retentia.worker.engine.sampling.samples import Input, Samples
 
 
 class LUMP(Method, name="lump", colour="#009e73"):

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from retentia.shared.parts.groups import MemoryOptions
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
-from retentia.worker.engine.learning.samples import Input, Samples
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.methods.cassle import mean
 from retentia.worker.engine.networks.encoder import Output, Teacher
 from retentia.worker.engine.objectives.base import info_nce
 from retentia.worker.engine.objectives.simclr import SimCLR
+from retentia.worker.engine.sampling.samples import Input, Samples
+from retentia.worker.engine.sampling.schedule import Stage
 
 
 class Osiris(Method, name="osiris", colour="#6f4fb3"):

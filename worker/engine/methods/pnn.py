@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from retentia.shared.spec import Spec
-from retentia.worker.engine.learning.samples import Samples
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks import new_backbone
 from retentia.worker.engine.networks.backbone import Backbone, pool
+from retentia.worker.engine.sampling.samples import Samples
+from retentia.worker.engine.sampling.schedule import Stage
 
 
 class Column(nn.Module):

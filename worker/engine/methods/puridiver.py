@@ -15,10 +15,10 @@ from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.parts.groups import MemoryOptions
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.learning.samples import Input, Samples
-from retentia.worker.engine.learning.schedule import StagePlan
 from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.networks.encoder import evaluating
+from retentia.worker.engine.sampling.samples import Input, Samples
+from retentia.worker.engine.sampling.schedule import StagePlan
 
 UNSORTED, CLEAN, RELABELLED, DOUBTED = range(4)
 Floats = NDArray[np.floating]

@@ -3,8 +3,8 @@
 from typing import Any
 
 from retentia.shared.parts.groups import MethodOptions
-from retentia.worker.engine.learning.schedule import StagePlan
 from retentia.worker.engine.methods.base import Method
+from retentia.worker.engine.sampling.schedule import StagePlan
 
 
 class Multitask(Method, name="multitask", colour="#cc79a7"):

@@ -14,11 +14,11 @@ from retentia.shared.errors import RetentiaError
 from retentia.shared.parts import options as base
 from retentia.shared.parts.groups import MemoryEdit, SelectionOptions
 from retentia.shared.results.result import MemoryQuality
-from retentia.worker.engine.evaluation.knn import nearest
-from retentia.worker.engine.learning.schedule import Stage
+from retentia.worker.engine.knn import nearest
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
 from retentia.worker.engine.plugins.parts import part_class
+from retentia.worker.engine.sampling.schedule import Stage
 from retentia.worker.engine.selectors.base import Candidates
 from retentia.worker.engine.selectors.entropy import log_determinant
 

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from retentia.shared.parts.groups import MethodOptions
 from retentia.shared.spec import Spec
-from retentia.worker.engine.learning.samples import Samples
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.methods.anchoring import Anchoring
 from retentia.worker.engine.methods.base import Step
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
+from retentia.worker.engine.sampling.samples import Samples
+from retentia.worker.engine.sampling.schedule import Stage
 
 
 class SI(Anchoring, name="si", colour="#d55e00"):

@@ -16,7 +16,6 @@ from retentia.shared.pretrained.lookup import kind_of
 from retentia.shared.results.events import Emit
 from retentia.shared.storage.runs import boundary_files
 from retentia.worker.engine.learning.learner import Learner
-from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.models.batches import digests_of, name_of
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import embed, save_learner
@@ -26,6 +25,7 @@ from retentia.worker.engine.models.updating import done_by, drafting
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.continuing import load_run
 from retentia.worker.engine.running.data import check_same_data, read_run
+from retentia.worker.engine.sampling.sample_set import SampleSet
 
 
 def adopt(

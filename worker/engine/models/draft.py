@@ -18,11 +18,11 @@ from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, rebuilt
-from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.models.keeping import most_useful
 from retentia.worker.engine.plugins.parts import check_same_code
 from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.checkpoint import as_tensors
+from retentia.worker.engine.sampling.sample_set import SampleSet
 
 
 class Draft:

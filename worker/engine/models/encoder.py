@@ -19,12 +19,12 @@ from retentia.shared.models.graphs import EMBEDDING, INPUT
 from retentia.shared.models.records import EncoderFiles, Part
 from retentia.worker.engine.evaluation.scorer import scored_features
 from retentia.worker.engine.learning.learner import Learner
-from retentia.worker.engine.learning.randomness import Purpose, stream
-from retentia.worker.engine.learning.sample_set import SampleSet
-from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.modalities import modality_for
 from retentia.worker.engine.running.checkpoint import as_arrays
+from retentia.worker.engine.sampling.randomness import Purpose, stream
+from retentia.worker.engine.sampling.sample_set import SampleSet
+from retentia.worker.engine.sampling.samples import Samples
 
 
 def save_learner(folder: ModelFolder, learner: Learner, made_in: int, graph: Part | None) -> EncoderFiles:

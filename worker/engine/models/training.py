@@ -14,13 +14,13 @@ from retentia.shared.models.carrying import PENALTIES, Carrying, fit_carrying
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.results.events import Emit, Losses, Progress
 from retentia.worker.engine.evaluation.health import has_collapsed, measure_health
-from retentia.worker.engine.hardware.compiler import choose_pass
 from retentia.worker.engine.hardware.device import kernels
 from retentia.worker.engine.learning.learner import Learner, learn
-from retentia.worker.engine.learning.sample_set import SampleSet
-from retentia.worker.engine.learning.schedule import Draw
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import embed
+from retentia.worker.engine.networks.compiler import choose_pass
+from retentia.worker.engine.sampling.sample_set import SampleSet
+from retentia.worker.engine.sampling.schedule import Draw
 
 _LOSS_POINTS, _HEALTH_SAMPLES = 100, 512
 

@@ -21,14 +21,14 @@ from retentia.shared.models.managing import check_batch_name, report_of, rows_to
 from retentia.shared.models.records import Distance, Report
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Emit, Measured, reporting
-from retentia.worker.engine.learning.randomness import Purpose, stream
-from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.models.batches import digests_of, name_of, read_batch
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import embed, save_learner
 from retentia.worker.engine.models.keeping import for_the_check, set_aside
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.training import carry_index, check_health, train
+from retentia.worker.engine.sampling.randomness import Purpose, stream
+from retentia.worker.engine.sampling.sample_set import SampleSet
 
 _CHECK_SHARE = 0.2
 

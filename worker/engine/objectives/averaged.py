@@ -8,10 +8,10 @@ from pydantic import Field
 from torch import Tensor
 
 from retentia.shared.parts.groups import ObjectiveOptions
-from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.networks.backbone import fixed_weights
 from retentia.worker.engine.networks.encoder import Encoder, Output
 from retentia.worker.engine.objectives.base import Objective
+from retentia.worker.engine.sampling.samples import Input
 
 
 class Averaged(Objective):

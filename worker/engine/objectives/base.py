@@ -10,9 +10,9 @@ from torch.nn.functional import normalize
 
 from retentia.shared.parts import options as base
 from retentia.shared.parts.groups import ObjectiveOptions
-from retentia.worker.engine.learning.samples import Input
 from retentia.worker.engine.networks.encoder import Encoder, Head, Output
 from retentia.worker.engine.plugins.parts import Part
+from retentia.worker.engine.sampling.samples import Input
 
 P = ParamSpec("P")
 

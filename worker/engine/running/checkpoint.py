@@ -17,10 +17,10 @@ from retentia.shared.results.deltas import difference, patched
 from retentia.shared.storage.checkpoints import Arrays, CheckpointFiles
 from retentia.shared.storage.runs import PARENT, boundary_files, checkpoint_files, position_of
 from retentia.worker.engine.learning.optimizers import OptimizerState, load_optimizer, optimizer_state
-from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.running import format1
 from retentia.worker.engine.running.record import Record
+from retentia.worker.engine.sampling.sample_set import SampleSet
 
 _BFLOAT16 = ":bfloat16"  # NumPy has no such type, so these go as integers under a name that ends so.
 

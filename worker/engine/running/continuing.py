@@ -20,8 +20,6 @@ from retentia.shared.storage.runs import RESULT, boundary_files
 from retentia.worker.engine.evaluation.scorer import scored_features
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, learn, rebuilt
-from retentia.worker.engine.learning.sample_set import SampleSet
-from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.networks.saving import save_encoder
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
@@ -29,6 +27,8 @@ from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.run import RunSamples
+from retentia.worker.engine.sampling.sample_set import SampleSet
+from retentia.worker.engine.sampling.samples import Samples
 from retentia.worker.engine.sources import read_source
 from retentia.worker.engine.sources.in_memory import as_dataset
 

@@ -13,9 +13,9 @@ from retentia.shared.data.images.resizing import encode_strip
 from retentia.shared.results.events import GeneratedSamples, StoredSample, StoredTask
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import THUMBNAILS
-from retentia.worker.engine.learning.samples import Samples
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.networks.encoder import evaluating
+from retentia.worker.engine.sampling.samples import Samples
 
 _SHOWN_PER_TASK = 256
 _CANDIDATES = 120

@@ -15,8 +15,6 @@ from retentia.shared.results.result import Fork
 from retentia.shared.spec import Spec
 from retentia.shared.spec.forks import changes_between, check_fork, check_fork_point, scoring_of
 from retentia.shared.storage.runs import PARENT, boundary_files
-from retentia.worker.engine.learning.randomness import Purpose, stream
-from retentia.worker.engine.learning.schedule import Draw, Stage
 from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.networks.encoder import evaluating
 from retentia.worker.engine.plugins.parts import check_same_code
@@ -24,6 +22,8 @@ from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.run import Run
+from retentia.worker.engine.sampling.randomness import Purpose, stream
+from retentia.worker.engine.sampling.schedule import Draw, Stage
 
 
 class Inheritance:

@@ -27,14 +27,14 @@ from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import RESULT
 from retentia.worker.engine.evaluation.label_free import DRIFT, RANK, RETRIEVAL
 from retentia.worker.engine.evaluation.scores import RocAuc
-from retentia.worker.engine.hardware.compiler import CompiledPass
 from retentia.worker.engine.hardware.device import device_name
-from retentia.worker.engine.learning.randomness import Purpose, stream
-from retentia.worker.engine.learning.schedule import Stage
+from retentia.worker.engine.networks.compiler import CompiledPass
 from retentia.worker.engine.running.findings import hardware_warnings, pairing_warnings, training_warnings
 from retentia.worker.engine.running.gallery import show_candidates, show_generated, show_memory, slots_by_task
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.run import Run
+from retentia.worker.engine.sampling.randomness import Purpose, stream
+from retentia.worker.engine.sampling.schedule import Stage
 
 _LOSS_POINTS = 400  # However long the run, its curves stay light enough to open at once.
 _FEWEST_STEPS_PER_POINT = 4

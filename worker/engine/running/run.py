@@ -10,10 +10,10 @@ from retentia.shared.pretrained.base import Base
 from retentia.shared.spec import Spec
 from retentia.worker.engine.evaluation.scorer import Scorer
 from retentia.worker.engine.learning.learner import Learner
-from retentia.worker.engine.learning.sample_set import SampleSet
-from retentia.worker.engine.learning.samples import Samples
-from retentia.worker.engine.learning.schedule import Stage
 from retentia.worker.engine.running.checkpoint import Checkpoint
+from retentia.worker.engine.sampling.sample_set import SampleSet
+from retentia.worker.engine.sampling.samples import Samples
+from retentia.worker.engine.sampling.schedule import Stage
 
 
 class RunSamples(Samples):

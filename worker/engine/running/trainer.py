@@ -21,13 +21,11 @@ from retentia.shared.results.result import MemoryQuality, Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import checked_spec
 from retentia.worker.engine.control import Stopped
-from retentia.worker.engine.hardware.compiler import choose_pass
 from retentia.worker.engine.hardware.device import kernels, pick_device
 from retentia.worker.engine.learning.learner import Midway, learn
-from retentia.worker.engine.learning.randomness import Purpose, stream
-from retentia.worker.engine.learning.schedule import Draw, Stage
 from retentia.worker.engine.methods.base import Losses
 from retentia.worker.engine.methods.selection import quality_of
+from retentia.worker.engine.networks.compiler import choose_pass
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints
@@ -36,6 +34,8 @@ from retentia.worker.engine.running.inheritance import Inheritance
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.reporter import Reporter
 from retentia.worker.engine.running.run import Run
+from retentia.worker.engine.sampling.randomness import Purpose, stream
+from retentia.worker.engine.sampling.schedule import Draw, Stage
 
 CHECKPOINT_SECONDS = 60
 _MAY_CHANGE = ("train.device", "train.checkpoints", "data.source", "data.encoding")

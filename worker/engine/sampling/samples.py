@@ -19,8 +19,8 @@ from retentia.shared.data.tasks.split import Task
 from retentia.shared.errors import RetentiaError
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.learning.sample_set import SampleSet
 from retentia.worker.engine.modalities import modality_for
+from retentia.worker.engine.sampling.sample_set import SampleSet
 
 _VALUES_PER_CHUNK = 256 * 32 * 32 * 3
 _BATCHES_PER_CHUNK = 16  # With no gradients, so many take less memory than a step.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from retentia.shared.data.dataset import Indices
 from retentia.shared.errors import RetentiaError
 from retentia.shared.spec.training import TrainOptions
-from retentia.worker.engine.learning.randomness import Purpose, stream
+from retentia.worker.engine.sampling.randomness import Purpose, stream
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.errors import RetentiaError
-from retentia.worker.engine.learning.sample_set import SampleSet
-from retentia.worker.engine.learning.schedule import Draw
+from retentia.worker.engine.sampling.sample_set import SampleSet
+from retentia.worker.engine.sampling.schedule import Draw
 
 
 class Memory(nn.Module):
