@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.backend_registration import _DummyBackendModule, _setup_privateuseone_for_python_backend
 
 from retentia.worker.engine.hardware import device as hardware
-from retentia.worker.engine.learning import randomness
+from retentia.worker.engine.sampling import randomness
 
 aten = torch.ops.aten
 traffic = Counter()
