@@ -14,7 +14,7 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import calibrated
 from retentia.shared.models.records import Report
 from retentia.shared.models.serving import served
-from retentia.worker.engine.models.keeping import most_useful
+from retentia.worker.engine.models.selection import most_useful
 
 Split = tuple[Vectors, Labels]
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from retentia.worker.engine.networks.backbone import Backbone
     from retentia.worker.engine.networks.encoder import Encoder, Head, Output, Teacher
     from retentia.worker.engine.objectives.base import Objective
-    from retentia.worker.engine.running.continuing import SavedLearner
+    from retentia.worker.engine.running.saved_learner import SavedLearner
     from retentia.worker.engine.sampling.samples import Input
     from retentia.worker.engine.sampling.schedule import Stage, StagePlan
     from retentia.worker.engine.selectors.base import Candidates, Selector
@@ -63,7 +63,7 @@ _HOMES = {
     "retentia.worker.engine.networks.backbone": "Backbone",
     "retentia.worker.engine.networks.encoder": "Encoder Head Output Teacher",
     "retentia.worker.engine.objectives.base": "Objective",
-    "retentia.worker.engine.running.continuing": "SavedLearner",
+    "retentia.worker.engine.running.saved_learner": "SavedLearner",
     "retentia.worker.engine.selectors.base": "Candidates Selector",
     "retentia.worker.engine.sources.base": "Source",
 }

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import source_error
 from retentia.shared.errors import InputError
-from retentia.shared.models import managing
+from retentia.shared.models import lifecycle
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import whole_graph
 from retentia.shared.models.index import Index
@@ -24,6 +24,7 @@ from retentia.shared.results.events import Emit
 from retentia.shared.settings import Settings
 from retentia.shared.storage.files import write_whole
 from retentia.training import PathLike, load_installed
+from retentia.worker.engine.control import Control
 
 
 def _quiet(event: object) -> None:
@@ -58,12 +59,12 @@ class Model:
         load_installed()
         path, values = Path(folder).expanduser(), {key: _plain(value) for key, value in (set or {}).items()}
         if run is None:
-            return cls(managing.create(path, managing.header_for(preset, values), _places()).path)
-        from retentia.worker.engine.models.adopting import adopt
+            return cls(lifecycle.create(path, lifecycle.header_for(preset, values), _places()).path)
+        from retentia.worker.engine.models.adoption import adopt
 
-        made = managing.create(path, managing.header_from_run(run := Path(run).expanduser(), values), _places())
+        made = lifecycle.create(path, lifecycle.header_from_run(run := Path(run).expanduser(), values), _places())
         try:
-            adopt(made, run, _places(), on_event)
+            adopt(made, run, _places(), Control(on_event))
         except BaseException:
             shutil.rmtree(path)
             raise
@@ -76,7 +77,7 @@ class Model:
     @property
     def versions(self) -> list[Report]:
         """Each one's release check."""
-        return [managing.report_of(self._folder, one) for one in self._folder.versions(self._folder.header())]
+        return [lifecycle.report_of(self._folder, one) for one in self._folder.versions(self._folder.header())]
 
     def update(
         self, data: Any, name: str | None = None, set: Mapping[str, Any] | None = None, *, on_event: Emit = _quiet
@@ -87,10 +88,10 @@ class Model:
         begin with `name`, by default the path's own. `set` changes `train.` or `augment.` options, or how the files
         are read, for this update alone.
         """
-        from retentia.worker.engine.models.updating import update
+        from retentia.worker.engine.models.update import update
 
         load_installed()
-        return update(self._folder, data, name, set, _places(), on_event)
+        return update(self._folder, data, name, set or {}, _places(), Control(on_event))
 
     def to_label(self) -> list[str]:
         """The ids of the unlabelled samples that it holds, the most useful first."""
@@ -99,10 +100,11 @@ class Model:
 
     def label(self, labels: Mapping[str, str | None] | PathLike) -> Report:
         """Makes a version with these labels, by id or from a table of ids and labels. None takes a label away."""
-        from retentia.worker.engine.models.updating import label
+        from retentia.worker.engine.models.update import label
 
         load_installed()
-        return label(self._folder, labels if isinstance(labels, Mapping) else read_labels(Path(labels).expanduser()))
+        by_id = labels if isinstance(labels, Mapping) else read_labels(Path(labels).expanduser())
+        return label(self._folder, by_id, Control())
 
     def predict(self, inputs: Any, version: int | None = None) -> list[Prediction]:
         """For files, folders, PIL images or arrays; or for a table's file, a data frame, or rows as dicts.
@@ -130,19 +132,19 @@ class Model:
 
     def promote(self, version: int) -> None:
         """Makes it live, and what the next update builds on. This is also how to roll back."""
-        managing.promote(self._folder, version)
+        lifecycle.promote(self._folder, version)
 
     def erase(self, ids: Sequence[str] | str = (), *, batches: Sequence[str] = ()) -> Erasure:
         """From every version. The reply lists those whose encoder has trained on them."""
-        from retentia.worker.engine.models.erasing import erase
+        from retentia.worker.engine.models.erasure import erase
 
         load_installed()
-        return erase(self._folder, [ids] if isinstance(ids, str) else ids, batches)
+        return erase(self._folder, [ids] if isinstance(ids, str) else ids, batches, Control())
 
     def export(self, onnx: PathLike | None = None, version: int | None = None, *, map: PathLike | None = None) -> None:
         """`onnx` gets the version with its preprocessing, head and class names; `map` what carries vectors to it."""
         chosen = self._folder.version(self._folder.header(), version)
-        for field, file, make in (("onnx", onnx, whole_graph), ("map", map, managing.map_file)):
+        for field, file, make in (("onnx", onnx, whole_graph), ("map", map, lifecycle.map_file)):
             try:
                 if file:
                     write_whole(Path(file).expanduser(), make(self._folder, chosen))

@@ -21,7 +21,7 @@ from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.training import load_plugins
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.methods.base import Method
-from retentia.worker.engine.running.continuing import SavedLearner
+from retentia.worker.engine.running.saved_learner import SavedLearner
 from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sources import read_tasks
 from retentia.worker.engine.sources.in_memory import as_dataset

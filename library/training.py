@@ -30,7 +30,7 @@ from retentia.shared.storage.runs import exclusive
 if TYPE_CHECKING:
     from torch import nn
 
-    from retentia.worker.engine.running.continuing import SavedLearner
+    from retentia.worker.engine.running.saved_learner import SavedLearner
 
 PathLike = str | os.PathLike[str]
 _OWN_BACKBONE = "own-module"
@@ -97,7 +97,7 @@ def load(folder: PathLike, *, device: str = "auto", backbone: "nn.Module | None"
 
     A run that was given a `backbone` needs the same module again, as it was before training.
     """
-    from retentia.worker.engine.running.continuing import SavedLearner
+    from retentia.worker.engine.running.saved_learner import SavedLearner
 
     load_installed()
     if backbone is not None:

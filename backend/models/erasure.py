@@ -16,7 +16,7 @@ from retentia.shared.db.tables import DatasetRow, ModelJobRow
 from retentia.shared.errors import Conflict, InputError
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import Order
-from retentia.shared.models.managing import digests_to_erase
+from retentia.shared.models.lifecycle import digests_to_erase
 from retentia.shared.models.records import Header
 
 

@@ -31,7 +31,7 @@ from retentia.shared.data.isolation import in_reader
 from retentia.shared.db import models, queues
 from retentia.shared.db.tables import ModelRow
 from retentia.shared.errors import NotFound
-from retentia.shared.models import managing
+from retentia.shared.models import lifecycle
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import Order, order_file
@@ -72,7 +72,7 @@ def get_model(model_id: Id, services: Injected) -> Model:
 
 @router.patch("/{model_id}")
 def change_model(model_id: Id, changes: ModelChanges, services: Injected) -> Model:
-    managing.set_policy(service.folder_of(model_id, services), changes.policy)
+    lifecycle.set_policy(service.folder_of(model_id, services), changes.policy)
     with services.database.writing() as session:
         row = models.get(session, model_id, lock=True)
         row.name = changes.name or row.name
@@ -99,7 +99,7 @@ async def label_samples(model_id: Id, request: Request, services: Injected, wait
 
     def queue(body: Labels | list[Upload]) -> str:
         labels = body.labels if isinstance(body, Labels) else _labels_in(body)
-        folder.look(lambda header: managing.rows_to_label(Index(folder, folder.tip(header).segments), labels))
+        folder.look(lambda header: lifecycle.rows_to_label(Index(folder, folder.tip(header).segments), labels))
         return service.queue(model_id, Order(kind="labels", labels=labels), services)
 
     job_id = await run_in_threadpool(queue, await read_body(request, Labels))
@@ -119,7 +119,7 @@ async def erase_samples(
 @router.post("/{model_id}/promote")
 def promote_version(model_id: Id, promotion: Promotion, request: Request, services: Injected) -> Model:
     """Makes it live, and what the next update builds on. This is also how to roll back."""
-    managing.promote(service.folder_of(model_id, services), promotion.version)
+    lifecycle.promote(service.folder_of(model_id, services), promotion.version)
     request.state.detail = f"version {promotion.version}"
     return get_model(model_id, services)
 
@@ -146,7 +146,7 @@ def cancel_model_job(model_id: Id, job_id: Id, services: Injected) -> ModelJob:
 @router.get("/{model_id}/versions/{version}")
 def get_release_check(model_id: Id, version: int, services: Injected) -> Report:
     folder = service.folder_of(model_id, services)
-    return folder.look(lambda header: managing.report_of(folder, folder.version(header, version)))
+    return folder.look(lambda header: lifecycle.report_of(folder, folder.version(header, version)))
 
 
 @router.get("/{model_id}/samples")

@@ -16,7 +16,7 @@ from retentia.shared.db import experiments, models
 from retentia.shared.db.tables import ModelRow, new_id
 from retentia.shared.errors import Conflict, InputError
 from retentia.shared.experiments.planning import confined_source
-from retentia.shared.models import managing
+from retentia.shared.models import lifecycle
 from retentia.shared.models.folder import HEADER, ModelFolder
 from retentia.shared.models.jobs import DEMO_MONTHS, Order, order_file
 from retentia.shared.spec.presets import PRESETS
@@ -40,16 +40,16 @@ def create(request: ModelRequest, services: Services, owner: str) -> str:
             name = experiments.get_experiment(session, run.experiment_id).name
         if run.status != "completed":
             raise Conflict(f"Run {run.id} is {run.status}. Only a completed run can become a model.")
-        header = managing.header_from_run(settings.run_folder(run.id), request.set, parts)
+        header = lifecycle.header_from_run(settings.run_folder(run.id), request.set, parts)
         orders = [Order(kind="adopt", source=run.id)]
     elif request.demo:
-        header, name = managing.header_for("demo", _DEMO | request.set, parts), "Demo: digits by the month"
+        header, name = lifecycle.header_for("demo", _DEMO | request.set, parts), "Demo: digits by the month"
         orders = [Order(kind="update", name=month) for month in DEMO_MONTHS]
     else:
-        header = managing.header_for(request.preset, request.set, parts)
+        header = lifecycle.header_for(request.preset, request.set, parts)
         name, orders = PRESETS[request.preset].title, []
     try:
-        managing.create(settings.model_folder(model_id), header, settings.places, parts)
+        lifecycle.create(settings.model_folder(model_id), header, settings.places, parts)
         with services.database.writing() as session:
             models.add(session, model_id, request.name or name, owner)
     except BaseException:
@@ -82,10 +82,10 @@ def queue_update(model_id: str, request: UpdateRequest, services: Services) -> s
     if not parts.find("source", source := confined_source(request.source, places, parts)):
         locate(source, places)
     if request.name:
-        managing.check_batch_name(request.name)
+        lifecycle.check_batch_name(request.name)
     saved = reading_options(source, services)
-    values = {key: value for key, value in saved.items() if managing.is_for_update(key)} | request.set
-    managing.spec_for_update(header, values, parts)
+    values = {key: value for key, value in saved.items() if lifecycle.is_for_update(key)} | request.set
+    lifecycle.spec_for_update(header, values, parts)
     return queue(model_id, Order(kind="update", source=source, name=request.name, set=values), services)
 
 

@@ -16,7 +16,7 @@ from retentia.shared.errors import InputError
 from retentia.shared.models import queries
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import whole_graph
-from retentia.shared.models.managing import map_file
+from retentia.shared.models.lifecycle import map_file
 from retentia.shared.models.records import Version
 from retentia.shared.models.serving import Embedding, Neighbours, Prediction, Served, served
 

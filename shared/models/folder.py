@@ -65,11 +65,15 @@ class ModelFolder:
         write_whole(self.path / HEADER, header.model_dump_json(indent=1).encode())
 
     @contextmanager
-    def editing(self) -> Iterator[Header]:
-        """Brief, so that a promotion never waits for an update."""
+    def editing(self, confirm: Callable[[], None] = lambda: None) -> Iterator[Header]:
+        """Yields the header to be changed, under its lock, and writes it unless `confirm` raises.
+
+        Keep the block brief, so that a promotion never waits for an update.
+        """
         self.header()
         with FileLock(self.path / HEADER_LOCK):
             yield (header := self.header())
+            confirm()
             self.start(header)
 
     @contextmanager

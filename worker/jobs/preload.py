@@ -8,7 +8,7 @@ _IMPORTED_AHEAD = [
     "sklearn.metrics",
     "retentia.worker.engine.running.trainer",
     "retentia.worker.engine.analysis",
-    "retentia.worker.engine.models.updating",
+    "retentia.worker.engine.models.update",
 ]
 
 # Looking for garbage among new modules takes a fifth of the time, and would copy their pages in each fork.

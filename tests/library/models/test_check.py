@@ -5,7 +5,7 @@ import pytest
 
 from retentia.shared.models.check import compare
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.managing import set_policy
+from retentia.shared.models.lifecycle import set_policy
 from support import models
 from support.models import CLASSES, parts, tip_of
 

@@ -25,7 +25,7 @@ from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.networks.hugging_face import Pooled
 from retentia.worker.engine.networks.tuning import standalone
 from retentia.worker.engine.running.checkpoint import Checkpoints
-from retentia.worker.engine.running.continuing import load_run
+from retentia.worker.engine.running.saved_learner import load_run
 from retentia.worker.engine.running.trainer import train
 from support.data import write_table
 from support.engine import spy, tiny_spec, trainer_for

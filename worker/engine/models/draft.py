@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, as_ids
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.images.resizing import Report as Tell
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import EncoderFiles, Header, Part
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import reporting
 from retentia.shared.spec import Spec
+from retentia.worker.engine.control import Control
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, rebuilt
-from retentia.worker.engine.models.keeping import most_useful
+from retentia.worker.engine.models.selection import most_useful
 from retentia.worker.engine.plugins.parts import check_same_code
 from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.checkpoint import as_tensors
@@ -31,8 +32,9 @@ class Draft:
     description: DataDescription
     encoder: EncoderFiles
 
-    def __init__(self, folder: ModelFolder, header: Header, spec: Spec, places: DataPaths, tell: Tell) -> None:
-        self.folder, self.header, self.spec, self.tell, self._places = folder, header, spec, tell, places
+    def __init__(self, folder: ModelFolder, header: Header, spec: Spec, places: DataPaths, control: Control) -> None:
+        self.folder, self.header, self.spec, self.control, self._places = folder, header, spec, control, places
+        self.progress = reporting(control.emit)
         self.number, self.next_number = len(header.versions) + 1, header.next_number
         self.parent = parent = folder.version(header, header.tip) if header.tip else None
         self.index = Index(folder, parent.segments if parent else [])
@@ -79,4 +81,4 @@ class Draft:
 
     @cached_property
     def _base(self) -> Any:
-        return fetch_base(self.spec, self.folder.path, self._places, self.tell)
+        return fetch_base(self.spec, self.folder.path, self._places, self.progress)

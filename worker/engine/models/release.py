@@ -9,7 +9,7 @@ from retentia.shared.models.check import ENOUGH, Check, guessing
 from retentia.shared.models.classifiers import Vectors, fit_ridge
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
-from retentia.shared.models.managing import report_of
+from retentia.shared.models.lifecycle import report_of
 from retentia.shared.models.records import Regression, Report, Version
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import embed, retrieves
@@ -18,14 +18,14 @@ from retentia.worker.engine.plugins.parts import plugin_hashes
 _REGRESSIONS_SHOWN, _MOST_RETRIEVED = 100, 256
 
 
-def publish(draft: Draft, job: str | None) -> Report:
-    draft.tell("Fitting the head, and checking the version")
+def publish(draft: Draft) -> Report:
+    draft.progress("Fitting the head, and checking the version")
     folder, (head, held_out) = draft.folder, Head.fit(draft.index, draft.widen)
     draft.choose_to_label(head)
     version = Version(
         number=draft.number,
         parent=draft.header.tip,
-        job=job,
+        job=draft.control.job,
         description=draft.description,
         encoder=draft.encoder,
         carrying=draft.carrying,
@@ -37,7 +37,7 @@ def publish(draft: Draft, job: str | None) -> Report:
     )
     for number in version.held & draft.arrived.keys():
         folder.hold(number, draft.samples([number])[0])
-    with folder.editing() as header:
+    with folder.editing(draft.control.confirm) as header:
         if (header.live, header.tip) != (draft.header.live, draft.header.tip):
             report.reasons.append(f"Version {header.live} was promoted meanwhile, so this one waits for a person.")
         elif report.ship:

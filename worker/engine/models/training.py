@@ -10,8 +10,8 @@ from torch.optim import Optimizer
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.errors import Diverged
-from retentia.shared.models.carrying import PENALTIES, Carrying, fit_carrying
 from retentia.shared.models.classifiers import Vectors
+from retentia.shared.models.embedding_alignment import PENALTIES, Carrying, fit_carrying
 from retentia.shared.results.events import Emit, Losses, Progress
 from retentia.worker.engine.evaluation.health import has_collapsed, measure_health
 from retentia.worker.engine.hardware.device import kernels
@@ -76,7 +76,7 @@ def carry_index(draft: Draft, learner: Learner, before: Vectors, after: Vectors)
     assert draft.parent
     numbers: Indices = np.array(sorted(draft.parent.held), np.int64)
     rows, is_trial = draft.index.rows(numbers), np.isin(numbers, draft.parent.check)
-    old, new = draft.index.vectors(rows), embed(learner, draft.samples(numbers.tolist()), draft.tell)
+    old, new = draft.index.vectors(rows), embed(learner, draft.samples(numbers.tolist()), draft.progress)
 
     def fitted(guides: np.ndarray, penalty: float) -> Carrying:
         """The old samples weigh as much as the whole batch, since it is their like that is carried."""

@@ -28,7 +28,7 @@ def fetch_base(spec: Spec, folder: Path, places: DataPaths, report: Report, last
     base = find_base(spec, places)
     if base and not base.files:
         if earlier := path_of(name, places):  # That run may go on or be deleted, so this one keeps its encoder.
-            from retentia.worker.engine.running.continuing import SavedLearner  # It finds its own base through this.
+            from retentia.worker.engine.running.saved_learner import SavedLearner  # It finds its own base through this.
 
             report(f"Taking the encoder of {name}")
             SavedLearner.load(earlier, "cpu", places).export(folder / BASE / "encoder.safetensors")

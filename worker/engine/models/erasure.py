@@ -7,46 +7,40 @@ import numpy as np
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
-from retentia.shared.models.managing import digests_to_erase
+from retentia.shared.models.lifecycle import digests_to_erase
 from retentia.shared.models.records import EncoderFiles, Erasure, Version
 from retentia.shared.paths import DataPaths
-from retentia.shared.results.events import Emit
+from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import save_learner
-from retentia.worker.engine.models.updating import drafting
+from retentia.worker.engine.models.update import drafting
 
 
-def erase(
-    folder: ModelFolder,
-    ids: Sequence[str] = (),
-    batches: Sequence[str] = (),
-    emit: Emit = lambda event: None,
-    job: str | None = None,
-) -> Erasure:
+def erase(folder: ModelFolder, ids: Sequence[str], batches: Sequence[str], control: Control) -> Erasure:
     """All of them or, if one is unknown, none. A copy that came under another id goes too."""
-    with drafting(folder, {}, DataPaths(), emit) as draft:
-        if job and (done := next((one for one in draft.header.erasures if one.job == job), None)):
+    with drafting(folder, {}, DataPaths(), control) as draft:
+        if control.job and (done := next((one for one in draft.header.erasures if one.job == control.job), None)):
             return done
         versions = folder.versions(draft.header)
         indexes = [Index(folder, version.segments) for version in versions]
         digests = digests_to_erase(indexes, ids, batches)
         parts, trained, from_batches, encoders = [], [], set[str](), dict[str, EncoderFiles]()
         for version, index in zip(versions, indexes, strict=True):
-            draft.tell(f"Erasing from version {version.number}")
+            draft.progress(f"Erasing from version {version.number}")
             if (gone := np.isin(index.digests, digests)).any():
                 trained += [version.number] if index.trained[gone].any() else []
                 from_batches.update(index.batches(np.flatnonzero(gone)))
                 version = _without(draft, version, index, gone, encoders)
             parts.append(folder.write_version(version))
         record = Erasure(
-            job=job,
+            job=control.job,
             ids=list(ids),
             batches=list(batches),
             erased=len(digests),
             from_batches=sorted(from_batches),
             trained_versions=trained,
         )
-        with folder.editing() as header:
+        with folder.editing(control.confirm) as header:
             header.versions, header.erasures = parts, [*header.erasures, record]
     return record
 

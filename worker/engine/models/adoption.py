@@ -13,27 +13,25 @@ from retentia.shared.models.records import Report
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.files import keep_base
 from retentia.shared.pretrained.lookup import kind_of
-from retentia.shared.results.events import Emit
 from retentia.shared.storage.runs import boundary_files
+from retentia.worker.engine.control import Control
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.batches import digests_of, name_of
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import embed, save_learner
-from retentia.worker.engine.models.keeping import for_the_check
 from retentia.worker.engine.models.release import publish
-from retentia.worker.engine.models.updating import done_by, drafting
+from retentia.worker.engine.models.selection import for_the_check
+from retentia.worker.engine.models.update import done_by, drafting
 from retentia.worker.engine.running.checkpoint import Checkpoints
-from retentia.worker.engine.running.continuing import load_run
 from retentia.worker.engine.running.data import check_same_data, read_run
+from retentia.worker.engine.running.saved_learner import load_run
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
 
-def adopt(
-    folder: ModelFolder, run: Path, places: DataPaths, emit: Emit = lambda event: None, job: str | None = None
-) -> Report:
+def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -> Report:
     """The run's samples are its first batch, and the run's test samples its check set."""
-    with drafting(folder, {}, places, emit) as draft:
-        if done := done_by(draft, job):
+    with drafting(folder, {}, places, control) as draft:
+        if done := done_by(draft):
             return done
         learner = load_run(run, draft.spec.train.device, places)
         known, is_trained = learner.description, learner.spec.model.tuning != "frozen"
@@ -51,22 +49,22 @@ def adopt(
         tested = np.flatnonzero(is_test)
         kept = for_the_check(samples.y[tested], samples.tasks[tested], draft.header.policy.check_samples)
         draft.check = samples.indices[tested[kept]].tolist()
-        draft.tell("Exporting the encoder")
+        draft.progress("Exporting the encoder")
         draft.encoder = save_learner(folder, learner, int(is_trained), None)
-        vectors = embed(learner, samples.x, draft.tell)
-        base = embed(draft.learner(None), samples.x, draft.tell) if is_trained else vectors
+        vectors = embed(learner, samples.x, draft.progress)
+        base = embed(draft.learner(None), samples.x, draft.progress) if is_trained else vectors
         data = Dataset(samples.x, samples.y, known.classes, is_test, tables=known.tables, names=samples.ids)  # type: ignore[arg-type]
         columns = {"numbers": samples.indices, "digests": digests_of(data), "trained": ~is_test & is_trained}
         ids = as_ids(samples.ids, f"{name}/").tolist()
         draft.index = draft.index.extended(name, ids, vectors, base, labels=samples.y, **columns)
         draft.facts |= {"batch": name, "added": len(samples), "labelled": len(draft.index.labelled)}
-        return publish(draft, job)
+        return publish(draft)
 
 
 def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) -> tuple[SampleSet, np.ndarray]:
     """And which of them it never trained on."""
     try:
-        sequence = read_run(learner.spec, run, places, draft.tell)[0]
+        sequence = read_run(learner.spec, run, places, draft.progress)[0]
         check_same_data(Checkpoints(run).at_boundary(max(boundary_files(run))).record, sequence, "the run")
     except InputError as error:
         if not (stored := learner.method.memory.samples):

@@ -17,15 +17,16 @@ from retentia.shared.errors import Diverged
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import UNFAMILIAR_SHARE, Head, landmarks
-from retentia.shared.models.managing import check_batch_name, report_of, rows_to_label, spec_for_update
+from retentia.shared.models.lifecycle import check_batch_name, report_of, rows_to_label, spec_for_update
 from retentia.shared.models.records import Distance, Report
 from retentia.shared.paths import DataPaths
-from retentia.shared.results.events import Emit, Measured, reporting
+from retentia.shared.results.events import Measured
+from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.batches import digests_of, name_of, read_batch
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import embed, save_learner
-from retentia.worker.engine.models.keeping import for_the_check, set_aside
 from retentia.worker.engine.models.release import publish
+from retentia.worker.engine.models.selection import for_the_check, set_aside
 from retentia.worker.engine.models.training import carry_index, check_health, train
 from retentia.worker.engine.sampling.randomness import Purpose, stream
 from retentia.worker.engine.sampling.sample_set import SampleSet
@@ -34,39 +35,31 @@ _CHECK_SHARE = 0.2
 
 
 def update(
-    folder: ModelFolder,
-    data: Any,
-    name: str | None = None,
-    values: Mapping[str, Any] | None = None,
-    places: DataPaths | None = None,
-    emit: Emit = lambda event: None,
-    job: str | None = None,
+    folder: ModelFolder, data: Any, name: str | None, values: Mapping[str, Any], places: DataPaths, control: Control
 ) -> Report:
-    """`job` names this update, so that one which is run again after a crash makes no second version."""
-    places = replace(places or DataPaths(), cache=folder.scratch)  # No decoded copy outlives the update.
-    with drafting(folder, values or {}, places, emit) as draft:
-        if done := done_by(draft, job):
+    """Learns a batch and publishes the version. A job that is run again after a crash makes no second one."""
+    places = replace(places, cache=folder.scratch)  # No decoded copy outlives the update.
+    with drafting(folder, values, places, control) as draft:
+        if done := done_by(draft):
             return done
         check_batch_name(name := name or name_of(data, places) or f"batch-{draft.number}")
-        draft.tell("Reading the batch")
-        batch = read_batch(data, draft.spec, draft.description if draft.parent else None, places, draft.tell)
+        draft.progress("Reading the batch")
+        batch = read_batch(data, draft.spec, draft.description if draft.parent else None, places, draft.progress)
         if draft.parent:
             draft.description = draft.description.model_copy(update={"classes": batch.classes, "tables": batch.tables})
         new, digests = _only_new(draft, batch)
         if len(new.y):
-            _learn(draft, _free_name(draft, name, new), new, digests, emit)
+            _learn(draft, _free_name(draft, name, new), new, digests)
         elif not draft.facts["labelled"]:
             return _unchanged(draft, f"the model has all {len(batch.y):,} of these samples")
         _tell_of_held(draft)
-        return publish(draft, job)
+        return publish(draft)
 
 
-def label(
-    folder: ModelFolder, labels: Mapping[str, str | None], emit: Emit = lambda event: None, job: str | None = None
-) -> Report:
+def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Control) -> Report:
     """By id. A name that the model does not know is a new class, and None takes a label away."""
-    with drafting(folder, {}, DataPaths(), emit) as draft:
-        if done := done_by(draft, job):
+    with drafting(folder, {}, DataPaths(), control) as draft:
+        if done := done_by(draft):
             return done
         classes, codes = folder.tip(draft.header).description.classes, {None: UNLABELLED, "": UNLABELLED}
         for name in dict.fromkeys(text for text in labels.values() if text not in codes):
@@ -74,16 +67,17 @@ def label(
         draft.description = draft.description.model_copy(update={"classes": classes})
         rows = rows_to_label(draft.index, labels)
         _relabel(draft, rows, np.array([codes[text] for text in labels.values()], np.int64))
-        return publish(draft, job) if draft.facts["labelled"] else _unchanged(draft, "the model has these labels")
+        return publish(draft) if draft.facts["labelled"] else _unchanged(draft, "the model has these labels")
 
 
 @contextmanager
-def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, emit: Emit) -> Iterator[Draft]:
+def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, control: Control) -> Iterator[Draft]:
     with folder.working() as header, torch.random.fork_rng(devices=[]):
-        yield Draft(folder, header, spec_for_update(header, values), places, reporting(emit))
+        yield Draft(folder, header, spec_for_update(header, values), places, control)
 
 
-def done_by(draft: Draft, job: str | None) -> Report | None:
+def done_by(draft: Draft) -> Report | None:
+    job = draft.control.job
     last = draft.folder.version(draft.header, draft.number - 1) if job and draft.header.versions else None
     return report_of(draft.folder, last) if last and last.job == job else None
 
@@ -128,7 +122,7 @@ def _free_name(draft: Draft, wanted: str, new: Dataset) -> str:
     return name
 
 
-def _learn(draft: Draft, name: str, new: Dataset, digests: Indices, emit: Emit) -> None:
+def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
     count, files = len(new.y), draft.encoder if draft.parent else None
     numbers = draft.next_number + np.arange(count)
     draft.batch, draft.arrived = new.x, dict(zip(numbers.tolist(), range(count), strict=True))
@@ -138,18 +132,18 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices, emit: Emit) 
     _describe_task(draft, name, new, trained, files.stages if files else 0)
 
     learner = draft.learner(files)
-    vectors = embed(learner, new.x, draft.tell)
-    base = embed(draft.learner(None), new.x, draft.tell) if files and files.made_in else vectors
+    vectors = embed(learner, new.x, draft.progress)
+    base = embed(draft.learner(None), new.x, draft.progress) if files and files.made_in else vectors
     if len(draft.index):
-        emit(Measured(text=_distance(draft, vectors)))
+        draft.control.emit(Measured(text=_distance(draft, vectors)))
     if not files:
-        draft.tell("Exporting the encoder")
+        draft.progress("Exporting the encoder")
         draft.encoder = save_learner(draft.folder, learner, 0, None)
     task = SampleSet(numbers, as_ids(numbers), np.full(count, learner.begun), new.y, new.x).where(trained)
     has_signal = not learner.method.objective.uses_labels or (task.y != UNLABELLED).any()
     try:
-        if has_signal and train(learner, task, emit):
-            before, after = vectors, embed(learner, new.x, draft.tell)
+        if has_signal and train(learner, task, draft.control.emit):
+            before, after = vectors, embed(learner, new.x, draft.progress)
             check_health(draft, learner, task, after)
             if len(draft.index):
                 carry_index(draft, learner, before, after)
