@@ -23,7 +23,7 @@ from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Emit
 from retentia.shared.settings import Settings
 from retentia.shared.storage.files import write_whole
-from retentia.training import PathLike, load_installed
+from retentia.training import PathLike, load_plugins
 from retentia.worker.engine.control import Control
 
 
@@ -56,7 +56,7 @@ class Model:
         on_event: Emit = _quiet,
     ) -> Self:
         """`set` has a run's options by dotted key, and those of `policy.`. Or it takes over from a finished `run`."""
-        load_installed()
+        load_plugins()
         path, values = Path(folder).expanduser(), {key: _plain(value) for key, value in (set or {}).items()}
         if run is None:
             return cls(lifecycle.create(path, lifecycle.header_for(preset, values), _places()).path)
@@ -90,7 +90,7 @@ class Model:
         """
         from retentia.worker.engine.models.update import update
 
-        load_installed()
+        load_plugins()
         return update(self._folder, data, name, set or {}, _places(), Control(on_event))
 
     def to_label(self) -> list[str]:
@@ -102,7 +102,7 @@ class Model:
         """Makes a version with these labels, by id or from a table of ids and labels. None takes a label away."""
         from retentia.worker.engine.models.update import label
 
-        load_installed()
+        load_plugins()
         by_id = labels if isinstance(labels, Mapping) else read_labels(Path(labels).expanduser())
         return label(self._folder, by_id, Control())
 
@@ -138,7 +138,7 @@ class Model:
         """From every version. The reply lists those whose encoder has trained on them."""
         from retentia.worker.engine.models.erasure import erase
 
-        load_installed()
+        load_plugins()
         return erase(self._folder, [ids] if isinstance(ids, str) else ids, batches, Control())
 
     def export(self, onnx: PathLike | None = None, version: int | None = None, *, map: PathLike | None = None) -> None:

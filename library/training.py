@@ -4,18 +4,16 @@ import copy
 import hashlib
 import os
 import re
-import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from retentia.shared.data.dataset import Dataset, source_error
-from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import KNOWN
-from retentia.shared.parts.discovery import find_plugins
+from retentia.shared.parts.discovery import resolved
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.lookup import find_base, with_size
 from retentia.shared.results.events import Emit
@@ -26,6 +24,7 @@ from retentia.shared.spec.data import Fitting
 from retentia.shared.spec.overrides import merge, with_values
 from retentia.shared.spec.rules import backbones_for
 from retentia.shared.storage.runs import exclusive
+from retentia.worker.engine.plugins import loading
 
 if TYPE_CHECKING:
     from torch import nn
@@ -65,7 +64,7 @@ def train(
     """
     from retentia.worker.engine.running import trainer
 
-    load_installed()
+    load_plugins()
     values, given = dict(values or {}), dict[str, Dataset]()
     for key in (key for key in ("data.source", "model.backbone") if isinstance(values.get(key), os.PathLike)):
         values[key] = os.fspath(values[key] if key == "data.source" else Path(values[key]).absolute())
@@ -99,7 +98,7 @@ def load(folder: PathLike, *, device: str = "auto", backbone: "nn.Module | None"
     """
     from retentia.worker.engine.running.saved_learner import SavedLearner
 
-    load_installed()
+    load_plugins()
     if backbone is not None:
         _register(backbone, "images")
     return SavedLearner.load(Path(folder).expanduser(), device)
@@ -107,21 +106,7 @@ def load(folder: PathLike, *, device: str = "auto", backbone: "nn.Module | None"
 
 def load_plugins(*files: PathLike) -> None:
     """Imports these plug-in files, and the installed plug-ins. If a file fails, `RetentiaError` has the line."""
-    from retentia.worker.engine.plugins.loading import load_plugin
-
-    for plugin in find_plugins(map(Path, files))[: len(files)]:
-        if failure := load_plugin(plugin).failure:
-            raise RetentiaError(str(failure))
-    load_installed()
-
-
-@cache
-def load_installed() -> None:
-    from retentia.worker.engine.plugins.loading import load_plugin
-
-    for plugin in find_plugins(Settings().plugins):
-        if failure := load_plugin(plugin).failure:
-            warnings.warn(str(failure), stacklevel=3)
+    loading.load_plugins(resolved(files))
 
 
 def _spec(preset: str | Spec, values: Mapping[str, Any]) -> Spec:

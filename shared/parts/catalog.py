@@ -84,10 +84,7 @@ def _model(described: str) -> type[Options]:
     if field := NAMED_IN.get(info.kind):
         schema["properties"] = {field: {"const": info.name, "default": info.name}} | schema["properties"]
     bases = tuple(GROUPS[name] for name in info.groups) or (BASE_OF_KIND.get(info.kind, Options),)
-    model = model_from_schema(schema, bases, info.title)
-    for fact in info.facts.keys() & model.__class_vars__:
-        setattr(model, fact, info.facts[fact])
-    return model
+    return model_from_schema(schema, bases, info.title)
 
 
 class Parts:

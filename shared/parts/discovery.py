@@ -21,15 +21,19 @@ class LoadedPlugin(BaseModel):
     failure: PluginFailure | None = None
 
 
-def find_plugins(files: Iterable[str | Path] = ()) -> list[str]:
-    """These files, then the installed entry points."""
-    paths = (str(Path(file).expanduser().resolve()) for file in files)
-    return list(dict.fromkeys([*paths, *sorted(entry_points(group=ENTRY_POINTS).names)]))
+def resolved(files: Iterable[str | Path]) -> list[str]:
+    """The names that plug-in files go by: their absolute paths."""
+    return list(dict.fromkeys(str(Path(file).expanduser().resolve()) for file in files))
 
 
-def describe_plugins(plugins: list[str]) -> list[LoadedPlugin]:
-    """One that crashes Python, or whose import never ends, is a failure like any other."""
-    found: list[LoadedPlugin] = []
+def installed_plugins() -> list[str]:
+    """The names of the entry points of the installed packages."""
+    return sorted(entry_points(group=ENTRY_POINTS).names)
+
+
+def describe_plugins(files: Iterable[str | Path]) -> list[LoadedPlugin]:
+    """The parts of these files and of the installed plug-ins. A crash, or an endless import, is a failure too."""
+    plugins, found = [*resolved(files), *installed_plugins()], list[LoadedPlugin]()
     while left := plugins[len(found) :]:
         command = [sys.executable, "-P", "-m", "retentia.worker.engine.plugins", *left]
         try:

@@ -1,20 +1,11 @@
 """The groups of options that parts share. A part's own options are in its own file."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from retentia.shared.parts.options import MAX_COUNT, STEERED, Options, names_a
 
 
 class MethodOptions(Options):
-    # The class variables repeat what the method's class declares; see `Method`.
-    needs_two_views: ClassVar[bool] = False
-    needs_common_columns: ClassVar[bool] = False
-    needs_task_identity: ClassVar[bool] = False
-    needs_own_backbone: ClassVar[bool] = False
-    needs_own_past: ClassVar[bool] = False
-
     name: str = ""
 
 

@@ -23,7 +23,7 @@ from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.testing import check_method
 from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.control import Stopped
-from retentia.worker.engine.plugins.loading import load_plugin
+from retentia.worker.engine.plugins.loading import import_plugin
 from retentia.worker.engine.plugins.parts import registered
 from support.data import TINY
 from support.engine import tiny_spec, trained, trainer_for
@@ -177,6 +177,13 @@ def test_a_class_from_a_notebook_is_known_by_its_own_code_alone(images, tmp_path
             define(edited)
 
 
+def test_a_notebooks_method_keeps_the_hash_that_its_stored_runs_have():
+    exec(
+        "import retentia\nclass Plain(retentia.Method, name='plain'): needs_two_views = True", {"__name__": "__main__"}
+    )
+    assert KNOWN.find("method", "plain").code == "cbb28adc73ea90bc"
+
+
 @pytest.mark.parametrize(
     ("last_line", "message"),
     [
@@ -189,7 +196,7 @@ def test_a_class_from_a_notebook_is_known_by_its_own_code_alone(images, tmp_path
 )
 def test_a_plug_in_that_fails_is_named_with_its_line_and_leaves_nothing(last_line, message, tmp_path):
     (file := tmp_path / "broken.py").write_text(text := f"{ANCHORED.read_text()}{last_line}\n")
-    failure = load_plugin(str(file)).failure
+    failure = import_plugin(str(file)).failure
     assert (failure.file, failure.line) == (str(file), text.count("\n"))
     assert message in str(failure)
     assert KNOWN.find("method", "anchored") is None and "anchored" not in registered("method")

@@ -5,11 +5,12 @@ import torch
 
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec.overrides import resolve_applicable
-from retentia.worker.engine.methods import METHODS
+from retentia.worker.engine.plugins.parts import registered
 from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sources import read_tasks
 from support.data import TINY
 
+METHODS, OBJECTIVES = registered("method"), registered("objective")
 SMALL_METHOD = {
     "method.memory": 18,
     "method.replay_batch": 8,

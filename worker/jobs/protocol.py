@@ -15,8 +15,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from retentia.shared.errors import Diverged, RetentiaError
+from retentia.shared.errors import Diverged
 from retentia.shared.paths import DataPaths
+from retentia.worker.engine.plugins.loading import load_plugins
 
 
 class Job(BaseModel):
@@ -57,21 +58,13 @@ def serve(work: Callable[[Job, Send], Ending]) -> None:
 
     keep_freed_memory()
     try:
-        _load(job.plugins)
+        load_plugins(job.plugins, ambient=False)
         send(work(job, send))
     except Exception as error:
         unforeseen = f"{type(error).__name__}: {error!s:.500} The traceback is in its folder's log.txt."
         with suppress(OSError):  # The log's disk may be the very trouble.
             traceback.print_exc()
         send(Ending(outcome="failed", error=explain(error) or unforeseen, has_diverged=isinstance(error, Diverged)))
-
-
-def _load(plugins: list[str]) -> None:
-    from retentia.worker.engine.plugins.loading import load_plugin
-
-    for plugin in plugins:
-        if failure := load_plugin(plugin).failure:
-            raise RetentiaError(str(failure))
 
 
 def _end_with_lease(seconds: float) -> None:

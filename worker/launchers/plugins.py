@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from retentia.shared.parts.catalog import PartInfo, PluginFailure
-from retentia.shared.parts.discovery import LoadedPlugin, describe_plugins, find_plugins
+from retentia.shared.parts.discovery import LoadedPlugin, describe_plugins
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ class Plugins:
     def refresh(self) -> None:
         """Describes them again if a file has been edited, so that a mended plug-in needs no restart."""
         if (edited := [file.stat().st_mtime_ns if file.exists() else None for file in self._files]) != self._edited:
-            self._edited, self._loaded = edited, describe_plugins(find_plugins(self._files))
+            self._edited, self._loaded = edited, describe_plugins(self._files)
             for failure in self.failures:
                 logger.warning("%s", failure)
 

@@ -7,18 +7,19 @@ from functools import partial
 from typing import Any
 
 from retentia.cli.paths import places_for
-from retentia.cli.plugins import load_plugins
 from retentia.shared.data.dataset import Dataset
 from retentia.shared.data.inspection import Inspection, inspect, split_as_asked
 from retentia.shared.data.reading import read_path
 from retentia.shared.parts.catalog import KNOWN
+from retentia.shared.parts.discovery import resolved
 from retentia.shared.spec import resolve
 from retentia.shared.spec.assignments import format_assignment, parse_assignments
 from retentia.shared.spec.data import DataOptions
+from retentia.worker.engine.plugins.loading import load_plugins
 
 
 def run(options: Namespace) -> None:
-    load_plugins(options.plugins or [])
+    load_plugins(optional=resolved(options.plugins or []))
     values = parse_assignments(options.set) | {"data.source": options.path}
     found = inspect(split_as_asked(values, options.preset, partial(_read, values)))
     print(json.dumps(found.model_dump(mode="json", exclude_none=True), indent=1) if options.json else _describe(found))

@@ -16,11 +16,12 @@ from retentia.shared.experiments.folder import FILE, MANIFEST, PLUGINS, Experime
 from retentia.shared.experiments.planning import default_name, plan
 from retentia.shared.experiments.reports.of_folder import table_of, written
 from retentia.shared.parts.catalog import KNOWN
-from retentia.shared.parts.discovery import find_plugins
+from retentia.shared.parts.discovery import resolved
 from retentia.shared.paths import DataPaths
 from retentia.shared.settings import Settings
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import exclusive
+from retentia.worker.engine.plugins.loading import load_plugins
 from retentia.worker.launchers.local import Runner
 
 
@@ -30,13 +31,8 @@ def run(options: Namespace) -> int:
     wanted, settings = source.read(), Settings()
     places = DataPaths(beside, datasets=settings.places.datasets)
     with source.blamed():
-        plugins = _load(
-            [
-                *(beside / Path(file).expanduser() for file in wanted.plugins),
-                *(options.plugins or []),
-                *settings.plugins,
-            ]
-        )
+        own = (beside / Path(file).expanduser() for file in wanted.plugins)
+        plugins = load_plugins(resolved([*own, *(options.plugins or []), *settings.plugins]))
         manifest = _planned(wanted, places)
     if not (out / MANIFEST).exists() and out.is_dir() and any(not path.name.startswith(".") for path in out.iterdir()):
         raise InputError("--out", f"{options.out} holds other files. Name a new folder.")
@@ -62,20 +58,6 @@ def run(options: Namespace) -> int:
         not all(map(experiment.is_done, manifest.runs))
         or any(row.n < len(row.runs) for row in table_of([experiment]).rows)
     )
-
-
-def _load(files: list[Path]) -> list[str]:
-    loaded = []
-    for plugin in find_plugins(files):
-        from retentia.worker.engine.plugins.loading import load_plugin  # With none, torch is not imported.
-
-        if not (failure := load_plugin(plugin).failure):
-            loaded.append(plugin)
-        elif Path(plugin).is_absolute():
-            raise InputError("plugins", str(failure))
-        else:
-            print(f"retentia: {failure}", file=sys.stderr)
-    return loaded
 
 
 def _planned(wanted: ExperimentFile, places: DataPaths) -> Manifest:

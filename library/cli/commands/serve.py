@@ -25,7 +25,7 @@ from retentia.shared.db.database import Database
 from retentia.shared.db.tables import ExperimentRow
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.request import ExperimentRequest
-from retentia.shared.parts.discovery import describe_plugins, find_plugins
+from retentia.shared.parts.discovery import describe_plugins
 from retentia.shared.settings import Settings
 
 DEMO = ExperimentRequest(name="Demo: rotated digits", grid={"method.name": ["finetune", "cassle", "edsr", "lump"]})
@@ -90,7 +90,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _announce_plugins(services: Services, tell_failures: bool) -> None:
     """So that their parts can be launched at once, before any worker has reported in."""
-    loaded = describe_plugins(find_plugins(services.settings.plugins))
+    loaded = describe_plugins(services.settings.plugins)
     with services.database.writing() as session:
         parts.forget_unused(session)
         parts.announce(session, [part for plugin in loaded for part in plugin.parts])

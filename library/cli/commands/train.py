@@ -13,9 +13,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
 from retentia.cli.paths import places_for
-from retentia.cli.plugins import load_plugins
 from retentia.shared.data.reading import check_against, outline
 from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.parts.discovery import resolved
 from retentia.shared.results import events
 from retentia.shared.results.metrics import mean
 from retentia.shared.results.result import Result
@@ -24,10 +24,11 @@ from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.assignments import parse_assignments
 from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.shared.storage.runs import CHECKPOINTS, PARENT, boundary_files, exclusive
+from retentia.worker.engine.plugins.loading import load_plugins
 
 
 def run(options: Namespace) -> int:
-    load_plugins(options.plugins or [])
+    load_plugins(optional=resolved(options.plugins or []))
     spec = resolve(options.preset, parse_assignments(options.set))
     check_against(spec, outline(spec.data, places_for(spec.data.source)))  # Before torch is imported, which is slow.
     with exclusive(options.out, "--out"):

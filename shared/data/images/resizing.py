@@ -100,16 +100,10 @@ class Decoding(BaseModel):
     """Of each image in the cache, for a large size. Small ones are not enlarged there."""
 
 
-def decode_all(files: Sequence[Path], size: int, cache: Path, report: Report) -> tuple[Pixels, dict[int, str]]:
-    """The images that could be read, in order, and why each of the others could not, by position in `files`."""
-    pixels, found = decode_files(files, size, cache, report)
-    return pixels, found.failures
-
-
 def decode_files(
     files: Sequence[Path], size: int, cache: Path, report: Report, how: Fitting = PLAIN, white: float | None = None
 ) -> tuple[Pixels, Decoding]:
-    """The same, with all that was found. `white` is the value of white in images of more than 8 bits."""
+    """The images that could be read, in order, and what was found. `white` is white in images of over 8 bits."""
     pixels = cache / "pixels" / f"{_fingerprint(files, size, how, white)}.rgb"
     pixels.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(pixels.with_suffix(".lock")):  # Runs that start together decode once.

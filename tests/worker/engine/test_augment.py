@@ -10,7 +10,7 @@ from torchvision.transforms.v2 import functional
 
 from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.colour import turn_hue
-from retentia.worker.engine.augment.geometry import blur, crop, cubic_cropping, draw_boxes
+from retentia.worker.engine.augment.geometry import blurring, cropping, cubic_cropping, draw_boxes
 from retentia.worker.engine.augment.host import changed
 from retentia.worker.engine.augment.images import ImageViews
 from retentia.worker.engine.running.run import RunSamples
@@ -26,7 +26,8 @@ def assert_same_distribution(ours, theirs):
 
 def test_a_crop_is_torchvisions_resized_crop():
     boxes, flipped = draw_boxes(6, 40, 0.1, np.random.default_rng(0)), np.arange(6) % 2 == 0
-    for image, ours, box, flip in zip(IMAGES, crop(IMAGES, boxes, flipped), boxes.T.tolist(), flipped, strict=True):
+    crops = changed(IMAGES, cropping(40, boxes, flipped))
+    for image, ours, box, flip in zip(IMAGES, crops, boxes.T.tolist(), flipped, strict=True):
         theirs = functional.resized_crop(image, *box, size=[40, 40], antialias=False)
         torch.testing.assert_close(ours, theirs.flip(-1) if flip else theirs, atol=1e-4, rtol=0)
 
@@ -44,9 +45,10 @@ def test_hue_and_blur_are_torchvisions():
     turns, sigmas = torch.linspace(-0.5, 0.5, 6), np.linspace(0.1, 2, 6)
     images = IMAGES.clone()
     images[:, :, :5] = 0.4  # Grey has no hue.
+    blurred = changed(images, blurring(40, sigmas))
     for at, image in enumerate(images):
         torch.testing.assert_close(turn_hue(images, turns)[at], functional.adjust_hue(image, turns[at].item()))
-        torch.testing.assert_close(blur(images, sigmas)[at], functional.gaussian_blur(image, [5, 5], float(sigmas[at])))
+        torch.testing.assert_close(blurred[at], functional.gaussian_blur(image, [5, 5], float(sigmas[at])))
 
 
 def test_boxes_are_distributed_as_torchvisions():
@@ -93,7 +95,7 @@ def test_corruption_swaps_whole_columns_within_a_table(tmp_path):
     for table in range(3):
         own = rows[:, 0] == table
         assert all(torch.isin(corrupted[own, cell], rows[own, cell]).all() for cell in range(rows.shape[1]))
-        assert not samples.views.clean(corrupted[own])[:, samples.encoding.slot_table != table].any()
+        assert not samples.views.clean(corrupted[own])[:, samples.description.encoding.slot_table != table].any()
 
 
 def test_numbers_by_quantile_are_the_normal_scores_of_their_ranks_and_the_raw_floor_stays_raw(tmp_path):

@@ -7,9 +7,8 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from retentia.worker.engine.methods import METHODS
 from retentia.worker.engine.methods.vectors import flatten
-from support.engine import check_losses, spy, tiny_spec, trained, trainer_for
+from support.engine import METHODS, check_losses, spy, tiny_spec, trained, trainer_for
 
 
 def test_er_remembers_the_classes_that_finetune_forgets(images, tmp_path):

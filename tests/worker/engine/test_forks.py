@@ -12,10 +12,9 @@ from retentia.shared.spec.forks import fork_spec
 from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.evaluation.scorer import Scorer
-from retentia.worker.engine.methods import METHODS
 from retentia.worker.engine.running.trainer import AwaitsCuration, Trainer, train
 from support.data import write_npz, write_table
-from support.engine import spy, tiny_spec, trainer_for, weights
+from support.engine import METHODS, spy, tiny_spec, trainer_for, weights
 
 FORKABLE = [name for name in METHODS if name != "multitask"]
 

@@ -11,15 +11,14 @@ from scipy.stats import chisquare
 from torch.nn.functional import cosine_similarity, normalize
 
 from retentia.shared.spec.training import TrainOptions
-from retentia.worker.engine.methods import METHODS, edsr
+from retentia.worker.engine.methods import edsr
 from retentia.worker.engine.methods.edsr_plus import redundancy
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
-from retentia.worker.engine.objectives import OBJECTIVES
 from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sampling.memory import Memory
 from retentia.worker.engine.sampling.schedule import Stage, StagePlan
 from support.data import make_images, write_unlike_tables
-from support.engine import check_losses, sequence_of, spy, tiny_spec, trained, trainer_for, weights
+from support.engine import METHODS, OBJECTIVES, check_losses, sequence_of, spy, tiny_spec, trained, trainer_for, weights
 
 
 @pytest.mark.parametrize("kind", ["images", pytest.param("tables", marks=pytest.mark.faults)])
@@ -321,7 +320,7 @@ def test_edsr_plus_replays_its_share_and_matches_each_mix_with_both_of_its_sampl
         share, partners = method._own_share, method._partners
         assert len(mixed) == 16
         assert targets[:12].equal(step.batch.targets[4:])
-        assert set(targets[12:].argmax(1).tolist()) <= set(method.samples.data.y[method.memory.indices].tolist())
+        assert set(targets[12:].argmax(1).tolist()) <= set(method.samples.labels(method.memory.indices).tolist())
         new = step.batch.views[0][4:]
         both_new = (partners[:12] < 12).nonzero()[:, 0]
         torch.testing.assert_close(mixed[both_new], share * new[both_new] + (1 - share) * new[partners[both_new]])

@@ -9,8 +9,7 @@ import torch
 
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.methods.vectors import flatten
-from retentia.worker.engine.objectives import OBJECTIVES
-from support.engine import spy, tiny_spec, trained, weights
+from support.engine import OBJECTIVES, spy, tiny_spec, trained, weights
 
 A, B = np.random.default_rng(0).normal(size=(2, 5, 4))
 

@@ -10,9 +10,8 @@ from retentia.shared.spec import resolve
 from retentia.shared.spec.presets import AS_THE_AUTHORS_CODE, PRESETS
 from retentia.shared.spec.training import TrainOptions
 from retentia.worker.engine.learning.optimizers import build_optimizer
-from retentia.worker.engine.methods import METHODS
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
-from support.engine import spy, tiny_spec, trained, trainer_for
+from support.engine import METHODS, spy, tiny_spec, trained, trainer_for
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e3])

@@ -11,11 +11,10 @@ from retentia.shared.results.events import Losses, MemoryChanged, Preview, Progr
 from retentia.shared.spec.presets import AS_THE_AUTHORS_CODE
 from retentia.shared.spec.training import TrainOptions
 from retentia.worker.engine.control import Stopped
-from retentia.worker.engine.methods import METHODS
 from retentia.worker.engine.running.trainer import train
 from retentia.worker.engine.sampling.schedule import Stage, StagePlan
 from support.data import write_npz, write_unlike_tables
-from support.engine import tiny_spec, trained, trainer_for, weights
+from support.engine import METHODS, tiny_spec, trained, trainer_for, weights
 
 
 def history(events):

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from retentia.shared.parts import options as base
+from pydantic import BaseModel
+
 from retentia.shared.parts.groups import BaseAnalysisOptions
 from retentia.worker.engine.analysis.history import History
 from retentia.worker.engine.plugins.parts import Part
@@ -20,7 +21,7 @@ class Analysis(Part):
 
     kind = "analysis"
     declared = ("modality",)
-    Options: ClassVar[type[base.Options]] = BaseAnalysisOptions
+    Options: ClassVar[type[BaseModel]] = BaseAnalysisOptions
     modality: ClassVar[str | None] = None
     """If it works only on "images", or only on "tables"."""
 

@@ -5,7 +5,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from retentia.worker.engine.augment.host import Change, changed, in_turn, of_rows
+from retentia.worker.engine.augment.host import Change, in_turn, of_rows
 
 _BRIGHTNESS, _CONTRAST, _SATURATION, _HUE = range(4)
 
@@ -13,11 +13,6 @@ _BRIGHTNESS, _CONTRAST, _SATURATION, _HUE = range(4)
 def grey(images: Tensor) -> Tensor:
     red, green, blue = images.split(1, dim=1)
     return (red * 0.2989).add_(green, alpha=0.587).add_(blue, alpha=0.114)
-
-
-def jitter(images: Tensor, strength: float, hue: float, rng: Generator) -> Tensor:
-    """Changes the images in place."""
-    return changed(images, jittering(len(images), strength, hue, rng))
 
 
 def jittering(count: int, strength: float, hue: float, rng: Generator) -> Change:

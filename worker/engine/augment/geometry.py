@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from retentia.shared.data.dataset import Indices
-from retentia.worker.engine.augment.host import Change, changed
+from retentia.worker.engine.augment.host import Change
 
 _ATTEMPTS = 10
 _LOG_RATIO = np.log(4 / 3)
@@ -20,10 +20,6 @@ def draw_boxes(count: int, size: int, smallest_area: float, rng: Generator) -> I
     fits = (sides.min(axis=0) > 0) & (sides.max(axis=0) <= size)
     sides = np.where(fits.any(axis=1), sides[:, np.arange(count), fits.argmax(axis=1)], size)
     return np.concatenate([rng.integers(0, size - sides + 1), sides])
-
-
-def crop(images: Tensor, boxes: Indices, flipped: np.ndarray) -> Tensor:
-    return changed(images, cropping(images.shape[-1], boxes, flipped))
 
 
 def cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
@@ -55,10 +51,6 @@ def cubic_cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
         return _apply(images, rows, columns).clamp_(0, 1)
 
     return Change([source, start, start + length], apply)
-
-
-def blur(images: Tensor, sigma: np.ndarray) -> Tensor:
-    return changed(images, blurring(images.shape[-1], sigma))
 
 
 def blurring(size: int, sigma: np.ndarray) -> Change:

@@ -9,7 +9,7 @@ from pydantic import Field
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
 from retentia.shared.models.classifiers import fit_prototypes, fit_ridge
-from retentia.shared.parts import options as base
+from retentia.shared.parts.options import Options
 from retentia.worker.engine.evaluation.base import Score
 from retentia.worker.engine.evaluation.classic import Predict, fit_probe, roc_auc
 from retentia.worker.engine.evaluation.embeddings import Embeddings
@@ -76,12 +76,15 @@ class Prototypes(_FromStoredFeatures, name="prototypes", title="Class means"):
         return fit_prototypes(features, labels).predict
 
 
+class RidgeOptions(Options):
+    widen: int | None = Field(None, ge=1, le=16_384)
+    """First projects the features to so many, at random and through a ReLU, as RanPAC does. Empty does not."""
+
+
 class Ridge(_FromStoredFeatures, name="ridge"):
     """a ridge head over all classes so far"""
 
-    class Options(base.Options):
-        widen: int | None = Field(None, ge=1, le=16_384)
-        """First projects the features to so many, at random and through a ReLU, as RanPAC does. Empty does not."""
+    Options = RidgeOptions
 
     def fit(self, features: np.ndarray, labels: Indices) -> Predict:
         return fit_ridge(features, labels, self.options.widen)[0].predict

@@ -29,10 +29,6 @@ def probed_devices() -> list[dict[str, Any]]:
     return found
 
 
-def available_devices() -> list[dict[str, str]]:
-    return [{"kind": one["kind"], "name": one["name"]} for one in probed_devices() if not one["problem"]]
-
-
 def pick_device(wanted: str) -> torch.device:
     """The first that works. No later one is touched, since that would take memory on it."""
     problems = []

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import torch
 from numpy.random import Generator
+from pydantic import BaseModel
 from torch import Tensor, nn
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.errors import Diverged
-from retentia.shared.parts import options as base
 from retentia.shared.parts.groups import MemoryEdit, MethodOptions
 from retentia.shared.results.result import MemoryQuality
 from retentia.shared.spec import Spec
@@ -79,7 +79,7 @@ class Method(nn.Module, Part):
         *("needs_own_past", "needs_all_tasks", "needs_slot_per_task", "has_teacher", "backbone_copies", "ranges"),
         *("needs_objective", "needs_fresh_backbone", "generates"),
     )
-    Options: ClassVar[type[base.Options]] = MethodOptions
+    Options: ClassVar[type[BaseModel]] = MethodOptions
     colour: ClassVar[str]
 
     # What it needs, so that an impossible run is refused before it starts.
@@ -128,9 +128,6 @@ class Method(nn.Module, Part):
             raise ValueError(f"A colour is written like #2b83d6, and {colour!r} is not.")
         cls.colour = colour or _SPARE_COLOURS[zlib.crc32(others.get("name", "").encode()) % len(_SPARE_COLOURS)]
         cls.ranges = {key: one for each in reversed(cls.__mro__) for key, one in vars(each).get("ranges", {}).items()}
-        if "lessons" in vars(cls):  # The hook's name in the first release.
-            cls.plan_stages = cls.lessons  # type: ignore[method-assign]
-        cls.lessons = cls.plan_stages
         super().__init_subclass__(**others)
 
     def __init__(self, spec: Spec, samples: Samples) -> None:
@@ -260,7 +257,3 @@ class Method(nn.Module, Part):
         if not z.isfinite().all():
             raise Diverged("The embeddings became NaN or infinite. Lower train.learning_rate.")
         return nn.functional.normalize(z)
-
-    # The first release's names.
-    lessons = plan_stages
-    run = property(lambda self: self.forward_pass, lambda self, run: setattr(self, "forward_pass", run))

@@ -5,13 +5,13 @@ from typing import ClassVar
 import numpy as np
 import torch
 from numpy.random import Generator
+from pydantic import BaseModel
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.tasks.split import Task
 from retentia.shared.errors import RetentiaError
-from retentia.shared.parts import options as base
 from retentia.shared.parts.groups import MemoryEdit, SelectionOptions
 from retentia.shared.results.result import MemoryQuality
 from retentia.worker.engine.knn import nearest
@@ -28,7 +28,7 @@ class Selecting(Method):
 
     needs_slot_per_task = True
     memory_options: ClassVar[tuple[str, ...]] = (*Method.memory_options, "memory_fraction", "selector")
-    Options: ClassVar[type[base.Options]] = SelectionOptions
+    Options: ClassVar[type[BaseModel]] = SelectionOptions
 
     def end_task(self, stage: Stage, rng: Generator) -> MemoryQuality:
         self.trim_tasks()

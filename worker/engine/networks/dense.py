@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.parts import options as base
+from retentia.shared.parts.options import Options
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import Backbone
 
@@ -18,15 +18,18 @@ class _GreyPixels(nn.Module):
         return images.mean(1).flatten(1)
 
 
+class DenseOptions(Options):
+    layers: list[Annotated[int, Field(ge=1, le=8192)]] = Field([1200, 600, 300, 150], min_length=1, max_length=32)
+    """The width of each."""
+
+
 class Dense(Backbone, name="dense"):
     """Linear layers with ReLU, over an image's pixels in grey: CURL's encoder for MNIST."""
 
-    class Options(base.Options):
-        layers: list[Annotated[int, Field(ge=1, le=8192)]] = Field([1200, 600, 300, 150], min_length=1, max_length=32)
-        """The width of each."""
+    Options = DenseOptions
 
     @classmethod
-    def build(cls, options: Options, model: ModelOptions, data: DataDescription) -> Backbone:
+    def build(cls, options: DenseOptions, model: ModelOptions, data: DataDescription) -> Backbone:
         widths = pairwise([math.prod(data.input_shape[1:]), *options.layers])
         first, *others = (nn.Sequential(nn.Linear(a, b), nn.ReLU()) for a, b in widths)
         return Backbone([nn.Sequential(_GreyPixels(), *first), *others], options.layers)

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.parts.options import Options as PartOptions
+from retentia.shared.parts.options import Options
 from retentia.shared.pretrained.base import TRANSFORMERS, Architecture, Base, backbone_error
 from retentia.shared.pretrained.libraries import published
 from retentia.shared.spec.training import ModelOptions
@@ -51,16 +51,18 @@ class EarlierRun(_Pretrained, name="run", title="An earlier run"):
     form = "run/ID"
 
 
+class LocalOptions(Options):
+    architecture: str | None = Field(None, max_length=200)
+    """For a file with no config.json beside it: the network that it is for, as timm/NAME or torchvision/NAME."""
+
+
 class Local(_Pretrained, name="local", title="Local weights"):
     """A safetensors file or its folder, as transformers or timm saves it or a run exports it; or a run's folder."""
 
     examples = ("./weights",)
     form = "./PATH"
     reads_paths = True
-
-    class Options(PartOptions):
-        architecture: str | None = Field(None, max_length=200)
-        """For a file with no config.json beside it: the network that it is for, as timm/NAME or torchvision/NAME."""
+    Options = LocalOptions
 
 
 def pretrained(reference: str) -> Backbone:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any, ClassVar, ParamSpec
 
 import torch
+from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from retentia.shared.parts import options as base
 from retentia.shared.parts.groups import ObjectiveOptions
 from retentia.worker.engine.networks.encoder import Encoder, Head, Output
 from retentia.worker.engine.plugins.parts import Part
@@ -25,7 +25,7 @@ class Objective(nn.Module, Part):
 
     kind = "objective"
     declared = ("views", "uses_labels", "has_predictor", "has_average")
-    Options: ClassVar[type[base.Options]] = ObjectiveOptions
+    Options: ClassVar[type[BaseModel]] = ObjectiveOptions
     views: ClassVar[int] = 2
     """How many augmented views of each sample it gets."""
     uses_labels: ClassVar[bool] = False
@@ -36,11 +36,9 @@ class Objective(nn.Module, Part):
     has_average: ClassVar[bool] = False
     """The same: it keeps a moving average of the encoder."""
 
-    def __init__(self, options: Any, model: Any, classes: int | None = None) -> None:
+    def __init__(self, options: Any, model: Any, classes: int) -> None:
         """`model` holds the run's `model.` options, and `classes` counts the data's."""
         super().__init__()
-        if classes is None:  # The first release's objectives pass only `model` and `classes`.
-            options, model = None, options
         self.options = options
         self.width: int = model.embedding
         """Of the projector's output."""

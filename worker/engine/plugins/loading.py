@@ -1,22 +1,50 @@
-"""Importing plug-ins: Python files, and the entry points of installed packages."""
+"""Importing plug-ins: Python files, and the entry points of installed packages. This module imports no torch."""
 
+import logging
 import sys
 import traceback
+from collections.abc import Iterable
+from functools import cache
 from importlib.machinery import SourceFileLoader
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
+from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import KNOWN, PartInfo, PluginFailure
-from retentia.shared.parts.discovery import ENTRY_POINTS, LoadedPlugin
+from retentia.shared.parts.discovery import ENTRY_POINTS, LoadedPlugin, installed_plugins, resolved
+from retentia.shared.settings import Settings
 from retentia.worker.engine.plugins.parts import REGISTRY, Part
 
 _KEYS_OF: dict[str, list[str]] = {}
 """The parts that each plug-in brought."""
 
 
-def load_plugin(plugin: str) -> LoadedPlugin:
-    """`plugin` is a file's absolute path, or an entry point's name. One that fails leaves nothing registered."""
+def load_plugins(required: Iterable[str] = (), optional: Iterable[str] = (), *, ambient: bool = True) -> list[str]:
+    """Imports plug-ins, each by its `resolved` file or its entry point's name, and returns those that loaded.
+
+    A `required` one that fails raises `InputError` with its line, and an `optional` one is logged and passed over.
+    With `ambient`, so are those of RETENTIA_PLUGINS and the installed ones, which a process imports only once.
+    """
+    for plugin in (required := list(required)):
+        if failure := import_plugin(plugin).failure:
+            raise InputError("plugins", str(failure))
+    return list(dict.fromkeys([*required, *filter(_loads, optional), *(_ambient() if ambient else [])]))
+
+
+@cache
+def _ambient() -> list[str]:
+    return list(filter(_loads, [*resolved(Settings().plugins), *installed_plugins()]))
+
+
+def _loads(plugin: str) -> bool:
+    if failure := import_plugin(plugin).failure:
+        logging.getLogger(__name__).warning("%s", failure)
+    return not failure
+
+
+def import_plugin(plugin: str) -> LoadedPlugin:
+    """Imports one plug-in and describes its parts. One that fails leaves nothing registered."""
     before = {part.key: part for part in KNOWN}
     classes = {kind: dict(by_name) for kind, by_name in REGISTRY.items()}
     try:

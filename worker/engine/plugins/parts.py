@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from retentia.shared.errors import InputError
-from retentia.shared.parts import options as base
 from retentia.shared.parts.catalog import BUILT_IN, CHOSEN_BY, KNOWN, NAMED_IN, Kind, PartInfo
 from retentia.shared.parts.groups import GROUPS
+from retentia.shared.parts.options import Options
 from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import problems_under
 from retentia.worker.engine.plugins.fingerprint import fingerprint
@@ -46,7 +46,7 @@ class Part:
     kind: ClassVar[Kind]
     name: ClassVar[str]
     title: ClassVar[str]
-    Options: ClassVar[type[base.Options]] = base.Options
+    Options: ClassVar[type[BaseModel]] = Options
     declared: ClassVar[tuple[str, ...]] = ()
     """The class variables that the API must know, to check a run before it starts and to show it."""
 
@@ -96,8 +96,6 @@ class Part:
     @classmethod
     def read_options(cls, given: BaseModel | Mapping[str, Any] | None = None) -> Any:
         """The spec's values as the part's own `Options`, whose validators run now."""
-        if "name" not in vars(cls):  # It was put in the registry by hand, in another's place.
-            return given
         values = given.model_dump() if isinstance(given, BaseModel) else dict(given or {})
         with problems_under(cls.kind):
             return cls.Options.model_validate(values)
@@ -116,10 +114,9 @@ def registered(kind: Kind) -> dict[str, Any]:
 
 
 def part_class(kind: Kind, name: str) -> Any:
-    classes, known = registered(kind), KNOWN.find(kind, name)
-    if (found := classes.get(known.name if known else name.partition("/")[0])) is None:
+    if (known := KNOWN.find(kind, name)) is None:
         raise InputError(CHOSEN_BY.get(kind, "kind"), f"the plug-in that has the {kind} {name} is not loaded here.")
-    return found
+    return registered(kind)[known.name]
 
 
 def plugin_hashes(spec: Spec) -> dict[str, str]:

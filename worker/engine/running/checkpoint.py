@@ -16,7 +16,7 @@ from retentia.shared.errors import RetentiaError
 from retentia.shared.results.deltas import difference, patched
 from retentia.shared.storage.checkpoints import Arrays, CheckpointFiles
 from retentia.shared.storage.runs import PARENT, boundary_files, checkpoint_files, position_of
-from retentia.worker.engine.learning.optimizers import OptimizerState, load_optimizer, optimizer_state
+from retentia.worker.engine.learning.optimizers import OptimizerState, optimizer_state
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.running import format1
 from retentia.worker.engine.running.record import Record
@@ -43,9 +43,6 @@ class Checkpoint:
     @property
     def memory(self) -> list[SampleSet]:
         return SampleSet.from_arrays(_under(self.arrays, "memory/"))
-
-    def restore_optimizer(self, optimizer: Optimizer) -> None:
-        load_optimizer(optimizer, self.optimizer_state)
 
 
 class Checkpoints:

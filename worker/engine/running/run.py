@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from retentia.shared.data.dataset import Dataset
 from retentia.shared.data.description import describe
 from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.pretrained.base import Base
@@ -18,8 +17,6 @@ from retentia.worker.engine.sampling.schedule import Stage
 
 class RunSamples(Samples):
     """Every sample of every task, the test samples too. They are for scoring, and no method gets them."""
-
-    data: Dataset
 
     def __init__(self, sequence: TaskSequence, spec: Spec, device: torch.device, base: Base | None = None) -> None:
         super().__init__(describe(sequence, base, spec.model.standardise == "data"), spec, device)

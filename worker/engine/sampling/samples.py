@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ class Samples:
     """All of those."""
 
     def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
-        self.description, self.encoding, self.device = description, description.encoding, device
+        self.description, self.device = description, device
         self.modality = modality_for(description, spec, device)
         self.views = self.modality.views
         self._largest_chunk = _BATCHES_PER_CHUNK * spec.train.batch_size
@@ -115,13 +114,6 @@ class Samples:
         per_chunk = _VALUES_PER_CHUNK * (1 if self.device.type == "cpu" else 8) // self._prepared[0][0].size
         size = min(max(per_chunk, 8), 4096, self._largest_chunk)
         return torch.cat([function(self.take(indices[at : at + size])) for at in range(0, len(indices), size)])
-
-    @cached_property
-    def data(self) -> Any:
-        """As the first release's methods read it: `classes`, `tables`, and `x` and `y` by index."""
-        described = self.description
-        x, y = (type("ByIndex", (), {"__getitem__": staticmethod(read)})() for read in (self.as_read, self.labels))
-        return SimpleNamespace(classes=described.classes, tables=described.tables, x=x, y=y)
 
     @cached_property
     def _resident(self) -> Tensor | None:

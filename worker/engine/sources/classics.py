@@ -15,7 +15,7 @@ from retentia.shared.data.images.resizing import Report, fit_all
 from retentia.shared.spec.data import PLAIN, Fitting
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
 
-Part = tuple[Pixels, Any, list[str]]  # Images, labels and class names.
+Split = tuple[Pixels, Any, list[str]]  # Images, labels and class names.
 
 
 def read_classic(name: str, size: int, cache: Path, report: Report, how: Fitting = PLAIN) -> Dataset:
@@ -32,36 +32,36 @@ def read_classic(name: str, size: int, cache: Path, report: Report, how: Fitting
     )
 
 
-def _opened(open_part: Callable[..., Any], remotes: list[Remote], folder: Path, report: Report) -> Any:
+def _opened(open_split: Callable[..., Any], remotes: list[Remote], folder: Path, report: Report) -> Any:
     try:
-        return open_part(download=False)
+        return open_split(download=False)
     except RuntimeError:  # How torchvision says that the files are missing.
         for remote in remotes:
             fetch(remote, folder, report)
-        return open_part(download=True)  # With the files in place, this only unpacks them.
+        return open_split(download=True)  # With the files in place, this only unpacks them.
 
 
-def _cifar(kind: Any, root: Path, train: bool, report: Report) -> Part:
-    part = _opened(
+def _cifar(kind: Any, root: Path, train: bool, report: Report) -> Split:
+    data = _opened(
         lambda download: kind(root, train, download=download), [Remote(kind.url, kind.tgz_md5)], root, report
     )
-    return part.data, part.targets, part.classes
+    return data.data, data.targets, data.classes
 
 
-def _mnist(kind: Any, root: Path, train: bool, report: Report) -> Part:
+def _mnist(kind: Any, root: Path, train: bool, report: Report) -> Split:
     remotes = [Remote(kind.mirrors[0] + file, md5) for file, md5 in kind.resources]
-    part = _opened(lambda download: kind(root, train, download=download), remotes, root / kind.__name__ / "raw", report)
-    return part.data.numpy(), part.targets.numpy(), DIGITS if kind is datasets.MNIST else part.classes
+    data = _opened(lambda download: kind(root, train, download=download), remotes, root / kind.__name__ / "raw", report)
+    return data.data.numpy(), data.targets.numpy(), DIGITS if kind is datasets.MNIST else data.classes
 
 
-def _svhn(kind: Any, root: Path, train: bool, report: Report) -> Part:
+def _svhn(kind: Any, root: Path, train: bool, report: Report) -> Split:
     split = "train" if train else "test"
     url, _, md5 = kind.split_list[split]
-    part = _opened(lambda download: kind(root, split, download=download), [Remote(url, md5)], root, report)
-    return part.data.transpose(0, 2, 3, 1), part.labels, DIGITS
+    data = _opened(lambda download: kind(root, split, download=download), [Remote(url, md5)], root, report)
+    return data.data.transpose(0, 2, 3, 1), data.labels, DIGITS
 
 
-_READERS: dict[str, tuple[Callable[[Any, Path, bool, Report], Part], Any]] = {
+_READERS: dict[str, tuple[Callable[[Any, Path, bool, Report], Split], Any]] = {
     "cifar10": (_cifar, datasets.CIFAR10),
     "cifar100": (_cifar, datasets.CIFAR100),
     "mnist": (_mnist, datasets.MNIST),
