@@ -58,7 +58,7 @@ def made_once(files: list[Path], cache: Path, variant: str, fill: Callable[[Path
 
 
 def unpack(archive: Path, folder: Path, encoding: str = "utf-8") -> None:
-    """`encoding` is that of the names that the archive does not mark as UTF-8."""
+    """Unpacks into `folder`. `encoding` is that of the names that the archive does not mark as UTF-8."""
     folder.mkdir(exist_ok=True)
     encoding, is_zip = encoding.replace("utf-16", "utf-8"), suffix_of(archive) == ".zip"  # No name is in UTF-16.
     check = partial(_check_size, archive.name, free=shutil.disk_usage(folder).free)

@@ -5,7 +5,7 @@ from retentia.shared.parts.catalog import KNOWN, Parts
 
 
 def named_outline(source: str, parts: Parts = KNOWN) -> Outline | None:
-    """None if no built-in data set or plug-in goes by that name."""
+    """The outline of the built-in data set or plug-in of that name, or None if there is none."""
     if (part := parts.find("source", source)) is None:
         return None
     return Outline(**part.facts["outline"]) if "outline" in part.facts else Outline(0, is_known=False)

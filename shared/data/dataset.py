@@ -64,7 +64,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Outline:
-    """As much as can be known of a source without decoding or downloading it."""
+    """The facts of a source that are known without decoding or downloading it."""
 
     classes: int
     class_names: list[str] | None = None
@@ -126,12 +126,12 @@ def as_ids(names: ArrayLike, prefix: str = "") -> Ids:
 
 
 def ids_by_split(train: int, test: int) -> Ids | None:
-    """For arrays that come as a training set and a test set."""
+    """The ids of arrays that come as a training set and a test set: train/0 and so on."""
     return np.concatenate([as_ids(np.arange(train), "train/"), as_ids(np.arange(test), "test/")]) if test else None
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case, and with what comes before a .gz."""
+    """The file's suffix in lower case, with what comes before a .gz."""
     return "".join(path.suffixes[-2:] if path.suffix.lower() == ".gz" else [path.suffix]).lower()
 
 
@@ -170,7 +170,7 @@ def merged_spellings(subject: str, names: Iterable[str | None], case_matters: Co
 
 
 def place_of(name: str, names: list[str]) -> int | None:
-    """Of that very spelling, or else of the only one like it."""
+    """The position of that very spelling among `names`, or else of the only one like it."""
     alike = [place for place, other in enumerate(names) if fold(other) == fold(name)]
     return names.index(name) if name in names else alike[0] if len(alike) == 1 else None
 

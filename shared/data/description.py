@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from retentia.shared.data.dataset import Indices, Table
-from retentia.shared.data.images.large import LARGEST_HELD
+from retentia.shared.data.images.large import LARGEST_IN_MEMORY
 from retentia.shared.data.tables.encoding import Encoding, fit_encoding
 from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.pretrained.base import Base
@@ -62,11 +62,11 @@ class DataDescription(BaseModel):
 
     @property
     def has_large_images(self) -> bool:
-        return (self.image_size or 0) > LARGEST_HELD
+        return (self.image_size or 0) > LARGEST_IN_MEMORY
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        """Of one sample, as a backbone gets it: (3, size, size), or (the encoded columns,)."""
+        """The shape of one sample, as a backbone gets it: (3, size, size), or (the encoded columns,)."""
         return (len(self.encoding.slot_table),) if self.encoding else (3, *[self.image_size or 0] * 2)
 
 
@@ -88,7 +88,7 @@ def describe(sequence: TaskSequence, base: Base | None = None, with_colours: boo
 
 
 def _colours(images: Any, train: Indices) -> tuple[list[float], list[float]]:
-    """From images spread evenly over the training set."""
+    """Each colour's mean and deviation, from images spread evenly over the training set."""
     every = len(train) * images.shape[1] ** 2 // _MEASURED_PIXELS + 1
     pixels = np.asarray(images[train[::every]]).reshape(-1, 3) / 255
     return pixels.mean(axis=0).tolist(), np.maximum(pixels.std(axis=0), 0.01).tolist()

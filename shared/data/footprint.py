@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from retentia.shared.data.dataset import Outline
-from retentia.shared.data.images.large import LARGEST_HELD
+from retentia.shared.data.images.large import LARGEST_IN_MEMORY
 from retentia.shared.data.limits import MAX_ARRAY_BYTES
 from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import KNOWN, Parts
@@ -42,10 +42,8 @@ def footprint(spec: Spec, parts: Parts = KNOWN) -> Footprint:
     declared = parts.fact("backbone", model.backbone, "size")
     size, wide = Size(**declared or {}), model.embedding
     per_square = size.weights_per_width_squared + size.weights_per_layer_and_width_squared * model.depth
-    backbone, features = (
-        size.weights + per_square * model.width**2,
-        size.features + size.features_per_width * model.width,
-    )
+    backbone = size.weights + per_square * model.width**2
+    features = size.features + size.features_per_width * model.width
     objective = parts.choose("objective", spec.objective.name).facts
     encoder = backbone + (0 if "uses_labels" in objective else (features + wide) * wide)
     predictor = 2 * wide * (model.predictor or wide) * ("has_predictor" in objective)
@@ -81,7 +79,11 @@ def check_can_fit(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
     if parts.fact("backbone", spec.model.backbone, "modality") != "images" or not spec.data.size:
         return
     pixels, batch = spec.data.size**2, min(spec.train.batch_size, source.samples or spec.train.batch_size)
-    if source.is_in_memory and spec.data.size <= LARGEST_HELD and 3 * pixels * (source.samples or 0) > MAX_ARRAY_BYTES:
+    if (
+        source.is_in_memory
+        and spec.data.size <= LARGEST_IN_MEMORY
+        and 3 * pixels * (source.samples or 0) > MAX_ARRAY_BYTES
+    ):
         raise InputError(
             "data.size",
             f"{source.samples:,} images of this size are more than the {MAX_ARRAY_BYTES / 1e9:.0f} GB that arrays "

@@ -30,10 +30,8 @@ class Inspection(BaseModel):
 
 
 def split_as_asked(values: dict[str, Any], preset: str | None, read: Callable[[DataOptions], Dataset]) -> TaskSequence:
-    """With no preset and no number of tasks, into as many as suit the data."""
-    options = resolve(
-        preset or "paper-cifar10", values
-    ).data  # That preset leaves the data's options at their defaults.
+    """The data as these options cut it; with no preset and no number of tasks, into as many as suit it."""
+    options = resolve(preset or "paper-cifar10", values).data  # It leaves the data's options at their defaults.
     data = read(options)
     if not preset and "data.tasks" not in values:
         options = options.model_copy(update={"tasks": natural_tasks(options, data.outline)})

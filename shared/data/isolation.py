@@ -35,7 +35,7 @@ class ClientLeft(RetentiaError):
 
 
 def in_reader(path: Path, read: Callable[..., T], *arguments: Any) -> T:
-    """`read(*arguments)`, which reads `path`. The limits grow with the size of that."""
+    """Calls `read(*arguments)` in a child process, whose limits grow with the size of the `path` that it reads."""
     memory, seconds = limits_for(path)
     while not _turns.acquire(timeout=0.2):
         _check_client()
@@ -56,7 +56,7 @@ def in_reader(path: Path, read: Callable[..., T], *arguments: Any) -> T:
 
 
 def limits_for(path: Path) -> tuple[int, int]:
-    """Bytes and seconds."""
+    """The bytes and the seconds that reading this path may take."""
     most, size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4, 0
     inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     for file in inside if path.is_dir() else [path]:
@@ -104,7 +104,7 @@ def _check_client() -> None:
 
 
 def _serve(tasks: BinaryIO, replies: BinaryIO) -> None:
-    """Until the server ends. One that has run out of memory ends too, since it may be left in any state."""
+    """Answers tasks until the server ends, or until memory runs out, which may leave it in any state."""
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     while tasks.peek(1):  # type: ignore[attr-defined]
         memory, seconds, read, arguments = pickle.load(tasks)

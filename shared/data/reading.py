@@ -18,7 +18,6 @@ from retentia.shared.data.images.layouts import Layout
 from retentia.shared.data.images.npz import ARRAY_SUFFIXES, outline_npz, read_npz
 from retentia.shared.data.images.parquet import as_folder, image_column
 from retentia.shared.data.images.pixels import Unreadable, decode
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.data.limits import MAX_DEPTH
 from retentia.shared.data.tables.files import is_table
 from retentia.shared.data.tables.reader import read_tables
@@ -29,6 +28,7 @@ from retentia.shared.data.uploads import confine, stored_path
 from retentia.shared.errors import suggest
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.rules import check_fits_data
@@ -45,29 +45,18 @@ def locate(source: str, places: DataPaths) -> Path:
         if not path.exists():
             nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
             where = "here" if places.data_root == Path() else "in the data root"
-            raise source_error(
-                f"{source} is not a built-in data set, a dataset's id or a path {where}."
-                + (
-                    suggest(path.name, [*KNOWN.of("source"), *nearby])
-                    or " Put the data there, or choose another source."
-                )
-            )
+            nearest = suggest(path.name, [*KNOWN.of("source"), *nearby])
+            advice = nearest or " Put the data there, or choose another source."
+            raise source_error(f"{source} is not a built-in data set, a dataset's id or a path {where}.{advice}")
     return path.resolve()
 
 
 def kind_of(path: Path) -> SourceKind | None:
     """A folder with any picture in it is one of images, even if tables lie beside them."""
     if not path.is_dir():
-        suffix = suffix_of(path)
-        return (
-            "table"
-            if is_table(path)
-            else "npz"
-            if suffix in ARRAY_SUFFIXES
-            else "zip"
-            if suffix in ARCHIVE_SUFFIXES
-            else None
-        )
+        if is_table(path):
+            return "table"
+        return "npz" if (suffix := suffix_of(path)) in ARRAY_SUFFIXES else "zip" if suffix in ARCHIVE_SUFFIXES else None
     kinds = set()
     for file in files_in(path):
         if is_image(file):
@@ -95,7 +84,7 @@ def read_path(options: DataOptions, places: DataPaths, report: Report) -> Datase
 
 
 def sample_ids(options: DataOptions, places: DataPaths) -> list[str]:
-    """With no image decoded, so a folder's include those that would fail."""
+    """The source's sample ids. No image is decoded, so a folder's include those that would fail."""
     with _opened(options, places) as (kind, path, _):
         if kind == "folder":
             layout = Layout(path, options)
@@ -104,7 +93,7 @@ def sample_ids(options: DataOptions, places: DataPaths) -> list[str]:
 
 
 def check_readable(options: DataOptions, places: DataPaths) -> Outline:
-    """As `outline`, and a folder must have an image that can be decoded."""
+    """The source's outline. A folder with no image that can be decoded is refused."""
     with _opened(options, places) as (kind, path, _):
         reason = None
         for file in filter(is_image, files_in(path)) if kind == "folder" else []:
@@ -165,7 +154,7 @@ def _opened(options: DataOptions, places: DataPaths) -> Iterator[tuple[SourceKin
 
 
 def _check_confined(source: str, places: DataPaths) -> None:
-    """Before and after each reading, since a file can be replaced by a link at any time after the launch."""
+    """Runs before and after each reading, since a file can be replaced by a link at any time after the launch."""
     if places.is_confined:
         confine(source, places)
 

@@ -31,11 +31,11 @@ def at_most(indices: Indices, y: Indices, per_class: int | None, rng: np.random.
 
 
 def deal(labels: Indices, hands: int, rng: np.random.Generator) -> Indices:
-    """For each sample, a hand, such that every hand gets an even share of every class."""
+    """A hand for each sample, such that every hand gets an even share of every class."""
     return rank_in_class(labels, rng)[0] % hands
 
 
 def some_of_each(indices: Indices, y: Indices, amount: float, rng: np.random.Generator) -> Indices:
-    """So many of each class; or, below 1, that share of it and at least one."""
+    """`amount` samples of each class; or, below 1, that share of it and at least one."""
     rank, size = rank_in_class(y[indices], rng)
     return indices[rank < (amount if amount >= 1 else np.maximum(np.rint(size * amount), 1))]

@@ -11,7 +11,11 @@ from retentia.shared.data import limits
 from retentia.shared.data.dataset import Skipped, natural_order, source_error
 
 Split = Literal["train", "test", "val"]
+NEITHER_SET, NO_LABELS = "neither the training set nor the test set", "no labels to score them by"
+"""Why a split is left out."""
 
+_JPEG = {".jfif", ".jp2", ".jpeg", ".jpg"}
+IMAGE_SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".heif", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp", *_JPEG}
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "_success"}
 _SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:(?P<train>train(?:ing|val)?)|(?P<test>test(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|eval|dev|holdout))"
@@ -20,7 +24,7 @@ _SPLIT_WORD = re.compile(
 
 
 def split_named(name: str) -> Split | None:
-    """As in train, Training Set, seg_train, TrainImages, val2017 and test-00000-of-00001."""
+    """The split that a name says, as in train, Training Set, seg_train, TrainImages, val2017 and test-00000."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     found = {match.lastgroup for match in _SPLIT_WORD.finditer(words)}
     return found.pop() if len(found) == 1 else None  # type: ignore[return-value]
@@ -80,7 +84,7 @@ class Folder:
         return [folder for folder in self.folders if folder.has_images]
 
     def walk(self) -> Iterator["Folder"]:
-        """Itself first."""
+        """This folder, and then every one within it."""
         yield self
         for folder in self.folders:
             yield from folder.walk()
@@ -120,22 +124,3 @@ class Tree:
                 folder.folders.append(self._read(child, above))
         folder.has_images = bool(folder.images or folder.with_images)
         return folder
-
-
-IMAGE_SUFFIXES = {
-    ".avif",
-    ".bmp",
-    ".gif",
-    ".heic",
-    ".heif",
-    ".jfif",
-    ".jp2",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}

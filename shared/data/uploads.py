@@ -25,7 +25,7 @@ class Measured:
 
 
 def stored_path(source: str, places: DataPaths) -> Path | None:
-    """None if the source is no dataset's id."""
+    """The path of the dataset with this id, or None if the source is no dataset's id."""
     if not (places.datasets and re.fullmatch("[0-9a-f]{12}", source) and (folder := places.datasets / source).is_dir()):
         return None
     if (folder / REGISTERED).exists():

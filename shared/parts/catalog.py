@@ -139,7 +139,7 @@ class Parts:
         return part.title if (part := self.find(kind, name)) else name
 
     def fact(self, kind: Kind, name: str, fact: str) -> Any:
-        """None also where the part is unknown."""
+        """What a part's class declares under that name; None also where the part is unknown."""
         return part.facts.get(fact) if (part := self.find(kind, name)) else None
 
 
@@ -149,7 +149,7 @@ KNOWN = Parts(BUILT_IN)
 
 
 def dump_parts(parts: Iterable[PartInfo]) -> str:
-    """As builtin.json has them."""
+    """The descriptions as the text of builtin.json."""
     described = (json.dumps(part.model_dump(exclude_defaults=True), ensure_ascii=False) for part in parts)
     return "[\n" + ",\n".join(described) + "\n]\n"
 

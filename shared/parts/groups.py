@@ -17,7 +17,7 @@ class MemoryOptions(MethodOptions):
 
 
 class ReplayOptions(MemoryOptions):
-    """The same, and how much of the memory each step replays."""
+    """The options of a method with a `memory`, of which each step replays some."""
 
     replay_batch: int = Field(256, ge=1, le=65_536)
     """How many stored samples are replayed at each step, or all of them if fewer are stored."""

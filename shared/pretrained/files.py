@@ -19,7 +19,7 @@ WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 
 
 def base_in(path: Path, name: str, network: str | None = None) -> Base:
-    """`path` is a file or its folder. `network` names the architecture of a file that has no config beside it."""
+    """The weights in a file or its folder. `network` names the architecture of a file with no config beside it."""
     folder, files = (path, weights_in(path)) if path.is_dir() else (path.parent, [path])
     if not files or any(file.suffix.lower() != ".safetensors" for file in files):
         raise backbone_error(
@@ -75,7 +75,7 @@ def architecture_in(folder: Path, name: str) -> Architecture:
 
 
 def trained_here(spec: Spec) -> Architecture:
-    """Of a run's backbone that started from no base."""
+    """The architecture of a run's backbone that started from no base."""
     options = {"model": spec.model.model_dump(), "backbone": spec.backbone}
     return Architecture(network=spec.model.backbone, config=options, size=spec.data.side)
 

@@ -1,7 +1,6 @@
 """Weights from the Hugging Face hub, kept in its own cache, which other programs share."""
 
 import io
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,11 @@ from typing import Any
 from retentia.shared.errors import InputError
 from retentia.shared.pretrained.base import Base, backbone_error
 from retentia.shared.pretrained.files import CONFIG, INDEX, PREPROCESSOR, WEIGHTS, architecture_in, base_in, weights_in
-
-Report = Callable[[str], None]
+from retentia.shared.results.events import Report
 
 
 def hub_base(name: str, report: Report | None = None) -> Base:
-    """By hf/OWNER/NAME. The weights are downloaded only with a `report`. What is cached needs no network."""
+    """The model hf/OWNER/NAME. Its weights are downloaded only with a `report`; what is cached needs no network."""
     import huggingface_hub as hub  # Most runs do without.
 
     repository = name.partition("/")[2]
@@ -54,7 +52,7 @@ class Missing(Exception):
 
 
 def _reach(repository: str) -> None:
-    """With no network, a download would go on trying for half a minute."""
+    """Raises at once if the hub does not answer, where a download would go on trying for half a minute."""
     import huggingface_hub as hub
 
     address = hub.hf_hub_url(repository, CONFIG)

@@ -19,7 +19,7 @@ _asking = threading.Lock()
 
 
 def published(reference: str) -> Architecture:
-    """By LIBRARY/NAME."""
+    """The architecture of the network LIBRARY/NAME."""
     library, _, name = reference.partition("/")
     with _asking:
         known = _networks_of(library)

@@ -22,14 +22,14 @@ def kind_of(name: str) -> str | None:
 
 
 def path_of(name: str, places: DataPaths) -> Path | None:
-    """Of local weights, or of an earlier run."""
+    """The path of local weights or of an earlier run; None for any other backbone."""
     if kind_of(name) == "run":
         return (places.runs or Path("runs")) / name.partition("/")[2]
     return places.data_root / Path(name).expanduser() if kind_of(name) == "local" else None
 
 
 def find_base(spec: Spec, places: DataPaths, parts: Parts = KNOWN) -> Base | None:
-    """None for a backbone that starts from random weights. No weights are downloaded."""
+    """The spec's pretrained weights, without downloading them; None for a backbone that starts at random."""
     name = spec.model.backbone
     if not is_pretrained(spec, parts):
         return None
@@ -45,7 +45,7 @@ def find_base(spec: Spec, places: DataPaths, parts: Parts = KNOWN) -> Base | Non
 
 
 def with_size(spec: Spec, base: Base | None) -> Spec:
-    """With the base's own size of images, where it names none; and one that the base cannot take is refused."""
+    """The spec with the base's own size of images, if it names none. A size that the base cannot take is refused."""
     if base is None:
         return spec
     base.check_size(size := spec.data.size or base.architecture.size)
@@ -67,7 +67,7 @@ def _not_found(name: str, places: DataPaths) -> str:
 
 
 def _of_run(folder: Path, name: str, places: DataPaths, parts: Parts) -> Architecture:
-    """As far as a plan needs it. The engine takes the rest from the run's checkpoint."""
+    """An earlier run's architecture, as far as a plan needs it. The engine takes the rest from its checkpoint."""
     if not max(boundary_files(folder), default=0):
         raise backbone_error(f"{name} has not finished its first task.")
     if not (folder / RESULT).exists():

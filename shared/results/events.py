@@ -1,4 +1,4 @@
-"""What a run tells the world while it works."""
+"""The events that a run emits while it works."""
 
 import time
 from collections.abc import Callable
@@ -26,14 +26,14 @@ class Progress(BaseModel):
 
 
 class Measured(BaseModel):
-    """Of a model's update, before it trains: how far its batch lies from what the model knows."""
+    """How far a model's new batch lies from what the model knows, before it trains on it."""
 
     type: Literal["distance"] = "distance"
     text: str
 
 
 class Concluded(BaseModel):
-    """Of a job on a model: the version that it has led to."""
+    """The version that a job on a model has led to."""
 
     type: Literal["concluded"] = "concluded"
     version: int
@@ -51,7 +51,7 @@ class StatusChanged(BaseModel):
 
 
 class Recorded(BaseModel):
-    """Part of the run's history. A resumed run tells its history again, so a listener drops numbers it has had."""
+    """Part of the run's history. A resumed run emits its history again, so a listener drops numbers it has had."""
 
     number: int = 0
 
@@ -127,10 +127,12 @@ RecordedEvent = Losses | Preview | Scored | MemoryChanged
 Event = Annotated[Progress | Measured | Concluded | StatusChanged | RecordedEvent, Field(discriminator="type")]
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 Emit = Callable[[Event], None]
+Report = Callable[[str], None]
+"""Takes a line of text that says how far some work with no steps has got."""
 
 
-def reporting(emit: Emit, check: Callable[[], None] = lambda: None) -> Callable[[str], None]:
-    """For work that has no steps. `check` may raise, to stop it whenever it says how far it is."""
+def reporting(emit: Emit, check: Callable[[], None] = lambda: None) -> Report:
+    """A `Report` that emits progress, at most two counts a second. `check` runs at each call, and may raise."""
     last = 0.0
 
     def report(activity: str) -> None:
@@ -160,7 +162,7 @@ class EventPacker:
         return {"type": kind, "delta": difference(before, event)}
 
     def unpack(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """Format 1 stored every event whole."""
+        """The whole event, from its delta. Format 1 stored every event whole."""
         kind = stored["type"]
         self._last[kind] = patched(self._last.get(kind), stored["delta"]) if "delta" in stored else stored
         return self._last[kind]

@@ -7,7 +7,7 @@ from retentia.shared.results.metrics import Row, Scores
 
 
 def heatmaps(scores: Scores, tasks: Sequence[str], learned: Sequence[int], scale: Sequence[Scores]) -> str:
-    """`learned` counts the tasks learned by each row. The colours span all the scores in `scale`."""
+    """Both heatmaps as HTML. `learned` counts the tasks learned by each row, and the colours span all of `scale`."""
 
     def table(title: str, rows: list[Row], rgb: str, limits: tuple[float, float]) -> str:
         def cell(value: float | None) -> str:

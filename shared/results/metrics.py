@@ -40,7 +40,7 @@ def _minus(a: float | None, b: float | None) -> float | None:
 
 
 def summarise(accuracy: Sequence[Row], learned: Sequence[int], floors: Floors) -> Scores:
-    """`learned[i]` counts the tasks learned by row i: i + 1, except for Multitask, whose one row has them all."""
+    """The metrics of a matrix. `learned[i]` counts the tasks learned by row i: i + 1, or all for Multitask."""
     counts = learned[: len(accuracy)]
     # The row in which each task learned so far was learned.
     first_row = [next(i for i, count in enumerate(counts) if j < count) for j in range(max(counts, default=0))]

@@ -33,7 +33,7 @@ class Health(BaseModel):
 
 
 class MemoryQuality(BaseModel):
-    """Of the samples selected from one task."""
+    """How diverse the samples selected from one task are, and how well they cover it."""
 
     log_determinant: float
     coverage: float
@@ -50,14 +50,14 @@ class LabelFree(BaseModel):
 
 
 class Fork(BaseModel):
-    """Up to this task, the run is its parent."""
+    """Where a run left its parent, and the options that it changed there."""
 
     after_task: int
     changes: dict[str, Any]
 
 
 class BaseFacts(BaseModel):
-    """Of the pretrained weights that an encoder started from."""
+    """The name and hash of the pretrained weights that an encoder started from."""
 
     name: str
     hash: str

@@ -7,41 +7,14 @@ from pydantic import Field, field_validator
 from retentia.shared.parts.options import MAX_COUNT, STEERED, Options
 
 ColumnKind = Literal["number", "category", "label", "ignored"]
-Encoding = Literal[
-    "utf-8",
-    "utf-16",
-    "windows-1250",
-    "windows-1251",
-    "windows-1252",
-    "latin-1",
-    "mac-roman",
-    "cp437",
-    "cp850",
-    "cp866",
-    "cp932",
-    "big5",
-    "gb18030",
-    "cp949",
-]
+_OneByte = Literal["windows-1250", "windows-1251", "windows-1252", "latin-1", "mac-roman", "cp437", "cp850", "cp866"]
+Encoding = Literal["utf-8", "utf-16", _OneByte, "cp932", "big5", "gb18030", "cp949"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-
-
 Source = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")]
 MAX_TASKS, MAX_SIZE, USUAL_SIZE = 100, 512, 224
-READING = (
-    "label",
-    "columns",
-    "labels_from",
-    "fit",
-    "white",
-    "separator",
-    "decimal",
-    "day_first",
-    "encoding",
-    "header",
-    "skip_rows",
-    "sheet",
-)
+_READING_IMAGES = ("labels_from", "fit", "white")
+_READING_TEXT = ("separator", "decimal", "day_first", "encoding", "header", "skip_rows", "sheet")
+READING = ("label", "columns", *_READING_IMAGES, *_READING_TEXT)
 """The options that say how files are read, and not how they are cut into tasks."""
 
 
@@ -156,7 +129,7 @@ class DataOptions(Options):
 
     @property
     def side(self) -> int:
-        """`size`. A run's has been settled; where data is only looked at, an empty one is the usual one."""
+        """The side of an image in pixels: `size`, or the usual one where data is only looked at and has none."""
         return self.size or USUAL_SIZE
 
     @property
@@ -168,11 +141,11 @@ class DataOptions(Options):
         return list(dict.fromkeys([self.source, *(task.source for task in self.append if task.source)]))
 
     def for_appended(self, task: AppendedTask) -> "DataOptions":
-        """What reads that task's data as a single task."""
+        """The options that cut an appended task's data into a single task."""
         whole = {"scenario": "class", "tasks": 1, "class_seed": None, "append": []}
         return self.model_copy(update=whole | {"source": task.source or self.source, "class_order": task.classes})
 
     def for_reading(self, task: AppendedTask) -> "DataOptions":
-        """The same, but what has been added to the run's own source lies in its layout, which may have domains."""
+        """The options that read that data. What was added to the run's own source may lie in its domains."""
         is_more = task.takes_only_new and task.source in (None, self.source)
         return self.for_appended(task).model_copy(update={"scenario": self.scenario} if is_more else {})

@@ -13,7 +13,7 @@ _FIXED = ("data.", "source.", "model.", "backbone.", "objective.name")
 
 
 def fork_spec(preset: str, parent: Spec, changes: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
-    """A new method takes its other options from the preset."""
+    """The parent's spec with these changes, checked. A new method takes its other options from the preset."""
     values = parent.flat()
     if changes.get("method.name", parent.method.name) != parent.method.name:
         values = {key: value for key, value in values.items() if key in _HANDED_ON or not _is_methods(key)}
@@ -24,7 +24,7 @@ def fork_spec(preset: str, parent: Spec, changes: Mapping[str, Any], parts: Part
 
 
 def changes_between(parent: Spec, fork: Spec) -> dict[str, Any]:
-    """A new method's own options are no change in themselves."""
+    """The options that the fork changes. A new method's own options are no change in themselves."""
     before = parent.flat()
     changed = {key: value for key, value in fork.flat().items() if key in before and before[key] != value}
     if parent.method.name == fork.method.name:
@@ -60,7 +60,7 @@ def check_fork(parent: Spec, fork: Spec, parts: Parts = KNOWN) -> None:
 
 
 def check_fork_point(parent: Spec, fork: Spec, after_task: int, kept: list[int]) -> None:
-    """`kept` are the tasks whose checkpoints the parent still has."""
+    """Refuses a fork that the parent's checkpoints cannot serve. `kept` are the tasks that still have one."""
     if after_task not in kept:
         raise InputError(
             "after_task", f"the run has no checkpoint from task {after_task}, but from task {kept[-1]}. Fork it there."
@@ -73,7 +73,7 @@ def check_fork_point(parent: Spec, fork: Spec, after_task: int, kept: list[int])
 
 
 def scoring_of(spec: Spec) -> object:
-    """Equal for runs whose encoders are scored in the same way."""
+    """A value that is equal for runs whose encoders are scored in the same way."""
     return spec.evaluation.protocol, spec.evaluation.neighbours, spec.score
 
 

@@ -43,7 +43,7 @@ class Spec(Options):
     @field_validator(*CHOSEN_BY, mode="before")
     @classmethod
     def _as_plain_values(cls, options: Any) -> Any:
-        """So that a part's own `Options` can be given, and the spec holds nothing that needs the part's code."""
+        """Takes a part's own `Options` as plain values, so that the spec needs none of the part's code."""
         return options.model_dump(mode="json") if isinstance(options, BaseModel) else options
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -35,7 +35,7 @@ def resolve(preset: str = "demo", values: Mapping[str, Any] | None = None, parts
 
 
 def resolve_applicable(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
-    """As `resolve`, but passes over keys that belong to parts that the run does not use, as a grid must."""
+    """`resolve`, passing over the keys of parts that the run does not use, as a grid must."""
     return _validated(merge(preset, values, parts), parts)
 
 
@@ -45,7 +45,7 @@ def checked_spec(spec: Spec, parts: Parts = KNOWN) -> Spec:
 
 
 def with_values(spec: Spec, values: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
-    """As `resolve`, with a spec in place of the preset."""
+    """`resolve`, with a spec in place of the preset."""
     _check_known(values, parts)
     changed = _validated(_applicable(spec.flat() | dict(values), parts), parts) if values else checked_spec(spec, parts)
     check_all_used(values, [changed], parts)
@@ -116,7 +116,7 @@ def _keys_of(part: PartInfo) -> list[str]:
 
 
 def _chosen_parts(values: Mapping[str, Any], parts: Parts) -> Iterator[PartInfo]:
-    """One at a time, since it is among a method's options that a selector is chosen."""
+    """The run's parts, one at a time, since it is among a method's options that a selector is chosen."""
     for kind, key in CHOSEN_BY.items():
         if kind == "source":  # Any other name is a path.
             yield from filter(None, [parts.find(kind, str(values[key]))])

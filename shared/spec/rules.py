@@ -6,7 +6,7 @@ from retentia.shared.spec.model import Spec
 
 
 def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
-    """What can be refused without looking at the data."""
+    """Refuses the combinations that are wrong whatever the data."""
     method, objective = spec.method.name, spec.objective.name
     needs = parts.choose("method", method).facts
     if needs.get("needs_objective", objective) != objective:
@@ -51,7 +51,7 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
 
 
 def check_fits_data(spec: Spec, tables: int, classes: int, parts: Parts = KNOWN) -> None:
-    """What depends on the kind of data: `tables` counts those with different columns, and is 0 for images."""
+    """Refuses what does not fit the data. `tables` counts those with different columns, and is 0 for images."""
     method, objective, protocol = spec.method.name, spec.objective.name, spec.evaluation.protocol
     if not classes and parts.fact("objective", objective, "uses_labels"):
         raise InputError("objective.name", f"{objective} needs labels, and the data has none. Use another objective.")

@@ -15,7 +15,7 @@ class Nearest(NamedTuple):
 
 
 class Neighbours(NamedTuple):
-    """For each query, its nearest samples of a bank."""
+    """The cosines and labels of each query's nearest samples in a bank."""
 
     cosines: Tensor
     labels: Tensor

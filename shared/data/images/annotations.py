@@ -35,7 +35,7 @@ class Annotation:
 
 
 class Annotations:
-    """`of` has what is said of each image, and `files` are those that say it."""
+    """The labels that lie beside a folder's images. `of` has them by image, and `files` are those that held them."""
 
     def __init__(self, tree: Tree, options: DataOptions) -> None:
         self.of: dict[Path, Annotation] = defaultdict(Annotation)
@@ -60,19 +60,19 @@ class Annotations:
             for file in found if len(found) <= _MOST_CANDIDATES else filter(_is_named_manifest, found):
                 read(file)
 
-    def _find(self, text: str | None, told_in: Path) -> Path | None:
+    def _find(self, text: str | None, listed_in: Path) -> Path | None:
         """The image that has most of this path's end. Among equals: of the file's own split, or else nearest to it."""
         parts = [fold(part) for part in PureWindowsPath(text or "").parts]
         candidates = self._by_name.get(parts[-1], []) if parts else []
         if len(candidates) < 2 or len(candidates) > 1000:
-            exact = told_in.parent.joinpath(*PureWindowsPath(text or "").parts)
+            exact = listed_in.parent.joinpath(*PureWindowsPath(text or "").parts)
             return candidates[0] if len(candidates) == 1 else exact if exact in candidates else None
 
         def nearness(image: Path) -> tuple[int, bool, int]:
             folders = [fold(part) for part in image.parts[len(self._tree.path.parts) : -1]]
             shared_end = _shared_start(folders[::-1], parts[-2::-1])
-            same_split = split_named(told_in.stem) in set(map(split_named, folders)) - {None}
-            return shared_end, same_split, _shared_start(image.parts, told_in.parts)
+            same_split = split_named(listed_in.stem) in set(map(split_named, folders)) - {None}
+            return shared_end, same_split, _shared_start(image.parts, listed_in.parts)
 
         first, second = sorted(candidates, key=nearness, reverse=True)[:2]
         return first if nearness(first) > nearness(second) else None
@@ -92,9 +92,9 @@ class Annotations:
             if (image := self._find(text, file)) is None:
                 sheet.skip(int(sheet.lines[row]), f"there is no image {text!s:.100}, or more than one")
                 continue
-            said = self.of[image]
-            said.labels |= set(filter(None, [roles.labels[row]]))
-            said.split, said.domain, said.time = roles.splits[row] or own_split, roles.domains[row], roles.times[row]
+            entry = self.of[image]
+            entry.labels |= set(filter(None, [roles.labels[row]]))
+            entry.split, entry.domain, entry.time = roles.splits[row] or own_split, roles.domains[row], roles.times[row]
         self.time_column, self.is_guess = roles.time_column or self.time_column, self.is_guess or roles.is_guess
         self.domains = list(dict.fromkeys([*self.domains, *roles.domain_order]))
         self.readings += roles.readings
@@ -125,9 +125,8 @@ class Annotations:
             if image:
                 self.of[image].split = split_named(file.stem)
             else:
-                self._tree.skipped.append(
-                    Skipped(path=f"{shown(file.name)}: {texts[key]:.100}", reason="there is no such image")
-                )
+                missing = f"{shown(file.name)}: {texts[key]:.100}"
+                self._tree.skipped.append(Skipped(path=missing, reason="there is no such image"))
         for image, label in ((images.get(key), label) for key, label in objects):
             if image:
                 self.of[image].labels.add(label)
@@ -137,11 +136,8 @@ class Annotations:
         texts, names = {file for file in others if file.suffix == ".txt"}, None
         for image in self._images if texts else []:
             for file in (file for file in _yolo_files(image) if file in texts):
-                lines = [
-                    _YOLO_LINE.fullmatch(line.strip())
-                    for line in file.read_text("latin-1").splitlines()
-                    if line.strip()
-                ]
+                filled = filter(None, map(str.strip, file.read_text("latin-1").splitlines()))
+                lines = list(map(_YOLO_LINE.fullmatch, filled))
                 if all(lines):
                     names = self._yolo_names(others) if names is None else names
                     self.of[image].labels |= {names.get(int(line[1]), line[1]) for line in lines if line}

@@ -28,7 +28,7 @@ def number_labels(values: NDArray[Any], names: list[str] | None, key: str | None
 
 
 def _texts(values: NDArray[Any]) -> list[Any]:
-    """With None for a NaN, which is how a data frame marks a missing name."""
+    """The labels as text, with None for a NaN, which is how a data frame marks a missing name."""
     listed = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
     return [name if name == name else None for name in listed]
 

@@ -33,7 +33,7 @@ def read_digits(options: DataOptions) -> Dataset:
 
 
 def _draw(stroke: NDArray[np.float64], degrees: float, size: int, look: NDArray[np.float64]) -> Pixels:
-    """`look` has nine numbers from 0 to 1: for the scale, the shift, the ink and the ground."""
+    """One digit in colour. `look` has nine numbers from 0 to 1: for the scale, the shift, the ink and the ground."""
     scale, shift, ink, ground = 0.8 + (1 - 0.8) * look[0], 2 * look[1:3] - 1, 0.35 + 0.65 * look[3:6], 0.35 * look[6:]
     centre = (len(stroke) - 1) / 2
     matrix = cv2.getRotationMatrix2D((centre, centre), degrees, size / len(stroke) * scale)

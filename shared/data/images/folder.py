@@ -20,9 +20,10 @@ from retentia.shared.data.dataset import (
     source_error,
 )
 from retentia.shared.data.images.layouts import ImageFile, Layout
-from retentia.shared.data.images.resizing import Report, decode_files
+from retentia.shared.data.images.resizing import decode_files
 from retentia.shared.data.tree import shown
-from retentia.shared.spec.data import PLAIN, DataOptions, Fitting
+from retentia.shared.results.events import Report
+from retentia.shared.spec.data import DataOptions
 
 
 def outline_folder(folder: Path, options: DataOptions) -> Outline:
@@ -34,47 +35,31 @@ def outline_folder(folder: Path, options: DataOptions) -> Outline:
 
 def read_folder(folder: Path, options: DataOptions, cache: Path, report: Report) -> Dataset:
     layout = Layout(folder, options)
-    data = read_files(
-        folder,
-        layout.files,
-        layout.tree.skipped,
-        options.side,
-        cache,
-        report,
-        None,
-        options.fitting,
-        options.white,
-        layout.case_matters,
-    )
+    data = read_files(folder, layout.files, options, cache, report, case_matters=layout.case_matters)
     readings = layout.readings + data.readings
     if layout.case_matters:
         names = listed([name for name in data.classes if fold(name) in layout.case_matters])
-        readings.append(
-            Reading(
-                text=f"Folders that differ only in their letters' case are different classes: {names}.", corrects=True
-            )
-        )
+        text = f"Folders that differ only in their letters' case are different classes: {names}."
+        readings.append(Reading(text=text, corrects=True))
     if (order := layout.annotations.domains) and data.domain is not None:  # A manifest's months keep their order.
         order = [name for name in order if name in data.domains]
         places = np.array([*(order.index(name) if name in order else -1 for name in data.domains), -1])
         data = replace(data, domain=places[data.domain], domains=order)
-    return replace(data, readings=readings, time_column=layout.annotations.time_column or data.time_column)
+    time_column = layout.annotations.time_column or data.time_column
+    return replace(data, skipped=layout.tree.skipped + data.skipped, readings=readings, time_column=time_column)
 
 
 def read_files(
     root: Path,
     files: list[ImageFile],
-    skipped: list[Skipped],
-    size: int,
+    options: DataOptions,
     cache: Path,
     report: Report,
     class_order: list[str] | None = None,
-    how: Fitting = PLAIN,
-    white: float | None = None,
     case_matters: Collection[str] = (),
 ) -> Dataset:
     """Classes are numbered in the order of their names, unless the source has an order of its own."""
-    x, found = decode_files([file.path for file in files], size, cache, report, how, white)
+    x, found = decode_files([file.path for file in files], options.side, cache, report, options.fitting, options.white)
     if not len(x):
         raise source_error(f"none of the images in {shown(root.name)} can be read. The first is {found.failures[0]}.")
     ids = [shown("/".join(file.path.parts[len(root.parts) :])) for file in files]
@@ -86,8 +71,8 @@ def read_files(
     if class_order:
         y, classes = np.array([class_order.index(name) for name in classes])[y], class_order
     domain, domains = number_names([file.domain for file in files])
-    is_told = any(file.time is not None for file in files)
-    times = np.array([file.time if is_told else file.path.stat().st_mtime / 86_400 for file in files], float)
+    has_times = any(file.time is not None for file in files)
+    times = np.array([file.time if has_times else file.path.stat().st_mtime / 86_400 for file in files], float)
     return Dataset(
         x,
         y,
@@ -95,7 +80,7 @@ def read_files(
         is_test=np.array([file.is_test for file in files]),
         domain=domain if domains else None,
         domains=domains,
-        skipped=skipped + failed,
+        skipped=failed,
         time=times,
         time_column=Column("modified", "number", is_date=True),
         names=as_ids(np.array(ids, object)),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-LARGEST_HELD = 96
+LARGEST_IN_MEMORY = 96
 """The side, in pixels, up to which images are held in a real array."""
 
 Make = Callable[[int], NDArray[np.uint8]]
@@ -47,16 +47,16 @@ class LargeImages:
 def images_of(count: int, size: int, make: Make) -> Any:
     """An array of `make(0)`, `make(1)` and so on; or, if they are large, what stands in for one."""
     images = LargeImages(count, size, make)
-    return images if size > LARGEST_HELD else images[:]
+    return images if size > LARGEST_IN_MEMORY else images[:]
 
 
 def rows_of(x: Any, rows: NDArray[np.int64]) -> Any:
-    """As `x[rows]`."""
+    """`x[rows]`, without making large images."""
     return LargeImages(len(rows), x.shape[1], lambda at: x[rows[at]]) if isinstance(x, LargeImages) else x[rows]
 
 
 def joined(parts: Sequence[Any]) -> Any:
-    """As `np.concatenate`, with no copy of a single part."""
+    """`np.concatenate`, without making large images or copying a single part."""
     if len(parts) == 1:
         return parts[0]
     if not any(isinstance(part, LargeImages) for part in parts):

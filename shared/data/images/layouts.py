@@ -8,7 +8,7 @@ from pathlib import Path
 
 from retentia.shared.data.dataset import Reading, Skipped, fold, listed, source_error
 from retentia.shared.data.images.annotations import Annotation, Annotations
-from retentia.shared.data.tree import Folder, Split, Tree, shown, split_named, without_split
+from retentia.shared.data.tree import NEITHER_SET, NO_LABELS, Folder, Split, Tree, shown, split_named, without_split
 from retentia.shared.spec.data import DataOptions
 
 NOT_LABELLED = {"unlabelled", "unlabeled"}
@@ -30,7 +30,7 @@ class ImageFile:
 
 
 class Layout:
-    """`files` has the training images first. `readings` say what was chosen, and `tree.skipped` what was left out."""
+    """A folder's image `files`, training first; the `readings` that were chosen; and what `tree.skipped`."""
 
     def __init__(self, root: Path, options: DataOptions) -> None:
         self.tree, self._source = Tree(root), options.labels_from
@@ -51,7 +51,7 @@ class Layout:
                 self.tree.skip(file, "not an image file")
         if self._merged and any(file.label in self._merged for file in self.files):
             text = f"The subfolders of {listed(list(dict.fromkeys(self._merged)))} were merged into those classes."
-            self._tell(text, "subfolders", "Make each subfolder a class", warns=True)
+            self._add_reading(text, "subfolders", "Make each subfolder a class", warns=True)
         if all(file.is_test for file in self.files):
             layout = "DOMAIN/CLASS/image.png" if by_domain else "CLASS/image.png"
             raise source_error(f"found no training images in {shown(root.name)}. Lay them out as {layout}.")
@@ -71,7 +71,7 @@ class Layout:
             elif child.path in splits:
                 yield from self._walk(_stepped_into(child), by_domain, splits[child.path], domain)
             elif splits:
-                self.tree.skip(child.path, "neither the training set nor the test set")
+                self.tree.skip(child.path, NEITHER_SET)
             elif needs_domain:
                 yield from self._walk(_stepped_into(child), by_domain, split, child.name)
             else:
@@ -103,9 +103,10 @@ class Layout:
             yield from ((image, label and (own if self._source == "subfolders" else label)) for image in inner.images)
 
     def _annotated(self, files: list[ImageFile]) -> list[ImageFile]:
-        if not (said := self.annotations.of):
+        if not (annotations := self.annotations.of):
             return files
-        pairs = {(file.label, *said[file.path].labels) for file in files if len(said.get(file.path, _NONE).labels) == 1}
+        given = ((file.label, annotations.get(file.path, _NONE).labels) for file in files)
+        pairs = {(folder, *labels) for folder, labels in given if len(labels) == 1}
         folders, labels = ({pair[at] for pair in pairs} for at in (0, 1))
         sources, has_folders = listed(self.annotations.sources), len(folders - {None}) > 1
         # Class folders stand if the labels only repeat them, or were a mere guess.
@@ -114,24 +115,24 @@ class Layout:
             self._source == "annotations" or not has_folders or not (repeats or self.annotations.is_guess)
         )
         if use_labels and has_folders:
-            self._tell(f"The labels are from {sources}.", "folders", "Go by the folders", corrects=True)
+            self._add_reading(f"The labels are from {sources}.", "folders", "Go by the folders", corrects=True)
         elif use_labels:
-            self._tell(f"The labels are from {sources}.", "none", "Read them with no labels", corrects=True)
+            self._add_reading(f"The labels are from {sources}.", "none", "Read them with no labels", corrects=True)
         elif pairs and not repeats:
-            self._tell(f"The labels are the folders' names, and not those in {sources}.", "annotations", "Use those")
-        covered = {file.path.parent for file in files if file.path in said} if use_labels else set()
+            text = f"The labels are the folders' names, and not those in {sources}."
+            self._add_reading(text, "annotations", "Use those")
+        covered = {file.path.parent for file in files if file.path in annotations} if use_labels else set()
         if unlisted := [
-            self.tree.id_of(file.path) for file in files if file.path.parent in covered and file.path not in said
+            self.tree.id_of(file.path) for file in files if file.path.parent in covered and file.path not in annotations
         ]:
             text = f"{len(unlisted):,} images are not in {sources}, and so have no label: {listed(unlisted, 10)}."
             self.readings.append(Reading(text=text, warns=True))
-        if use_labels and (several := sum(len(one.labels) > 1 for one in said.values())):
-            self.readings.append(
-                Reading(text=f"{several:,} images show more than one class, and so have no label.", warns=True)
-            )
+        if use_labels and (several := sum(len(one.labels) > 1 for one in annotations.values())):
+            text = f"{several:,} images show more than one class, and so have no label."
+            self.readings.append(Reading(text=text, warns=True))
 
         def annotated(file: ImageFile) -> ImageFile:
-            one = said.get(file.path, _NONE)
+            one = annotations.get(file.path, _NONE)
             if file.path.parent in covered:
                 file = replace(file, label=next(iter(one.labels)) if len(one.labels) == 1 else None)
             return replace(file, split=file.split or one.split, domain=file.domain or one.domain, time=one.time)
@@ -139,7 +140,7 @@ class Layout:
         return list(map(annotated, files))
 
     def _labelled_by_name(self, files: list[ImageFile]) -> list[ImageFile]:
-        """As in cat_12.jpg. Unless asked for, nearly all training images must be named so, and not by a camera."""
+        """Labels from names like cat_12.jpg. Unless asked for, nearly all must be named so, and not by a camera."""
         matches = [_NUMBERED_NAME.fullmatch(shown(file.path.stem)) for file in files]
         labels = [match and (None if _NO_CLASS.fullmatch(fold(match[1])) else match[1]) for match in matches]
         trained = [label for label, file in zip(labels, files, strict=True) if file.split in (None, "train")]
@@ -151,7 +152,7 @@ class Layout:
             text = (
                 f"The labels were guessed from the files' names: {listed(classes)}. data.labels_from=none ignores them."
             )
-            self._tell(text, "none", "Read them with no labels", warns=True, corrects=True)
+            self._add_reading(text, "none", "Read them with no labels", warns=True, corrects=True)
         return [replace(file, label=label) for file, label in zip(files, labels, strict=True)]
 
     def _held_out(self, files: list[ImageFile]) -> Iterator[ImageFile]:
@@ -170,18 +171,18 @@ class Layout:
             else:
                 left_out[file.split or "test", file.split in usable[file.domain]] += 1
         for (kind, has_labels), count in left_out.items():
-            why = "neither the training set nor the test set" if has_labels else "no labels to score them by"
+            why = NEITHER_SET if has_labels else NO_LABELS
             self.tree.skipped.append(Skipped(path=f"The {count:,} images of {kind}", reason=why))
             if not has_labels:
                 text = f"The {kind} images have no labels, so they are left out and others are scored."
                 self.readings.append(Reading(text=text, corrects=True))
 
-    def _tell(self, text: str, other: str, title: str, **flags: bool) -> None:
+    def _add_reading(self, text: str, other: str, title: str, **flags: bool) -> None:
         self.readings.append(Reading(text=text, other={"data.labels_from": other}, other_title=title, **flags))
 
 
 def _stepped_into(folder: Folder, at_root: bool = False) -> Folder:
-    """Past a folder that only wraps the images: as archives add one, and as in train/train and train/images."""
+    """The folder within any that only wrap the images: as archives add one, and as in train/train."""
     while len(folder.with_images) == 1 and not folder.images:
         (child,) = folder.with_images
         is_one_class = bool(child.images) and fold(child.name) not in {*JUST_IMAGES, fold(folder.name)}

@@ -69,7 +69,7 @@ def _opened(path: Path) -> Iterator["_Archive"]:
 
 
 def _shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
-    """From the array's header, so that checking a file does not load it."""
+    """An array's shape from its header, so that checking a file does not load it."""
     with archive.open(name) as member:
         first_version = np.lib.format.read_magic(member) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0

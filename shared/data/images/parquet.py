@@ -24,7 +24,7 @@ def image_column(file: Path) -> str | None:
 
 
 def as_folder(files: list[Path], root: Path, cache: Path) -> Path:
-    """`root` is the source that they lie in. Each image is named after its row, and then its own name if it has one."""
+    """A cached folder of the files' images, each named after its row. `root` is the source that they lie in."""
 
     def fill(folder: Path) -> None:
         counts: dict[str, int] = {}
@@ -53,14 +53,16 @@ def _write_rows(file: Path, folder: Path, manifest: str, count: int) -> int:
             own = re.sub(r"[^\w.-]", "_", PureWindowsPath((image or {}).get("path") or "").name)[-60:]
             name = f"{count}_{own}" if is_image(Path(own)) else f"{count}.png"
             (folder / name).write_bytes((image or {}).get("bytes") or b"")
-            said = (names[key].get(cell, "") if key in names else cell for key, cell in zip(others, cells, strict=True))
-            writer.writerow([name, *said])
+            values = (
+                names[key].get(cell, "") if key in names else cell for key, cell in zip(others, cells, strict=True)
+            )
+            writer.writerow([name, *values])
             count += 1
     return count
 
 
 def _class_names(file: Path) -> dict[str, dict[str, Any]]:
-    """For each column of numbered classes, the names by their numbers."""
+    """The names of each ClassLabel column's classes, by their numbers."""
     query = "SELECT value FROM parquet_kv_metadata($file) WHERE key = 'huggingface'::BLOB"
     for (value,) in query_parquet(file, query):
         with suppress(ValueError, KeyError, TypeError, AttributeError):

@@ -41,7 +41,7 @@ class Decoded:
 
 
 def decode(file: Path, levels: dict[bool, Levels]) -> Decoded:
-    """`levels` are those of images of more than 8 bits: the integers' under False, and the floats' under True."""
+    """An image file as RGB. `levels` scale those of over 8 bits: integers under False, and floats under True."""
     try:
         return decode_content(file.read_bytes(), levels)
     except OSError as error:
@@ -67,7 +67,7 @@ def decode_content(content: bytes, levels: dict[bool, Levels], most_pixels: int 
 
 
 def levels_for(span: Levels, is_float: bool) -> Levels:
-    """For a whole set of images with these extremes, so that a dark one stays darker than the others."""
+    """Black and white for a whole set of images with these extremes, so that a dark one stays dark."""
     low, high = span
     if not is_float:
         return next((0, 2**bits - 1) for bits in (8, 10, 12, 14, 16) if high < 2**bits)
@@ -105,7 +105,7 @@ def _with_true_high_bytes(image: NDArray[Any], content: NDArray[np.uint8]) -> ND
 
 
 def _check_size(content: bytes, most_pixels: int) -> None:
-    """From the header alone. OpenCV has only one limit, for the whole process."""
+    """Refuses a huge image by its header alone. OpenCV has only one limit, for the whole process."""
     try:
         with warnings.catch_warnings(action="ignore"):
             pixels = math.prod(Image.open(io.BytesIO(content)).size)
@@ -146,6 +146,6 @@ def _scaled(colour: NDArray[Any], levels: Levels) -> Pixels:
 
 
 def _composited(colour: Pixels, opacity: NDArray[np.float32]) -> Pixels:
-    """On white, or on black where what shows is itself nearly white."""
+    """The image laid on white, or on black where what shows is itself nearly white."""
     ink = (colour * opacity).sum() / (3 * opacity.sum())
     return np.rint(colour * opacity + (0 if ink > _LIGHT_INK else 255) * (1 - opacity)).astype(np.uint8)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +16,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from retentia.shared.data.dataset import Reading
-from retentia.shared.data.images.large import LARGEST_HELD, images_of
+from retentia.shared.data.images.large import LARGEST_IN_MEMORY, images_of
 from retentia.shared.data.images.pixels import FULL_RANGE, Decoded, Levels, Pixels, Unreadable, decode, levels_for
+from retentia.shared.results.events import Report
 from retentia.shared.spec.data import PLAIN, Fitting
 from retentia.shared.storage.files import replacing, write_whole
-
-Report = Callable[[str], None]
 
 _DECODING = 2  # Raise it whenever a file would decode to other pixels, so that none are taken from the cache.
 _CHUNK = 64
@@ -51,7 +50,7 @@ def _resized(image: NDArray[Any], width: int, height: int, cubic: bool) -> NDArr
 
 
 def fit_all(images: Pixels, size: int, pad: bool = False, cubic: bool = False) -> Pixels:
-    """From N × H × W, with or without channels last, to N × size × size × 3."""
+    """`fit` of each image: from N × H × W, with or without channels last, to N × size × size × 3."""
     if images.shape[1:] == (size, size, 3):
         return images
 
@@ -119,7 +118,7 @@ def decode_files(
 
 
 def _read_singly(file: Path, shapes: list[tuple[int, int]], size: int, how: Fitting) -> Pixels:
-    """Not mapped, or every image that has been looked at would count as the process's memory."""
+    """The cached images, read one by one. Mapped, each that was looked at would count as the process's memory."""
     starts, descriptor = np.cumsum([0, *(3 * height * width for height, width in shapes)]), os.open(file, os.O_RDONLY)
 
     def read(index: int) -> Pixels:
@@ -142,7 +141,7 @@ def _write(
         if image.span:
             deep[image.is_float][out.tell()] = files[position], image.span
         out.write(image.pixels.tobytes())
-        if size > LARGEST_HELD:
+        if size > LARGEST_IN_MEMORY:
             found.shapes.append(image.pixels.shape[:2])
         shares.append(share)
         transparent += image.was_transparent
@@ -191,5 +190,5 @@ def _decode(file: Path, size: int, how: Fitting, levels: dict[bool, Levels]) -> 
         image = decode(file, levels)
     except Unreadable as reason:
         return str(reason), 0
-    stays = size > LARGEST_HELD and image.pixels.size < 3 * size**2
+    stays = size > LARGEST_IN_MEMORY and image.pixels.size < 3 * size**2
     return image if stays else replace(image, pixels=fit(image.pixels, size, *how)), cropped_share(image.pixels)

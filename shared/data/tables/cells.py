@@ -114,7 +114,7 @@ class Sheet:
             )
 
     def _store(self, rows: Iterator[Row]) -> None:
-        """As NumPy's strings, which take a quarter of the memory of Python's."""
+        """Keeps the cells as NumPy's strings, which take a quarter of the memory of Python's."""
         width, lines, chunks = len(self.names), [np.empty(0, np.int64)], list[list[Ids]]()
         chunks.append([as_ids(np.empty(0, object))] * width)
         while chunk := list(islice(rows, max(1, _CELLS_PER_CHUNK // max(width, 1)))):

@@ -27,7 +27,7 @@ _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0")
 Values = NDArray[np.float64]
 
 
-def known(cells: list[str | None]) -> list[str | None]:
+def with_missing(cells: list[str | None]) -> list[str | None]:
     """The cells, with None for every way of writing "missing"."""
     missing = {text for text in set(cells) if text and text.casefold() in MISSING}
     return [None if text in missing else text for text in cells] if missing else cells
@@ -37,7 +37,7 @@ def interpret(
     name: str, cells: list[str | None], kind: str | None, options: DataOptions
 ) -> tuple[Column, Values | None]:
     """The column, as the given kind or the one that its cells suggest, and its values unless it is ignored."""
-    present = known(cells)
+    present = with_missing(cells)
     texts = [text for text in dict.fromkeys(present) if text is not None]
     if kind == "ignored" or not texts:
         return Column(name, "ignored", note="as asked" if texts else "empty"), None
@@ -70,7 +70,7 @@ def interpret(
 
 
 def interpret_numbers(name: str, values: Values) -> tuple[Column, Values | None]:
-    """The same for a column that is known to hold numbers, and has been given no kind."""
+    """`interpret`, for a column that is known to hold numbers and has been given no kind."""
     filled = values[~np.isnan(values)]
     if _numbers_rows(name, values) and _all_differ(len(np.unique(filled)), len(filled)):
         return Column(name, "ignored", note=IDENTIFIER), None
@@ -94,7 +94,7 @@ def _numbers_rows(name: str, values: Values) -> bool:
 
 
 def number_categories(cells: list[str | None]) -> tuple[Indices, list[str]]:
-    """As `number_names`, where 1 and 1.0 are also the same, since programs save whole numbers both ways."""
+    """Codes and names as `number_names` gives them, but 1 and 1.0 are the same: programs save them both ways."""
     plain = {text: text and re.sub(r"^(-?\d+)\.0+$", r"\1", text) for text in set(cells)}
     return number_names([plain[text] for text in cells])
 

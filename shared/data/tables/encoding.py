@@ -44,7 +44,7 @@ class Encoding:
         return self._rank_categories(x, rows)
 
     def ranked(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The same with the numbers left as they are, as an exported encoder takes them."""
+        """Rows with their categories numbered and their numbers as they are, as an exported encoder takes them."""
         return self._rank_categories(x, x.copy())
 
     def _rank_categories(self, x: NDArray[np.float64], rows: NDArray[Any]) -> NDArray[Any]:
@@ -86,7 +86,7 @@ def fit_encoding(data: Dataset, train: list[Indices]) -> Encoding:
 
 
 def _normal_scores(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Equal values share their middle rank. The scores are standardised, as a column of mostly zeros needs."""
+    """The knots and levels that map values to standardised normal scores. Equal values share their middle rank."""
     from scipy.special import ndtr, ndtri  # Slow to import, and the API never needs it.
 
     ordered = np.sort(values)

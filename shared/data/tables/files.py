@@ -10,7 +10,7 @@ from retentia.shared.data.dataset import Reading, Skipped, fold, listed, source_
 from retentia.shared.data.tables.cells import Sheet
 from retentia.shared.data.tables.paper_tables import PAPER_TABLES, KnownTable
 from retentia.shared.data.tables.rows import TABLE_SUFFIXES
-from retentia.shared.data.tree import Split, shown, split_named, without_split
+from retentia.shared.data.tree import NEITHER_SET, Split, shown, split_named, without_split
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
@@ -37,7 +37,7 @@ def stem_of(path: Path) -> str:
     return shown(path.name[: len(path.name) - len(suffix_of(path))])
 
 
-def about(path: Path) -> KnownTable:
+def known_table(path: Path) -> KnownTable:
     return PAPER_TABLES.get(path.name.lower(), KnownTable(stem_of(path)))
 
 
@@ -56,7 +56,7 @@ def open_tables(
     for path, place in places.items():
         name = shown(path.relative_to(source or root).as_posix()) if source or len(paths) > 1 else ""
         if any(splits.values()) and not splits[path]:
-            skipped.append(Skipped(path=name, reason="neither the training set nor the test set"))
+            skipped.append(Skipped(path=name, reason=NEITHER_SET))
             continue
         sheet, partitions = _open(path, options), dict(part.split("=", 1) for part in place[:-1] if "=" in part)
         for key, value in (
@@ -95,7 +95,7 @@ def _with_usable_test_files(files: list[TableFile], skipped: list[Skipped]) -> l
 
 def _open(path: Path, options: DataOptions) -> Sheet:
     sheet = Sheet(path, options)
-    if (names := about(path).names) and len(names) == len(sheet.names):
+    if (names := known_table(path).names) and len(names) == len(sheet.names):
         sheet.names, sheet.readings = list(names), []
     if len(sheet.names) == 1 and sheet.rows and sheet.separator:
         # Another separator could mend it only if some other mark is in every row.

@@ -31,12 +31,8 @@ def find_header(top: list[list[str]], options: DataOptions) -> tuple[int, bool]:
 def name_columns(header: list[str], body: list[list[str]]) -> tuple[list[str], set[str]]:
     """A name of its own for each column, and which of those were made up."""
     width = Counter(map(len, body)).most_common(1)[0][0] if body else len(header)
-    if (
-        header
-        and width == len(header) + 1
-        and all(row[-1] for row in body if len(row) == width)
-        and _are_row_names(body)
-    ):
+    lacks_one = header and width == len(header) + 1 and all(row[-1] for row in body if len(row) == width)
+    if lacks_one and _are_row_names(body):
         header = ["", *header]  # As R writes a table.
     if header:
         header = [header[0].removeprefix("# "), *header[1:]]

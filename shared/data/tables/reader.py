@@ -23,7 +23,7 @@ from retentia.shared.data.dataset import (
     natural_order,
 )
 from retentia.shared.data.tables.columns import IDENTIFIER, Values, interpret, interpret_numbers, saved_index
-from retentia.shared.data.tables.files import TableFile, about, open_tables
+from retentia.shared.data.tables.files import TableFile, known_table, open_tables
 from retentia.shared.data.tables.paper_tables import PAPER_TABLES
 from retentia.shared.data.tables.roles import (
     NO_LABEL,
@@ -36,7 +36,7 @@ from retentia.shared.data.tables.roles import (
     read_times,
 )
 from retentia.shared.data.tables.values import check_thousands
-from retentia.shared.data.tree import Split
+from retentia.shared.data.tree import NEITHER_SET, NO_LABELS, Split
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.spec.data import DataOptions
 
@@ -44,7 +44,7 @@ _LONGEST_KEY = 100  # A longer one is prose.
 
 
 def read_tables(files: list[Path], options: DataOptions, folder: Path | None = None) -> Dataset:
-    """`folder` is the source that they lie in, if it is one."""
+    """The files as one data set. `folder` is the source that they lie in, if it is one."""
     opened, skipped, readings = open_tables(files, options, folder)
     groups: dict[frozenset[str], list[TableFile]] = {}
     for file in opened:
@@ -69,7 +69,7 @@ def read_tables(files: list[Path], options: DataOptions, folder: Path | None = N
 
 
 def _title(files: list[TableFile]) -> str:
-    return about(files[0].sheet.path).title
+    return known_table(files[0].sheet.path).title
 
 
 def _named(name: str, by_fold: dict[str, str], field: str) -> str:
@@ -79,14 +79,14 @@ def _named(name: str, by_fold: dict[str, str], field: str) -> str:
 
 
 class _TableReader:
-    """Of files with the same columns, in whichever order."""
+    """Reads files that have the same columns, in whichever order, as one table."""
 
     def __init__(self, files: list[TableFile], options: DataOptions) -> None:
         self._files, self._options, self._sheets = files, options, [file.sheet for file in files]
         self._names, self._rows = self._sheets[0].names, sum(sheet.rows for sheet in self._sheets)
         self._positions = [{fold(name): at for at, name in enumerate(sheet.names)} for sheet in self._sheets]
         self._readings = [reading for sheet in self._sheets for reading in sheet.readings]
-        given = about(self._sheets[0].path).kinds | dict(options.columns or {})
+        given = known_table(self._sheets[0].path).kinds | dict(options.columns or {})
         self._kinds = {fold(name).removeprefix(f"{fold(_title(files))}: "): kind for name, kind in given.items()}
 
     def read(self) -> Dataset:
@@ -130,11 +130,8 @@ class _TableReader:
         )
 
     def _cells(self, name: str) -> Cells:
-        return [
-            cell
-            for sheet, at in zip(self._sheets, self._positions, strict=True)
-            for cell in sheet.column(at[fold(name)])
-        ]
+        columns = (sheet.column(at[fold(name)]) for sheet, at in zip(self._sheets, self._positions, strict=True))
+        return [cell for column in columns for cell in column]
 
     def _skip(self, rows: np.ndarray, reason: str) -> None:
         ends = np.cumsum([sheet.rows for sheet in self._sheets])[:-1]
@@ -146,15 +143,10 @@ class _TableReader:
         """Each row's, from its file's name or from a column, which then has that role."""
         for name in self._names:
             free = name not in roles and fold(name) not in self._kinds and fold(name) != fold(self._options.label or "")
-            if (
-                free
-                and re.search("split|set|usage|partition|valid", fold(name))
-                and (splits := read_splits(name, self._cells(name)))
-            ):
+            is_named_so = re.search("split|set|usage|partition|valid", fold(name))
+            if free and is_named_so and (splits := read_splits(name, self._cells(name))):
                 roles[name] = "says which rows are for testing"
-                self._readings.append(
-                    Reading(text=f"The column {name!r} says which rows are for testing.", corrects=True)
-                )
+                self._readings.append(Reading(text=f"The column {name!r} {roles[name]}.", corrects=True))
                 return splits
         return [file.split for file in self._files for _ in range(file.sheet.rows)]
 
@@ -167,11 +159,7 @@ class _TableReader:
         is_test, kept = next(scorable, np.zeros(self._rows, bool)), np.ones(self._rows, bool)
         for kind, mask in ((kind, mask) for kind, mask in masks.items() if mask is not is_test):
             kept &= ~mask
-            why = (
-                "neither the training set nor the test set"
-                if (y[mask] != UNLABELLED).any()
-                else "no labels to score them by"
-            )
+            why = NEITHER_SET if (y[mask] != UNLABELLED).any() else NO_LABELS
             self._sheets[0].skipped.append(Skipped(path=f"The {mask.sum():,} rows of {kind}", reason=why))
         return is_test, kept
 
@@ -212,9 +200,8 @@ class _TableReader:
                 continue
             column, values = self._feature(name, self._kinds.get(fold(name)))
             columns.append(column)
-            self._readings += (
-                [Reading(text=f"The column {name!r} {column.reading}.", corrects=True)] if column.reading else []
-            )
+            if column.reading:
+                self._readings.append(Reading(text=f"The column {name!r} {column.reading}.", corrects=True))
             if values is not None:
                 x[:, filled], filled = values, filled + 1
         if filled == 1:

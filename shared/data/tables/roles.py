@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Column, Indices, Reading, fold, listed
-from retentia.shared.data.tables.columns import Values, interpret, known, number_categories
+from retentia.shared.data.tables.columns import Values, interpret, number_categories, with_missing
 from retentia.shared.data.tables.headers import LABEL_NAMES
 from retentia.shared.data.tables.values import MISSING, parse_dates, parse_periods
 from retentia.shared.data.tree import Split, split_named, without_split
@@ -46,7 +46,7 @@ def guess_label(names: list[str], cells: Callable[[str], Cells]) -> tuple[str | 
 
 
 def label_cells(name: str, cells: Cells, options: DataOptions) -> tuple[Cells, list[Reading]]:
-    """With None where a row has no label. If the column is said to be a category, only an empty cell has none."""
+    """Each row's label, or None. If the column is said to be a category, only an empty cell has none."""
     kinds = {fold(column).rpartition(": ")[2]: kind for column, kind in (options.columns or {}).items()}
     labels = cells if kinds.get(fold(name)) == "category" else _with_unlabelled(cells)
     present, readings = set(labels), []
@@ -61,13 +61,13 @@ def label_cells(name: str, cells: Cells, options: DataOptions) -> tuple[Cells, l
 
 def _with_unlabelled(cells: Cells) -> Cells:
     """NA is a class among other codes like it, as for North America; and so is - beside +."""
-    others = {text for text in known(list(set(cells))) if text}
+    others = {text for text in with_missing(list(set(cells))) if text}
     classes = set()
     if all(re.fullmatch("[A-Z]{2,5}", text) for text in others) and 2 in map(len, others - {"NO", "OK"}):
         classes.add("NA")
     if "+" in (signs := "".join(others)) and not any(map(str.isalpha, signs)):
         classes |= {"-", "--"}
-    return [cell if cell in classes else label for cell, label in zip(cells, known(cells), strict=True)]
+    return [cell if cell in classes else label for cell, label in zip(cells, with_missing(cells), strict=True)]
 
 
 def read_labels(name: str, cells: Cells) -> tuple[Indices, list[str]]:
@@ -113,7 +113,7 @@ def read_domains(name: str, cells: Cells, options: DataOptions) -> tuple[Indices
 
 
 def read_times(name: str, cells: Cells, options: DataOptions) -> tuple[Column, Values]:
-    texts = [text for text in dict.fromkeys(known(cells)) if text]
+    texts = [text for text in dict.fromkeys(with_missing(cells)) if text]
     if texts and len(texts) <= 10_000 and None not in (periods := parse_periods(texts)):
         day_of = dict(zip(texts, periods, strict=True))
         return Column(name, "number", is_date=True), np.array([day_of.get(cell or "") for cell in cells], float)

@@ -71,8 +71,8 @@ class Rows:
         lines = self._lines()
         top = list(islice(lines, _LINES_SAMPLED))
         separator, skipped = self._options.separator, self._options.skip_rows or 0
-        if top and (told := re.fullmatch(r'"?sep=(.)"?\s*', top[0])):  # Excel's own way to say it.
-            separator, top[0] = separator or told[1], "\n"
+        if top and (declared := re.fullmatch(r'"?sep=(.)"?\s*', top[0])):  # Excel's own way to say it.
+            separator, top[0] = separator or declared[1], "\n"
         spaced = " " * (self._suffix in (".data", ".txt"))
         candidates = [separator.replace("\\t", "\t")] if separator else [*_SEPARATORS, *spaced]
         dialect = _best_dialect(top[skipped:], candidates)
@@ -86,7 +86,7 @@ class Rows:
             raise source_error(f"line {line} of {self._path.name} cannot be read: {error}. Check its quotes.") from None
 
     def _records(self) -> Iterator[Row]:
-        """In two passes, since any line may bring a new key."""
+        """The rows of a JSONL file, in two passes, since any line may bring a new key."""
 
         def parsed() -> Iterator[tuple[int, dict[str, Any]]]:
             for number, line in enumerate(self._lines(), 1):
@@ -167,7 +167,7 @@ def query_parquet(path: Path, query: str, batch: int = 2048) -> Iterator[tuple[A
 
 
 def parquet_columns(path: Path) -> dict[str, str]:
-    """Each one's type."""
+    """The type of each of a Parquet file's columns, by name."""
     return {name: kind for name, kind, *_ in query_parquet(path, f"DESCRIBE SELECT * {FROM_PARQUET}")}
 
 

@@ -24,22 +24,8 @@ _WITH_UNIT = re.compile(
     r"(?:(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|R\$|[₹₩₽₺])\s*)?([-+−]?[\d.,]*\d)(\s*)([^\W\d_][^\d\s]{0,11}[23]?|[°µ‰\"]\w*)?"
 )
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-MISSING = {
-    "?",
-    "-",
-    "--",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "#div/0!",
-    "#value!",
-    "#ref!",
-    "#name?",
-    "#num!",
-    "#null!",
-}
+_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+MISSING = {"?", "-", "--", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS}
 MOSTLY = 0.8
 
 Parsed = list[float | None]

@@ -41,15 +41,8 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
         x = joined([old.x, rotate_all(new.x, np.full(len(new.x), wanted.rotation)) if wanted.rotation else new.x])
     is_test = np.arange(len(taken)) >= len(task.train)
     y, ids = np.concatenate([old.y, new.y]), np.concatenate([old.ids, as_ids(new.ids, f"{name}/")])
-    data = Dataset(
-        x,
-        y,
-        new.classes,
-        np.concatenate([old.is_test, is_test]),
-        tables=new.tables,
-        names=ids,
-        readings=old.readings + arrived.readings,
-    )
+    held_out, readings = np.concatenate([old.is_test, is_test]), old.readings + arrived.readings
+    data = Dataset(x, y, new.classes, held_out, tables=new.tables, names=ids, readings=readings)
 
     indices = len(old.y) + np.arange(len(taken))
     added = Task(name, code_of, indices[~is_test], indices[is_test])
@@ -98,7 +91,7 @@ def merge_names(known: list[str], arriving: list[str]) -> tuple[list[str], list[
 def _place_rows(
     rows: NDArray[np.float64], table: Table, tables: list[Table]
 ) -> tuple[NDArray[np.float64], list[Table]]:
-    """As rows of the known table with the same columns, or else of a new table, which gets its own first layer."""
+    """The rows as the known table with the same columns has them, or else as a new table; and all the tables."""
     cell_of = {(fold(column.name), column.kind): cell for cell, column in enumerate(table.features, 1)}
     for number, known in enumerate(tables):
         if {(fold(column.name), column.kind) for column in known.features} != cell_of.keys():
@@ -112,10 +105,7 @@ def _place_rows(
                     column, values = replace(column, categories=tuple(names)), np.array(codes)[values.astype(int)]
                 cells.append(values)
             columns.append(column)
-        return np.stack(cells, axis=1).astype(float), [
-            *tables[:number],
-            Table(known.name, columns),
-            *tables[number + 1 :],
-        ]
+        grown = [*tables[:number], Table(known.name, columns), *tables[number + 1 :]]
+        return np.stack(cells, axis=1).astype(float), grown
     rows[:, 0] = len(tables)
     return rows, [*tables, table]

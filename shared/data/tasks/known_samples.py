@@ -31,7 +31,7 @@ class KnownSamples(BaseModel):
 
     @classmethod
     def of_run(cls, run_folder: Path) -> "KnownSamples":
-        """Its own, or a new fork's parent's. A run of format 1 has none."""
+        """The samples that a run knows, or that a new fork's parent does. A run of format 1 knows none."""
         begun = (folder for folder in (run_folder, run_folder / PARENT) if checkpoint_files(folder))
         files = (folder / SAMPLES for folder in begun if (folder / SAMPLES).exists())
         return next((cls.model_validate_json(file.read_bytes()) for file in files), cls())
@@ -40,13 +40,13 @@ class KnownSamples(BaseModel):
         write_whole(run_folder / SAMPLES, self.model_dump_json().encode())
 
     def new_among(self, source: str, ids: Iterable[str]) -> list[str]:
-        """Empty unless the run has read this source before."""
+        """The ids that the source has gained since the run read it; none if it never has."""
         reads = [read for read in self.reads if read.source == source and read.ids is not None]
         known = {name for read in reads for name in (*(read.ids or []), *read.skipped)}
         return [name for name in ids if name not in known] if reads else []
 
-    def pass_over(self, place: int, source: str) -> None:
-        """For a source that goes by name, or that is in memory."""
+    def note_fixed(self, place: int, source: str) -> None:
+        """Notes a source that cannot grow: one that goes by name, or that is in memory."""
         self.reads[place : place + 1] = [SourceSamples(source=source, ids=None)]
 
     def take(self, place: int, source: str, data: Dataset, only_new: bool) -> Dataset:
@@ -54,14 +54,8 @@ class KnownSamples(BaseModel):
         if place == len(self.reads):
             new = self.new_among(source, data.ids.tolist()) if only_new else []
             data = _only(data, new) if new else data
-            self.reads.append(
-                SourceSamples(
-                    source=source,
-                    ids=data.ids.tolist(),
-                    skipped=[one.path for one in data.skipped],
-                    has_domains=bool(data.domains),
-                )
-            )
+            own, skipped = data.ids.tolist(), [one.path for one in data.skipped]
+            self.reads.append(SourceSamples(source=source, ids=own, skipped=skipped, has_domains=bool(data.domains)))
         elif (ids := self.reads[place].ids) is not None and ids != data.ids.tolist():
             logger.warning(
                 "%s has changed since the run began, and only the samples that it had then are used.", source
@@ -72,7 +66,7 @@ class KnownSamples(BaseModel):
 
 
 def _only(data: Dataset, ids: list[str]) -> Dataset:
-    """As it would be read if it had only these samples."""
+    """The data as it would be read if it had only these samples."""
     row_of = {name: row for row, name in enumerate(data.ids.tolist())}
     if gone := [name for name in ids if name not in row_of]:
         raise source_error(
@@ -84,18 +78,8 @@ def _only(data: Dataset, ids: list[str]) -> Dataset:
     domain, domains = (None, []) if data.domain is None else _renumbered(data.domain[rows], data.domains)
     tables = [_with_categories_in_use(table, number, x) for number, table in enumerate(tables)]
     time = None if data.time is None else data.time[rows]
-    return replace(
-        data,
-        x=x,
-        y=y,
-        classes=classes,
-        is_test=data.is_test[rows],
-        domain=domain,
-        domains=domains,
-        tables=tables,
-        time=time,
-        names=data.ids[rows],
-    )
+    data = replace(data, x=x, y=y, is_test=data.is_test[rows], domain=domain, time=time, names=data.ids[rows])
+    return replace(data, classes=classes, domains=domains, tables=tables)
 
 
 def _renumbered(codes: Indices, names: list[str]) -> tuple[Indices, list[str]]:

@@ -41,7 +41,7 @@ def by_given_label(y: Indices, trains: list[Indices], classes: list[list[int]]) 
     ]
 
 
-def blurred(trains: list[Indices], options: DataOptions) -> list[Indices]:
+def overlapping(trains: list[Indices], options: DataOptions) -> list[Indices]:
     if len(trains) < 2 or not options.task_overlap:
         return trains
     parts: list[list[Indices]] = [[] for _ in trains]

@@ -19,9 +19,9 @@ def leak_warnings(data: Dataset, train: Indices, test: Indices) -> list[str]:
             f"{len(copies):,} of {len(test):,} test samples are copies of training samples, which raises the scores: "
             f"{listed(copies)}."
         )
-    if telling := _features_that_tell(data, train):
+    if leaking := _leaking_features(data, train):
         found.append(
-            f"The label can be read off {listed(telling)}. If that is the label again, ignore it in data.columns."
+            f"The label can be read off {listed(leaking)}. If that is the label again, ignore it in data.columns."
         )
     return found
 
@@ -37,7 +37,7 @@ def _copies(data: Dataset, train: Indices, test: Indices) -> list[str]:
     return [data.ids[index] for index, content in zip(test.tolist(), held_out, strict=True) if content in shared]
 
 
-def _features_that_tell(data: Dataset, train: Indices) -> list[str]:
+def _leaking_features(data: Dataset, train: Indices) -> list[str]:
     names = []
     for number, table in enumerate(data.tables):
         rows = train[(data.x[train, 0] == number) & (data.y[train] != UNLABELLED)]

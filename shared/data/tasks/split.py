@@ -12,7 +12,7 @@ from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, 
 from retentia.shared.data.images.resizing import rotate_all
 from retentia.shared.data.sampling import at_most, deal, hold_out
 from retentia.shared.data.tables.encoding import cell_text
-from retentia.shared.data.tasks.label_noise import blurred, by_given_label, few_labels, wrong_labels
+from retentia.shared.data.tasks.label_noise import by_given_label, few_labels, overlapping, wrong_labels
 from retentia.shared.data.tasks.leaks import leak_warnings
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.results.result import TaskSummary
@@ -52,7 +52,7 @@ class TaskSequence:
         return self.hash_of(len(self.tasks))
 
     def hash_of(self, tasks: int) -> str:
-        """Of the first so many tasks."""
+        """A hash of the samples and labels of the first so many tasks."""
         digest = hashlib.sha256()
         for task in self.tasks[:tasks]:
             # A wider table that arrives later pads the rows of the earlier ones.
@@ -72,7 +72,7 @@ def scenario_of(options: DataOptions, outline: Outline) -> str:
 
 
 def natural_tasks(options: DataOptions, outline: Outline) -> int:
-    """For a user who has named no number: a task for each domain, or at least two classes in each."""
+    """The number of tasks for a user who names none: one for each domain, or at least two classes in each."""
     classes = len(options.class_order) if options.class_order else outline.classes
     by_scenario = {"domain": min(outline.domains, MAX_TASKS), "class": min(options.tasks, classes // 2)}
     scenario = scenario_of(options, outline)
@@ -125,7 +125,7 @@ def split(data: Dataset, options: DataOptions) -> TaskSequence:
             raise InputError("data.label_noise", "leaves a task with no training samples. Use less, or more data.")
     return TaskSequence(
         replace(data, y=y),
-        [replace(task, train=train) for task, train in zip(tasks, blurred(trains, options), strict=True)],
+        [replace(task, train=train) for task, train in zip(tasks, overlapping(trains, options), strict=True)],
         _warnings(data, tasks, scenario),
         mislabelled=np.flatnonzero(y != true) if options.label_noise else None,
     )
@@ -168,7 +168,7 @@ def _assign(data: Dataset, options: DataOptions, scenario: str, order: list[int]
 
 
 def _periods(data: Dataset, tasks: int) -> tuple[Indices, list[str]]:
-    """Of about equal size. Samples of one moment stay together, and those with no time are left out."""
+    """Each sample's period, of about equal sizes, and their names. One moment stays together; no time gets -1."""
     assert data.time is not None and data.time_column
     times = np.sort(data.time[~data.is_test & ~np.isnan(data.time)])
     starts = times[np.arange(tasks) * len(times) // tasks]

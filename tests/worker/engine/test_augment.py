@@ -10,8 +10,8 @@ from torchvision.transforms.v2 import functional
 
 from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.colour import turn_hue
-from retentia.worker.engine.augment.geometry import blurring, cropping, cubic_cropping, draw_boxes
-from retentia.worker.engine.augment.host import changed
+from retentia.worker.engine.augment.geometry import blur, crop, cubic_crop, draw_boxes
+from retentia.worker.engine.augment.host import transformed
 from retentia.worker.engine.augment.images import ImageViews
 from retentia.worker.engine.running.run import RunSamples
 from support.data import write_unlike_tables
@@ -26,7 +26,7 @@ def assert_same_distribution(ours, theirs):
 
 def test_a_crop_is_torchvisions_resized_crop():
     boxes, flipped = draw_boxes(6, 40, 0.1, np.random.default_rng(0)), np.arange(6) % 2 == 0
-    crops = changed(IMAGES, cropping(40, boxes, flipped))
+    crops = transformed(IMAGES, crop(40, boxes, flipped))
     for image, ours, box, flip in zip(IMAGES, crops, boxes.T.tolist(), flipped, strict=True):
         theirs = functional.resized_crop(image, *box, size=[40, 40], antialias=False)
         torch.testing.assert_close(ours, theirs.flip(-1) if flip else theirs, atol=1e-4, rtol=0)
@@ -34,7 +34,7 @@ def test_a_crop_is_torchvisions_resized_crop():
 
 def test_a_cubic_crop_is_pillows():
     boxes, flipped = draw_boxes(6, 40, 0.1, np.random.default_rng(0)), np.arange(6) % 2 == 0
-    crops = changed(IMAGES, cubic_cropping(40, boxes, flipped))
+    crops = transformed(IMAGES, cubic_crop(40, boxes, flipped))
     for image, ours, (top, left, height, width), flip in zip(IMAGES, crops, boxes.T, flipped, strict=True):
         planes = [Image.fromarray(plane.numpy()).crop((left, top, left + width, top + height)) for plane in image]
         theirs = torch.tensor(np.array([plane.resize((40, 40), Image.BICUBIC) for plane in planes])).clamp(0, 1)
@@ -45,7 +45,7 @@ def test_hue_and_blur_are_torchvisions():
     turns, sigmas = torch.linspace(-0.5, 0.5, 6), np.linspace(0.1, 2, 6)
     images = IMAGES.clone()
     images[:, :, :5] = 0.4  # Grey has no hue.
-    blurred = changed(images, blurring(40, sigmas))
+    blurred = transformed(images, blur(40, sigmas))
     for at, image in enumerate(images):
         torch.testing.assert_close(turn_hue(images, turns)[at], functional.adjust_hue(image, turns[at].item()))
         torch.testing.assert_close(blurred[at], functional.gaussian_blur(image, [5, 5], float(sigmas[at])))

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.errors import RetentiaError
 from retentia.shared.parts.analyses import RESULT, AnalysisOptions
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.analysis.history import History
 from retentia.worker.engine.plugins.parts import import_parts, part_class
@@ -25,7 +25,7 @@ def analyse(
     places: DataPaths | None = None,
     report: Report = lambda activity: None,
 ) -> dict[str, Any]:
-    """Of the first so many stages, or of all. The result is also written to `out`, beside any files."""
+    """Analyses a run's first so many stages, or all. The result is also written to `out`, beside any files."""
     out.mkdir(parents=True, exist_ok=True)
     kind = part_class("analysis", options.kind)
     analysis = kind(kind.read_options(options))

@@ -25,9 +25,6 @@ class Analysis(Part):
     modality: ClassVar[str | None] = None
     """If it works only on "images", or only on "tables"."""
 
-    def __init__(self, options: Any = None) -> None:
-        self.options = options
-
     def run(self, history: History, out: Path) -> dict[str, Any]:
         """The result, as plain JSON values. It runs with gradients off. Files written to `out` can be downloaded.
 

@@ -22,7 +22,7 @@ class CKA(Analysis, name="cka"):
 
 
 def linear_cka(a: Tensor, b: Tensor) -> float | None:
-    """None if either gives every sample the same features."""
+    """The likeness of two sets of features, from 0 to 1; None if either gives every sample the same."""
     a, b = a - a.mean(dim=0), b - b.mean(dim=0)
     scale = float((a.T @ a).norm() * (b.T @ b).norm())
     return min(1, float((a.T @ b).square().sum()) / scale) if scale > 1e-16 else None

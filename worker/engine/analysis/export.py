@@ -34,7 +34,7 @@ class Export(Analysis, name="export", title="Take away"):
 
 
 def _write_embeddings(history: History, path: Path) -> None:
-    """Each task's as it is scored, so that kNN on the file gives the run's last row."""
+    """Writes each task's features as they are scored, so that kNN on the file gives the run's last row."""
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         columns = "index BIGINT, task INT, split TEXT, label TEXT, embedding FLOAT[], id TEXT"
         database.execute(f"CREATE TABLE embeddings ({columns})")

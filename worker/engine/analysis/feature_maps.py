@@ -64,7 +64,7 @@ class Features(Analysis, name="features", title="Feature maps"):
 
 
 def _block_outputs(backbone: nn.Module, image: Tensor) -> list[Tensor]:
-    """A block is the last composite layer to give maps of each shape, which holds for pretrained networks too."""
+    """Each block's maps. A block is the last composite layer to give maps of each shape, in any network."""
     outputs: dict[torch.Size, Tensor] = {}
 
     def keep(module: nn.Module, inputs: Any, output: Any) -> None:

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.errors import RetentiaError
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.storage.runs import boundary_files
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.plugins.parts import check_same_code

@@ -43,7 +43,7 @@ class Landscape(Analysis, name="landscape", title="Loss landscape"):
 
 
 def random_direction(weight: Tensor, generator: torch.Generator) -> Tensor:
-    """Each of its filters is as long as the weight's own, so that surfaces can be compared whatever the scale."""
+    """A direction whose filters are as long as the weight's own, so that surfaces compare at any scale."""
     direction = torch.randn(weight.shape, generator=generator).to(weight.device)
     ratio = weight.flatten(1).norm(dim=1) / direction.flatten(1).norm(dim=1)
     return direction * ratio.view(-1, *[1] * (weight.ndim - 1))

@@ -46,16 +46,8 @@ class Transfer(Analysis, name="transfer", title="Unseen data"):
 
 
 def _read(history: History, source: str, per_class: int) -> RunSamples:
-    size = history.spec.data.side
-    wanted = DataOptions(
-        source=source,
-        scenario="class",
-        tasks=1,
-        size=size,
-        fit=history.spec.data.fit,
-        per_class=per_class,
-        test_per_class=per_class,
-    )
+    own, caps = history.spec.data, {"per_class": per_class, "test_per_class": per_class}
+    wanted = DataOptions(source=source, scenario="class", tasks=1, size=own.side, fit=own.fit).model_copy(update=caps)
     data = read_source(wanted, history.places, history.report)
     if data.tables or not data.classes or not len((sequence := split(data, wanted)).tasks[0].test):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")

@@ -12,10 +12,10 @@ from torch import Tensor
 
 class Views(Protocol):
     def clean(self, samples: Tensor) -> Tensor:
-        """Unaugmented."""
+        """The samples as a network takes them, unaugmented."""
 
     def raw(self, samples: Tensor) -> Tensor:
-        """As flat vectors, for the floor of kNN on the inputs."""
+        """The samples as flat vectors, for the floor of kNN on the inputs."""
 
     def training(self, samples: Tensor, count: int, rng: Generator) -> list[Tensor]:
         """`count` views of every sample."""

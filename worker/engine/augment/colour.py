@@ -5,7 +5,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from retentia.worker.engine.augment.host import Change, in_turn, of_rows
+from retentia.worker.engine.augment.host import Transform, compose, on_rows
 
 _BRIGHTNESS, _CONTRAST, _SATURATION, _HUE = range(4)
 
@@ -15,16 +15,16 @@ def grey(images: Tensor) -> Tensor:
     return (red * 0.2989).add_(green, alpha=0.587).add_(blue, alpha=0.114)
 
 
-def jittering(count: int, strength: float, hue: float, rng: Generator) -> Change:
+def jitter(count: int, strength: float, hue: float, rng: Generator) -> Transform:
     factors = rng.uniform(1 - strength, 1 + strength, (4, count))
     turns, changes = rng.uniform(-hue, hue, count), []
     for change, factor in zip(rng.random((4, count)).argsort(axis=0), factors, strict=True):
         factor[change == _HUE] = 1
         weights = np.stack([factor, (1 - factor) * (change == _CONTRAST), (1 - factor) * (change == _SATURATION)])
-        changes.append(Change([weights], _blend))
+        changes.append(Transform([weights], _blend))
         if hue and len(chosen := np.flatnonzero(change == _HUE)):
-            changes.append(of_rows(chosen, Change([turns[chosen]], turn_hue)))
-    return in_turn(changes)
+            changes.append(on_rows(chosen, Transform([turns[chosen]], turn_hue)))
+    return compose(changes)
 
 
 def _blend(images: Tensor, weights: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from retentia.shared.data.dataset import Indices
-from retentia.worker.engine.augment.host import Change
+from retentia.worker.engine.augment.host import Transform
 
 _ATTEMPTS = 10
 _LOG_RATIO = np.log(4 / 3)
@@ -22,7 +22,7 @@ def draw_boxes(count: int, size: int, smallest_area: float, rng: Generator) -> I
     return np.concatenate([rng.integers(0, size - sides + 1), sides])
 
 
-def cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
+def crop(size: int, boxes: Indices, flipped: np.ndarray) -> Transform:
     """Each box, stretched bilinearly over the whole image."""
     start, length = boxes[:2, :, None], boxes[2:, :, None]
     source = start + np.clip((np.arange(size) + 0.5) * length / size - 0.5, 0, length - 1)
@@ -33,11 +33,11 @@ def cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
         rows, columns = distance.abs_().neg_().add_(1).clamp_(min=0)
         return _apply(images, rows, columns)
 
-    return Change([source], apply)
+    return Transform([source], apply)
 
 
-def cubic_cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
-    """The same with Pillow's bicubic kernel, which is cut off at the box's edges."""
+def cubic_crop(size: int, boxes: Indices, flipped: np.ndarray) -> Transform:
+    """Each box, stretched with Pillow's bicubic kernel, which is cut off at the box's edges."""
     start, length = boxes[:2, :, None], boxes[2:, :, None]
     source = start + (np.arange(size) + 0.5) * length / size - 0.5
     source[1, flipped] = source[1, flipped, ::-1]
@@ -50,10 +50,10 @@ def cubic_cropping(size: int, boxes: Indices, flipped: np.ndarray) -> Change:
         rows, columns = weights / weights.sum(dim=-1, keepdim=True)
         return _apply(images, rows, columns).clamp_(0, 1)
 
-    return Change([source, start, start + length], apply)
+    return Transform([source, start, start + length], apply)
 
 
-def blurring(size: int, sigma: np.ndarray) -> Change:
+def blur(size: int, sigma: np.ndarray) -> Transform:
     """A Gaussian a tenth of the image wide, reflected at the edges."""
     offsets = np.arange(-(size // 20), size // 20 + 1)
     kernel = np.exp(-0.5 * (offsets / sigma[:, None]) ** 2)
@@ -63,7 +63,7 @@ def blurring(size: int, sigma: np.ndarray) -> Change:
         matrix = torch.tensordot(kernel, torch.eye(size, device=images.device)[source], dims=1)
         return _apply(images, matrix, matrix)
 
-    return Change([kernel / kernel.sum(axis=1, keepdims=True), source], apply)
+    return Transform([kernel / kernel.sum(axis=1, keepdims=True), source], apply)
 
 
 def _apply(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:

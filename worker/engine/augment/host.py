@@ -19,8 +19,8 @@ def on_device(array: NDArray[Any], like: Tensor) -> Tensor:
     return tensor.to(like.device)
 
 
-def together(arrays: Sequence[NDArray[Any]], like: Tensor) -> list[Tensor]:
-    """As `on_device` of each, in one copy, since on MPS every copy waits."""
+def all_on_device(arrays: Sequence[NDArray[Any]], like: Tensor) -> list[Tensor]:
+    """`on_device` of each array, in one copy, since on MPS every copy waits."""
     tensors = [on_device(array, torch.empty(0)) for array in arrays]
     if like.is_cpu or not tensors:
         return tensors
@@ -30,7 +30,7 @@ def together(arrays: Sequence[NDArray[Any]], like: Tensor) -> list[Tensor]:
     return [part[: one.nbytes].view(one.dtype).view(one.shape) for part, one in zip(sent, tensors, strict=True)]
 
 
-class Change(NamedTuple):
+class Transform(NamedTuple):
     """Something to do to a batch, whose random choices have been made."""
 
     draws: list[NDArray[Any]]
@@ -38,24 +38,24 @@ class Change(NamedTuple):
     """Takes the batch and then the `draws`, on its device."""
 
 
-def in_turn(changes: Sequence[Change]) -> Change:
+def compose(transforms: Sequence[Transform]) -> Transform:
     def apply(batch: Tensor, *draws: Tensor) -> Tensor:
         left = iter(draws)
-        for change in changes:
-            batch = change.apply(batch, *islice(left, len(change.draws)))
+        for transform in transforms:
+            batch = transform.apply(batch, *islice(left, len(transform.draws)))
         return batch
 
-    return Change([draw for change in changes for draw in change.draws], apply)
+    return Transform([draw for transform in transforms for draw in transform.draws], apply)
 
 
-def of_rows(chosen: NDArray[np.int64], change: Change) -> Change:
-    """Of only these samples, in place."""
+def on_rows(chosen: NDArray[np.int64], transform: Transform) -> Transform:
+    """The transform of only the chosen samples, in place."""
 
     def apply(batch: Tensor, rows: Tensor, *draws: Tensor) -> Tensor:
-        return batch.index_copy_(0, rows, change.apply(batch.index_select(0, rows), *draws))
+        return batch.index_copy_(0, rows, transform.apply(batch.index_select(0, rows), *draws))
 
-    return Change([chosen, *change.draws], apply)
+    return Transform([chosen, *transform.draws], apply)
 
 
-def changed(batch: Tensor, change: Change) -> Tensor:
-    return change.apply(batch, *together(change.draws, batch))
+def transformed(batch: Tensor, transform: Transform) -> Tensor:
+    return transform.apply(batch, *all_on_device(transform.draws, batch))

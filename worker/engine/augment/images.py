@@ -8,11 +8,11 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
-from retentia.shared.data.images.large import LARGEST_HELD
+from retentia.shared.data.images.large import LARGEST_IN_MEMORY
 from retentia.shared.spec.training import AugmentOptions
-from retentia.worker.engine.augment.colour import grey, jittering
-from retentia.worker.engine.augment.geometry import blurring, cropping, cubic_cropping, draw_boxes
-from retentia.worker.engine.augment.host import Change, changed, in_turn, of_rows
+from retentia.worker.engine.augment.colour import grey, jitter
+from retentia.worker.engine.augment.geometry import blur, crop, cubic_crop, draw_boxes
+from retentia.worker.engine.augment.host import Transform, compose, on_rows, transformed
 
 _LARGEST_UNBLURRED, _RAW_SIDE = 32, 16
 
@@ -25,29 +25,29 @@ class ImageViews:
         return samples.permute(0, 3, 1, 2).float().div_(255)
 
     def raw(self, samples: Tensor) -> Tensor:
-        if samples.shape[1] > LARGEST_HELD:  # No more than a sample's features, as they are all held.
+        if samples.shape[1] > LARGEST_IN_MEMORY:  # No more than a sample's features, as they are all held.
             return adaptive_avg_pool2d(self.clean(samples), _RAW_SIDE).flatten(1)
         return samples.flatten(1).float()
 
     def training(self, samples: Tensor, count: int, rng: Generator) -> list[Tensor]:
         options, images = self._options, self.clean(torch.cat([samples] * count))
-        size, changes = images.shape[-1], [self._cropping(images, options.crop, rng)]
+        size, transforms = images.shape[-1], [self._crop(images, options.crop, rng)]
 
-        def sometimes(chance: float, change: Callable[[int], Change]) -> None:
+        def sometimes(chance: float, transform: Callable[[int], Transform]) -> None:
             if len(chosen := np.flatnonzero(rng.random(len(images)) < chance)):
-                changes.append(of_rows(chosen, change(len(chosen))))
+                transforms.append(on_rows(chosen, transform(len(chosen))))
 
-        sometimes(options.jitter, lambda count: jittering(count, options.jitter_strength, options.hue, rng))
-        sometimes(options.grey, lambda count: Change([], lambda some: grey(some).expand_as(some)))
+        sometimes(options.jitter, lambda count: jitter(count, options.jitter_strength, options.hue, rng))
+        sometimes(options.grey, lambda count: Transform([], lambda some: grey(some).expand_as(some)))
         if size > _LARGEST_UNBLURRED:
-            sometimes(options.blur, lambda count: blurring(size, rng.uniform(0.1, 2, count)))
-        return list(changed(images, in_turn(changes)).chunk(count))
+            sometimes(options.blur, lambda count: blur(size, rng.uniform(0.1, 2, count)))
+        return list(transformed(images, compose(transforms)).chunk(count))
 
     def replay(self, samples: Tensor, rng: Generator) -> Tensor:
         is_cubic = self._options.replay_scaling == "cubic"
-        return changed(images := self.clean(samples), self._cropping(images, self._options.replay_crop, rng, is_cubic))
+        return transformed(images := self.clean(samples), self._crop(images, self._options.replay_crop, rng, is_cubic))
 
-    def _cropping(self, images: Tensor, smallest_area: float, rng: Generator, is_cubic: bool = False) -> Change:
+    def _crop(self, images: Tensor, smallest_area: float, rng: Generator, is_cubic: bool = False) -> Transform:
         boxes = draw_boxes(len(images), images.shape[-1], smallest_area, rng)
         flipped = rng.random(len(images)) < self._options.flip
-        return (cubic_cropping if is_cubic else cropping)(images.shape[-1], boxes, flipped)
+        return (cubic_crop if is_cubic else crop)(images.shape[-1], boxes, flipped)

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from retentia.shared.data.tables.encoding import Encoding
-from retentia.worker.engine.augment.host import together
+from retentia.worker.engine.augment.host import all_on_device
 
 
 class RowViews:
@@ -23,9 +23,7 @@ class RowViews:
     def _normal_scores(self, samples: Tensor) -> Tensor:
         table = samples[:, 0].long()
         knots, levels = self._knots[table], self._levels[table]
-        upper = (
-            (knots < samples[..., None]).sum(dim=2, keepdim=True).clamp(1, knots.shape[2] - 1)
-        )  # ONNX cannot search.
+        upper = (knots < samples[..., None]).sum(2, keepdim=True).clamp(1, knots.shape[2] - 1)  # ONNX cannot search.
         left, right, low, high = (line.gather(2, at)[..., 0] for line in (knots, levels) for at in (upper - 1, upper))
         scores = low.lerp(high, ((samples - left) / (right - left).clamp(min=1e-12)).clamp(0, 1))
         return torch.where(self._is_category[table], samples, scores)
@@ -54,6 +52,6 @@ class RowViews:
         in_order, order = table[:, 0].sort(stable=True)
         first, end = torch.searchsorted(in_order, table), torch.searchsorted(in_order, table, right=True)
         draws = rng.integers(2**31, size=samples.shape), rng.random(samples.shape) < self._corruption
-        offsets, replaced = together(draws, samples)
+        offsets, replaced = all_on_device(draws, samples)
         donor = order[first + offsets % (end - first)]
         return torch.where(replaced, samples.gather(0, donor), samples)

@@ -1,7 +1,7 @@
 """What a score is."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from retentia.shared.data.description import DataDescription
 from retentia.worker.engine.evaluation.embeddings import Embeddings
@@ -34,12 +34,9 @@ class Score(Part):
     raw_floor: ClassVar[str | None] = None
     """Another score, to take on the raw inputs in its place, where this one would be too slow on them."""
 
-    def __init__(self, options: Any = None) -> None:
-        self.options = options
-
     @classmethod
     def is_always_recorded(cls, data: DataDescription) -> bool:
-        """Even where another score is chosen. Only the built-in scores are asked."""
+        """Whether it is recorded even where another score is chosen. Only the built-in scores are asked."""
         return False
 
     def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterable[float | None]:

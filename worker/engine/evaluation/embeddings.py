@@ -53,7 +53,7 @@ class Embeddings:
         self._pairs: dict[int, tuple[Tensor, Tensor]] = {}
 
     def at(self, learned: int) -> "Embeddings":
-        """The same features, which are not computed again, once so many tasks have been learned."""
+        """A view of these features, which are not computed again, once so many tasks have been learned."""
         later = copy.copy(self)
         later.seen = [task for task, (train, _) in enumerate(self._splits[:learned]) if len(train)]
         return later
@@ -120,7 +120,7 @@ class Embeddings:
         return knn.vote(found, self.classes).cpu().numpy()
 
     def accuracy(self, task: int, predicted: np.ndarray | np.integer) -> float:
-        """Of class numbers for the task's test samples, in percent."""
+        """The share of these class numbers that are right for the task's test samples, in percent."""
         return 100 * float(np.mean(predicted == self.truth(task)))
 
     def majority(self, task: int, banks: Sequence[int] | None = None) -> float:

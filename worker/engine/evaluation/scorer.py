@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import UNLABELLED
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.errors import Diverged
 from retentia.shared.parts.catalog import BUILT_IN
+from retentia.shared.results.events import Report
 from retentia.shared.results.metrics import Floors, Row
 from retentia.shared.results.result import Health
 from retentia.shared.storage.files import write_whole
@@ -72,16 +72,16 @@ class Scorer:
         self.measures = list(self._scores)
 
     def keep_features_in(self, cache: Path, report: Report) -> None:
-        """Those of a pretrained encoder, for as long as it is untouched."""
+        """Caches a pretrained encoder's features on disk, for as long as it is untouched."""
         if base := self._method.encoder.backbone.base:
             total = sum(len(train) + len(test) for train, test in self._splits)
 
-            def tell(done: int) -> None:
+            def progress(done: int) -> None:
                 if done < total:
                     report(f"Embedding images: {done:,} of {total:,}")
 
             encoder = f"{base.hash} {_scores_in_bfloat16(self._method, self._samples.device)}"
-            self._encode_untouched = FeatureCache(cache, encoder, self._encode, tell)
+            self._encode_untouched = FeatureCache(cache, encoder, self._encode, progress)
 
     def rows(self, learned: int) -> Rows:
         """Every task's scores, or the first `learned` tasks' for scores that pool them."""

@@ -20,7 +20,7 @@ _ADVICE = {
 
 
 def probed_devices() -> list[dict[str, Any]]:
-    """Best first. One that cannot compute has a `problem`."""
+    """Every device, best first. One that cannot compute has a `problem`."""
     found = []
     for device in _candidates():
         problem = _problem_of(device)
@@ -30,7 +30,7 @@ def probed_devices() -> list[dict[str, Any]]:
 
 
 def pick_device(wanted: str) -> torch.device:
-    """The first that works. No later one is touched, since that would take memory on it."""
+    """The first such device that works. No later one is touched, since that would take memory on it."""
     problems = []
     for device in [torch.device("cpu")] if wanted == "cpu" else _candidates():
         if wanted in ("auto", device.type):
@@ -66,7 +66,7 @@ def layout_for(device: torch.device) -> torch.memory_format:
 
 @contextmanager
 def kernels(deterministic: bool) -> Iterator[None]:
-    """Either those that always give the same numbers, or whichever cuDNN finds fastest."""
+    """Computes with the kernels that always give the same numbers, or with whichever cuDNN finds fastest."""
     was_deterministic, was_timing = torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.benchmark
     torch.backends.cudnn.benchmark = not deterministic
     if deterministic:
@@ -87,13 +87,13 @@ def _candidates() -> list[torch.device]:
 
 @cache
 def _problem_of(device: torch.device) -> str | None:
-    """Only a real operation tells. A card is counted even if its driver is too old, or torch has no kernels for it."""
+    """Why a real operation fails there. A card is counted even if its driver is old or torch lacks its kernels."""
     try:
         with warnings.catch_warnings(action="ignore"):
             _add_up(device)
     except (RuntimeError, AssertionError) as error:
-        said = str(error).strip().splitlines()[0].partition(". ")[0].rstrip(".")
-        return " ".join([f"{said}.", *(advice for sign, advice in _ADVICE.items() if sign in said)])
+        cause = str(error).strip().splitlines()[0].partition(". ")[0].rstrip(".")
+        return " ".join([f"{cause}.", *(advice for sign, advice in _ADVICE.items() if sign in cause)])
     return None
 
 

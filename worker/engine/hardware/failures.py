@@ -8,7 +8,7 @@ from retentia.shared.errors import RetentiaError
 
 
 def explain(error: Exception) -> str | None:
-    """None for what can only be a bug."""
+    """The failure's cause and remedy for a user, or None for what can only be a bug."""
     if isinstance(error, RetentiaError):
         return str(error)
     # On the CPU and MPS, torch has no exception class for it.

@@ -43,7 +43,7 @@ class Learner:
         self._place_method()
         self.plans = self.method.plan_stages(len(description.tasks))
         self.begun = 0
-        """How many stages the method has been told of."""
+        """How many stages the method has begun."""
 
     def stage(self, index: int, task: SampleSet | None = None) -> Stage:
         """The stage of that index, over these samples. With none, it has no steps."""
@@ -139,7 +139,7 @@ def rebuilt(
     state: Mapping[str, Tensor] | None,
     stored: list[SampleSet],
 ) -> Learner:
-    """As it was after so many stages, though there may be more classes and tasks by now."""
+    """A learner as it was after so many stages, though there may be more classes and tasks by now."""
     with torch.random.fork_rng(devices=[]):
         learner = Learner(spec, description, device)
         for index in range(stages):
@@ -157,8 +157,8 @@ def _submodule(module: torch.nn.Module, path: str) -> torch.nn.Module | None:
 
 
 @dataclass(frozen=True)
-class Midway:
-    """Where a stage that was begun has got to."""
+class ResumeState:
+    """How far a stage that was begun has got: its steps, and its optimiser's state."""
 
     steps: int
     optimizer: OptimizerState = field(default_factory=dict)
@@ -168,21 +168,25 @@ OnStep = Callable[[Draw, Losses, Optimizer], None]
 
 
 def learn(
-    learner: Learner, stage: Stage, task: SampleSet, on_step: OnStep | None = None, midway: Midway | None = None
+    learner: Learner,
+    stage: Stage,
+    task: SampleSet,
+    on_step: OnStep | None = None,
+    resume_state: ResumeState | None = None,
 ) -> MemoryQuality | None:
     """Trains the learner on one task, which it does not need afterwards. Returns the quality of what it stored.
 
-    `on_step` is called after each step, and may raise to stop. To go on from there, give a `midway`.
+    `on_step` is called after each step, and may raise to stop. To go on from there, give a `resume_state`.
     """
     learner.show(task)
-    if midway is None:
+    if resume_state is None:
         learner.begin(stage)
     if not stage.steps:
         return learner.end(stage)
-    options, first = learner.spec.train, midway.steps if midway else 0
+    options, first = learner.spec.train, resume_state.steps if resume_state else 0
     optimizer = build_optimizer(learner.method.trainable(), options, learner.method.encoder.backbone.parameters())
-    if midway:
-        load_optimizer(optimizer, midway.optimizer)
+    if resume_state:
+        load_optimizer(optimizer, resume_state.optimizer)
     if options.carries_momentum:
         use_carried_momentum(optimizer, learner.method)
     for number, draw in enumerate(stage.draws(first, lambda: learner.method.memory.indices), first):

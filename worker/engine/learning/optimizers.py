@@ -18,7 +18,7 @@ _CARRIED = "carried_momentum"
 def build_optimizer(
     parameters: list[nn.Parameter], options: TrainOptions, backbone: Iterable[nn.Parameter] = ()
 ) -> Optimizer:
-    """Those of the parameters that are the `backbone`'s may have a rate of their own."""
+    """The optimiser of these parameters. Those that are the `backbone`'s may have a rate of their own."""
     rate, decay = options.learning_rate, options.weight_decay
     apart = set(backbone) if options.backbone_learning_rate else set()
     groups: list[dict[str, Any]] = [{"params": [one for one in parameters if one not in apart]}]
@@ -46,7 +46,7 @@ def _lars(groups: list[dict[str, Any]], options: TrainOptions) -> Optimizer:
 
 
 def make_room_for_momentum(method: nn.Module) -> None:
-    """It is kept in the method's state, and so is saved, forked and grown with the weights."""
+    """Adds momentum buffers to the method's state, where they are saved, forked and grown with the weights."""
     carried = method._modules.setdefault(_CARRIED, nn.Module())
     assert carried is not None
     for name, parameter in _trained(method).items():
@@ -55,7 +55,7 @@ def make_room_for_momentum(method: nn.Module) -> None:
 
 
 def use_carried_momentum(optimizer: Optimizer, method: nn.Module) -> None:
-    """The optimiser changes it in place."""
+    """Hands the optimiser those buffers, which it changes in place."""
     for name, parameter in _trained(method).items():
         optimizer.state[parameter]["momentum_buffer"] = method.get_buffer(f"{_CARRIED}.{name}")
 

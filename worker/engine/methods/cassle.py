@@ -28,7 +28,7 @@ class CaSSLe(Method, name="cassle", colour="#e69f00"):
         self.teacher: Teacher | None = None
 
     def distilled_width(self) -> int:
-        """Of what `to_past`, the trained head from the present to the past, takes and gives."""
+        """The width that `to_past`, the trained head from the present to the past, takes and gives."""
         return self.objective.width
 
     def begin_task(self, stage: Stage) -> None:

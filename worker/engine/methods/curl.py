@@ -28,7 +28,7 @@ _SHOWN, _UNUSUAL_SHARE = 8, 0.02
 
 @dataclass
 class Growth:
-    """It lives on the host, since it decides what a step does."""
+    """How far the mixture has grown. It lives on the host, since it decides what a step does."""
 
     components: int = 1
     steps: int = 0
@@ -92,7 +92,7 @@ class CURL(Method, name="curl", colour="#3f8f9f"):
         return Input([self.samples.views.clean(self.samples.take(indices))])
 
     def inputs(self, step: Step) -> dict[str, Input]:
-        """None, since `losses` needs more of the encoder than its features."""
+        """No batches, since `losses` needs more of the encoder than its features."""
         return {}
 
     def losses(self, step: Step) -> Losses:
@@ -102,7 +102,9 @@ class CURL(Method, name="curl", colour="#3f8f9f"):
             return {"objective": -(bounds + log_choice)[:, -1].mean()}
         if self.snapshot and self.growth.steps % 2:
             return {
-                "replay": -self._elbo(self._dream(self.snapshot, len(step.draw.indices), step.rng), step.rng)[0].mean()
+                "replay": -self._elbo(self._generate_batch(self.snapshot, len(step.draw.indices), step.rng), step.rng)[
+                    0
+                ].mean()
             }
         self._seen = self._elbo(step.batch.views[0], step.rng)
         return {"objective": -self._seen[0].mean()}
@@ -183,7 +185,7 @@ class CURL(Method, name="curl", colour="#3f8f9f"):
         growth.components, growth.grew_at, growth.burn_in = growth.components + 1, growth.steps, self.options.burn_in
         self._outliers = self._outliers[: len(self._outliers) * bool(growth.burn_in)]
 
-    def _dream(self, generator: MixtureGenerator, count: int, rng: Generator) -> Tensor:
+    def _generate_batch(self, generator: MixtureGenerator, count: int, rng: Generator) -> Tensor:
         reach = generator.usage.cumsum(0)
         components = torch.searchsorted(reach, on_device(rng.random(count), reach) * reach[-1])
         return self._as_input(self._decoded(generator, components, rng))

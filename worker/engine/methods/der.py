@@ -6,9 +6,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from retentia.shared.parts.groups import (
-    ReplayOptions,
-)
+from retentia.shared.parts.groups import ReplayOptions
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.augment.host import on_device

@@ -9,11 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.parts.groups import (
-    DistillationOptions,
-    ReplayOptions,
-    SelectionOptions,
-)
+from retentia.shared.parts.groups import DistillationOptions, ReplayOptions, SelectionOptions
 from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import AROUND_THE_PRESET
 from retentia.worker.engine.augment.host import on_device

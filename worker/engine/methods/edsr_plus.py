@@ -50,9 +50,9 @@ class EDSRPlus(Selecting, name="edsr-plus", title="EDSR+", colour="#5f9e2f"):
 
     def inputs(self, step: Step) -> dict[str, Input]:
         batch, new, rng = step.batch, len(step.draw.indices), step.rng
-        giving_way, joining = int(self.options.replay_share * new), round(self.options.replay_ratio * new)
-        if len(slots := self.memory.draw(giving_way + joining, rng)):
-            batch = batch.without_first(min(giving_way, len(slots))).joined(self.view(self.memory.indices[slots], rng))
+        replaced, joining = int(self.options.replay_share * new), round(self.options.replay_ratio * new)
+        if len(slots := self.memory.draw(replaced + joining, rng)):
+            batch = batch.without_first(min(replaced, len(slots))).joined(self.view(self.memory.indices[slots], rng))
         (first, *others), size = batch.views, len(batch.views[0])
         self._own_share = float(rng.beta(self.options.alpha, self.options.alpha))
         self._partners = on_device(rng.permutation(size), first)

@@ -8,9 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import Indices
-from retentia.shared.parts.groups import (
-    ReplayOptions,
-)
+from retentia.shared.parts.groups import ReplayOptions
 from retentia.shared.spec import Spec
 from retentia.worker.engine.methods.base import Method, Step
 from retentia.worker.engine.networks.encoder import evaluating

@@ -34,7 +34,7 @@ class Column(nn.Module):
 
 
 class Columns(Backbone):
-    """Its blocks are whole columns."""
+    """PNN's backbone, whose blocks are whole columns."""
 
     def forward(self, x: Tensor, last: int | None = None) -> Tensor:
         outputs: list[list[Tensor]] = []

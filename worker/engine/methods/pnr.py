@@ -2,9 +2,7 @@
 
 from pydantic import Field
 
-from retentia.shared.parts.groups import (
-    DistillationOptions,
-)
+from retentia.shared.parts.groups import DistillationOptions
 from retentia.worker.engine.methods.base import Losses
 from retentia.worker.engine.methods.cassle import CaSSLe, mean
 from retentia.worker.engine.networks.encoder import Output

@@ -144,7 +144,7 @@ def split_by_trust(labels: Indices, log_chances: Floats, rng: Generator) -> tupl
 
 
 def _chance_of_being_low(values: Floats, rng: Generator) -> Floats:
-    """Under a mixture of two Gaussians."""
+    """Each value's chance of being from the lower of two Gaussians."""
     from sklearn.exceptions import ConvergenceWarning  # Slow to import.
     from sklearn.mixture import GaussianMixture
 

@@ -97,7 +97,7 @@ def quality_of(z: Tensor, picks: Indices) -> MemoryQuality:
 
 
 def noise_radii(z: Tensor, picks: Indices, neighbours: int) -> Tensor:
-    """For each pick, the mean over dimensions of the standard deviation of its nearest samples, itself included."""
+    """Each pick's radius: the mean standard deviation of its nearest samples' dimensions, itself included."""
     if min(neighbours, len(z)) < 2:
         return z.new_zeros(len(picks))
     return torch.stack([z[around].std(dim=0).mean() for around in nearest(z[picks], z, neighbours).indices])

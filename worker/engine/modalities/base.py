@@ -25,19 +25,19 @@ class Modality:
         self.description, self.spec = description, spec
 
     def prepared(self, x: Any) -> Any:
-        """As `views` takes them."""
+        """The samples as `views` takes them."""
         return x
 
     def pictures(self, x: NDArray[Any]) -> Pixels | None:
-        """To show as thumbnails, if the samples can be."""
+        """The samples as thumbnails, if they can be shown so."""
         return None
 
     def pictures_of_inputs(self, inputs: torch.Tensor) -> Pixels | None:
-        """The same for a batch as a network takes it."""
+        """The thumbnails of a batch as a network takes it."""
         return None
 
     def cells(self, sample: NDArray[Any]) -> list[str] | None:
-        """To show as a row of text, if the sample can be."""
+        """The sample as a row of text, if it can be shown so."""
         return None
 
     def columns(self, sample: NDArray[Any]) -> list[str] | None:

@@ -9,7 +9,7 @@ _CUBIC = -0.75  # OpenCV's.
 
 
 class Fit(nn.Module):
-    """From uint8 RGB of any one size, N × H × W × 3, to N × 3 × size × size from 0 to 1. Each side is one product."""
+    """Takes uint8 RGB of any one size, N × H × W × 3, to N × 3 × size × size from 0 to 1, by two products."""
 
     def __init__(self, size: int, how: Fitting) -> None:
         super().__init__()

@@ -13,7 +13,6 @@ import numpy as np
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, fold, listed, source_error
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.images.layouts import JUST_IMAGES, NOT_LABELLED
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.data.reading import locate
 from retentia.shared.data.tables.encoding import row_text
 from retentia.shared.data.tables.files import stem_of
@@ -21,6 +20,7 @@ from retentia.shared.data.tasks.appending import in_terms_of
 from retentia.shared.models.rows import in_columns_of, read_like
 from retentia.shared.parts.catalog import KNOWN
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
 from retentia.shared.spec.rules import check_fits_data
 from retentia.worker.engine.sources import read_source

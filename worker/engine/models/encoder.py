@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from retentia.shared.data.dataset import UNLABELLED, as_ids
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import EMBEDDING, INPUT
 from retentia.shared.models.records import EncoderFiles, Part
+from retentia.shared.results.events import Report
 from retentia.worker.engine.evaluation.scorer import scored_features
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.methods.base import Method

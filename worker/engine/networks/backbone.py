@@ -67,7 +67,7 @@ class Backbone(nn.Module, Part):
         return pool(x)
 
     def borrow_untrained(self, student: "Backbone") -> None:
-        """As a teacher, takes from the student whatever the new task needs and no earlier one trained."""
+        """Lets a teacher take from the student whatever the new task needs and no earlier one trained."""
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -76,12 +76,12 @@ class Backbone(nn.Module, Part):
         return self
 
     def hash_of_weights(self) -> str:
-        """Of their values alone, since libraries rename their layers from one version to the next."""
+        """A hash of the weights' values alone, since libraries rename their layers from one version to the next."""
         tensors = (tensor.contiguous().reshape(-1).view(torch.uint8) for tensor in self.state_dict().values())
         return sha256(b"".join(sorted(sha256(tensor.numpy().data).digest() for tensor in tensors))).hexdigest()[:16]
 
     def note_base(self, name: str, digest: str) -> None:
-        """Its frozen weights are that base's. A state that leaves them out has the hash, and fits no other base."""
+        """Marks the frozen weights as that base's. A state that leaves them out has the hash, and fits no other."""
         self.base = BaseFacts(name=name, hash=digest)
         self._fixed = frozenset(name for name, weights in self.named_parameters() if not weights.requires_grad)
         if self._fixed:

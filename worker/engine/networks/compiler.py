@@ -9,7 +9,7 @@ _STEPS_THAT_REPAY = 5000
 
 
 def choose_pass(wanted: str, device: torch.device, steps: int, batch: int = 0) -> Pass:
-    """`auto` leaves the CPU alone: its time goes to convolutions, which the compiler hands to the same library."""
+    """The plain or the compiled pass. `auto` leaves the CPU alone, whose convolutions compile to the same."""
     repays = device.type == "cuda" and steps >= _STEPS_THAT_REPAY
     return plain_pass if wanted == "off" or (wanted == "auto" and not repays) else CompiledPass(device, batch)
 

@@ -114,7 +114,7 @@ class Teacher(nn.Module):
 
     @cached_property
     def encoder(self) -> Encoder:
-        """The same function as `original`, made faster."""
+        """`original` with its BatchNorms folded in, which is faster."""
         folded = copy.deepcopy(self.original, fixed_weights(self.original))
         _fold_batch_norms(folded)
         return folded.requires_grad_(False).to(memory_format=layout_for(next(folded.parameters()).device))

@@ -66,7 +66,7 @@ class Local(_Pretrained, name="local", title="Local weights"):
 
 
 def pretrained(reference: str) -> Backbone:
-    """One of timm's or torchvision's, by LIBRARY/NAME."""
+    """The network of timm or torchvision named LIBRARY/NAME, with its published weights."""
     return from_library(published(reference).network)
 
 

@@ -25,7 +25,7 @@ def from_library(reference: str, with_weights: bool = True) -> Backbone:
 
 
 def weights_file(name: str) -> tuple[str, Path]:
-    """Where one of torchvision's is published, and where it is kept."""
+    """The address of a torchvision network's weights, and their path in torch's cache."""
     from torch.hub import get_dir
     from torchvision import models
 

@@ -33,7 +33,7 @@ class BarlowTwins(Objective, name="barlow", title="Barlow Twins"):
 
 
 def correlation(a: Tensor, b: Tensor) -> Tensor:
-    """Of each column of `a` with each of `b`."""
+    """The correlation of each column of `a` with each of `b`."""
     return _standardise(a).T @ _standardise(b) / len(a)
 
 

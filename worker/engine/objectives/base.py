@@ -56,7 +56,7 @@ class Objective(nn.Module, Part):
         return self.loss([output.z for output in outputs], batch.targets)
 
     def align(self, student: Tensor, target: Tensor) -> Tensor:
-        """The same idea as a pull of N × `width` towards a target, which gets no gradient. By default, a cosine."""
+        """The loss as a pull of N × `width` towards a target, which gets no gradient. By default, a cosine."""
         return -cosine(student, target.detach())
 
     def begin_task(self, encoder: Encoder) -> None:

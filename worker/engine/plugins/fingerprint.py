@@ -18,7 +18,7 @@ _SOURCES: WeakKeyDictionary[type, list[str]] = WeakKeyDictionary()
 
 
 def fingerprint(classes: list[type]) -> str:
-    """Of each class's file, and of the files beside it or in its package that it imports.
+    """A hash of each class's file, and of the files beside it or in its package that it imports.
 
     A notebook has no file, and a script has much else in it. For a class from either, it is of the class's compiled
     code, and of the functions, classes and constants there that it names.
@@ -51,7 +51,7 @@ def _sources(module: ModuleType, seen: set[str]) -> Iterator[str]:
 
 
 def _imports(source: str, module: ModuleType) -> Iterator[str]:
-    """Only those at the top level, since the others may or may not have happened yet."""
+    """The modules imported at the top level. Other imports may or may not have happened yet."""
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)

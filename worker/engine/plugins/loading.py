@@ -67,7 +67,7 @@ def import_plugin(plugin: str) -> LoadedPlugin:
 
 
 def _import_file(file: Path) -> str:
-    """It can import the files beside it, as a script can. Its own name is made up, so that it hides no module."""
+    """Imports it under a made-up name, which hides no module. Like a script, it can import the files beside it."""
     source = file.read_bytes()  # Compiled afresh: cached bytecode misses an edit within the same second.
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
@@ -100,7 +100,7 @@ def _check_names(plugin: str, parts: list[PartInfo], before: dict[str, PartInfo]
 
 
 def _failure(plugin: str, error: BaseException) -> PluginFailure:
-    """At the deepest line that is in the plug-in's own folder."""
+    """The error, placed at the deepest line that is in the plug-in's own folder."""
     message = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error!s:.500}"
     if isinstance(error, SyntaxError):
         return PluginFailure(plugin=plugin, file=error.filename, line=error.lineno, message=message)

@@ -50,6 +50,9 @@ class Part:
     declared: ClassVar[tuple[str, ...]] = ()
     """The class variables that the API must know, to check a run before it starts and to show it."""
 
+    def __init__(self, options: Any = None) -> None:
+        self.options = options
+
     def __init_subclass__(cls, name: str | None = None, title: str | None = None, **others: Any) -> None:
         super().__init_subclass__(**others)
         _inherit_options(cls)
@@ -120,7 +123,7 @@ def part_class(kind: Kind, name: str) -> Any:
 
 
 def plugin_hashes(spec: Spec) -> dict[str, str]:
-    """Of the code of each plug-in's part that the spec uses, as it is now."""
+    """The present hash of the code of each plug-in's part that the spec uses, by KIND:NAME."""
     keys = (key.split(":") for key in KNOWN.plugins_among(spec.part_names()))
     return {f"{kind}:{name}": REGISTRY[kind][name].code_hash() for kind, name in keys}  # type: ignore[index]
 

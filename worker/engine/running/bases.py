@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.base import Base
 from retentia.shared.pretrained.files import WEIGHTS, base_in
 from retentia.shared.pretrained.hub import Missing, download, hub_base
 from retentia.shared.pretrained.lookup import find_base, kind_of, path_of
+from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
 from retentia.shared.storage.runs import BASE
 from retentia.worker.engine.networks.published import timm_repository, weights_file

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from retentia.shared.data.dataset import Dataset, source_error
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.data.tasks.known_samples import KnownSamples
 from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
 from retentia.shared.storage.runs import PARENT, checkpoint_files
 from retentia.worker.engine.running.record import Record

@@ -16,7 +16,7 @@ def training_warnings(
     learner: Learner | None = None,
     own: Scores | None = None,
 ) -> list[str]:
-    """Each kind is told once, for its latest case. `own` are the scores of the run's protocol."""
+    """One warning of each kind, for its latest case. `own` are the scores of the run's protocol."""
     is_pretrained = bool(learner and learner.method.encoder.backbone.base)
     encoder, found = "untouched pretrained" if is_pretrained else "untrained", {}
 

@@ -48,7 +48,7 @@ class Inheritance:
         return (folder / PARENT).is_dir()
 
     def has_checkpoint(self, stages: int) -> bool:
-        """False where the parent kept only a later one, which then stands in."""
+        """Whether the parent kept that stage's checkpoint. If not, a later one stands in."""
         return stages in self._kept
 
     def adopt_untrained(self) -> dict[str, Floors] | None:

@@ -1,4 +1,4 @@
-"""All that a run knows besides its tensors: where it is, what it has measured, and what it has told."""
+"""All that a run knows besides its tensors: where it is, what it has measured, and its events."""
 
 from collections.abc import Iterator
 from typing import Any, Literal

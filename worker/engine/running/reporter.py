@@ -56,7 +56,8 @@ class Reporter:
         for event in record.history(self._packer):
             self._send(event)
 
-    def tell(self, event: RecordedEvent) -> None:
+    def publish(self, event: RecordedEvent) -> None:
+        """Numbers the event, adds it to the record, and emits it."""
         event.number = len(self._record.events) + 1
         self._record.events.append(self._packer.pack(event.model_dump(mode="json")))
         self._send(event)
@@ -65,7 +66,7 @@ class Reporter:
         """A stage that the parent trained, to that result. Its steps and its time count as this run's."""
         for event in parent.events:
             if event["type"] == "losses" and event["stage"] == stage.index:
-                self.tell(Losses.model_validate(event))
+                self.publish(Losses.model_validate(event))
         self._record.steps, self._earlier_seconds, self._started = result.steps, result.seconds, time.monotonic()
         self._readings.clear()
 
@@ -75,17 +76,17 @@ class Reporter:
         self._unchecked.append(losses)
         self._samples += samples
         if record.stage_step % self._steps_per_point == 0 or record.stage_step == stage.steps:
-            self.settle()
+            self.flush()
             terms = {name: sum(values) / len(values) for name, values in record.unreported_losses.items()}
             record.unreported_losses = {}
-            self.tell(Losses(stage=stage.index, step=record.steps, terms=terms))
+            self.publish(Losses(stage=stage.index, step=record.steps, terms=terms))
         # A long run reports less often, so that its history stays short.
         if now - self._last_reading > min(max(0.5, (now - self._started) / 300), 15):
-            self.settle()
+            self.flush()
             task = f"Task {stage.learned} of {len(self._run.samples.tasks)}" if len(stage.tasks) == 1 else "All tasks"
             self.progress(f"{task}, epoch {epoch + 1} of {stage.epochs}")
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Brings the record up to date, and fails the run at the first step whose loss was not finite."""
         record = self._record
         record.seconds = self._earlier_seconds + time.monotonic() - self._started
@@ -122,11 +123,11 @@ class Reporter:
         event = MemoryChanged(stage=stage.index, tasks=tasks, generated=show_generated(method, rng, self._folder))
         if with_candidates:
             event.candidates = show_candidates(self._run.samples, method.memory.indices, stage.index, rng, self._folder)
-        self.tell(event)
+        self.publish(event)
 
     def scored(self) -> None:
-        self.settle()
-        self.tell(Scored(result=self._result()))
+        self.flush()
+        self.publish(Scored(result=self._result()))
 
     def write_result(self) -> Result:
         assert self._latest

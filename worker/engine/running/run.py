@@ -46,7 +46,7 @@ class Run(Learner):
         super().begin(stage)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        """To a checkpoint of this run, no earlier than where it is."""
+        """Moves the learner to a checkpoint of this run, no earlier than where it is."""
         record = checkpoint.record
         for stage in self.stages[self.begun : record.stage + bool(record.stage_step)]:
             self.begin(stage)

@@ -10,19 +10,18 @@ import torch
 from torch.optim import Optimizer
 
 from retentia.shared.data.dataset import Dataset
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.base import Base
 from retentia.shared.pretrained.lookup import with_size
-from retentia.shared.results.events import Emit, Preview, Progress, reporting
+from retentia.shared.results.events import Emit, Preview, Progress, Report, reporting
 from retentia.shared.results.result import MemoryQuality, Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import checked_spec
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.hardware.device import kernels, pick_device
-from retentia.worker.engine.learning.learner import Midway, learn
+from retentia.worker.engine.learning.learner import ResumeState, learn
 from retentia.worker.engine.methods.base import Losses
 from retentia.worker.engine.methods.selection import quality_of
 from retentia.worker.engine.networks.compiler import choose_pass
@@ -42,13 +41,13 @@ _MAY_CHANGE = ("train.device", "train.checkpoints", "data.source", "data.encodin
 
 
 class AwaitsCuration(Stopped):
-    """It goes on once `method.edits` has an entry for this task, even an empty one."""
+    """The run has stopped for its memory to be edited. It goes on once `method.edits` has this task."""
 
     def __init__(self, after_task: int) -> None:
         self.after_task = after_task
 
     def as_advice(self) -> InputError:
-        """For where there is no page to curate on."""
+        """The error to show where there is no page to curate on."""
         entry = f'{{"after_task": {self.after_task}, "remove": [], "pin": []}}'
         return InputError("method.edits", f"add {entry} to this list, then run again to go on.")
 
@@ -107,7 +106,7 @@ class Trainer(Run):
         self.method.forward_pass = choose_pass(spec.train.compile, self.device, steps, spec.train.batch_size)
         self._should_stop, self.checkpoints = should_stop, Checkpoints(folder, token)
         self._inheritance = Inheritance(self.checkpoints, self, sequence) if Inheritance.is_waiting_in(folder) else None
-        self._midway: Midway | None = None
+        self._resume_state: ResumeState | None = None
         if checkpoint := self.checkpoints.newest():
             _check_same_run(checkpoint.record, spec, sequence, folder)
             self.record = self._resume(checkpoint)
@@ -161,9 +160,9 @@ class Trainer(Run):
             record.steps += 1
             self.reporter.stepped(stage, losses, len(draw.indices), draw.epoch)
             if record.stage_step in previews:
-                self.reporter.settle()
+                self.reporter.flush()
                 rows = self.scorer.preview(stage.learned, stream(self.spec.seed, Purpose.PREVIEW))
-                self.reporter.tell(Preview(stage=stage.index, step=record.steps, rows=rows))
+                self.reporter.publish(Preview(stage=stage.index, step=record.steps, rows=rows))
                 if self.method.generates:
                     self.reporter.memory(stage)
             stop = self._should_stop()
@@ -172,8 +171,8 @@ class Trainer(Run):
             if stop:
                 raise Stopped
 
-        midway, self._midway = self._midway, None
-        return learn(self, stage, self.task_of(stage), on_step, midway)
+        resume_state, self._resume_state = self._resume_state, None
+        return learn(self, stage, self.task_of(stage), on_step, resume_state)
 
     def _score(self, stage: Stage) -> None:
         self.reporter.progress(f"Scoring after task {stage.learned}")
@@ -189,7 +188,7 @@ class Trainer(Run):
         self.scorer.mark()
         if checkpoint.start:
             self.restore(checkpoint)
-            self._midway = Midway(checkpoint.record.stage_step, checkpoint.optimizer_state)
+            self._resume_state = ResumeState(checkpoint.record.stage_step, checkpoint.optimizer_state)
         return checkpoint.record
 
     def _first_record(self, sequence: TaskSequence, cache: Path | None) -> Record:
@@ -248,7 +247,7 @@ class Trainer(Run):
                 self.record.memory_quality[number] = quality_of(self.method.embed(task.train), picks)
 
     def _save(self, optimizer: Optimizer | None) -> None:
-        self.reporter.settle()
+        self.reporter.flush()
         self.checkpoints.save(self.record, self.method, optimizer)
         self._prune()
         self._saved_at = time.monotonic()

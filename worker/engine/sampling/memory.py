@@ -33,7 +33,7 @@ class Memory(nn.Module):
         return len(self.indices)
 
     def draw(self, count: int, rng: Generator) -> Indices:
-        """So many different slots, or all that are filled."""
+        """`count` different slots at random, or all that are filled."""
         return rng.choice(len(self), min(count, len(self)), replace=False)
 
     def append(self, indices: Indices) -> slice:

@@ -26,7 +26,7 @@ def stream(seed: int, purpose: Purpose, *position: int) -> Generator:
 
 
 def seed_torch(rng: Generator, device: torch.device | None = None) -> None:
-    """For what draws from torch's own generators, the host's and the device's: initial weights, and dropout."""
+    """Seeds torch's own generators, the host's and the device's, which draw initial weights and dropout."""
     torch.default_generator.manual_seed(seed := int(rng.integers(2**63)))
     if device and device.type != "cpu":
         with torch.accelerator.device_index(device.index if device.type == "cuda" else None):

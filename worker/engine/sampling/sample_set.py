@@ -41,7 +41,7 @@ class SampleSet:
         return len(self.indices)
 
     def where(self, chosen: NDArray[np.bool_]) -> "SampleSet":
-        """Without copying `x`."""
+        """The chosen samples, without copying `x`."""
         rows = np.flatnonzero(chosen)
         return SampleSet(self.indices[rows], self.ids[rows], self.tasks[rows], self.y[rows], _Rows(self.x, rows))
 
@@ -52,7 +52,7 @@ class SampleSet:
         return cls(*(np.concatenate([getattr(one, field.name)[:] for one in sets])[first] for field in fields(cls)))
 
     def as_arrays(self) -> dict[str, NDArray[Any]]:
-        """Each task's apart, so that a checkpoint need not store again those that have not changed."""
+        """The samples by task, so that a checkpoint need not store again those of a task that has not changed."""
         arrays: dict[str, NDArray[Any]] = {}
         for task in np.unique(self.tasks).tolist():
             own = self.where(self.tasks == task)

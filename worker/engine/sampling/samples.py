@@ -84,7 +84,7 @@ class Samples:
         vars(self).pop("_resident", None)
 
     def take(self, indices: Indices) -> Tensor:
-        """On the device, as `views` takes them."""
+        """These samples on the device, as `views` takes them."""
         places = self._find(indices)
         if self._resident is not None:
             return self._resident[on_device(places, self._anchor)]
@@ -100,7 +100,7 @@ class Samples:
         return one_hot(labels, len(self.description.classes) + 1)[:, 1:].float()
 
     def as_read(self, indices: Indices) -> NDArray[Any]:
-        """On the host: pixels, or a table's rows."""
+        """These samples on the host: pixels, or a table's rows."""
         return self._gather([one.x for one in self.sets], self._find(indices))
 
     def ids(self, indices: Indices) -> list[str]:
@@ -117,7 +117,7 @@ class Samples:
 
     @cached_property
     def _resident(self) -> Tensor | None:
-        """On a CPU the arrays already are where they are needed, and may be memory-mapped."""
+        """All samples on a GPU with room for them. On a CPU they are in place already, perhaps memory-mapped."""
         size = sum(len(x) * x[0].nbytes for x in self._prepared)
         if (
             self.device.type != "cuda"
@@ -128,7 +128,7 @@ class Samples:
         return torch.cat([torch.tensor(x[:], device=self.device) for x in self._prepared])
 
     def _find(self, indices: Indices) -> Indices:
-        """Their places in the sets, taken one after another."""
+        """The samples' positions in the sets, taken one after another."""
         indices = np.asarray(indices, np.int64)
         at = np.searchsorted(self._indices, indices)
         if len(lost := indices[self._indices.take(at, mode="clip") != indices] if self.sets else indices):

@@ -66,7 +66,7 @@ class Stage:
         self.steps = self._task_steps + (self.epochs - self._passes) * self._steps_per_rehearsal
 
     def draws(self, start: int = 0, stored: Callable[[], Indices] | None = None) -> Iterator[Draw]:
-        """`stored` gives the memory's samples, once the rehearsals are reached."""
+        """Each step's samples from step `start` on. `stored` gives the memory's, once rehearsals are reached."""
         if start < self._task_steps:
             yield from self._over_the_tasks(start)
         if stored and start < self.steps > self._task_steps:

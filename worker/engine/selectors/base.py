@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import torch
 from numpy.random import Generator
@@ -47,9 +46,6 @@ class Selector(Part):
 
     kind = "selector"
 
-    def __init__(self, options: Any = None) -> None:
-        self.options = options
-
     def __call__(self, candidates: Candidates, count: int, rng: Generator) -> Tensor:
-        """So many different rows of the candidates, best first. There are always more candidates than that."""
+        """`count` different rows of the candidates, best first. There are always more candidates than that."""
         raise NotImplementedError

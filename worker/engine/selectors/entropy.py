@@ -18,9 +18,7 @@ class Entropy(Selector, name="entropy"):
         scale = z.shape[1] / (count * _EPSILON_SQUARED)
         # The matrix is divided by its diagonal, 1 + scale, which changes no pick and keeps the scores near 1.
         weight = scale / (1 + scale)
-        left = (
-            1 - weight + weight * torch.linalg.vector_norm(z, dim=1).round()
-        )  # A zero vector stays zero when normalised.
+        left = 1 - weight + weight * torch.linalg.vector_norm(z, dim=1).round()  # A zero vector has no unit length.
         factor = z.new_zeros(count, len(z))
         picked: list[int] = []
         for step in range(count):

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from retentia.shared.data.dataset import Dataset
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.data.reading import check_against, read_path
 from retentia.shared.data.tasks.appending import append_task
 from retentia.shared.data.tasks.known_samples import KnownSamples
 from retentia.shared.data.tasks.split import TaskSequence, split
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.rules import check_fits_data
@@ -25,7 +25,7 @@ def read_tasks(
     given: Mapping[str, Dataset] | None = None,
     known: KnownSamples | None = None,
 ) -> TaskSequence:
-    """`given` holds the sources that the caller has in memory, by the names that the spec has for them.
+    """The spec's data, cut into tasks. `given` holds the sources that are in memory, by their names in the spec.
 
     Files are read as they were when `known` first saw them, and it notes those that it has not seen.
     """
@@ -35,7 +35,7 @@ def read_tasks(
         own = spec.source if options.source == spec.data.source else {}
         data = given.get(options.source) or read_source(options, places, report, own)
         if options.source in given or options.source in REGISTRY["source"]:
-            known.pass_over(place, options.source)
+            known.note_fixed(place, options.source)
             return data
         return known.take(place, options.source, data, only_new)
 
@@ -53,7 +53,7 @@ def read_tasks(
 def read_source(
     options: DataOptions, places: DataPaths, report: Report, own: Mapping[str, Any] | None = None
 ) -> Dataset:
-    """`own` are the options of a source that goes by name."""
+    """One source, by name or by path. `own` are the options of a source that goes by name."""
     if (kind := REGISTRY["source"].get(options.source)) is None:
         return read_path(options, places, report)
     return as_dataset(kind(kind.read_options(own)).read(options, places, report), options.side, how=options.fitting)

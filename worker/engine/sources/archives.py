@@ -5,8 +5,8 @@ from pathlib import Path
 from retentia.shared.data.dataset import Dataset
 from retentia.shared.data.images.folder import read_files
 from retentia.shared.data.images.layouts import ImageFile
-from retentia.shared.data.images.resizing import Report
-from retentia.shared.spec.data import PLAIN, Fitting
+from retentia.shared.results.events import Report
+from retentia.shared.spec.data import DataOptions
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch, fetch_unpacked
 
 TINY_IMAGENET = Remote("http://cs231n.stanford.edu/tiny-imagenet-200.zip", "90528d7ca1a48142e341f4ef8d21d0de")
@@ -16,7 +16,7 @@ DOMAINNET_TRAIN = Remote(f"{_VISDA}/domainnet/txt/real_train.txt", "8ebf02c2075f
 DOMAINNET_TEST = Remote(f"{_VISDA}/domainnet/txt/real_test.txt", "6098816791c3ebed543c71ffa11b9054")
 
 
-def read_tiny_imagenet(size: int, cache: Path, report: Report, how: Fitting = PLAIN) -> Dataset:
+def read_tiny_imagenet(options: DataOptions, cache: Path, report: Report) -> Dataset:
     """The papers use 100 of the 200 classes without saying which; these are the first 100 of wnids.txt."""
     folder = cache / "downloads" / "tiny-imagenet"
     with downloads_lock(folder):
@@ -35,10 +35,10 @@ def read_tiny_imagenet(size: int, cache: Path, report: Report, how: Fitting = PL
         for file, wnid, *_ in annotations
         if wnid in name_of
     ]
-    return read_files(root, files, [], size, cache, report, list(name_of.values()), how)
+    return read_files(root, files, options, cache, report, list(name_of.values()))
 
 
-def read_domainnet(size: int, cache: Path, report: Report, how: Fitting = PLAIN) -> Dataset:
+def read_domainnet(options: DataOptions, cache: Path, report: Report) -> Dataset:
     folder = cache / "downloads" / "domainnet-real"
     with downloads_lock(folder):
         lists = [fetch(remote, folder, report) for remote in (DOMAINNET_TRAIN, DOMAINNET_TEST)]
@@ -49,7 +49,7 @@ def read_domainnet(size: int, cache: Path, report: Report, how: Fitting = PLAIN)
             path, label = line.rsplit(maxsplit=1)
             name_of[int(label)] = name = path.split("/")[1]
             files.append(ImageFile(folder / path, name, is_test))
-    return read_files(folder, files, [], size, cache, report, [name_of[label] for label in sorted(name_of)], how)
+    return read_files(folder, files, options, cache, report, [name_of[label] for label in sorted(name_of)])
 
 
 def _lines(path: Path) -> list[str]:

@@ -3,8 +3,8 @@
 from typing import Any, ClassVar
 
 from retentia.shared.data.dataset import Dataset, Outline
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.spec.data import DataOptions
 from retentia.worker.engine.plugins.parts import Part
 
@@ -21,9 +21,6 @@ class Source(Part):
     declared = ("outline",)
     outline: ClassVar[Outline | None] = None
     """What is known without reading it. With one, a run that cannot fit the data is refused before it is queued."""
-
-    def __init__(self, options: Any = None) -> None:
-        self.options = options
 
     def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset | Any:
         """All of the samples, the same ones in the same order each time. Retentia cuts them into tasks.

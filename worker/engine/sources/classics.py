@@ -11,21 +11,22 @@ from retentia.shared.data.dataset import Dataset, ids_by_split
 from retentia.shared.data.images.digits import DIGITS
 from retentia.shared.data.images.large import joined
 from retentia.shared.data.images.pixels import Pixels
-from retentia.shared.data.images.resizing import Report, fit_all
-from retentia.shared.spec.data import PLAIN, Fitting
+from retentia.shared.data.images.resizing import fit_all
+from retentia.shared.results.events import Report
+from retentia.shared.spec.data import DataOptions
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
 
 Split = tuple[Pixels, Any, list[str]]  # Images, labels and class names.
 
 
-def read_classic(name: str, size: int, cache: Path, report: Report, how: Fitting = PLAIN) -> Dataset:
+def read_classic(name: str, options: DataOptions, cache: Path, report: Report) -> Dataset:
     root = cache / "downloads" / name
     reader, kind = _READERS[name]
     with downloads_lock(root):
         (x_train, y_train, classes), (x_test, y_test, _) = (
             reader(kind, root, train, report) for train in (True, False)
         )
-    x = joined([fit_all(x_train, size, *how), fit_all(x_test, size, *how)])
+    x = joined([fit_all(images, options.side, *options.fitting) for images in (x_train, x_test)])
     y = np.concatenate([y_train, y_test]).astype(np.int64)
     return Dataset(
         x, y, classes, is_test=np.arange(len(y)) >= len(y_train), names=ids_by_split(len(y_train), len(y_test))

@@ -9,7 +9,7 @@ import pooch
 from filelock import FileLock
 
 from retentia.shared.data.dataset import source_error
-from retentia.shared.data.images.resizing import Report
+from retentia.shared.results.events import Report
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class _Progress:
 
 
 def downloads_lock(folder: Path) -> FileLock:
-    """Held while a benchmark is fetched and unpacked, since an experiment's runs start together."""
+    """The lock to hold while a benchmark is fetched and unpacked, since an experiment's runs start together."""
     folder.mkdir(parents=True, exist_ok=True)
     return FileLock(folder / ".lock")
 

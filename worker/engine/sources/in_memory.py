@@ -11,7 +11,7 @@ from torch.utils.data import IterableDataset
 
 from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Table, as_ids, ids_by_split, source_error
 from retentia.shared.data.images.arrays import as_pixels, number_labels, one_per_sample
-from retentia.shared.data.images.large import LARGEST_HELD, joined
+from retentia.shared.data.images.large import LARGEST_IN_MEMORY, joined
 from retentia.shared.data.images.resizing import fit, fit_all
 from retentia.shared.spec.data import PLAIN, Fitting
 
@@ -65,11 +65,8 @@ def _columns(data: Any, size: int, how: Fitting) -> dict[str, Any]:
     columns = {key: _array(value) for key, value in given.items() if value is not None and key != "x"}
     if "y" in columns:
         columns["y"] = one_per_sample(columns["y"], "y")
-    x = (
-        given["x"]
-        if hasattr(given["x"], "shape")
-        else _stacked([_fitted(sample, size, how) for sample in given["x"]], size, how)
-    )
+    if not hasattr(x := given["x"], "shape"):
+        x = _stacked([_fitted(sample, size, how) for sample in x], size, how)
     columns["x"] = _samples(_array(x), size, how)
     for key in (key for key, values in columns.items() if key != "classes" and len(values) != len(x)):
         raise source_error(f"x has {len(x)} samples but {key} has {len(columns[key])}. Give one for each.")
@@ -116,7 +113,7 @@ def _fitted(sample: Any, size: int, how: Fitting) -> NDArray[Any]:
         return array
     if array.ndim == 3 and array.shape[2] not in (1, 3, 4):
         array = array.transpose(1, 2, 0)
-    if size > LARGEST_HELD and array.shape[0] == array.shape[1] < size:
+    if size > LARGEST_IN_MEMORY and array.shape[0] == array.shape[1] < size:
         size = len(array)  # It is enlarged when it is used.
     fitted = fit(array if array.dtype in (np.uint8, np.uint16) else array.astype(np.float32), size, *how)
     return np.broadcast_to(fitted.reshape(size, size, -1)[..., :3], (size, size, 3)).clip(

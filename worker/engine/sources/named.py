@@ -2,8 +2,8 @@
 
 from retentia.shared.data.dataset import Dataset, Outline
 from retentia.shared.data.images.digits import DIGITS, read_digits
-from retentia.shared.data.images.resizing import Report
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.spec.data import DataOptions
 from retentia.worker.engine.sources.archives import read_domainnet, read_tiny_imagenet
 from retentia.worker.engine.sources.base import Source
@@ -22,7 +22,7 @@ class _Classic(Source):
     def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset:
         from retentia.worker.engine.sources.classics import read_classic  # torchvision is slow to import.
 
-        return read_classic(self.name, data.side, places.cache, report, data.fitting)
+        return read_classic(self.name, data, places.cache, report)
 
 
 class CIFAR10(_Classic, name="cifar10"):
@@ -43,7 +43,7 @@ class TinyImageNet(Source, name="tiny-imagenet"):
     outline = Outline(100)
 
     def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset:
-        return read_tiny_imagenet(data.side, places.cache, report, data.fitting)
+        return read_tiny_imagenet(data, places.cache, report)
 
 
 class DomainNetReal(Source, name="domainnet-real"):
@@ -52,7 +52,7 @@ class DomainNetReal(Source, name="domainnet-real"):
     outline = Outline(345)
 
     def read(self, data: DataOptions, places: DataPaths, report: Report) -> Dataset:
-        return read_domainnet(data.side, places.cache, report, data.fitting)
+        return read_domainnet(data, places.cache, report)
 
 
 class MNIST(_Classic, name="mnist"):
