@@ -1,14 +1,11 @@
 """Training an experiment's folder here, with progress bars."""
 
-import signal
 import threading
 from collections.abc import Sequence
-from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+from rich.progress import TaskID
 
-from retentia.cli.commands.train import pace
+from retentia.cli.terminal import Bars, on_interrupt
 from retentia.shared.db.workers import Device
 from retentia.shared.experiments.labels import label_of
 from retentia.shared.results import events
@@ -18,7 +15,7 @@ from retentia.worker.launchers.local import Runner
 
 
 def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environment: str) -> bool:
-    """False if it was asked to stop."""
+    """Trains those of these runs that are not done. Returns False if it was interrupted."""
     experiment, stopped = runner.experiment, threading.Event()
     if not (left := [name for name in names if not experiment.is_done(name)]):
         return True
@@ -27,8 +24,7 @@ def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environm
     if all(device.kind == "cpu" for device in devices):
         stand_by(planned[0])
 
-    def ask_to_stop(number: int, _: Any) -> None:
-        signal.signal(number, signal.SIG_DFL)  # A second one does not wait for the checkpoints.
+    def stop() -> None:
         stopped.set()
         threading.Thread(target=runner.stop).start()
 
@@ -36,9 +32,7 @@ def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environm
         run = experiment.planned(name)
         return label_of(run.spec.method.name, run.varied, experiment.parts)
 
-    texts = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[doing]}"))
-    columns = next(texts), BarColumn(20), TaskProgressColumn(), next(texts)
-    with Progress(*columns, console=Console(stderr=True, markup=False, highlight=False), refresh_per_second=2) as bars:
+    with Bars() as bars, on_interrupt(stop):
         whole = bars.add_task(f"{len(names):,} runs", total=len(names), completed=len(names) - len(left), doing="")
         lines: dict[str, TaskID] = {}
 
@@ -46,12 +40,7 @@ def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environm
             if isinstance(event, events.Progress):
                 if name not in lines:
                     lines[name] = bars.add_task(label(name), total=None, doing="")
-                bars.update(
-                    lines[name],
-                    completed=event.step,
-                    total=event.total_steps or None,
-                    doing=f"{event.activity}  {pace(event)}",
-                )
+                bars.show(lines[name], event)
 
         def conclude(name: str) -> None:
             if name in lines:
@@ -61,17 +50,12 @@ def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environm
                 bars.console.print(f"{label(name)}: {ended.error or _outcome(runner, name)}", soft_wrap=True)
 
         runner.on_event, runner.on_end = show, conclude
-        earlier = {number: signal.signal(number, ask_to_stop) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            runner.run(names, planned)
-        finally:
-            for number, handler in earlier.items():
-                signal.signal(number, handler)
+        runner.run(names, planned)
     return not stopped.is_set()
 
 
 def _every_core(devices: list[Device]) -> int | None:
-    """Where there is no GPU. Unlike a server's worker, it has the machine to itself."""
+    """A slot for each core if there is no GPU: unlike a server's worker, this command has the machine to itself."""
     return None if any(device.kind != "cpu" and not device.problem for device in devices) else cores()
 
 

@@ -13,11 +13,7 @@ def prepare(options: Namespace) -> Settings:
     """The settings, with flags laid over the environment, and the home folder made."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
     logging.getLogger("retentia").setLevel(logging.INFO)
-    flags = {
-        name: value
-        for name in ("home", "data_root", "slots", "plugins")
-        if (value := getattr(options, name, None)) is not None
-    }
+    flags = {name: value for name, value in vars(options).items() if name in Settings.model_fields and value}
     try:
         settings = Settings(**flags)
     except ValidationError as error:

@@ -1,11 +1,18 @@
 """`retentia backup`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from retentia.backend.ops.backups import back_up
+from retentia.cli import flags
 from retentia.cli.commands.migrate import database_errors
 from retentia.cli.startup import prepare
 from retentia.shared.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("archive", type=Path, metavar="FILE.tar")
+    flags.home(parser)
 
 
 def run(options: Namespace) -> None:

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from alembic.migration import MigrationContext
@@ -10,6 +10,7 @@ from alembic.script import ScriptDirectory
 from kombu.connection import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
+from retentia.cli import flags
 from retentia.cli.startup import prepare
 from retentia.migrations import configuration
 from retentia.shared.broker import EMBEDDED
@@ -19,6 +20,10 @@ from retentia.shared.settings import Settings
 Finding = tuple[str, str]
 """ok, note or fault; and what was found."""
 _LITTLE_DISK = 2 * 10**9
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.home(parser)
 
 
 def run(options: Namespace) -> int:
@@ -38,16 +43,13 @@ def _devices(settings: Settings) -> Iterator[Finding]:
     for device in (devices := probed_devices()):
         yield ("fault", f"{device['name']}: {device['problem']}") if device["problem"] else ("ok", device["name"])
     if len(devices) == 1 and shutil.which("nvidia-smi"):
-        cause = (
-            "sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
-            if torch.version.cuda
-            else "has no CUDA. Install one that has"
-        )
+        unseen = "sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
+        cause = unseen if torch.version.cuda else "has no CUDA. Install one that has"
         yield "note", f"NVIDIA's tools are installed, and torch {torch.__version__} {cause}."
 
 
 def _compiler(settings: Settings) -> Iterator[Finding]:
-    """By compiling, since Triton needs Python's headers as well as a C compiler."""
+    """Tries torch.compile itself, since Triton needs Python's headers as well as a C compiler."""
     import torch
 
     from retentia.worker.engine.hardware.device import pick_device

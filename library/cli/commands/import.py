@@ -2,11 +2,18 @@
 
 import sys
 import tarfile
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from tempfile import TemporaryFile
 
+from retentia.cli import flags
 from retentia.client import Client
 from retentia.shared.experiments.folder import MANIFEST, ExperimentFolder
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    flags.url(parser)
 
 
 def run(options: Namespace) -> None:

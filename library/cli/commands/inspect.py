@@ -2,12 +2,13 @@
 
 import json
 import shlex
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from functools import partial
 from typing import Any
 
+from retentia.cli import flags
 from retentia.cli.paths import places_for
-from retentia.shared.data.dataset import Dataset
+from retentia.shared.data.dataset import Dataset, Reading
 from retentia.shared.data.inspection import Inspection, inspect, split_as_asked
 from retentia.shared.data.reading import read_path
 from retentia.shared.parts.catalog import KNOWN
@@ -16,6 +17,14 @@ from retentia.shared.spec import resolve
 from retentia.shared.spec.assignments import format_assignment, parse_assignments
 from retentia.shared.spec.data import DataOptions
 from retentia.worker.engine.plugins.loading import load_plugins
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("path", help="a folder, a file, a dataset's id or a built-in data set")
+    parser.add_argument("--preset", help="split as this preset does")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    flags.overrides(parser)
+    flags.plugins(parser)
 
 
 def run(options: Namespace) -> None:
@@ -45,16 +54,13 @@ def _describe(found: Inspection) -> str:
             for name, kind in (found.columns or {}).items()
         ],
         "Skipped": [f"{skipped.path}: {skipped.reason}" for skipped in found.skipped],
-        "How it was read": [
-            reading.text
-            + "".join(
-                f" ({reading.other_title}: --set {shlex.quote(format_assignment(*item))})"
-                for item in (reading.other or {}).items()
-            )
-            for reading in found.readings
-            if not reading.warns
-        ],
+        "How it was read": [_with_alternative(reading) for reading in found.readings if not reading.warns],
         "Warnings": found.warnings,
     }
     blocks = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
     return "\n\n".join([f"{found.samples:,} samples", *blocks])
+
+
+def _with_alternative(reading: Reading) -> str:
+    others = (shlex.quote(format_assignment(*item)) for item in (reading.other or {}).items())
+    return reading.text + "".join(f" ({reading.other_title}: --set {other})" for other in others)

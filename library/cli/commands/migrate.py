@@ -1,12 +1,13 @@
 """`retentia migrate`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from alembic.util import CommandError
 from sqlalchemy.exc import SQLAlchemyError
 
+from retentia.cli import flags
 from retentia.cli.startup import prepare
 from retentia.migrations import upgrade
 from retentia.shared.db.database import Database
@@ -28,6 +29,10 @@ def migrate(settings: Settings) -> None:
     with database_errors():
         upgrade(database := Database(settings.database))
     database.engine.dispose()
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.home(parser)
 
 
 def run(options: Namespace) -> None:

@@ -2,14 +2,15 @@
 
 import json
 import sys
-from argparse import Namespace
-from collections.abc import Iterator
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 
+from retentia.cli import flags
 from retentia.model import Model
 from retentia.shared.errors import InputError
 from retentia.shared.models.records import Report
@@ -17,38 +18,77 @@ from retentia.shared.results import events
 from retentia.shared.spec.assignments import parse_assignments
 from retentia.training import load_plugins
 
+Reply = tuple[Any, list[str]]
+"""What an action prints: with --json, and without."""
 
-def run(options: Namespace) -> int:
-    if getattr(options, "plugins", None):
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def action(perform: Callable[..., Reply], about: str) -> ArgumentParser:
+        added = actions.add_parser(perform.__name__.lstrip("_"), help=about)
+        added.add_argument("folder", metavar="DIR", help="the model's")
+        added.set_defaults(perform=perform, plugins=None, json=False)
+        return added
+
+    create = action(_create, "make one, from a preset or a finished run")
+    origin = create.add_mutually_exclusive_group()
+    origin.add_argument("--preset", default="pretrained", help="default: pretrained")
+    origin.add_argument("--run", metavar="DIR", help="as given to train --out")
+    update = action(_update, "learn a batch; a version that passes the check goes live")
+    update.add_argument("path", help="a folder, an archive, NumPy's arrays or a table, with any share of labels")
+    update.add_argument("--name", help="the batch's; default: the path's own")
+    label = action(_label, "take labels for ids; with no file, list the samples that are most worth labelling")
+    label.add_argument("file", nargs="?", help="a table of ids and labels")
+    predict = action(_predict, "classify a file, or all files under a folder")
+    predict.add_argument("paths", nargs="+", metavar="PATH")
+    erase = action(_erase, "take samples out of every version")
+    erase.add_argument("ids", nargs="*", metavar="ID", help="as in january/cat/12.png")
+    erase.add_argument("--batch", action="append", default=[], metavar="NAME", help="all of its samples")
+    promote = action(_promote, "make a version live; also how to roll back")
+    promote.add_argument("version", type=int)
+    export = action(_export, "write a version as ONNX, or the map that carries its parent's vectors to it")
+    export.add_argument("--onnx", metavar="FILE")
+    export.add_argument("--map", metavar="FILE", help="an .npz")
+    for one in (create, update):
+        flags.overrides(one)
+    for one in (create, update, label, erase):
+        flags.plugins(one)
+    for one in (predict, export):
+        one.add_argument("--version", type=int, help="default: the live one")
+    for one in (update, label, predict, erase, promote, action(_show, "list its versions")):
+        one.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(options: Namespace) -> None:
+    if options.plugins:
         load_plugins(*options.plugins)
-    if options.action == "create":
-        with _progress() as show:
-            model = Model.create(
-                options.folder, options.preset, parse_assignments(options.set), run=options.run, on_event=show
-            )
-        print(
-            _told(model.versions[0]) if options.run else f"Give it a batch: retentia model update {options.folder} PATH"
-        )
-        return 0
-    reply, lines = _ACTIONS[options.action](Model(options.folder), options)
-    print(json.dumps(to_jsonable_python(reply), indent=1) if getattr(options, "json", False) else "\n".join(lines))
-    return 0
+    reply, lines = options.perform(options)
+    print(json.dumps(to_jsonable_python(reply), indent=1) if options.json else "\n".join(lines))
 
 
-def _update(model: Model, options: Namespace) -> tuple[Any, list[str]]:
+def _create(options: Namespace) -> Reply:
     with _progress() as show:
-        report = model.update(options.path, options.name, parse_assignments(options.set), on_event=show)
-    return report, [_told(report)]
+        overrides = parse_assignments(options.set)
+        model = Model.create(options.folder, options.preset, overrides, run=options.run, on_event=show)
+    advice = f"Give it a batch: retentia model update {options.folder} PATH"
+    return None, _lines(model.versions[0]) if options.run else [advice]
 
 
-def _label(model: Model, options: Namespace) -> tuple[Any, list[str]]:
+def _update(options: Namespace) -> Reply:
+    with _progress() as show:
+        report = Model(options.folder).update(options.path, options.name, parse_assignments(options.set), on_event=show)
+    return report, _lines(report)
+
+
+def _label(options: Namespace) -> Reply:
     if options.file is None:
-        return (ids := model.to_label()), ids
-    return (report := model.label(options.file)), [_told(report)]
+        return (ids := Model(options.folder).to_label()), ids
+    return (report := Model(options.folder).label(options.file)), _lines(report)
 
 
-def _predict(model: Model, options: Namespace) -> tuple[Any, list[str]]:
-    answers = model.predict(options.paths, options.version)
+def _predict(options: Namespace) -> Reply:
+    answers = Model(options.folder).predict(options.paths, options.version)
     if len(answers) == 1 and answers[0].error:
         raise InputError("path", f"{answers[0].id}: {answers[0].error}.")
     return answers, [
@@ -57,8 +97,8 @@ def _predict(model: Model, options: Namespace) -> tuple[Any, list[str]]:
     ]
 
 
-def _erase(model: Model, options: Namespace) -> tuple[Any, list[str]]:
-    erasure = model.erase(options.ids, batches=options.batch)
+def _erase(options: Namespace) -> Reply:
+    erasure = Model(options.folder).erase(options.ids, batches=options.batch)
     versions = ", ".join(map(str, erasure.trained_versions))
     trained = f"The encoders of these versions have trained on them, and cannot unlearn: {versions}."
     return erasure, [
@@ -67,29 +107,26 @@ def _erase(model: Model, options: Namespace) -> tuple[Any, list[str]]:
     ]
 
 
-def _promote(model: Model, options: Namespace) -> tuple[Any, list[str]]:
-    model.promote(options.version)
+def _promote(options: Namespace) -> Reply:
+    Model(options.folder).promote(options.version)
     return {"live": options.version}, [f"Version {options.version} is live."]
 
 
-def _export(model: Model, options: Namespace) -> tuple[Any, list[str]]:
+def _export(options: Namespace) -> Reply:
     if not (options.onnx or options.map):
         raise InputError("--onnx", "name a file to write, with --onnx or --map.")
-    model.export(options.onnx, options.version, map=options.map)
+    Model(options.folder).export(options.onnx, options.version, map=options.map)
     return None, [f"Wrote {file}" for file in (options.onnx, options.map) if file]
 
 
-def _show(model: Model, options: Namespace) -> tuple[Any, list[str]]:
-    live, versions = model.live, model.versions
+def _show(options: Namespace) -> Reply:
+    live, versions = (model := Model(options.folder)).live, model.versions
     lines = [f"{'*' if one.version == live else ' '} {one.summary}" for one in versions]
     return {"live": live, "versions": versions}, lines or ["It has no version yet."]
 
 
-_ACTIONS = {one.__name__[1:]: one for one in (_update, _label, _predict, _erase, _promote, _export, _show)}
-
-
-def _told(report: Report) -> str:
-    return "\n".join([str(report), *(f"Warning: {warning}" for warning in report.warnings)])
+def _lines(report: Report) -> list[str]:
+    return [str(report), *(f"Warning: {warning}" for warning in report.warnings)]
 
 
 @contextmanager

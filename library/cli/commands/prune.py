@@ -1,10 +1,15 @@
 """`retentia prune`: keep only the last checkpoint of runs that were trained with no server."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from retentia.shared.errors import InputError
 from retentia.shared.storage.checkpoints import CheckpointFiles
 from retentia.shared.storage.runs import boundary_files, disk_bytes, exclusive
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="as given to train --out")
 
 
 def run(options: Namespace) -> None:

@@ -3,11 +3,12 @@
 import inspect
 import shutil
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from importlib.metadata import distributions
 from pathlib import Path
 from platform import python_version
 
+from retentia.cli import flags
 from retentia.cli.progress import run_here
 from retentia.shared.db.tables import new_id
 from retentia.shared.errors import InputError
@@ -23,6 +24,14 @@ from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import exclusive
 from retentia.worker.engine.plugins.loading import load_plugins
 from retentia.worker.launchers.local import Runner
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="EXPERIMENT.yaml")
+    parser.add_argument("--out", type=Path, metavar="DIR", required=True)
+    parser.add_argument("--slurm", action="store_true", help="submit it as job arrays")
+    flags.plugins(parser)
+    flags.slots(parser)
 
 
 def run(options: Namespace) -> int:
@@ -53,11 +62,8 @@ def run(options: Namespace) -> int:
         if not run_here(runner, list(manifest.runs), options.slots):
             print("Stopped. Run the same command to go on from here.", file=sys.stderr)
             return 130
-    print(written(experiment, table_of([experiment]), "markdown"), end="")
-    return int(
-        not all(map(experiment.is_done, manifest.runs))
-        or any(row.n < len(row.runs) for row in table_of([experiment]).rows)
-    )
+    print(written(experiment, table := table_of([experiment]), "markdown"), end="")
+    return int(not all(map(experiment.is_done, manifest.runs)) or any(row.n < len(row.runs) for row in table.rows))
 
 
 def _planned(wanted: ExperimentFile, places: DataPaths) -> Manifest:
@@ -75,7 +81,7 @@ def _planned(wanted: ExperimentFile, places: DataPaths) -> Manifest:
 
 
 def _keep_code(manifest: Manifest, folder: Path) -> list[str]:
-    """The file of each plug-in's part, and those beside it that it has imported. Returns the former."""
+    """Copies the file of each plug-in's part, and those beside it that it has imported. Returns the former."""
     shutil.rmtree(folder, ignore_errors=True)
     if not manifest.parts:
         return []

@@ -4,7 +4,7 @@ import gc
 import signal
 import socket
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from types import FrameType
 
@@ -16,7 +16,7 @@ from retentia.backend.app import create_app
 from retentia.backend.experiments.service import launch
 from retentia.backend.http.guards import is_loopback
 from retentia.backend.http.services import Services
-from retentia.cli import children
+from retentia.cli import children, flags
 from retentia.cli.commands.migrate import migrate
 from retentia.cli.startup import prepare
 from retentia.shared.broker import EMBEDDED
@@ -41,6 +41,14 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
+    parser.add_argument("--host", default="127.0.0.1", help="anything but loopback needs a user, or RETENTIA_TOKEN")
+    parser.add_argument("--demo", action="store_true", help="queue the demo experiment if there is no other")
+    parser.add_argument("--no-worker", action="store_true", help="leave the training to `retentia worker`")
+    flags.service(parser)
+
+
 def run(options: Namespace) -> None:
     settings = prepare(options)
     if not (is_loopback(options.host) or settings.token or _has_users(settings)):
@@ -58,7 +66,7 @@ def run(options: Namespace) -> None:
         if not options.no_worker:
             stack.enter_context(children.worker(settings))
         app = create_app(settings)
-        _announce_plugins(app.state.services, tell_failures=options.no_worker)
+        _announce_plugins(app.state.services, print_failures=options.no_worker)
         if options.demo:
             _queue_demo(app.state.services)
         host = f"[{options.host}]" if ":" in options.host else options.host
@@ -79,7 +87,7 @@ def _has_users(settings: Settings) -> bool:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """Before anything else, so that a port in use is found with nothing to undo."""
+    """Binds the port. It comes first, so that a port in use is found with nothing to undo."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
@@ -88,13 +96,13 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _announce_plugins(services: Services, tell_failures: bool) -> None:
-    """So that their parts can be launched at once, before any worker has reported in."""
+def _announce_plugins(services: Services, print_failures: bool) -> None:
+    """Stores the plug-ins' parts, so that they can be launched at once, before any worker has reported in."""
     loaded = describe_plugins(services.settings.plugins)
     with services.database.writing() as session:
         parts.forget_unused(session)
         parts.announce(session, [part for plugin in loaded for part in plugin.parts])
-    for plugin in (plugin for plugin in loaded if plugin.failure and tell_failures):
+    for plugin in (plugin for plugin in loaded if plugin.failure and print_failures):
         print(plugin.failure, file=sys.stderr)
 
 

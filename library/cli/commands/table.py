@@ -1,12 +1,20 @@
 """`retentia table`: the results of experiments or runs on a server, or of folders that `retentia run` has filled."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from urllib.parse import quote
 
+from retentia.cli import flags
 from retentia.client import Client
 from retentia.shared.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="+", metavar="ID", help="or a folder that run has filled")
+    parser.add_argument("--format", choices=["markdown", "csv", "latex", "json", "html"], default="markdown")
+    flags.comparison(parser)
+    flags.url(parser)
 
 
 def run(options: Namespace) -> None:

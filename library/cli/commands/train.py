@@ -1,18 +1,17 @@
 """`retentia train`: one run, with no server."""
 
-import signal
 import threading
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
-from datetime import timedelta
 from pathlib import Path
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
+from retentia.cli import flags
 from retentia.cli.paths import places_for
+from retentia.cli.terminal import Bars, on_interrupt
 from retentia.shared.data.reading import check_against, outline
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.parts.discovery import resolved
@@ -25,6 +24,15 @@ from retentia.shared.spec.assignments import parse_assignments
 from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.shared.storage.runs import CHECKPOINTS, PARENT, boundary_files, exclusive
 from retentia.worker.engine.plugins.loading import load_plugins
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="for result.json and the checkpoints")
+    parser.add_argument("--preset", default="demo", help="default: demo")
+    parser.add_argument("--fork", type=Path, metavar="DIR", help="start from the run in this folder")
+    parser.add_argument("--after", type=int, metavar="TASK", help="where to fork it; default: its last finished task")
+    flags.overrides(parser)
+    flags.plugins(parser)
 
 
 def run(options: Namespace) -> int:
@@ -61,25 +69,16 @@ def _train(spec: Spec, out: Path) -> Result | None:
 
     keep_freed_memory()
     stop = threading.Event()
-
-    def ask_to_stop(number: int, _: object) -> None:
-        stop.set()
-        signal.signal(number, signal.SIG_DFL)  # A second one does not wait for the checkpoint.
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, ask_to_stop)
-    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[pace]}")
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
-        line = bar.add_task("Starting", total=None, pace="")
+    with Bars() as bar, on_interrupt(stop.set):
+        line = bar.add_task("", total=None, doing="Starting")
 
         def show(event: events.Event) -> None:
             if isinstance(event, events.Progress):
-                total = event.total_steps or None
-                bar.update(line, description=event.activity, completed=event.step, total=total, pace=pace(event))
+                bar.show(line, event)
             elif isinstance(event, events.Scored) and event.result.accuracy:
                 learned = event.result.stages[len(event.result.accuracy) - 1].learned
                 protocol, scores = next(iter(event.result.measures.items()))
-                bar.console.print(f"After task {learned}: {_score(scores.acc)} ({protocol})", highlight=False)
+                bar.console.print(f"After task {learned}: {_score(scores.acc)} ({protocol})")
 
         try:
             with logging_to(Settings().loggers, spec, out, show) as emit:
@@ -92,12 +91,6 @@ def _train(spec: Spec, out: Path) -> Result | None:
             if cause := explain(error):
                 raise RetentiaError(cause) from None
             raise
-
-
-def pace(progress: events.Progress) -> str:
-    if progress.samples_per_second is None or progress.seconds_left is None:
-        return ""
-    return f"{progress.samples_per_second:,.0f} samples/s, {timedelta(seconds=round(progress.seconds_left))} left"
 
 
 def _score(value: float | None) -> str:

@@ -2,16 +2,31 @@
 
 import getpass
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from typing import get_args
 
 from sqlalchemy import select
 
+from retentia.cli import flags
 from retentia.cli.commands.migrate import migrate
 from retentia.cli.startup import prepare
 from retentia.shared.db import accounts
 from retentia.shared.db.database import Database
 from retentia.shared.db.tables import UserRow
 from retentia.shared.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions, roles = parser.add_subparsers(dest="action", required=True, metavar="ACTION"), get_args(accounts.Role)
+    add = actions.add_parser("add", help="make one; the password is asked for, or read from standard input")
+    add.add_argument("--role", choices=roles, help="default: member, or administrator for the first")
+    password = actions.add_parser("password", help="set a new password, which ends their sessions")
+    role = actions.add_parser("role", help="set the role")
+    for action in (add, password, role, actions.add_parser("remove", help="what they made stays")):
+        action.add_argument("name")
+        flags.home(action)
+    role.add_argument("role", choices=roles)
+    flags.home(actions.add_parser("list", help="list them"))
 
 
 def run(options: Namespace) -> None:

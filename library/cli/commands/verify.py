@@ -1,10 +1,11 @@
 """`retentia verify`. It exits with 1 if anything differs."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from retentia.cli import flags
 from retentia.shared.data.archive import unpack
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.folder import ENDING, PLUGINS, ExperimentFolder
@@ -12,7 +13,15 @@ from retentia.shared.experiments.reports.bundle import differences, faults_of
 from retentia.shared.experiments.reports.of_folder import table_of, written
 from retentia.shared.experiments.tuning import trial_number
 from retentia.shared.paths import DataPaths
+from retentia.shared.results.result import Result
 from retentia.shared.storage.runs import RESULT
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("bundle", type=Path)
+    parser.add_argument("--rerun", action="store_true", help="train again too, which runs the bundle's own code")
+    parser.add_argument("--data", type=Path, default=Path(), metavar="DIR", help="where its paths start from")
+    flags.slots(parser)
 
 
 def run(options: Namespace) -> int:
@@ -30,26 +39,20 @@ def run(options: Namespace) -> int:
 
 
 def _rerun(experiment: ExperimentFolder, options: Namespace) -> int:
-    """The runs of the table, with the values that they had."""
+    """Trains the table's runs again, with the values that they had, and compares their matrices."""
     from retentia.cli.progress import run_here
     from retentia.worker.launchers.local import Runner
 
     manifest, code = experiment.manifest, experiment.path / PLUGINS
     files = [file for file in code.rglob("*.py") if file.relative_to(code).as_posix() in manifest.plugin_files]
     if files:
-        print(
-            f"--rerun now runs the bundle's own code, with all your rights: {', '.join(f.name for f in files)}",
-            flush=True,
-        )
+        names = ", ".join(file.name for file in files)
+        print(f"--rerun now runs the bundle's own code, with all your rights: {names}", flush=True)
     for name in ("retentia", "torch", "numpy"):
         if manifest.versions.get(name) != version(name):
             print(f"The bundle had {name} {manifest.versions.get(name)}, and this is {version(name)}.", flush=True)
-    finals = (name for name, run in manifest.runs.items() if not trial_number(run.varied))
-    then = {
-        name: result
-        for name in finals
-        if experiment.status(name) == "completed" and (result := experiment.result(name))
-    }
+    finals = [name for name, run in manifest.runs.items() if not trial_number(run.varied)]
+    then = {name: result for name in finals if (result := _completed(experiment, name))}
     for name in then:
         for file in (ENDING, RESULT):
             (experiment.folder(name) / file).unlink()
@@ -57,9 +60,13 @@ def _rerun(experiment: ExperimentFolder, options: Namespace) -> int:
     runner = Runner(experiment, DataPaths(options.data.absolute()), list(map(str, files)))
     if not run_here(runner, list(then), options.slots, OMP_NUM_THREADS=threads):
         return 130
-    told = []
+    faults = []
     for name, old in then.items():
-        new = experiment.result(name) if experiment.status(name) == "completed" else None
-        told += [f"{name}: {one}." for one in (differences(old, new) if new else ["it failed"])]
-    print(*told or [f"Trained again, all {len(then):,} runs give the same matrices."], sep="\n")
-    return int(bool(told))
+        new = _completed(experiment, name)
+        faults += [f"{name}: {one}." for one in (differences(old, new) if new else ["it failed"])]
+    print(*faults or [f"Trained again, all {len(then):,} runs give the same matrices."], sep="\n")
+    return int(bool(faults))
+
+
+def _completed(experiment: ExperimentFolder, name: str) -> Result | None:
+    return experiment.result(name) if experiment.status(name) == "completed" else None

@@ -1,6 +1,6 @@
 """`retentia watch`: follow an experiment. It exits with 1 unless every run was completed."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from rich.console import Console
@@ -8,7 +8,13 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from retentia.cli import flags
 from retentia.client import Client
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("id")
+    flags.url(parser)
 
 
 def run(options: Namespace) -> int:
@@ -28,11 +34,6 @@ def _table(runs: list[dict[str, Any]]) -> Table:
         scores = [(run["headline"] or {}).get(name) for name in ("acc", "fgt")]
         doing = (run["progress"] or {}).get("activity") if run["status"] == "running" else run["waiting_for"]
         note = run["error"] or ("Waits for its memory to be curated" if run["curating"] else doing)
-        cells = [
-            run["label"],
-            run["status"],
-            *("" if score is None else f"{score:.2f}" for score in scores),
-            note or "",
-        ]
-        table.add_row(*map(Text, cells))
+        shown = ("" if score is None else f"{score:.2f}" for score in scores)
+        table.add_row(*map(Text, [run["label"], run["status"], *shown, note or ""]))
     return table
