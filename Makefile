@@ -6,7 +6,7 @@ BIN := .venv/bin
 run: install
 	exec $(BIN)/retentia serve --demo $(ARGS)
 
-install: .venv/installed
+install: .venv/installed .venv/versioned
 
 test: .venv/installed-dev
 	@scripts/install-services.sh --if-possible
@@ -55,8 +55,12 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e .
-	@touch $@
+	@touch $@ .venv/versioned
+
+# The version is read from git at install, so it is read again when HEAD has moved. Offline, the old one stays.
+.venv/versioned: $(wildcard .git/logs/HEAD) | .venv/installed
+	-$(BIN)/pip install --quiet --retries 0 --no-deps -e . && touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e '.[dev]'
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed .venv/versioned
