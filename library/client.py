@@ -51,11 +51,11 @@ class Client:
         return self.request("POST", "/experiments", json=to_jsonable_python(request, fallback=_plain)).json()["id"]
 
     def experiment(self, experiment_id: str) -> Json:
-        """Its name and status, and a summary of each run."""
+        """An experiment's name and status, and a summary of each run."""
         return self.request("GET", f"/experiments/{quote(experiment_id, safe='')}").json()
 
     def watch(self, experiment_id: str) -> Iterator[list[Json]]:
-        """Its runs' summaries, each second until all have ended. The runs outlast a restart, and so does this."""
+        """Yields an experiment's run summaries each second until all have ended, through restarts of the server."""
         runs = self.experiment(experiment_id)["runs"]
         while True:
             yield runs
@@ -81,7 +81,7 @@ class Client:
         return self.results(experiment_id)
 
     def results(self, experiment_id: str) -> list[Result]:
-        """Those of its completed runs, in the experiment's order."""
+        """The results of an experiment's completed runs, in its order."""
         completed = (run for run in self.experiment(experiment_id)["runs"] if run["status"] == "completed")
         return [result for run in completed if (result := self.result(run["id"]))]
 
@@ -109,7 +109,7 @@ class Client:
         return response.json() if format == "json" else response.text
 
     def request(self, method: str, path: str, **content: Any) -> httpx.Response:
-        """Any route under /api/v1. `content` is as for `httpx.request`."""
+        """Calls any route under /api/v1. `content` is as for `httpx.request`."""
         try:
             is_local = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")  # Then no proxy can help.
             response = httpx.request(

@@ -10,11 +10,11 @@ from retentia.backend.http.services import Injected
 from retentia.shared.db import accounts
 from retentia.shared.db.tables import AnalysisRow, DatasetRow, ExperimentRow, ModelRow, RunRow
 
-_OPEN = {"log_in"}
-_OF_A_KEY = {"predict", "embed", "find_neighbours"}
-_ONLY_READ = {*_OF_A_KEY, "plan_experiment", "read_experiment_file", "preview_dataset", "request_analysis"}
-_OF_ONESELF = {"log_out", "change_password", "create_token", "revoke_token"}
-_OF_ADMINISTRATORS = {"list_users", "create_user", "change_user", "delete_user", "list_actions"}
+_PUBLIC = {"log_in"}
+_MODEL_KEY_ROUTES = {"predict", "embed", "find_neighbours"}
+_READ_ONLY = {*_MODEL_KEY_ROUTES, "plan_experiment", "read_experiment_file", "preview_dataset", "request_analysis"}
+_SELF_SERVICE = {"log_out", "change_password", "create_token", "revoke_token"}
+_ADMINISTRATORS_ONLY = {"list_users", "create_user", "change_user", "delete_user", "list_actions"}
 _SUBJECTS = {
     "experiment_id": ExperimentRow,
     "run_id": RunRow,
@@ -27,25 +27,25 @@ _SUBJECTS = {
 def authorise(request: Request, services: Injected) -> Iterator[None]:
     """A dependency of every route. A change that succeeds goes on record, with any `request.state.detail`."""
     route = request.scope["route"].name
-    if route in _OPEN:
+    if route in _PUBLIC:
         yield
         return
     caller: Caller = request.state.caller
-    if caller.model and not (route in _OF_A_KEY and request.path_params["model_id"] == caller.model):
+    if caller.model and not (route in _MODEL_KEY_ROUTES and request.path_params["model_id"] == caller.model):
         raise HTTPException(403, f"This key can only call predict, embed and neighbours of the model {caller.model}.")
-    if route in _OF_ADMINISTRATORS and caller.role != "administrator":
+    if route in _ADMINISTRATORS_ONLY and caller.role != "administrator":
         raise HTTPException(403, "Only an administrator can do this.")
-    if request.method in ("GET", "HEAD") or route in _ONLY_READ:
+    if request.method in ("GET", "HEAD") or route in _READ_ONLY:
         yield
         return
     with services.database.reading() as session:
         subject, owner = _subject(session, request.path_params)
-    if route not in _OF_ONESELF:
+    if route not in _SELF_SERVICE:
         check_may_change(caller, caller.name if owner is None else owner)
     yield
-    if told := ": ".join(filter(None, [subject, getattr(request.state, "detail", None)])):
+    if entry := ": ".join(filter(None, [subject, getattr(request.state, "detail", None)])):
         with services.database.writing() as session:
-            accounts.record(session, caller.name, route, told)
+            accounts.record(session, caller.name, route, entry)
 
 
 def check_may_change(caller: Caller, owner: str) -> None:
@@ -56,7 +56,7 @@ def check_may_change(caller: Caller, owner: str) -> None:
 
 
 def _subject(session: Session, params: dict[str, str]) -> tuple[str | None, str | None]:
-    """In words, and its owner. Of one that does not exist, the route will say so."""
+    """The path's subject in words, and its owner. None for one that does not exist, which the route will report."""
     for key, table in _SUBJECTS.items():
         if key in params and "\0" not in params[key] and (row := session.get(table, params[key])):
             name = f" ({row.name})" if hasattr(row, "name") else ""

@@ -30,7 +30,7 @@ _MOST_TOKENS = 200
 
 @router.post("/login", status_code=204)
 def log_in(login: Login, request: Request, response: Response, services: Injected) -> None:
-    """With a name and password, or the server's token. It sets a cookie, since event streams cannot send a header."""
+    """Starts a session, by a name and password or the server's token. It is a cookie, since streams send no header."""
     token = services.settings.token
     with services.database.reading() as session:
         if not (token or accounts.any_users(session)):
@@ -61,7 +61,7 @@ def get_me(caller: Calling) -> Me:
 def change_password(
     change: PasswordChange, caller: Calling, request: Request, response: Response, services: Injected
 ) -> None:
-    """Ends the user's other sessions."""
+    """Sets the caller's password, and ends their other sessions."""
     if not caller.name:
         raise Conflict("Only a user has a password. Log in as one.")
     with services.database.reading() as session:
@@ -78,7 +78,7 @@ def change_password(
 
 @router.get("/tokens")
 def list_tokens(caller: Calling, services: Injected) -> list[Token]:
-    """One's own, newest first. An administrator sees everyone's."""
+    """The caller's tokens, newest first. An administrator sees everyone's."""
     with services.database.reading() as session:
         rows = session.scalars(
             select(CredentialRow).where(*_tokens_of(caller)).order_by(CredentialRow.created_at.desc())
@@ -88,7 +88,7 @@ def list_tokens(caller: Calling, services: Injected) -> list[Token]:
 
 @router.post("/tokens", status_code=201)
 def create_token(wanted: NewToken, caller: Calling, request: Request, services: Injected) -> Token:
-    """It can do what its user can. The secret is shown this once."""
+    """Makes a token, which can do what its user can. The secret is shown this once."""
     if not caller.has_logged_in:
         raise Conflict("This server needs no login, and so no token. Make a user first.")
     with services.database.writing() as session:
@@ -104,7 +104,7 @@ def create_token(wanted: NewToken, caller: Calling, request: Request, services: 
 
 @router.delete("/tokens/{token_id}", status_code=204)
 def revoke_token(token_id: Id, caller: Calling, request: Request, services: Injected) -> None:
-    """Its open streams end too."""
+    """Revokes a token, and ends its open streams."""
     with services.database.writing() as session:
         if not (row := session.scalar(select(CredentialRow).filter_by(id=token_id).where(*_tokens_of(caller)))):
             raise NotFound(f"You have no token {token_id}.")
@@ -121,7 +121,7 @@ def list_users(services: Injected) -> list[User]:
 
 @router.post("/users", status_code=201)
 def create_user(wanted: NewUser, request: Request, services: Injected) -> User:
-    """From the first one on, the server needs a login."""
+    """Makes a user. From the first one on, the server needs a login."""
     password = accounts.hashed(wanted.password)
     with services.database.writing() as session:
         row = accounts.add(session, wanted.name, wanted.role, password, bool(services.settings.token))
@@ -140,7 +140,7 @@ def change_user(name: Id, changes: UserChanges, request: Request, services: Inje
 
 @router.delete("/users/{name}", status_code=204)
 def delete_user(name: Id, request: Request, services: Injected) -> None:
-    """Their sessions and tokens end. What they made stays, with no owner."""
+    """Removes a user, with their sessions and tokens. What they made stays, with no owner."""
     with services.database.writing() as session:
         accounts.remove(session, name, bool(services.settings.token))
     request.state.detail = f"user {name}"

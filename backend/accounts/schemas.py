@@ -46,7 +46,7 @@ class NewToken(Request):
     model_id: Name | None = None
     """Makes it a key, which can only call that model's predict, embed and neighbours."""
     days: float | None = Field(None, gt=0, le=3650)
-    """Until it expires. Empty means never."""
+    """Days until it expires. Empty means never."""
 
 
 class Token(Schema):
@@ -72,4 +72,4 @@ class Login(Schema):
     name: Annotated[Text, StringConstraints(max_length=200)] = ""
     password: str = Field("", max_length=1000)
     token: str = Field("", max_length=1000)
-    """The server's own, in place of a name and password."""
+    """The server's own token, in place of a name and password."""

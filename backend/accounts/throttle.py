@@ -10,7 +10,7 @@ from limits import parse
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 
-_OF_BOTH, _OF_EITHER = parse("5 per 5 minutes"), parse("30 per 5 minutes")
+_PER_PAIR, _PER_KEY = parse("5 per 5 minutes"), parse("30 per 5 minutes")
 
 
 class Throttle:
@@ -21,8 +21,8 @@ class Throttle:
 
     @contextmanager
     def attempt(self, name: str, address: str) -> Iterator[None]:
-        """It has failed if it raises. It counts from its start, so guesses at the same moment gain nothing."""
-        both, either = (_OF_BOTH, "both", name, address), [(_OF_EITHER, "name", name), (_OF_EITHER, "from", address)]
+        """Wraps one login, which has failed if it raises. It counts from its start, so racing guesses gain nothing."""
+        both, either = (_PER_PAIR, "both", name, address), [(_PER_KEY, "name", name), (_PER_KEY, "from", address)]
         spent = next((one for one in either if not self._limiter.test(*one)), None)
         if spent or not self._limiter.hit(*both):
             seconds = max(1, math.ceil(self._limiter.get_window_stats(*spent or both).reset_time - time.time()))

@@ -13,7 +13,7 @@ Schema = dict[str, Any]
 
 
 def spec_schema(parts: Parts) -> Schema:
-    """The spec's, with each of these methods and objectives as a variant."""
+    """The spec's JSON Schema, with each of these methods and objectives as a variant."""
     methods, objectives = (tuple(part.model for part in parts.of(kind).values()) for kind in ("method", "objective"))
     return with_choices(_spec_schema(methods, objectives), parts)
 
@@ -24,7 +24,7 @@ def options_schema(model: type[Options]) -> Schema:
 
 
 def with_choices(schema: Any, parts: Parts, closed: bool = True) -> Any:
-    """A copy, in which each option that names a part lists those that there are: as its only values, if `closed`."""
+    """A copy of `schema` in which each option that names a part lists the parts: as its only values, if `closed`."""
     if not isinstance(schema, dict):
         return schema
     copy = {key: with_choices(value, parts, closed) for key, value in schema.items()}

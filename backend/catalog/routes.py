@@ -1,4 +1,4 @@
-"""What can be run here."""
+"""The catalog: presets, parts, data sources and the spec's schema."""
 
 from collections.abc import Iterator
 from contextlib import suppress

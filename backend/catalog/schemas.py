@@ -21,7 +21,7 @@ class Source(Choice):
 
 class Part(PartInfo):
     available: bool
-    """False for a plug-in's that no worker has at the moment. A run that needs it waits."""
+    """False for a plug-in's part that no worker has at the moment. A run that needs it waits."""
 
 
 class Catalog(Schema):

@@ -1,4 +1,4 @@
-"""What the API wants to know of users' files. Each of these runs in a reader."""
+"""Unpacking, examining and previewing users' files. Each function runs in a reader: a child process with limits."""
 
 import shutil
 from base64 import b64encode
@@ -23,8 +23,8 @@ from retentia.shared.spec.data import DataOptions
 _IMAGES_SHOWN, _ROWS_SHOWN = 14, 4
 
 
-def unpacked_upload(file: Path) -> Path:
-    """An archive gives way to a folder beside it."""
+def unpack_upload(file: Path) -> Path:
+    """Replaces an archive by a folder beside it, and returns that. Any other file is returned as it is."""
     if kind_of(file) != "zip":
         return file
     try:
@@ -33,13 +33,13 @@ def unpacked_upload(file: Path) -> Path:
         if error.problems[0].field != "data.encoding":
             raise
         shutil.rmtree(folder)
-        return file  # It stays packed, until its preview is told the encoding of its names.
+        return file  # It stays packed, until the user gives the encoding of its names.
     file.unlink()
     return folder
 
 
-def examined(content: Path, scratch: Path) -> tuple[str, Measured]:
-    """Its kind and size. Refuses what no option can mend; any other fault is told in the preview, beside the option."""
+def examine(content: Path, scratch: Path) -> tuple[str, Measured]:
+    """A dataset's kind and size. Refuses what no option can mend; the preview shows other faults, by their option."""
     try:
         is_table = check_readable(DataOptions(source=str(content)), DataPaths(cache=scratch)).tables > 0
     except InputError as error:
@@ -62,6 +62,8 @@ def _glimpse(sequence: TaskSequence, task: Task) -> Glimpse:
     labels = [data.label(index) for index in indices]
     if data.tables:
         columns = [column.name for column in data.tables[int(data.x[indices[0], 0])].features]
-        return Glimpse(labels=labels, strip=None, columns=columns, rows=[row_text(data, index) for index in indices])
+        return Glimpse(
+            labels=labels, strip=None, columns=columns, rows=[row_text(data, index) for index in indices]
+        )
     picture = b64encode(encode_strip(np.asarray(data.x[indices], np.uint8))).decode()
     return Glimpse(labels=labels, strip=f"data:image/png;base64,{picture}", columns=None, rows=None)

@@ -46,7 +46,7 @@ def register_dataset(registration: Registration, services: Injected, caller: Cal
 
 @router.get("")
 def list_datasets(services: Injected, limit: Limit = 50, offset: Offset = 0) -> Page[Dataset]:
-    """Newest first."""
+    """The datasets, newest first."""
     with services.database.reading() as session:
         query = select(DatasetRow).order_by(DatasetRow.created_at.desc(), DatasetRow.id).limit(limit).offset(offset)
         total = session.execute(select(func.count(DatasetRow.id))).scalar_one()
@@ -61,7 +61,7 @@ def get_dataset(dataset_id: Id, services: Injected) -> Dataset:
 
 @router.post("/{dataset_id}/preview")
 def preview_dataset(dataset_id: Id, services: Injected, request: PreviewRequest | None = None) -> Preview:
-    """What `retentia inspect` tells, and a few samples of each task. With no body, by the dataset's own options."""
+    """What `retentia inspect` shows, and a few samples of each task. With no body, by the dataset's own options."""
     places, dataset = services.settings.places, get_dataset(dataset_id, services)
     try:
         values = (request.set if request else dataset.options) | {"data.source": confined_source(dataset.id, places)}

@@ -3,9 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from retentia.backend.http.schemas import (
-    Request,
-)
+from retentia.backend.http.schemas import Request
 from retentia.shared.data.inspection import Inspection
 from retentia.shared.errors import Problem
 from retentia.shared.schemas import Schema, Values
@@ -19,17 +17,17 @@ class Dataset(Schema):
     owner: str
     kind: str
     path: str | None
-    """Under the data root, if it was registered and not uploaded."""
+    """Its path under the data root, if it was registered and not uploaded."""
     content_hash: str
     files: int
     bytes: int
     runs: int
-    """That use it. While there are any, it cannot be deleted."""
+    """How many runs use it. While there are any, it cannot be deleted."""
     created_at: datetime
     options: dict[str, Any]
-    """What has been chosen in its preview, by dotted key."""
+    """The options chosen in its preview, by dotted key."""
     duplicate: bool = False
-    """In the reply to an upload: it was here already."""
+    """True in the reply to an upload whose content was here already."""
 
 
 class Registration(Request):

@@ -1,4 +1,4 @@
-"""Taking a dataset in. It is prepared aside and moved into place, so a failure leaves nothing behind."""
+"""Storing and deleting datasets. A new one is prepared aside and moved into place, so a failure leaves nothing."""
 
 import errno
 import shutil
@@ -45,10 +45,10 @@ def upload_name(given: str) -> str:
 
 @contextmanager
 def staging(services: Services) -> Iterator[Path]:
-    """A folder that is locked while it is in use."""
+    """A new staging folder. It is locked while it is in use, and removed afterwards."""
     sweep_uploads(services)
     (root := services.settings.home / "uploads").mkdir(exist_ok=True)
-    with _holding(folder := root / new_id()):
+    with _locked_then_removed(folder := root / new_id()):
         folder.mkdir()
         yield folder
 
@@ -73,14 +73,14 @@ async def received(request: Request, name: str, services: Services) -> AsyncIter
 
 
 def sweep_uploads(services: Services) -> None:
-    """Removes what a server that was killed in the middle left."""
+    """Removes the staging folders that a killed server left."""
     for folder in (services.settings.home / "uploads").glob("*/"):
-        with suppress(Timeout), _holding(folder):
+        with suppress(Timeout), _locked_then_removed(folder):
             pass
 
 
 @contextmanager
-def _holding(folder: Path) -> Iterator[None]:
+def _locked_then_removed(folder: Path) -> Iterator[None]:
     with FileLock(lock := folder.with_suffix(".lock"), timeout=0, thread_local=False):
         try:
             yield
@@ -90,10 +90,10 @@ def _holding(folder: Path) -> Iterator[None]:
 
 
 def accept_upload(file: Path, services: Services, owner: str = "") -> DatasetRow:
-    """`file` lies alone in a staging folder. If its owner has uploaded the same before, that dataset is returned."""
+    """Makes a dataset of `file`, which lies alone in a staging folder; or returns its owner's earlier, equal upload."""
     if not file.stat().st_size:
         raise source_error(f"{file.name} is empty. Check that it was saved, and upload it again.")
-    return _store(file.parent, in_reader(file, previews.unpacked_upload, file), file.name, None, owner, services)
+    return _store(file.parent, in_reader(file, previews.unpack_upload, file), file.name, None, owner, services)
 
 
 def register(path: str, services: Services, owner: str = "") -> DatasetRow:
@@ -122,7 +122,7 @@ def delete(dataset_id: str, services: Services) -> None:
 
 
 def remove_files(dataset_id: str, places: DataPaths) -> None:
-    """The upload, and all that was made from it. A registered path's own files stay."""
+    """Removes the upload, and all that was made from it. A registered path's own files stay."""
     assert places.datasets
     if path := stored_path(dataset_id, places):
         forget(path, places)
@@ -132,7 +132,7 @@ def remove_files(dataset_id: str, places: DataPaths) -> None:
 def _store(folder: Path, content: Path, name: str, path: str | None, owner: str, services: Services) -> DatasetRow:
     places = services.settings.places
     assert places.datasets
-    kind, measured = in_reader(content, previews.examined, content, folder / ".cache")
+    kind, measured = in_reader(content, previews.examine, content, folder / ".cache")
     row = DatasetRow(id=folder.name, name=name, kind=kind, path=path, options={}, owner=owner, **vars(measured))
     places.datasets.mkdir(exist_ok=True)
     try:

@@ -15,7 +15,7 @@ router = APIRouter(include_in_schema=False)
 
 
 def _folder_of(package: str) -> Path:
-    """Found without importing it, which for plotly would be slow."""
+    """A package's folder, found without importing it, which for plotly would be slow."""
     spec = find_spec(package)
     assert spec and spec.origin
     return Path(spec.origin).parent

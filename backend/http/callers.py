@@ -32,7 +32,7 @@ class Caller:
 
     @property
     def admitted_by(self) -> str | None:
-        """What may lapse while its stream is open. The server's own token cannot."""
+        """The credential that may lapse while a stream is open. None for the server's own token, which cannot."""
         return self.credential if self.has_logged_in else accounts.NO_LOGIN
 
     def may_change(self, owner: str) -> bool:
@@ -65,7 +65,7 @@ def identify(request: Request, services: Services) -> Caller | None:
 def issue(
     session: Session, settings: Settings, user: str, seconds: float | None, **columns: Any
 ) -> tuple[CredentialRow, str]:
-    """A session or a token, and its secret."""
+    """Stores a new session or token that lasts `seconds`, or for ever. Returns its row and its secret."""
     secret, now = f"ret_{secrets.token_urlsafe(32)}", session.execute(select(Now())).scalar_one()
     session.execute(delete(CredentialRow).where(CredentialRow.is_session, CredentialRow.expires_at < now))
     own = {

@@ -16,7 +16,7 @@ from retentia.shared.errors import InputError, NotFound, Problem, RetentiaError,
 class ErrorBody(BaseModel):
     detail: str
     problems: list[Problem] = []
-    """The same, by field, where input was at fault."""
+    """The error by field, where input was at fault."""
 
 
 DATABASE_DOWN = "The database does not answer. Try again in a moment."

@@ -1,4 +1,4 @@
-"""What the API takes and gives."""
+"""Request and response types that all routes share."""
 
 from typing import Annotated, Generic, TypeVar
 

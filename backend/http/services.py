@@ -1,4 +1,4 @@
-"""What the routes work with."""
+"""The settings, database and event feed, as a dependency of routes."""
 
 import threading
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Services:
     """The threads that answer for models. So few bound the memory, and leave the others to the rest of the API."""
 
     def parts(self) -> Parts:
-        """The built-in ones, and the plug-ins' that have been announced."""
+        """The built-in parts, and those that plug-ins have announced."""
         with self.database.reading() as session:
             return parts.known(session)
 

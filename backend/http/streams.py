@@ -1,4 +1,4 @@
-"""Following the event log. One watcher reads the news for all the streams that have caught up."""
+"""Server-sent events from the event log. One watcher polls it for all the streams that have caught up."""
 
 import asyncio
 import time
@@ -33,7 +33,7 @@ class Feed:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._waiting: Counter[Position] = Counter()
-        self._news: dict[Position, events.Page] = {}
+        self._new_pages: dict[Position, events.Page] = {}
         self._credentials: Counter[str | None] = Counter()
         self._lapsed: set[str] = set()
         self._polled = asyncio.Condition()
@@ -52,14 +52,14 @@ class Feed:
                     next_check, open_with = time.monotonic() + _RECHECK_SECONDS, set(filter(None, self._credentials))
                     self._lapsed = await run_in_threadpool(self._read_lapsed, open_with) if open_with else set()
                 if waiting := list(self._waiting):
-                    self._news = await run_in_threadpool(self._read_news, waiting)
+                    self._new_pages = await run_in_threadpool(self._read_pages, waiting)
             async with self._polled:
                 self._polled.notify_all()
 
     async def follow(
         self, experiment_id: str, run_id: str | None, after: int, credential: str | None = None
     ) -> AsyncIterator[ServerSentEvent]:
-        """A stream may outlast the `credential` that opened it, and then ends."""
+        """A run's or an experiment's events after number `after`, until all have ended or `credential` lapses."""
         caught_up = False
         self._credentials[credential] += 1
         try:
@@ -87,8 +87,8 @@ class Feed:
         self._waiting[position] += 1
         try:
             async with self._polled:
-                await self._polled.wait_for(lambda: position in self._news or self._has_ended(credential))
-                return events.Page([], is_last=True) if self._has_ended(credential) else self._news[position]
+                await self._polled.wait_for(lambda: position in self._new_pages or self._has_ended(credential))
+                return events.Page([], is_last=True) if self._has_ended(credential) else self._new_pages[position]
         finally:
             self._waiting -= Counter([position])
 
@@ -96,7 +96,7 @@ class Feed:
         with self._database.reading() as session:
             return accounts.lapsed(session, credentials)
 
-    def _read_news(self, positions: list[Position]) -> dict[Position, events.Page]:
+    def _read_pages(self, positions: list[Position]) -> dict[Position, events.Page]:
         with self._database.reading() as session:
             pages = {position: events.read(session, *position) for position in events.behind(session, positions)}
         # A deleted run takes one of its experiment's numbers, so a reader can be behind with nothing to read.
