@@ -69,6 +69,13 @@ class DataDescription(BaseModel):
         """The shape of one sample, as a backbone gets it: (3, size, size), or (the encoded columns,)."""
         return (len(self.encoding.slot_table),) if self.encoding else (3, *[self.image_size or 0] * 2)
 
+    def with_task(self, number: int, name: str, classes: list[int], size: int) -> "DataDescription":
+        """A copy with this task at `number`, in place of any that was planned there and never trained on."""
+        # The memory's slots go by the tasks' sizes, and may not shrink.
+        size = max([size, *(planned.size for planned in self.tasks[number : number + 1])])
+        task = TaskDescription(name=name, classes=classes, size=size)
+        return self.model_copy(update={"tasks": [*self.tasks[:number], task, *self.tasks[number + 1 :]]})
+
 
 def describe(sequence: TaskSequence, base: Base | None = None, with_colours: bool = False) -> DataDescription:
     data, tasks = sequence.data, sequence.tasks

@@ -3,6 +3,7 @@
 model.json        which versions there are, and which is live. Replacing it is what makes a change happen.
 parts/HASH.*      everything else of each version. Versions that have the same content share the file.
 held/NUMBER.*     the samples that some version keeps, as PNG or as a row of numbers
+jobs/JOB/         the checkpoints of an update that has not ended
 base/             the weights that it started from, unless they are published
 """
 
@@ -23,6 +24,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.models.jobs import job_folder
 from retentia.shared.models.records import Header, Part, Version
 from retentia.shared.storage.files import UNFINISHED, write_whole
 
@@ -77,15 +79,15 @@ class ModelFolder:
             self.start(header)
 
     @contextmanager
-    def working(self) -> Iterator[Header]:
+    def working(self, job: str | None = None) -> Iterator[Header]:
         """For whatever writes parts. Such work takes turns, and what a killed one left is removed."""
         self.header()
         with FileLock(self.path / ".work.lock"):
-            self._tidy()
+            self._tidy(job)
             try:
                 yield self.header()
             finally:
-                self._tidy()
+                self._tidy(job)
 
     def version(self, header: Header, number: int | None = None) -> Version:
         """By default the live one."""
@@ -145,8 +147,8 @@ class ModelFolder:
             content, suffix = buffer.getvalue(), ".npy"
         write_whole(self.path / "held" / f"{number}{suffix}", content)
 
-    def _tidy(self) -> None:
-        """Removes every file that no version has."""
+    def _tidy(self, job: str | None) -> None:
+        """Removes every file that no version has, and all checkpoints but those of `job` while it is unfinished."""
         versions = self.versions(header := self.header())
         parts = set(header.versions).union(*(version.parts for version in versions))
         held = {str(number) for version in versions for number in version.held}
@@ -155,7 +157,10 @@ class ModelFolder:
         with FileLock(self.path / HEADER_LOCK):
             for file in (*strays, *self.path.glob(f".*{UNFINISHED}")):
                 file.unlink()
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        unfinished = None if any(version.job == job for version in versions) else job
+        ended = [folder for folder in job_folder(self.path, "").glob("*/") if folder.name != unfinished]
+        for folder in (self.scratch, *ended):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _decoded(png: bytes) -> NDArray[Any]:

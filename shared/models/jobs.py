@@ -25,3 +25,8 @@ DEMO_MONTHS = ("january", "february", "march")
 
 def order_file(model: Path, job: str) -> Path:
     return model / "jobs" / f"{job}.json"
+
+
+def job_folder(model: Path, job: str) -> Path:
+    """Where a job keeps its checkpoints. They hold samples, so the folder goes when the job ends."""
+    return model / "jobs" / job

@@ -75,6 +75,10 @@ class CheckpointFiles:
             return arrays
         return None
 
+    def newest(self) -> Arrays | None:
+        """The arrays of the furthest checkpoint that is whole."""
+        return next(filter(None, map(self.read, reversed(checkpoint_files(self.folder)))), None)
+
     def set_aside(self, path: Path) -> None:
         logger.warning("%s is damaged; going back to the checkpoint before it.", path.name)
         path.replace(path.with_suffix(".damaged"))

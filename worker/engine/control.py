@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from retentia.shared.results.events import Emit
+from retentia.shared.results.events import Emit, Report, reporting
 
 
 class Stopped(Exception):
@@ -24,3 +24,12 @@ class Control:
     confirm: Callable[[], None] = lambda: None
     """Called just before the change that users see, such as a version going live. It returns only if the job still
     has its lease and has not been cancelled, and from then on the job cannot be cancelled."""
+
+    def progress(self) -> Report:
+        """Makes a function by which work with no steps says what it is doing. It raises `Stopped` if that is asked."""
+
+        def check() -> None:
+            if self.should_stop():
+                raise Stopped
+
+        return reporting(self.emit, check)

@@ -32,7 +32,7 @@ def test_a_class_that_is_labelled_as_another_is_held_with_the_samples_that_went_
     )
 
 
-@pytest.mark.parametrize(("rate", "cause"), [(20, "collapsed"), (1e25, "NaN or infinite")])
+@pytest.mark.parametrize(("rate", "cause"), [(20, "collapsed"), (1e25, "objective loss became NaN")])
 def test_a_ruinous_learning_rate_is_held_until_a_person_promotes_it(moving, rate, cause):
     values = {"train.learning_rate": rate, "train.optimizer": "sgd"}
     report = moving.update(parts(CLASSES[:3], 80, seed=1), set=values | {"train.epochs": 4})

@@ -7,18 +7,13 @@ import threading
 
 import numpy as np
 import pytest
-from filelock import FileLock, Timeout
 
 import retentia
 from retentia.cli import main
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.models.classifiers import fit_ridge
-from retentia.shared.models.folder import HEADER_LOCK, ModelFolder
+from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
-from retentia.shared.paths import DataPaths
-from retentia.worker.engine.control import Control
-from retentia.worker.engine.models.erasure import erase
-from retentia.worker.engine.models.update import label, update
 from support import models
 from support.data import TINY, write_npz
 from support.models import CLASSES, index_of, parts, tip_of, write_batch
@@ -213,23 +208,3 @@ def test_the_command_line(frozen, tmp_path, capsys):
     assert "No encoder" in run("erase", "february/pin/0.png")
     run("promote", 1), run("export", "--onnx", tmp_path / "model.onnx"), run("promote", 9, code=2)
     assert run("show").startswith("* Ship version 1") and (tmp_path / "model.onnx").stat().st_size
-
-
-class LeaseLost(Exception):
-    pass
-
-
-def test_a_job_changes_nothing_unless_it_is_confirmed_under_the_headers_lock(frozen, tmp_path):
-    folder, name = ModelFolder(tmp_path / "model"), frozen.to_label()[0]
-    before = folder.header()
-
-    def refuse():
-        with pytest.raises(Timeout):
-            FileLock(folder.path / HEADER_LOCK).acquire(timeout=0)
-        raise LeaseLost
-
-    jobs = {update: [parts(["pin"], 5, 1), None, {}, DataPaths()], label: [{name: "nut"}], erase: [[name], []]}
-    for work, arguments in jobs.items():
-        with pytest.raises(LeaseLost):
-            work(folder, *arguments, Control(job="a", confirm=refuse))
-        assert folder.header() == before

@@ -18,7 +18,7 @@ from retentia.worker.engine.control import Control
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.batches import digests_of, name_of
 from retentia.worker.engine.models.draft import Draft
-from retentia.worker.engine.models.encoder import embed, save_learner
+from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check
 from retentia.worker.engine.models.update import done_by, drafting
@@ -45,16 +45,16 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
         with suppress(InputError):
             name = name_of(learner.spec.data.source, places) or name
         draft.description, draft.next_number = known.model_copy(update={"base": None}), known.next_index
-        draft.batch, draft.arrived = samples.x, {number: at for at, number in enumerate(samples.indices.tolist())}
+        data = Dataset(samples.x, samples.y, known.classes, is_test, tables=known.tables, names=samples.ids)  # type: ignore[arg-type]
+        draft.receive(samples.x, samples.indices, digests := digests_of(data), samples.y)
         tested = np.flatnonzero(is_test)
         kept = for_the_check(samples.y[tested], samples.tasks[tested], draft.header.policy.check_samples)
         draft.check = samples.indices[tested[kept]].tolist()
         draft.progress("Exporting the encoder")
         draft.encoder = save_learner(folder, learner, int(is_trained), None)
-        vectors = embed(learner, samples.x, draft.progress)
-        base = embed(draft.learner(None), samples.x, draft.progress) if is_trained else vectors
-        data = Dataset(samples.x, samples.y, known.classes, is_test, tables=known.tables, names=samples.ids)  # type: ignore[arg-type]
-        columns = {"numbers": samples.indices, "digests": digests_of(data), "trained": ~is_test & is_trained}
+        vectors = draft.embed_new(learner, "trained")
+        base = draft.embed_new(draft.learner(None), "untouched") if is_trained else vectors
+        columns = {"numbers": samples.indices, "digests": digests, "trained": ~is_test & is_trained}
         ids = as_ids(samples.ids, f"{name}/").tolist()
         draft.index = draft.index.extended(name, ids, vectors, base, labels=samples.y, **columns)
         draft.facts |= {"batch": name, "added": len(samples), "labelled": len(draft.index.labelled)}

@@ -1,27 +1,31 @@
 """A version in the making. Nothing of it counts until it is published."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import UNLABELLED, as_ids
+from retentia.shared.data.dataset import UNLABELLED, Indices, as_ids
 from retentia.shared.data.description import DataDescription
+from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
+from retentia.shared.models.jobs import job_folder
 from retentia.shared.models.records import EncoderFiles, Header, Part
 from retentia.shared.paths import DataPaths
-from retentia.shared.results.events import reporting
 from retentia.shared.spec import Spec
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, rebuilt
 from retentia.worker.engine.models.selection import most_useful
-from retentia.worker.engine.plugins.parts import check_same_code
+from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
+from retentia.worker.engine.running.batch import embed_batch
 from retentia.worker.engine.running.checkpoint import as_tensors
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
@@ -34,7 +38,7 @@ class Draft:
 
     def __init__(self, folder: ModelFolder, header: Header, spec: Spec, places: DataPaths, control: Control) -> None:
         self.folder, self.header, self.spec, self.control, self._places = folder, header, spec, control, places
-        self.progress = reporting(control.emit)
+        self.progress = control.progress()
         self.number, self.next_number = len(header.versions) + 1, header.next_number
         self.parent = parent = folder.version(header, header.tip) if header.tip else None
         self.index = Index(folder, parent.segments if parent else [])
@@ -45,6 +49,7 @@ class Draft:
         self.arrived: dict[int, int] = {}
         """The place in `batch` of each new sample, by its number."""
         self.batch: Any = None
+        self._inputs_hash = ""
         self.facts: dict[str, Any] = {"warnings": []}
         """For its report."""
         self.objections: list[str] = []
@@ -52,6 +57,22 @@ class Draft:
     @property
     def widen(self) -> int | None:
         return self.spec.score.get("widen") if self.spec.evaluation.protocol == "ridge" else None
+
+    def receive(self, x: Any, numbers: Indices, digests: Indices, labels: Indices) -> None:
+        """Takes the new samples' pixels or rows."""
+        self.batch, self.arrived = x, {number: row for row, number in enumerate(numbers.tolist())}
+        # Between a job's attempts, its files may change or a version be promoted. Its checkpoints then do not fit.
+        model = f"{self.header.model_dump_json()} {plugin_hashes(self.spec)}".encode()
+        self._inputs_hash = hashlib.sha256(model + digests.tobytes() + labels.tobytes()).hexdigest()[:16]
+
+    def checkpoints(self, step: str) -> Path | None:
+        """The folder for the checkpoints of one step of the work on the new samples. Only a job has any."""
+        job = self.control.job
+        return job_folder(self.folder.path, job) / self._inputs_hash / step if job else None
+
+    def embed_new(self, learner: Learner, step: str) -> Vectors:
+        """The new samples' vectors. `step` tells apart the encoders that one draft puts them through."""
+        return embed_batch(learner, self.batch, self.control, self.checkpoints(step))
 
     def samples(self, numbers: Sequence[int]) -> NDArray[Any]:
         """The pixels or rows of some that are new or held."""

@@ -5,15 +5,16 @@ from functools import cached_property
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
-from retentia.shared.models.check import ENOUGH, Check, guessing
+from retentia.shared.models.check import ENOUGH, Check, Flags, guessing
 from retentia.shared.models.classifiers import Vectors, fit_ridge
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import report_of
 from retentia.shared.models.records import Regression, Report, Version
+from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.draft import Draft
-from retentia.worker.engine.models.encoder import embed, retrieves
 from retentia.worker.engine.plugins.parts import plugin_hashes
+from retentia.worker.engine.running.batch import embed_batch
 
 _REGRESSIONS_SHOWN, _MOST_RETRIEVED = 100, 256
 
@@ -157,7 +158,8 @@ class _Judge:
         vectors = draft.index.vectors(draft.index.rows(numbers))
         vectors[is_its] = index.vectors(index.rows(numbers[is_its])) if is_its.any() else 0
         if self._moved and not is_its.all():
-            vectors[~is_its] = embed(draft.learner(self._live.encoder), draft.samples(numbers[~is_its].tolist()))
+            x = draft.samples(numbers[~is_its].tolist())
+            vectors[~is_its] = embed_batch(draft.learner(self._live.encoder), x, draft.control)
         answers, fitted = head.linear.predict(vectors), index.numbers[index.labelled]
         seen = np.isin(numbers, fitted)
         answers[seen] = held_out[np.searchsorted(fitted, numbers[seen])]
@@ -168,7 +170,13 @@ class _Judge:
         draft = self._draft
         if not len(x := draft.samples(draft.check[:: len(draft.check) // _MOST_RETRIEVED + 1])):
             return 0
-        ours, theirs = (retrieves(draft.learner(files), x) for files in (draft.encoder, self._live.encoder))
+
+        def retrieves(learner: Learner) -> Flags:
+            """Whether an augmented view of each sample is nearest to that sample."""
+            views, originals = (embed_batch(learner, x, draft.control, augmented=flag) for flag in (True, False))
+            return (views @ originals.T).argmax(axis=1) == np.arange(len(x))
+
+        ours, theirs = (retrieves(draft.learner(files)) for files in (draft.encoder, self._live.encoder))
         self._check.overall(f"Views that find their original, against version {self._live.number}", ours, theirs)
         return len(x)
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, as_ids, listed
-from retentia.shared.data.description import TaskDescription, describe
+from retentia.shared.data.description import describe
 from retentia.shared.data.images.large import rows_of
 from retentia.shared.data.tasks.appending import merge_names
 from retentia.shared.data.tasks.split import Task, TaskSequence
@@ -24,10 +24,11 @@ from retentia.shared.results.events import Measured
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.batches import digests_of, name_of, read_batch
 from retentia.worker.engine.models.draft import Draft
-from retentia.worker.engine.models.encoder import embed, save_learner
+from retentia.worker.engine.models.drift import carry_index, check_health
+from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check, set_aside
-from retentia.worker.engine.models.training import carry_index, check_health, train
+from retentia.worker.engine.running.batch import learn_batch
 from retentia.worker.engine.sampling.randomness import Purpose, stream
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
@@ -72,7 +73,7 @@ def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Contro
 
 @contextmanager
 def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, control: Control) -> Iterator[Draft]:
-    with folder.working() as header, torch.random.fork_rng(devices=[]):
+    with folder.working(control.job) as header, torch.random.fork_rng(devices=[]):
         yield Draft(folder, header, spec_for_update(header, values), places, control)
 
 
@@ -125,15 +126,15 @@ def _free_name(draft: Draft, wanted: str, new: Dataset) -> str:
 def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
     count, files = len(new.y), draft.encoder if draft.parent else None
     numbers = draft.next_number + np.arange(count)
-    draft.batch, draft.arrived = new.x, dict(zip(numbers.tolist(), range(count), strict=True))
+    draft.receive(new.x, numbers, digests, new.y)
     draft.next_number += count
     _choose_check_set(draft, name, numbers, new.y)
     trained = ~np.isin(numbers, draft.check)
     _describe_task(draft, name, new, trained, files.stages if files else 0)
 
     learner = draft.learner(files)
-    vectors = embed(learner, new.x, draft.progress)
-    base = embed(draft.learner(None), new.x, draft.progress) if files and files.made_in else vectors
+    vectors = draft.embed_new(learner, "before")
+    base = draft.embed_new(draft.learner(None), "untouched") if files and files.made_in else vectors
     if len(draft.index):
         draft.control.emit(Measured(text=_distance(draft, vectors)))
     if not files:
@@ -142,8 +143,8 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
     task = SampleSet(numbers, as_ids(numbers), np.full(count, learner.begun), new.y, new.x).where(trained)
     has_signal = not learner.method.objective.uses_labels or (task.y != UNLABELLED).any()
     try:
-        if has_signal and train(learner, task, draft.control.emit):
-            before, after = vectors, embed(learner, new.x, draft.progress)
+        if has_signal and learn_batch(learner, task, draft.control, draft.checkpoints("training")):
+            before, after = vectors, draft.embed_new(learner, "after")
             check_health(draft, learner, task, after)
             if len(draft.index):
                 carry_index(draft, learner, before, after)
@@ -172,11 +173,8 @@ def _describe_task(draft: Draft, name: str, new: Dataset, trained: np.ndarray, n
     if not draft.parent:  # The first batch settles how a table's columns are scaled.
         first = TaskSequence(new, [Task(name, classes, rows, rows[:0])], [])
         draft.description = describe(first, with_colours=draft.spec.model.standardise == "data")
-    known, own = draft.description.tasks, TaskDescription(name=name, classes=classes, size=len(rows))
-    # In place of one that was not trained on. The memory's slots go by the sizes, and may not shrink.
-    own.size = max([own.size, *(task.size for task in known[number:])])
-    changes = {"tasks": [*known[:number], own], "next_index": draft.next_number}
-    draft.description = draft.description.model_copy(update=changes)
+    described = draft.description.with_task(number, name, classes, len(rows))
+    draft.description = described.model_copy(update={"next_index": draft.next_number})
 
 
 def _distance(draft: Draft, vectors: Vectors) -> str:

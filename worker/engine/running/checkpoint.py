@@ -1,7 +1,8 @@
 """Checkpoints: the method's state, the memory's samples, the optimiser's state and the run's record, as arrays."""
 
 import json
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -16,12 +17,14 @@ from retentia.shared.errors import RetentiaError
 from retentia.shared.results.deltas import difference, patched
 from retentia.shared.storage.checkpoints import Arrays, CheckpointFiles
 from retentia.shared.storage.runs import PARENT, boundary_files, checkpoint_files, position_of
+from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.learning.optimizers import OptimizerState, optimizer_state
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.running import format1
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
+CHECKPOINT_SECONDS = 60
 _BFLOAT16 = ":bfloat16"  # NumPy has no such type, so these go as integers under a name that ends so.
 
 
@@ -93,6 +96,21 @@ class Checkpoints:
         if path.suffix == ".safetensors":
             return Checkpoint(*format1.upgraded(arrays, start.arrays if start else arrays), start)
         return Checkpoint(Record.model_validate(_replayed(_under(arrays, "record/"))), arrays, start)
+
+
+class CheckpointTimer:
+    """Decides when work of many steps writes a checkpoint: each minute, and when it is asked to stop."""
+
+    def __init__(self, should_stop: Callable[[], bool]) -> None:
+        self._should_stop, self._saved_at = should_stop, time.monotonic()
+
+    def after_step(self, save: Callable[[], None]) -> None:
+        """Calls `save` if it is time, and then raises `Stopped` if that was asked for."""
+        if (stop := self._should_stop()) or time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+            save()
+            self._saved_at = time.monotonic()
+        if stop:
+            raise Stopped
 
 
 def _replayed(changes: Arrays) -> Any:

@@ -10,25 +10,24 @@ import torch
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Dataset, as_ids, source_error
-from retentia.shared.data.description import TaskDescription
 from retentia.shared.data.tasks.appending import in_terms_of
-from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.files import keep_base
 from retentia.shared.spec.data import AppendedTask
 from retentia.shared.storage.runs import RESULT, boundary_files
-from retentia.worker.engine.evaluation.scorer import scored_features
+from retentia.worker.engine.control import Control
 from retentia.worker.engine.hardware.device import pick_device
-from retentia.worker.engine.learning.learner import Learner, learn, rebuilt
+from retentia.worker.engine.learning.learner import Learner, rebuilt
 from retentia.worker.engine.networks.saving import save_encoder
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
+from retentia.worker.engine.running.batch import embed_batch, learn_batch
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.run import RunSamples
 from retentia.worker.engine.sampling.sample_set import SampleSet
-from retentia.worker.engine.sampling.samples import Samples
 from retentia.worker.engine.sources import read_source
 from retentia.worker.engine.sources.in_memory import as_dataset
 
@@ -82,32 +81,20 @@ class SavedLearner:
         if old.method.objective.uses_labels and not labels:
             raise InputError("objective.name", f"{old.spec.objective.name} needs labels, and the data has none.")
         known, count = old.description, len(new.y)
-        # In place of a task that an unfinished run had planned. The memory's slots go by the sizes, and may not shrink.
-        size = max([count, *(planned.size for planned in known.tasks[number : number + 1])])
-        tasks = [
-            *known.tasks[:number],
-            TaskDescription(name=name, classes=labels, size=size),
-            *known.tasks[number + 1 :],
-        ]
-        changes = {"classes": new.classes, "tables": new.tables, "tasks": tasks, "next_index": known.next_index + count}
+        changes = {"classes": new.classes, "tables": new.tables, "next_index": known.next_index + count}
+        description = known.with_task(number, name, labels, count).model_copy(update=changes)
         indices, ids = known.next_index + np.arange(count), as_ids(new.ids, f"{name}/")
         task = SampleSet(indices, ids, np.full(count, number), new.y, new.x)
         with torch.random.fork_rng(devices=[]):
             state, stored = old.method.saved_state(), old.method.memory.samples
-            learner = rebuilt(old.spec, known.model_copy(update=changes), old.device, number, state, stored)
-            learn(learner, learner.stage(number, task), task)
-        if not all(weights.isfinite().all() for weights in learner.method.encoder.parameters()):
-            raise RetentiaError("The weights became NaN or infinite, so the task was not learned.")
+            learner = rebuilt(old.spec, description, old.device, number, state, stored)
+            learn_batch(learner, task, Control())
         self._learner = learner
 
     def embed(self, data: Any) -> dict[str, NDArray[np.float32]]:
         """Each sample's features as a unit vector, by its id, in the order in which they were read."""
-        learner, (new, _) = self._learner, self._read(data, with_test_set=True)
-        samples, indices = Samples(learner.description, learner.spec, learner.device), np.arange(len(new.y))
-        samples.show(SampleSet(indices, new.ids, np.full(len(indices), -1), new.y, new.x))
-        method, newest = learner.method, learner.begun - 1
-        vectors = samples.map(lambda chunk: scored_features(method, samples.views.clean(chunk), newest), indices)
-        return dict(zip(new.ids.tolist(), vectors.cpu().numpy(), strict=True))
+        new, _ = self._read(data, with_test_set=True)
+        return dict(zip(new.ids.tolist(), embed_batch(self._learner, new.x, Control()), strict=True))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes all that `retentia.load` needs: to a new folder, or over an earlier state of this learner."""

@@ -15,11 +15,11 @@ from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.base import Base
 from retentia.shared.pretrained.lookup import with_size
-from retentia.shared.results.events import Emit, Preview, Progress, Report, reporting
+from retentia.shared.results.events import Emit, Preview, Progress
 from retentia.shared.results.result import MemoryQuality, Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.overrides import checked_spec
-from retentia.worker.engine.control import Stopped
+from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.engine.hardware.device import kernels, pick_device
 from retentia.worker.engine.learning.learner import ResumeState, learn
 from retentia.worker.engine.methods.base import Losses
@@ -27,7 +27,7 @@ from retentia.worker.engine.methods.selection import quality_of
 from retentia.worker.engine.networks.compiler import choose_pass
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
-from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints
+from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints, CheckpointTimer
 from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.inheritance import Inheritance
 from retentia.worker.engine.running.record import Record
@@ -36,7 +36,6 @@ from retentia.worker.engine.running.run import Run
 from retentia.worker.engine.sampling.randomness import Purpose, stream
 from retentia.worker.engine.sampling.schedule import Draw, Stage
 
-CHECKPOINT_SECONDS = 60
 _MAY_CHANGE = ("train.device", "train.checkpoints", "data.source", "data.encoding")
 
 
@@ -67,7 +66,7 @@ def train(
     `emit` gets each event. `token` is a worker's fencing token, and `given` holds sources that are in memory, by name.
     """
     spec, folder, places = checked_spec(spec), Path(folder), places or DataPaths()
-    report = _reporting(emit, should_stop)
+    report = Control(emit, should_stop).progress()
     base = fetch_base(spec, folder, places, report)
     spec = with_size(spec, base)
     report("Reading the data")
@@ -77,14 +76,6 @@ def train(
         trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache, base)
         known.save(folder)
         return trainer.run()
-
-
-def _reporting(emit: Emit, should_stop: Callable[[], bool]) -> Report:
-    def check() -> None:
-        if should_stop():
-            raise Stopped
-
-    return reporting(emit, check)
 
 
 class Trainer(Run):
@@ -101,7 +92,7 @@ class Trainer(Run):
     ) -> None:
         super().__init__(spec, sequence, pick_device(spec.train.device), base)
         if cache:
-            self.scorer.keep_features_in(cache, _reporting(emit, should_stop))
+            self.scorer.keep_features_in(cache, Control(emit, should_stop).progress())
         steps = sum(stage.steps for stage in self.stages)
         self.method.forward_pass = choose_pass(spec.train.compile, self.device, steps, spec.train.batch_size)
         self._should_stop, self.checkpoints = should_stop, Checkpoints(folder, token)
@@ -117,7 +108,6 @@ class Trainer(Run):
         for stage, steps in zip(self.stages, self.record.inherited_steps, strict=False):
             stage.steps = steps
         self.reporter = Reporter(self.record, self, sequence.warnings, folder, emit)
-        self._saved_at = time.monotonic()
 
     def run(self) -> Result:
         if not self.record.events:
@@ -154,22 +144,18 @@ class Trainer(Run):
     def _learn(self, stage: Stage) -> MemoryQuality | None:
         record, parts = self.record, self.spec.evaluation.previews + 1
         previews = {stage.steps * part // parts for part in range(1, parts)}
+        title = f"Task {stage.learned} of {len(self.samples.tasks)}" if len(stage.tasks) == 1 else "All tasks"
+        timer = CheckpointTimer(self._should_stop)
 
         def on_step(draw: Draw, losses: Losses, optimizer: Optimizer) -> None:
-            record.stage_step += 1
-            record.steps += 1
-            self.reporter.stepped(stage, losses, len(draw.indices), draw.epoch)
+            self.reporter.stepped(stage, draw, losses, title)
             if record.stage_step in previews:
                 self.reporter.flush()
                 rows = self.scorer.preview(stage.learned, stream(self.spec.seed, Purpose.PREVIEW))
                 self.reporter.publish(Preview(stage=stage.index, step=record.steps, rows=rows))
                 if self.method.generates:
                     self.reporter.memory(stage)
-            stop = self._should_stop()
-            if stop or time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
-                self._save(optimizer)
-            if stop:
-                raise Stopped
+            timer.after_step(lambda: self._save(optimizer))
 
         resume_state, self._resume_state = self._resume_state, None
         return learn(self, stage, self.task_of(stage), on_step, resume_state)
@@ -250,7 +236,6 @@ class Trainer(Run):
         self.reporter.flush()
         self.checkpoints.save(self.record, self.method, optimizer)
         self._prune()
-        self._saved_at = time.monotonic()
 
     def _prune(self) -> None:
         if self.spec.train.checkpoints == "last":

@@ -1,6 +1,6 @@
 """The samples that are within reach, ready for the device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -110,10 +110,14 @@ class Samples:
         return Input(self.views.training(self.take(indices), views, rng), self.targets(indices) if labelled else None)
 
     def map(self, function: Callable[[Tensor], Tensor], indices: Indices) -> Tensor:
-        """`function` of what `take` gives, in chunks that suit the device."""
+        """`function` of each of the `chunks`, joined."""
+        return torch.cat([function(chunk) for chunk in self.chunks(indices)])
+
+    def chunks(self, indices: Indices) -> Iterator[Tensor]:
+        """What `take` gives, in chunks that suit the device."""
         per_chunk = _VALUES_PER_CHUNK * (1 if self.device.type == "cpu" else 8) // self._prepared[0][0].size
         size = min(max(per_chunk, 8), 4096, self._largest_chunk)
-        return torch.cat([function(self.take(indices[at : at + size])) for at in range(0, len(indices), size)])
+        return (self.take(indices[at : at + size]) for at in range(0, len(indices), size))
 
     @cached_property
     def _resident(self) -> Tensor | None:

@@ -9,6 +9,7 @@ import torch
 import retentia
 from retentia.shared.parts.catalog import BUILT_IN
 from retentia.worker.engine.learning.learner import learn, rebuilt
+from retentia.worker.engine.networks.compiler import CompiledPass
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.sampling.samples import OutOfReach
 from support.data import TINY, write_folder, write_table
@@ -64,6 +65,21 @@ def test_months_of_photos_each_deleted_before_the_next(method, objective, tmp_pa
         assert len(learner.memory) == 18
         assert {name.partition("/")[0] for name in learner.memory} >= {"february", "march"}
         assert any(name.startswith(("cat/", "dog/")) for name in learner.memory)
+
+
+def test_a_saved_learner_trains_with_the_kernels_and_the_pass_that_its_options_ask_for(images, tmp_path, monkeypatch):
+    options = {"train__deterministic": True, "train__compile": "on", "train__epochs": 1, "data__tasks": 1}
+    seen = set()
+
+    def compiled(self, encoder, x):
+        seen.add(torch.are_deterministic_algorithms_enabled())
+        return encoder(x)
+
+    monkeypatch.setattr(CompiledPass, "__call__", compiled)  # Compiling takes a minute.
+    retentia.train(tiny_spec(images, "finetune", **options), out=tmp_path)
+    seen.clear()
+    retentia.load(tmp_path).learn(np.load(images)["x_test"])
+    assert seen == {True} and not torch.are_deterministic_algorithms_enabled()
 
 
 def test_a_table_goes_on_with_new_categories_and_refuses_other_columns(tmp_path):
