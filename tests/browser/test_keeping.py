@@ -1,25 +1,18 @@
 """The page keeps what was typed, and does not go stale. No run here needs a worker."""
 
-import pytest
 from playwright.sync_api import expect
 
 from support.browser import assert_accessible, tab_to
-from support.deployment import STEADY, Deployment
+from support.deployment import STEADY
 from support.programs import wait_for
 
 
-@pytest.fixture
-def deployment(tmp_path):
-    with Deployment(tmp_path, RETENTIA_BROKER_URL=f"sqla+sqlite:///{tmp_path}/broker.db") as started:
-        yield started.serve("--no-worker")
-
-
-def test_the_form_outlives_a_reload_back_a_study_a_preset_and_an_outage(page, deployment):
+def test_the_form_outlives_a_reload_back_a_study_a_preset_and_an_outage(page, idle):
     def field(name):
         return page.locator(f"[name='{name}']")
 
     page.allowed += ["ERR_CONNECTION", "ERR_EMPTY_RESPONSE"]
-    page.goto(f"{deployment.url}/#/new?preset=tables")
+    page.goto(f"{idle.url}/#/new?preset=tables")
     expect(page.locator("aside .notice.info")).to_contain_text("for your own data")
     expect(page.locator(".notice.error, [aria-invalid=true]")).to_have_count(0)
     page.get_by_role("radio", name="Demo").check()
@@ -40,7 +33,7 @@ def test_the_form_outlives_a_reload_back_a_study_a_preset_and_an_outage(page, de
     expect(page.locator("aside")).to_contain_text("12 runs · Kept & sent?")
     commands = page.locator(".command pre").last.inner_text().splitlines()
     assert len({command.split("--out ")[1] for command in commands}) == 12
-    assert deployment.client.get("/experiments").json()["total"] == 0
+    assert idle.client.get("/experiments").json()["total"] == 0
 
     page.reload()
     page.get_by_role("link", name="Datasets").click()
@@ -48,16 +41,16 @@ def test_the_form_outlives_a_reload_back_a_study_a_preset_and_an_outage(page, de
     assert_accessible(page)
     page.go_back()
     expect(page.locator("aside")).to_contain_text("12 runs · Kept & sent?")
-    deployment.kill("api")
+    idle.kill("api")
     page.get_by_role("checkbox", name="Finetune").check()
     expect(page.locator("#offline")).to_be_visible()
-    deployment.serve("--no-worker")
+    idle.serve("--no-worker")
     expect(page.locator("#offline")).to_be_hidden()
     expect(page.locator("aside")).to_contain_text("14 runs")
 
 
-def test_launching_by_keyboard_and_again_with_a_change(page, deployment):
-    page.goto(f"{deployment.url}/#/new")
+def test_launching_by_keyboard_and_again_with_a_change(page, idle):
+    page.goto(f"{idle.url}/#/new")
     tab_to(page, page.get_by_role("checkbox", name="LUMP"), "Space")
     tab_to(page, page.locator("[name='objective.name']"), "ArrowDown")
     tab_to(page, page.locator("[name=name]"))
@@ -68,22 +61,22 @@ def test_launching_by_keyboard_and_again_with_a_change(page, deployment):
 
     odd = {"data.class_order": ["0", "1", "2"], "data.columns": None, "method.edits": [{"after_task": 1}]}
     grid = {"method.selector": ["random", "kmeans"], "train.online": [True, False], "data.per_class": [None, 9]}
-    (first, *_) = deployment.launch(STEADY | odd, grid=grid, seeds=[3])
-    page.goto(f"{deployment.url}/#/experiments/{deployment.run(first)['experiment_id']}")
+    (first, *_) = idle.launch(STEADY | odd, grid=grid, seeds=[3])
+    page.goto(f"{idle.url}/#/experiments/{idle.run(first)['experiment_id']}")
     page.get_by_role("link", name="Launch again").click()
     page.locator("[name=seeds]").fill("7")
     page.get_by_role("button", name="Launch", exact=True).click()
     expect(page.locator(".heading")).to_contain_text("8 runs")
-    again, before, _ = deployment.client.get("/experiments").json()["items"]
+    again, before, _ = idle.client.get("/experiments").json()["items"]
     for new, old in zip(again["runs"], before["runs"], strict=True):
-        assert deployment.run(new["id"])["spec"] == deployment.run(old["id"])["spec"] | {"seed": 7}
+        assert idle.run(new["id"])["spec"] == idle.run(old["id"])["spec"] | {"seed": 7}
 
 
-def test_describing_finding_and_deleting(page, deployment):
+def test_describing_finding_and_deleting(page, idle):
     page.allowed.append("404")
-    runs = deployment.launch(name="First", seeds=[0, 1, 2])
-    deployment.launch(STEADY | {"method.name": "agem"}, name="Second")
-    page.goto(deployment.url)
+    runs = idle.launch(name="First", seeds=[0, 1, 2])
+    idle.launch(STEADY | {"method.name": "agem"}, name="Second")
+    page.goto(idle.url)
     page.get_by_role("link", name="First").click()
     page.get_by_role("button", name="Rename or tag").click()
     page.get_by_label("Name", exact=True).fill("<b>Été</b>")
@@ -116,13 +109,13 @@ def test_describing_finding_and_deleting(page, deployment):
     expect(page.locator("h1")).to_have_text("<b>Été</b>")
 
     page.get_by_role("button", name="Cancel").click()
-    deployment.client.delete(f"/runs/{runs[2]}")
+    idle.client.delete(f"/runs/{runs[2]}")
     page.get_by_role("button", name="Cancel experiment").click()
-    wait_for(lambda: deployment.run(runs[0])["status"] == "cancelled", "the run that is left")
+    wait_for(lambda: idle.run(runs[0])["status"] == "cancelled", "the run that is left")
 
 
-def test_what_the_page_draws_from_plain_data(page, deployment):
-    page.goto(deployment.url)
+def test_what_the_page_draws_from_plain_data(page, idle):
+    page.goto(idle.url)
     found = page.evaluate("""async () => {
       const { statusPill } = await import("./static/ui/components.js");
       const { sweptKeys } = await import("./static/charts/results.js");
@@ -133,9 +126,9 @@ def test_what_the_page_draws_from_plain_data(page, deployment):
     assert found == ["1 of 2 completed", "pill", [], ["size"]]
 
 
-def test_append_turns_the_digits_further_but_not_the_users_own_pictures(page, deployment):
-    (run,) = deployment.launch({"data.tasks": 3})
-    page.goto(f"{deployment.url}/#/runs/{run}")
+def test_append_turns_the_digits_further_but_not_the_users_own_pictures(page, idle):
+    (run,) = idle.launch({"data.tasks": 3})
+    page.goto(f"{idle.url}/#/runs/{run}")
     page.evaluate(
         """async (id) => {
           const { get } = await import("./static/lib/api.js");

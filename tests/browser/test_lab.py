@@ -5,21 +5,14 @@ import shutil
 import subprocess
 import sys
 
-import pytest
 from playwright.sync_api import expect
 
 from support.browser import assert_accessible, hold, tab_to
 from support.data import make_images, write_folder, write_image, write_npz, write_table
-from support.deployment import STEADY, Deployment
+from support.deployment import STEADY
 from support.programs import wait_for
 
 QUICK = STEADY | {"train.epochs": 2}
-
-
-@pytest.fixture
-def deployment(tmp_path):
-    with Deployment(tmp_path) as started:
-        yield started.serve()
 
 
 def downloaded(page, control):

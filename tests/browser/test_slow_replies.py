@@ -4,26 +4,18 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import assert_accessible, hold
-from support.deployment import Deployment
 
 A_WHILE = 20_000  # Long enough for any view to refresh, in milliseconds.
 
 
-@pytest.fixture(scope="module")
-def deployment(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("slow")
-    with Deployment(folder, RETENTIA_BROKER_URL=f"sqla+sqlite:///{folder}/broker.db") as started:
-        yield started.serve("--no-worker")
-
-
-def open_new(page, deployment, noun):
+def open_new(page, idle, noun):
     """Makes a run or a model, and opens its page. Returns its path."""
     if noun == "run":
-        path = f"/runs/{deployment.launch()[0]}"
+        path = f"/runs/{idle.launch()[0]}"
     else:
-        path = f"/models/{deployment.client.post('/models', json={'preset': 'tables'}).json()['id']}"
+        path = f"/models/{idle.client.post('/models', json={'preset': 'tables'}).json()['id']}"
     page.clock.install()
-    page.goto(f"{deployment.url}/#{path}")
+    page.goto(f"{idle.url}/#{path}")
     page.get_by_role("button", name="Delete").wait_for()
     return path
 
@@ -34,8 +26,8 @@ def delete(page, noun):
 
 
 @pytest.mark.parametrize(("noun", "next_title"), [("run", "Experiments"), ("model", "Models")])
-def test_what_is_being_deleted_is_not_asked_for(page, deployment, noun, next_title):
-    path = open_new(page, deployment, noun)
+def test_what_is_being_deleted_is_not_asked_for(page, idle, noun, next_title):
+    path = open_new(page, idle, noun)
     deletion = hold(page, "DELETE", path, lambda: delete(page, noun))
     asked = []
     page.on("request", lambda request: path in request.url and asked.append(request.url))
@@ -46,9 +38,9 @@ def test_what_is_being_deleted_is_not_asked_for(page, deployment, noun, next_tit
     assert asked == []
 
 
-def test_a_refused_deletion_says_why_and_leads_back(page, deployment):
+def test_a_refused_deletion_says_why_and_leads_back(page, idle):
     page.allowed.append("403")
-    path = open_new(page, deployment, "run")
+    path = open_new(page, idle, "run")
     hold(page, "DELETE", path, lambda: delete(page, "run")).fulfill(status=403, json={"detail": "It is not yours."})
     expect(page.locator(".empty")).to_contain_text("It is not yours.")
     assert_accessible(page)
@@ -57,8 +49,8 @@ def test_a_refused_deletion_says_why_and_leads_back(page, deployment):
 
 
 @pytest.mark.parametrize("noun", ["run", "model"])
-def test_a_view_that_was_left_cannot_fail_the_next(page, deployment, noun):
-    path = open_new(page, deployment, noun)
+def test_a_view_that_was_left_cannot_fail_the_next(page, idle, noun):
+    path = open_new(page, idle, noun)
     refresh = hold(page, "GET", path, lambda: page.clock.run_for(A_WHILE))
     page.get_by_role("link", name="Datasets").click()
     expect(page.locator("h1")).to_have_text("Datasets")
@@ -68,11 +60,11 @@ def test_a_view_that_was_left_cannot_fail_the_next(page, deployment, noun):
     assert page.locator("#offline").is_hidden()
 
 
-def test_a_reply_that_breaks_off_is_an_outage(page, deployment):
+def test_a_reply_that_breaks_off_is_an_outage(page, idle):
     page.route("**/v1/catalog", lambda route: route.fulfill(body='{"methods": ['), times=1)
     page.clock.install(time=0)
     page.clock.pause_at(60)
-    page.goto(f"{deployment.url}/#/new")
+    page.goto(f"{idle.url}/#/new")
     assert "The server does not answer" in page.locator(".empty").inner_text()
     page.clock.resume()
     expect(page.get_by_role("button", name="Launch")).to_be_visible()

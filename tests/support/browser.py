@@ -7,18 +7,19 @@ import pytest
 from support.programs import wait_for
 
 AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
+VIOLATIONS = {"resultTypes": ["violations"]}
 
 
 def assert_accessible(page):
-    """axe-core finds nothing serious, in either theme."""
+    """axe-core finds nothing serious, in either theme. They differ only in colour, so the other rules run once."""
     if not AXE.exists():
         pytest.skip("needs axe-core: npm ci")
     if not page.evaluate("'axe' in window"):
         page.evaluate(AXE.read_text())
-    for theme in ("dark", "light"):
+    for theme, only in (("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}), ("light", {})):
         page.evaluate("theme => { document.documentElement.dataset.theme = theme }", theme)
         page.evaluate("document.dispatchEvent(new Event('themechange'))")
-        found = page.evaluate("axe.run({resultTypes: ['violations']}).then(result => result.violations)")
+        found = page.evaluate("options => axe.run(options).then(result => result.violations)", VIOLATIONS | only)
         serious = [one for one in found if one["impact"] in ("serious", "critical")]
         assert not serious, [(theme, node["html"], node["failureSummary"]) for one in serious for node in one["nodes"]]
 

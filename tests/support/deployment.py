@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -49,6 +50,22 @@ class Deployment:
     def wait_until_up(self):
         wait_for(lambda: listening(self.port) or self.processes["api"].poll() is not None, "the server")
         assert self.client.get(self.url).status_code == 200
+
+    @property
+    def is_serving(self):
+        return "api" in self.processes and self.processes["api"].poll() is None
+
+    def empty(self):
+        """Deletes all experiments, models, datasets and data, so that the next test finds it as a new one."""
+        for kind in ("experiments", "models", "datasets"):
+            while items := self.client.get(f"/{kind}").json()["items"]:
+                for item in items:
+                    self.client.delete(f"/{kind}/{item['id']}").raise_for_status()
+        shutil.rmtree(self.home / "data")
+        write_npz(self.home / "data" / "images.npz")
+
+    def use_embedded_broker(self):
+        self.environment["RETENTIA_BROKER_URL"] = f"sqla+sqlite:///{self.home}/broker.db"
 
     def start_worker(self, name="worker"):
         return self.start(name, RETENTIA, "worker")
