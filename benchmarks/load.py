@@ -25,11 +25,12 @@ from playwright.sync_api import Page, sync_playwright
 from sqlalchemy import insert, update
 
 from retentia.cli.commands.migrate import migrate
-from retentia.shared.db import experiments, leases
+from retentia.shared.db import experiments, jobs
 from retentia.shared.db.database import Database
-from retentia.shared.db.leases import Lease
+from retentia.shared.db.jobs import Lease
 from retentia.shared.db.tables import EventRow, ExperimentRow, RunRow
 from retentia.shared.experiments.grid import expand
+from retentia.shared.jobs import Ending, Slot
 from retentia.shared.results.events import Event, Losses, Progress
 from retentia.shared.results.result import Headline
 from retentia.shared.settings import Settings
@@ -52,7 +53,7 @@ LONG_RUN = {
 def queue_and_claim(database: Database, values: dict[str, object], runs: int) -> list[Lease]:
     with database.writing() as session:
         experiments.create(session, "Load", {"preset": "demo"}, expand("demo", values, {}, list(range(runs))))
-        return [lease for _ in range(runs) if (lease := leases.claim(session, "benchmark", ["cpu"], 3600))]
+        return [lease for _ in range(runs) if (lease := jobs.claim(session, "benchmark", Slot(), 3600))]
 
 
 def store_long_run(database: Database, settings: Settings) -> str:
@@ -62,11 +63,11 @@ def store_long_run(database: Database, settings: Settings) -> str:
     np.savez(settings.places.data_root / "noise.npz", x=noise, y=np.arange(800) % 40)
     (lease,), (planned,) = queue_and_claim(database, LONG_RUN, 1), expand("demo", LONG_RUN, {}, None)
     told: list[Event] = []
-    train(planned.spec, settings.run_folder(lease.run_id), told.append, places=settings.places)
+    train(planned.spec, settings.run_folder(lease.job_id), told.append, places=settings.places)
     with database.writing() as session:
-        leases.report(session, lease, told)
-        leases.release(session, lease, "completed")
-    return lease.run_id
+        jobs.report(session, lease, told)
+        jobs.release(session, lease, Ending(outcome="completed"))
+    return lease.job_id
 
 
 def store_history(database: Database, model_run: str) -> list[str]:
@@ -77,17 +78,17 @@ def store_history(database: Database, model_run: str) -> list[str]:
         with database.writing() as session:
             model = experiments.get_run(session, model_run)
             finished = {"result": model.result, "headline": model.headline, "status": "completed"}
-            experiment_id = experiments.get_run(session, claimed[0].run_id).experiment_id
+            experiment_id = experiments.get_run(session, claimed[0].job_id).experiment_id
             common = {"experiment_id": experiment_id, "type": "losses", "json": json}
             rows = [
-                common | {"run_id": lease.run_id, "in_run": 10 + n, "in_experiment": 100 + place * EVENTS_EACH + n}
+                common | {"run_id": lease.job_id, "in_run": 10 + n, "in_experiment": 100 + place * EVENTS_EACH + n}
                 for place, lease in enumerate(claimed)
                 for n in range(EVENTS_EACH)
             ]
             session.execute(insert(EventRow), rows)
             session.execute(update(RunRow).filter_by(experiment_id=experiment_id).values(finished))
             session.execute(update(ExperimentRow).filter_by(id=experiment_id).values(last_event=len(rows) + 100))
-        run_ids += [lease.run_id for lease in claimed]
+        run_ids += [lease.job_id for lease in claimed]
     return run_ids
 
 
@@ -132,7 +133,7 @@ def traffic(database: Database, live: list[Lease], url: str) -> Iterator[None]:
     done, streams = threading.Event(), selectors.DefaultSelector()
     for number in range(STREAMS):
         stream = socket.create_connection(("127.0.0.1", httpx.URL(url).port or 80))
-        path = f"/api/v1/runs/{live[number % len(live)].run_id}/events"
+        path = f"/api/v1/runs/{live[number % len(live)].job_id}/events"
         stream.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
         streams.register(stream, selectors.EVENT_READ, stream)
 
@@ -140,7 +141,7 @@ def traffic(database: Database, live: list[Lease], url: str) -> Iterator[None]:
         while not done.is_set():
             for lease in live:
                 with database.writing() as session:
-                    leases.report(session, lease, [Progress(activity=f"Sent {time.time()}", step=1, total_steps=2)])
+                    jobs.report(session, lease, [Progress(activity=f"Sent {time.time()}", step=1, total_steps=2)])
                 time.sleep(0.5 / len(live))
                 for key, _ in streams.select(0):
                     assert key.data.recv(1 << 16), "a stream was closed"
@@ -212,7 +213,7 @@ def main() -> None:
             page = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=["--disable-gpu"]
             ).new_page()
-            times["An event, to the page"] = event_delays(page, url, live[0].run_id)
+            times["An event, to the page"] = event_delays(page, url, live[0].job_id)
             for name, reload in (("by a link", False), ("in a fresh page", True)):
                 times[f"Opening 20 tasks × 300 epochs, {name}"] = [
                     opening_time(page, url, long_run, reload) for _ in range(5)

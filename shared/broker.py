@@ -1,22 +1,20 @@
 """Celery, used only to wake workers. SQL says what there is to do, so a lost or repeated message does no harm."""
 
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+
 from celery import Celery
 from filelock import FileLock
+from kombu.transport.sqlalchemy import Transport as EmbeddedTransport
 
 from retentia.shared.settings import Settings
 
 WAKE_TASK = "retentia.wake"
 EMBEDDED = "sqla+sqlite:///"
 
-
-def queue_for(device: str) -> str:
-    """Every worker has a CPU, and so can take `auto`."""
-    return f"retentia.{'cpu' if device == 'auto' else device}"
-
-
-def queue_of_worker(worker_id: str) -> str:
-    """For runs that need a plug-in, whose wake-up must not be used up by a worker that lacks it."""
-    return f"retentia.worker.{worker_id}"
+# A saved label would wait for up to a second. As a transport option, this would be passed on to SQLAlchemy.
+EmbeddedTransport.polling_interval = 0.1
 
 
 def publish_url(settings: Settings, url: str) -> None:
@@ -35,29 +33,42 @@ def embedded_url(settings: Settings) -> str:
     return f"{EMBEDDED}{settings.home / 'broker.db'}"
 
 
-def create_celery(settings: Settings, own_queue: str | None = None) -> Celery:
-    url = broker_url(settings)
-    app = Celery("retentia", broker=url, set_as_current=False)
-    app.conf.update(
-        task_ignore_result=True,
-        task_publish_retry=False,  # The reconciler is the retry.
-        broker_connection_max_retries=None,
-        broker_connection_retry_on_startup=True,
-        broker_transport_options={"socket_connect_timeout": 5} if url.startswith(("redis:", "rediss:")) else {},
-        worker_prefetch_multiplier=1,
-        worker_disable_prefetch=url.startswith("redis"),
-        worker_enable_remote_control=False,
-        worker_hijack_root_logger=False,
-        worker_redirect_stdouts=False,
-        worker_cancel_long_running_tasks_on_connection_loss=False,
-    )
-    if url.startswith(EMBEDDED):
-        _declare_embedded_queues(app, url, [*map(queue_for, ("cpu", "cuda", "mps")), *filter(None, [own_queue])])
-    return app
+class Broker:
+    """Each worker has a queue of its own, so that none can use up a wake-up that only another could act on."""
 
+    def __init__(self, settings: Settings) -> None:
+        self._url = url = broker_url(settings)
+        self._opened: set[str] = set()
+        self.celery = Celery("retentia", broker=url, set_as_current=False)
+        self.celery.conf.update(
+            task_ignore_result=True,
+            task_publish_retry=False,  # The reconciler is the retry.
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            broker_transport_options={"socket_connect_timeout": 5} if url.startswith(("redis:", "rediss:")) else {},
+            worker_enable_remote_control=False,
+            worker_hijack_root_logger=False,
+            worker_redirect_stdouts=False,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+        )
 
-def _declare_embedded_queues(app: Celery, url: str, queues: list[str]) -> None:
-    """This transport makes its tables and queues on first use, and fails if two processes do so at once."""
-    with FileLock(f"{url.removeprefix(EMBEDDED)}.lock"), app.connection_for_write() as connection:
-        for queue in queues:
-            connection.default_channel.queue_declare(queue, auto_delete=False)
+    def open_queue(self, worker_id: str) -> str:
+        """Returns its name."""
+        queue = f"retentia.worker.{worker_id}"
+        # The embedded transport makes its tables and queues on first use, and fails if two processes do so at once.
+        if self._url.startswith(EMBEDDED) and queue not in self._opened:
+            with FileLock(f"{self._url.removeprefix(EMBEDDED)}.lock"), self.celery.connection_for_write() as connection:
+                connection.default_channel.queue_declare(queue, auto_delete=False)
+            self._opened.add(queue)
+        return queue
+
+    def wake(self, worker_ids: Iterable[str]) -> None:
+        """By task name, so that the API never imports the worker."""
+        # A fresh connection, since wake-ups are rare and the broker may have been restarted since the last.
+        with self.celery.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            for worker_id in worker_ids:
+                self.celery.send_task(WAKE_TASK, queue=self.open_queue(worker_id), connection=connection)
+        if self._url.startswith(EMBEDDED):  # This transport keeps delivered messages for ever.
+            with closing(sqlite3.connect(self._url.removeprefix(EMBEDDED))) as broker, broker:
+                broker.execute("DELETE FROM kombu_message WHERE NOT visible")

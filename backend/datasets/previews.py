@@ -62,8 +62,6 @@ def _glimpse(sequence: TaskSequence, task: Task) -> Glimpse:
     labels = [data.label(index) for index in indices]
     if data.tables:
         columns = [column.name for column in data.tables[int(data.x[indices[0], 0])].features]
-        return Glimpse(
-            labels=labels, strip=None, columns=columns, rows=[row_text(data, index) for index in indices]
-        )
+        return Glimpse(labels=labels, strip=None, columns=columns, rows=[row_text(data, index) for index in indices])
     picture = b64encode(encode_strip(np.asarray(data.x[indices], np.uint8))).decode()
     return Glimpse(labels=labels, strip=f"data:image/png;base64,{picture}", columns=None, rows=None)

@@ -10,7 +10,7 @@ from retentia.backend.accounts.permissions import check_may_change
 from retentia.backend.catalog.json_schema import options_schema
 from retentia.backend.http.callers import Caller
 from retentia.backend.http.services import Services
-from retentia.shared.db import events, experiments, parts
+from retentia.shared.db import events, experiments, jobs, parts
 from retentia.shared.db.database import Now
 from retentia.shared.db.tables import ExperimentRow, RunRow
 from retentia.shared.errors import InputError
@@ -61,7 +61,7 @@ def _add(
         if result:
             run.result, run.headline = result.model_dump(mode="json"), Headline.of(result).model_dump()
         run.last_recorded = len(told)
-        events.set_status(session, run, experiment.status(name), ended.error if ended else None)
+        jobs.set_status(session, run, experiment.status(name), ended.error if ended else None)
         shutil.rmtree(target := services.settings.run_folder(key), ignore_errors=True)
         target.parent.mkdir(exist_ok=True)
         experiment.folder(name).rename(target)

@@ -17,9 +17,9 @@ from retentia.shared.errors import InputError, NotFound
 from retentia.shared.experiments.grid import MAX_RUNS
 from retentia.shared.experiments.reports.formats import WRITERS
 from retentia.shared.experiments.reports.html import report_page
+from retentia.shared.experiments.reports.records import RunRecord
 from retentia.shared.experiments.reports.table import Table, build_table
 from retentia.shared.results.events import MemoryChanged
-from retentia.shared.settings import Settings
 
 router = APIRouter(tags=["reports"])
 
@@ -72,18 +72,23 @@ def compare(
 def get_report(experiment_id: Id, services: Injected, choices: Choices) -> Response:
     """One self-contained HTML file."""
     with services.database.reading() as session:
+
+        def stored(run: RunRecord) -> tuple[Path, MemoryChanged | None]:
+            return services.settings.run_folder(run.id), events.last_memory(session, run.id)
+
         experiment, runs = experiments.get_experiment(session, experiment_id), _runs(session, [experiment_id])
-        page = render_report(session, experiment, runs, _table(session, runs, choices), services.settings)
+        table = _table(session, runs, choices)
+        page = report_page(experiment.name, experiment.request, runs, table, parts.known(session), stored)
     return _download(page, "text/html", f"report-{experiment.id}.html")
 
 
-def _runs(session: Session, ids: list[str]) -> Sequence[RunRow]:
+def _runs(session: Session, ids: list[str]) -> list[RunRecord]:
     query = select(RunRow).where(RunRow.experiment_id.in_(ids) | RunRow.id.in_(ids))
     query = query.order_by(RunRow.created_at, RunRow.experiment_id, RunRow.position)
-    return session.scalars(query.options(undefer(RunRow.spec), undefer(RunRow.result))).all()
+    return [run.as_record() for run in session.scalars(query.options(undefer(RunRow.spec), undefer(RunRow.result)))]
 
 
-def _table(session: Session, runs: Sequence[RunRow], choices: _Choices) -> Table:
+def _table(session: Session, runs: Sequence[RunRecord], choices: _Choices) -> Table:
     named = select(ExperimentRow).where(ExperimentRow.id.in_({run.experiment_id for run in runs}))
     used = select(DatasetRow).where(DatasetRow.id.in_({run.spec["data"]["source"] for run in runs}))
     names = {row.id: row.name for row in session.scalars(named)}
@@ -101,12 +106,3 @@ def _formatted(table: Table, format: Format) -> Table | Response:
 
 def _download(text: str, media_type: str, name: str) -> Response:
     return Response(text, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})
-
-
-def render_report(
-    session: Session, experiment: ExperimentRow, runs: Sequence[RunRow], table: Table, settings: Settings
-) -> str:
-    def stored(run: RunRow) -> tuple[Path, MemoryChanged | None]:
-        return settings.run_folder(run.id), events.last_memory(session, run.id)
-
-    return report_page(experiment, runs, table, parts.known(session), stored)

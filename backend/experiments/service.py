@@ -25,7 +25,7 @@ def on_gpus(preset: str, runs: list[PlannedRun], alive: list[Worker]) -> tuple[l
     """Keeps a preset that needs a GPU from the CPU workers, if there is any other. If not, it gives a warning."""
     if not PRESETS[preset].needs_gpu or all(run.spec.train.device != "auto" for run in runs):
         return runs, []
-    if gpu := next((kind for kind in ("cuda", "mps") if any(worker.can_train(kind) for worker in alive)), None):
+    if gpu := next((kind for kind in ("cuda", "mps") if any(worker.can_run(kind) for worker in alive)), None):
         return [replace(run, device=gpu) if run.spec.train.device == "auto" else run for run in runs], []
     return runs, [f"{preset} needs a GPU, and no worker has one. On a CPU it may take days; train.device=cuda waits."]
 

@@ -32,7 +32,7 @@ def queue_erasure(model_id: str, request: ErasureRequest, services: Services, ca
     with services.database.reading() as session:
         jobs = models.jobs_of(session, model_id, ModelJobRow.source.is_not(None))
         rows = {job.source: session.get(DatasetRow, job.source) for job in jobs}
-    sources = {job.source: job.kind for job in jobs if job.told.get("result", {}).get("batch") in batches}
+    sources = {job.source: job.action for job in jobs if job.details.get("result", {}).get("batch") in batches}
     for source, kind in sources.items():
         assert source
         if kind == "adopt":
@@ -47,7 +47,7 @@ def queue_erasure(model_id: str, request: ErasureRequest, services: Services, ca
                 deleted.append(dataset.name)
             except Conflict as error:
                 remaining.append(f"The upload {error}")
-    repeating = {job.source for job in jobs if job.told.get("result", {}).get("repeated")} - sources.keys()
+    repeating = {job.source for job in jobs if job.details.get("result", {}).get("repeated")} - sources.keys()
     remaining += [f"Perhaps {row.name}, which repeated some samples." for one in repeating if (row := rows[one])]
     order = Order(kind="erase", ids=request.ids, batches=request.batches)
     return queue(model_id, order, services, deleted_uploads=deleted, remaining=remaining)

@@ -28,13 +28,13 @@ from retentia.backend.models.schemas import (
     either_body,
 )
 from retentia.shared.data.isolation import in_reader
-from retentia.shared.db import models, queues
+from retentia.shared.db import jobs, models
 from retentia.shared.db.tables import ModelRow
 from retentia.shared.errors import NotFound
 from retentia.shared.models import lifecycle
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
-from retentia.shared.models.jobs import Order, order_file
+from retentia.shared.models.jobs import Order, discard_job_files
 from retentia.shared.models.labels import read_labels
 from retentia.shared.models.queries import Upload
 from retentia.shared.models.records import Header, Report
@@ -127,19 +127,21 @@ def promote_version(model_id: Id, promotion: Promotion, request: Request, servic
 @router.get("/{model_id}/jobs/{job_id}")
 async def get_model_job(model_id: Id, job_id: Id, services: Injected, wait: Wait = 0) -> ModelJob:
     deadline = time.monotonic() + wait
-    while (job := await run_in_threadpool(_job, model_id, job_id, services)).status in queues.UNFINISHED:
+    while (job := await run_in_threadpool(_job, model_id, job_id, services)).status in jobs.UNFINISHED:
         if time.monotonic() >= deadline:
             break
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.05)
     return job
 
 
 @router.post("/{model_id}/jobs/{job_id}/cancel")
 def cancel_model_job(model_id: Id, job_id: Id, services: Injected) -> ModelJob:
-    """The model stays as it was. A job that has ended stays as it is."""
+    """The model stays as it was. A job that has ended, or is already changing the model, is not cancelled."""
     with services.database.writing() as session:
-        queues.cancel(session, models.get_job(session, model_id, job_id))
-    order_file(services.settings.model_folder(model_id), job_id).unlink(missing_ok=True)
+        jobs.revoke(session, row := models.get_job(session, model_id, job_id))
+    if row.status == "cancelled":
+        discard_job_files(services.settings.model_folder(model_id), job_id)
+        services.jobs_changed.set()
     return _job(model_id, job_id, services)
 
 

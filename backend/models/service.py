@@ -78,27 +78,31 @@ def delete(model_id: str, services: Services) -> None:
 
 
 def queue_update(model_id: str, request: UpdateRequest, services: Services) -> str:
-    header, parts, places = folder_of(model_id, services).header(), services.parts(), services.settings.places
+    folder_of(model_id, services)  # A model that is gone is the first thing to say.
+    parts, places = services.parts(), services.settings.places
     if not parts.find("source", source := confined_source(request.source, places, parts)):
         locate(source, places)
     if request.name:
         lifecycle.check_batch_name(request.name)
     saved = reading_options(source, services)
     values = {key: value for key, value in saved.items() if lifecycle.is_for_update(key)} | request.set
-    lifecycle.spec_for_update(header, values, parts)
     return queue(model_id, Order(kind="update", source=source, name=request.name, set=values), services)
 
 
-def queue(model_id: str, order: Order, services: Services, **told: Any) -> str:
+def queue(model_id: str, order: Order, services: Services, **details: Any) -> str:
     """Returns the job's id."""
     folder, job_id = folder_of(model_id, services), new_id()
-    used = [*folder.header().spec.part_names(), ("source", order.source or "")]
-    plugins = services.parts().plugins_among(used)
+    spec = lifecycle.spec_for_update(folder.header(), order.set, parts := services.parts())
+    plugins = parts.plugins_among([*spec.part_names(), ("source", order.source or "")])
+    device = spec.train.device if order.kind in ("update", "adopt") else "cpu"
     write_whole(file := order_file(folder.path, job_id), order.model_dump_json().encode())
     try:
         with services.database.writing() as session:
-            models.queue(session, model_id, plugins, id=job_id, kind=order.kind, source=order.source, told=told)
+            models.queue(
+                session, model_id, order.kind, plugins, id=job_id, device=device, source=order.source, details=details
+            )
     except BaseException:
         file.unlink(missing_ok=True)
         raise
+    services.jobs_changed.set()
     return job_id

@@ -8,8 +8,7 @@ from sqlalchemy.orm import Session
 from retentia.backend.models.schemas import HeldSample, Model, ModelJob, ModelSummary, VersionSummary
 from retentia.backend.runs.views import waiting_for
 from retentia.shared.data.tables.encoding import cells_of
-from retentia.shared.db import models, parts, workers
-from retentia.shared.db.queues import UNFINISHED
+from retentia.shared.db import jobs, models, parts, workers
 from retentia.shared.db.tables import DatasetRow, ModelJobRow, ModelRow
 from retentia.shared.errors import RetentiaError
 from retentia.shared.models.folder import ModelFolder
@@ -51,16 +50,15 @@ def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
 
 def job_of(session: Session, row: ModelJobRow, header: Header) -> ModelJob:
     own = {name: getattr(row, name) for name in ModelJob.model_fields if hasattr(row, name)}
-    job = ModelJob.model_validate(own | row.told)
+    job = ModelJob.model_validate(row.details | own | {"kind": row.action})
     job.erasure = next((one for one in header.erasures if one.job == row.id), None)
-    if row.kind == "update" and row.source and (dataset := session.get(DatasetRow, row.source)) and not dataset.path:
+    if row.action == "update" and row.source and (dataset := session.get(DatasetRow, row.source)) and not dataset.path:
         job.upload = dataset.id
     if row.status == "queued":
-        earlier = ModelJobRow.position < row.position, ModelJobRow.status.in_(UNFINISHED)
         job.waiting_for = (
             "Waiting for this model's earlier job"
-            if models.jobs_of(session, row.model_id, *earlier, limit=1)
-            else waiting_for("auto", row.plugins, workers.alive(session))
+            if jobs.waits_its_turn(session, row)
+            else waiting_for(row, workers.alive(session))
         )
     return job
 
@@ -96,7 +94,7 @@ def _summary(session: Session, row: ModelRow, folder: ModelFolder, header: Heade
         "modality": modality_of(header.spec, parts.known(session)),
         "live": header.live,
         "tip": header.tip,
-        "is_busy": bool(models.jobs_of(session, row.id, ModelJobRow.status.in_(UNFINISHED), limit=1)),
+        "is_busy": bool(models.jobs_of(session, row.id, ModelJobRow.status.in_(jobs.UNFINISHED), limit=1)),
     }
     if header.tip is None:
         return own

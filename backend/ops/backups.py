@@ -13,11 +13,12 @@ from tempfile import TemporaryDirectory
 
 from alembic.migration import MigrationContext
 from filelock import FileLock
-from sqlalchemy import Connection, MetaData, delete, inspect, select, update
+from sqlalchemy import Connection, MetaData, Table, delete, inspect, select, update
 
 from retentia.migrations import upgrade
-from retentia.shared.db import queues
+from retentia.shared.db import jobs
 from retentia.shared.db.database import Database
+from retentia.shared.db.tables import JobRow
 from retentia.shared.errors import InputError
 from retentia.shared.models.folder import HEADER_LOCK
 from retentia.shared.models.jobs import order_file
@@ -38,7 +39,7 @@ def back_up(settings: Settings, archive: Path) -> None:
     with TemporaryDirectory(prefix=".backup-", dir=settings.home) as scratch:
         _copy_rows(live, copy := Database(Path(scratch) / _ROWS))
         with copy.writers.begin() as rows:
-            tables = _tables_of(rows).tables
+            tables = _by_subject(rows)
             for name in (name for name in _FOLDERS if name in tables):
                 for key in rows.scalars(select(tables[name].c.id)).all():
                     _link(name, settings.home / name / key, Path(scratch) / name / key)
@@ -73,10 +74,9 @@ def restore(settings: Settings, archive: Path) -> None:
             for path in Path(scratch, name).glob("*"):
                 (settings.home / name).mkdir(exist_ok=True)
                 path.rename(settings.home / name / path.name)
-    with target.writers.begin() as connection:  # Its files may bear the fencing token of a later claim.
-        runs = _tables_of(connection).tables["runs"]
-        connection.execute(update(runs).values(token=runs.c.token + 1000, lease_until=0))
     upgrade(target)
+    with target.writing() as session:  # A job's files may bear the fencing token of a later claim.
+        session.execute(update(JobRow).values(token=JobRow.token + 1000, lease_until=0))
     target.engine.dispose()
 
 
@@ -96,6 +96,12 @@ def _copy_rows(source: Database, target: Database) -> None:
 def _tables_of(connection: Connection) -> MetaData:
     (found := MetaData()).reflect(connection)
     return found
+
+
+def _by_subject(connection: Connection) -> dict[str, Table]:
+    """The tables by name. Since revision 0007, runs and models' jobs are among the jobs."""
+    tables = dict(_tables_of(connection).tables)
+    return tables | dict.fromkeys(["runs", "model_jobs"], tables["jobs"]) if "jobs" in tables else tables
 
 
 def _link(kind: str, folder: Path, copy: Path) -> None:
@@ -118,13 +124,14 @@ def _link(kind: str, folder: Path, copy: Path) -> None:
 
 def _catch_up(live: Connection, rows: Connection, files: Path) -> None:
     """With what has been deleted, and the models' jobs that have ended, while the files were linked."""
-    ours, theirs = _tables_of(rows).tables, _tables_of(live).tables
+    ours, theirs = _by_subject(rows), _by_subject(live)
     for name in (name for name in ("experiments", *_FOLDERS) if name in ours):
         for key in set(rows.scalars(select(ours[name].c.id))) - set(live.scalars(select(theirs[name].c.id))):
             rows.execute(delete(ours[name]).filter_by(id=key))
             shutil.rmtree(files / name / key, ignore_errors=True)
-    if (jobs := ours.get("model_jobs")) is not None:
-        for job in rows.execute(select(jobs).where(jobs.c.status.in_(queues.UNFINISHED))).all():
+    if (table := ours.get("model_jobs")) is not None:
+        unfinished = select(table).where(table.c.model_id.is_not(None), table.c.status.in_(jobs.UNFINISHED))
+        for job in rows.execute(unfinished).all():
             if not order_file(files / "models" / job.model_id, job.id).exists():
                 ended = live.execute(select(theirs["model_jobs"]).filter_by(id=job.id)).one()
-                rows.execute(update(jobs).filter_by(id=job.id).values(ended._asdict()))
+                rows.execute(update(table).filter_by(id=job.id).values(ended._asdict()))

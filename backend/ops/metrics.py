@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from itertools import product
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
@@ -11,11 +12,10 @@ from sqlalchemy import func, select
 
 from retentia.shared.db import workers
 from retentia.shared.db.database import Database, Now
-from retentia.shared.db.tables import AnalysisRow, ModelJobRow, QueuedRow, RunRow
+from retentia.shared.db.tables import JobRow
+from retentia.shared.jobs import Kind
 from retentia.shared.results.events import Status
 from retentia.shared.settings import Settings
-
-_JOBS: dict[str, type[RunRow | QueuedRow]] = {"run": RunRow, "analysis": AnalysisRow, "model": ModelJobRow}
 
 
 class Metrics(Collector):
@@ -31,21 +31,19 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         jobs = GaugeMetricFamily("retentia_jobs", "Stored jobs", labels=["kind", "status"])
         with self._database.reading() as session:
-            for kind, table in _JOBS.items():
-                counts = {
-                    row[0]: row[1] for row in session.execute(select(table.status, func.count()).group_by(table.status))
-                }
-                for status in get_args(Status):
-                    jobs.add_metric([kind, status], counts.get(status, 0))
-            waited = session.scalar(select(Now() - func.min(RunRow.created_at)).where(RunRow.status == "queued"))
+            counted = select(JobRow.kind, JobRow.status, func.count()).group_by(JobRow.kind, JobRow.status)
+            counts = {(kind, status): count for kind, status, count in session.execute(counted)}
+            waited = session.scalar(select(Now() - func.min(JobRow.created_at)).where(JobRow.status == "queued"))
             alive = workers.alive(session)
         disk = shutil.disk_usage(self._settings.home)
+        for labels in product(get_args(Kind), get_args(Status)):
+            jobs.add_metric(labels, counts.get(labels, 0))
         yield jobs
         for name, about, value in [
-            ("queue_oldest_seconds", "The age of the oldest queued run", waited or 0),
+            ("queue_oldest_seconds", "The age of the oldest queued job", waited or 0),
             ("workers", "Those that are alive", len(alive)),
-            ("slots", "For runs, on all workers", sum(worker.slots for worker in alive)),
-            ("slots_busy", "Those that are training", sum(worker.busy for worker in alive)),
+            ("slots", "Those that train runs and hold the GPUs, on all workers", sum(worker.slots for worker in alive)),
+            ("slots_busy", "Those of them that have a job", sum(worker.busy for worker in alive)),
             ("disk_free_bytes", "Where the home folder is", disk.free),
             ("disk_total_bytes", "Where the home folder is", disk.total),
         ]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from retentia.backend.ops import tuner
-from retentia.backend.ops.dispatch import Dispatcher
-from retentia.shared.db import leases, workers
+from retentia.shared.broker import Broker
+from retentia.shared.db import jobs, workers
 from retentia.shared.db.database import Database
 from retentia.shared.settings import Settings
 
@@ -16,27 +16,20 @@ logger = logging.getLogger(__name__)
 
 class Reconciler:
     def __init__(self, settings: Settings, database: Database, nudged: threading.Event) -> None:
-        self._settings, self._database, self._dispatcher = settings, database, Dispatcher(settings)
+        self._settings, self._database, self._broker = settings, database, Broker(settings)
         self._nudged = nudged
         self._stopping = False
 
     def reconcile(self) -> None:
         self._database.end_stalled_writers(self._settings.lease_seconds)
-        while run_id := self._reclaim():
-            logger.warning("The lease of run %s ran out.", run_id)
+        while job_id := self._reclaim():
+            logger.warning("The lease of job %s ran out.", job_id)
         tuner.advance(self._database)
         with self._database.reading() as session:
-            queued, alive = workers.queued_by_need(session), workers.alive(session)
-        # Only as many wake-ups as there are idle slots, so that a long queue does not pile up in the broker.
-        for (device, plugins), count in queued.items():
-            idle = {
-                one.id: one.slots - one.busy for one in alive if one.busy < one.slots and one.can_train(device, plugins)
-            }
-            if plugins:
-                for worker_id, slots in idle.items():
-                    self._dispatcher.wake_worker(worker_id, min(count, slots))
-            elif idle:
-                self._dispatcher.wake(device, min(count, sum(idle.values())))
+            ready, alive = jobs.ready(session), workers.alive(session)
+        able = [one.id for one in alive if any(one.can_run(needs.device, needs.plugins) for needs in ready)]
+        if able:
+            self._broker.wake(able)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -51,7 +44,7 @@ class Reconciler:
 
     def _reclaim(self) -> str | None:
         with self._database.writing() as session:
-            return leases.reclaim_one_expired(session)
+            return jobs.reclaim_one_expired(session)
 
     def _loop(self) -> None:
         failing = False
@@ -62,6 +55,6 @@ class Reconciler:
                 failing = False
             except Exception as error:  # Whichever of the database and the broker is down, the remedy is to try again.
                 if not failing:
-                    logger.warning("Cannot hand out runs, and will keep trying: %s", error)
+                    logger.warning("Cannot hand out jobs, and will keep trying: %s", error)
                 failing = True
             self._nudged.wait(self._settings.renewal_seconds)

@@ -3,9 +3,11 @@
 from importlib.metadata import version
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy import func, select
 
 from retentia.backend.http.services import Injected
 from retentia.shared.db import workers
+from retentia.shared.db.tables import JobRow
 from retentia.shared.db.workers import Worker
 from retentia.shared.schemas import Schema
 
@@ -19,12 +21,13 @@ class Health(Schema):
     version: str
     workers: list[Worker]
     queued: int
+    """Jobs of every kind."""
 
 
 @router.get("/health")
 def get_health(services: Injected) -> Health:
     with services.database.reading() as session:
-        queued = sum(workers.queued_by_need(session).values())
+        queued = session.execute(select(func.count(JobRow.id)).filter_by(status="queued")).scalar_one()
         return Health(version=VERSION, workers=workers.alive(session), queued=queued)
 
 

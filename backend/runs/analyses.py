@@ -15,7 +15,7 @@ from retentia.backend.http.schemas import Id
 from retentia.backend.http.services import Injected, Services
 from retentia.backend.runs.schemas import Analysis
 from retentia.backend.runs.views import waiting_for
-from retentia.shared.db import analyses, experiments, queues, workers
+from retentia.shared.db import analyses, experiments, jobs, workers
 from retentia.shared.db.tables import AnalysisRow
 from retentia.shared.errors import Conflict, InputError, NotFound
 from retentia.shared.experiments.planning import confined_source, outline_of
@@ -54,7 +54,9 @@ def request_analysis(run_id: Id, options: AnalysisOptions, services: Injected, c
         experiments.get_run(session, run_id, lock=True)
         if not analyses.find(session, run_id, asked, stages, part.code):
             check_may_change(caller, caller.name)
-        return _view(session, analyses.request(session, run_id, asked, stages, plugins, part.code, caller.name))
+        analysis = _view(session, analyses.request(session, run_id, asked, stages, plugins, part.code, caller.name))
+    services.jobs_changed.set()
+    return analysis
 
 
 @router.get("/runs/{run_id}/analyses")
@@ -77,7 +79,8 @@ def get_analysis(analysis_id: Id, services: Injected) -> Analysis:
 def cancel_analysis(analysis_id: Id, services: Injected) -> Analysis:
     """Frees its slot. One that has ended stays as it is."""
     with services.database.writing() as session:
-        return _view(session, queues.cancel(session, analyses.get(session, analysis_id)))
+        jobs.revoke(session, row := analyses.get(session, analysis_id))
+        return _view(session, row)
 
 
 @router.get(
@@ -91,7 +94,7 @@ def get_analysis_file(analysis_id: Id, name: FileName, services: Injected) -> Fi
 def _view(session: Session, row: AnalysisRow) -> Analysis:
     analysis = Analysis.model_validate(row, from_attributes=True)
     if row.status == "queued":
-        analysis.waiting_for = waiting_for("auto", row.plugins, workers.alive(session))
+        analysis.waiting_for = waiting_for(row, workers.alive(session))
     return analysis
 
 

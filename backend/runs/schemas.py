@@ -5,10 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from retentia.backend.http.schemas import (
-    Request,
-)
-from retentia.shared.db.tables import Requested
+from retentia.backend.http.schemas import Request
+from retentia.shared.jobs import Requested
 from retentia.shared.parts.analyses import AnalysisOptions
 from retentia.shared.results.events import Progress, Status
 from retentia.shared.results.result import Headline, Result

@@ -13,7 +13,7 @@ from retentia.backend.runs.commands import train_command
 from retentia.backend.runs.schemas import Relative, Run, RunSummary
 from retentia.shared.db import experiments, workers
 from retentia.shared.db.parts import known as known_parts
-from retentia.shared.db.tables import UNTUNED, RunRow
+from retentia.shared.db.tables import JobRow, RunRow
 from retentia.shared.experiments.labels import label_of
 from retentia.shared.parts.catalog import Parts
 from retentia.shared.results.events import Progress
@@ -73,23 +73,24 @@ def _summary(row: RunRow, alive: list[workers.Worker], parts: Parts) -> dict[str
         "label": label_of(row.method, varied, parts),
         "progress": read_or_none(Progress.model_validate, row.progress),
         "headline": read_or_none(Headline.model_validate, row.headline),
-        "requested": row.requested,
-        "waiting_for": waiting_for(row.device, row.plugins, alive) if row.status == "queued" else None,
+        "waiting_for": waiting_for(row, alive) if row.status == "queued" else None,
     }
     return {name: derived[name] if name in derived else getattr(row, name) for name in RunSummary.model_fields}
 
 
-def waiting_for(device: str, plugins: str, alive: list[workers.Worker]) -> str:
-    if device.startswith(UNTUNED):
+def waiting_for(job: JobRow, alive: list[workers.Worker]) -> str:
+    """Why a queued job has not started, unless it waits for an earlier job of its model."""
+    if job.awaits_values:
         return "Waiting for the trials before it"
-    if plugins and not any(worker.can_train("auto", plugins) for worker in alive):
-        needed = " and the ".join(key.replace(":", " ") for key in plugins.split())
+    if job.plugins and not any(worker.can_run("auto", job.plugins) for worker in alive):
+        needed = " and the ".join(key.replace(":", " ") for key in job.plugins.split())
         return (
             f"Waiting for a worker that has the plug-in for the {needed}. "
             "Install its package and start a worker, or run: retentia worker --plugin FILE"
         )
     if not alive:
         return "Waiting for a worker. If none is starting, run: retentia worker"
-    if not any(worker.can_train(device, plugins) for worker in alive):
-        return f"Waiting for a worker with a {device.upper()} device. Run retentia worker on a machine that has one."
+    if not any(worker.can_run(job.device, job.plugins) for worker in alive):
+        device = job.device.upper()
+        return f"Waiting for a worker with a {device} device. Run retentia worker on a machine that has one."
     return "Waiting for a free slot"

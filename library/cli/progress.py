@@ -1,6 +1,5 @@
 """Training an experiment's folder here, with progress bars."""
 
-import threading
 from collections.abc import Sequence
 
 from rich.progress import TaskID
@@ -9,30 +8,27 @@ from retentia.cli.terminal import Bars, on_interrupt
 from retentia.shared.db.workers import Device
 from retentia.shared.experiments.labels import label_of
 from retentia.shared.results import events
-from retentia.worker.jobs.processes import stand_by
-from retentia.worker.jobs.slots import cores, find_devices, plan_slots
+from retentia.worker.jobs.processes import preload
+from retentia.worker.jobs.slots import cores, find_devices, main_slots
 from retentia.worker.launchers.local import Runner
 
 
 def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environment: str) -> bool:
     """Trains those of these runs that are not done. Returns False if it was interrupted."""
-    experiment, stopped = runner.experiment, threading.Event()
+    experiment = runner.experiment
     if not (left := [name for name in names if not experiment.is_done(name)]):
         return True
     devices = find_devices()
-    planned = [slot | environment for slot in plan_slots(devices, slots or _every_core(devices))]
+    for slot in (planned := main_slots(devices, slots or _every_core(devices))):
+        slot.environment.update(environment)
     if all(device.kind == "cpu" for device in devices):
-        stand_by(planned[0])
-
-    def stop() -> None:
-        stopped.set()
-        threading.Thread(target=runner.stop).start()
+        preload(planned[0].environment)
 
     def label(name: str) -> str:
         run = experiment.planned(name)
         return label_of(run.spec.method.name, run.varied, experiment.parts)
 
-    with Bars() as bars, on_interrupt(stop):
+    with Bars() as bars, on_interrupt(runner.scheduler.stop):
         whole = bars.add_task(f"{len(names):,} runs", total=len(names), completed=len(names) - len(left), doing="")
         lines: dict[str, TaskID] = {}
 
@@ -50,8 +46,7 @@ def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environm
                 bars.console.print(f"{label(name)}: {ended.error or _outcome(runner, name)}", soft_wrap=True)
 
         runner.on_event, runner.on_end = show, conclude
-        runner.run(names, planned)
-    return not stopped.is_set()
+        return runner.run(names, planned)
 
 
 def _every_core(devices: list[Device]) -> int | None:

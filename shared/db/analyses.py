@@ -1,27 +1,13 @@
-"""The queue of analyses."""
+"""The analyses that have been asked for."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from retentia.shared.db.database import Now
-from retentia.shared.db.queues import JobLease, Queue
 from retentia.shared.db.tables import AnalysisRow, Json, new_id
 from retentia.shared.errors import NotFound
-
-
-@dataclass(frozen=True)
-class AnalysisLease(JobLease):
-    stages: int
-
-    @property
-    def analysis_id(self) -> str:
-        return self.job_id
-
-    def __str__(self) -> str:
-        return f"Analysis {self.job_id}"
 
 
 def find(session: Session, run_id: str, options: Json, stages: int, code: str | None) -> AnalysisRow | None:
@@ -43,6 +29,7 @@ def request(
         return row
     row = AnalysisRow(
         id=new_id(),
+        lane="analyses",
         run_id=run_id,
         options=options,
         stages=stages,
@@ -64,11 +51,3 @@ def get(session: Session, analysis_id: str) -> AnalysisRow:
     if (row := session.get(AnalysisRow, analysis_id)) is None:
         raise NotFound(f"There is no analysis {analysis_id}. Its run may have been deleted.")
     return row
-
-
-def _lease(row: AnalysisRow, seconds: float) -> AnalysisLease:
-    return AnalysisLease(row.run_id, row.token, seconds, row.options, row.id, row.stages, plugins=row.plugins.split())
-
-
-QUEUE = Queue(AnalysisRow, _lease)
-any_waiting, claim, report, release = QUEUE.any_waiting, QUEUE.claim, QUEUE.report, QUEUE.release

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
-from retentia.shared.db.database import Now
 from retentia.shared.db.tables import EventRow, ExperimentRow, Json, RunRow
-from retentia.shared.results.events import CUMULATIVE, ENDED, Event, EventPacker, MemoryChanged, Status, StatusChanged
+from retentia.shared.results.events import CUMULATIVE, ENDED, Event, EventPacker, MemoryChanged, StatusChanged
 
 PAGE = 500
 
@@ -71,12 +70,6 @@ def announce(session: Session, experiment_id: str, run_ids: Sequence[str]) -> No
         for number, key in enumerate(run_ids, before + 1)
     ]
     session.execute(insert(EventRow), rows)
-
-
-def set_status(session: Session, run: RunRow, status: Status, error: str | None = None) -> None:
-    run.status, run.error, run.requested, run.curating = status, error, None, None
-    run.ended_at = session.scalar(select(Now())) if status in ENDED else None
-    append(session, run, [StatusChanged(status=status, error=error)])
 
 
 def read(session: Session, experiment_id: str, run_id: str | None, after: int) -> Page:

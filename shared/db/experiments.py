@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from retentia.shared.db import events
+from retentia.shared.db import events, jobs
 from retentia.shared.db.database import Now
-from retentia.shared.db.tables import UNTUNED, DatasetRow, DatasetUseRow, ExperimentRow, Json, RunRow, new_id
+from retentia.shared.db.tables import DatasetRow, DatasetUseRow, ExperimentRow, Json, RunRow, new_id
 from retentia.shared.errors import Conflict, NotFound
 from retentia.shared.experiments.grid import PlannedRun
-from retentia.shared.experiments.tuning import awaits_values
+from retentia.shared.experiments.tuning import awaits_values, row_of, trials_before
 from retentia.shared.parts.groups import MemoryEdit
 from retentia.shared.results.events import ENDED
 
@@ -31,7 +31,13 @@ def add_run(session: Session, run_id: str, experiment: ExperimentRow, position: 
 
 def _add_runs(session: Session, experiment: ExperimentRow, first: int, plans: dict[str, PlannedRun]) -> None:
     """In a few statements however many they are, since SQLite's one writer also renews every lease."""
-    common = {"experiment_id": experiment.id, "owner": experiment.owner, "created_at": experiment.created_at}
+    chains: dict[str, str] = {}
+    common = {
+        "lane": "runs",
+        "experiment_id": experiment.id,
+        "owner": experiment.owner,
+        "created_at": experiment.created_at,
+    }
     rows = [
         common
         | {
@@ -39,7 +45,10 @@ def _add_runs(session: Session, experiment: ExperimentRow, first: int, plans: di
             "position": position,
             "last_event": 1,
             "method": plan.spec.method.name,
-            "device": UNTUNED * awaits_values(plan.varied) + (plan.device or plan.spec.train.device),
+            "device": plan.device or plan.spec.train.device,
+            "awaits_values": (is_tuned := awaits_values(plan.varied)),
+            "chain": chains.setdefault(row_of(plan.spec.method.name, plan.varied), run_id) if is_tuned else None,
+            "after": trials_before(plan.varied),
             "plugins": " ".join(plan.plugins),
             "varied": plan.varied,
             "overrides": plan.values,
@@ -47,7 +56,7 @@ def _add_runs(session: Session, experiment: ExperimentRow, first: int, plans: di
         }
         for position, (run_id, plan) in enumerate(plans.items(), first)
     ]
-    session.execute(insert(RunRow), rows)
+    session.execute(insert(RunRow).execution_options(render_nulls=True), rows)
     sources = {source for plan in plans.values() for source in plan.spec.data.sources}
     used = set(session.scalars(select(DatasetRow.id).where(DatasetRow.id.in_(sources)).with_for_update(read=True)))
     uses = [
@@ -80,7 +89,7 @@ def pause(session: Session, run: RunRow) -> None:
     if run.status == "running":
         run.requested = "pause"
     elif run.status == "queued":
-        events.set_status(session, run, "paused")
+        jobs.set_status(session, run, "paused")
 
 
 def resume(session: Session, run: RunRow) -> None:
@@ -91,7 +100,7 @@ def resume(session: Session, run: RunRow) -> None:
         curate(session, run, MemoryEdit(after_task=run.curating))
     elif run.status in ("paused", "failed"):
         run.crashes = 0
-        events.set_status(session, run, "queued")
+        jobs.set_status(session, run, "queued")
 
 
 def curate(session: Session, run: RunRow, edit: MemoryEdit) -> None:
@@ -99,7 +108,7 @@ def curate(session: Session, run: RunRow, edit: MemoryEdit) -> None:
     edits = [*run.spec["method"]["edits"], edit.model_dump()]
     run.spec = run.spec | {"method": run.spec["method"] | {"edits": edits}}
     run.overrides = run.overrides | {"method.edits": edits}
-    events.set_status(session, run, "queued")
+    jobs.set_status(session, run, "queued")
 
 
 def cancel(session: Session, run: RunRow) -> None:
@@ -107,7 +116,7 @@ def cancel(session: Session, run: RunRow) -> None:
     if run.status == "running":
         run.requested = "cancel"
     elif run.status != "cancelled":
-        events.set_status(session, run, "cancelled")
+        jobs.set_status(session, run, "cancelled")
 
 
 def delete_run(session: Session, run_id: str) -> None:

@@ -4,31 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, exists, func, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from retentia.shared.db.database import Now
-from retentia.shared.db.queues import UNFINISHED, JobLease, Queue
+from retentia.shared.db.jobs import UNFINISHED
 from retentia.shared.db.tables import ModelJobRow, ModelRow
 from retentia.shared.errors import NotFound
-
-
-class ModelLease(JobLease):
-    def __str__(self) -> str:
-        return f"Job {self.job_id} of model {self.run_id}"
-
-
-def _lease(row: ModelJobRow, seconds: float) -> ModelLease:
-    return ModelLease(row.model_id, row.token, seconds, {"job": row.id}, row.id, plugins=row.plugins.split())
-
-
-def _has_its_turn() -> ColumnElement[bool]:
-    other, job = aliased(ModelJobRow), ModelJobRow
-    return ~exists().where(other.model_id == job.model_id, other.position < job.position, other.status.in_(UNFINISHED))
-
-
-_IS_QUICK = ModelJobRow.kind.in_(["labels", "erase"])
-QUEUES = [Queue(ModelJobRow, _lease, _has_its_turn() & lane) for lane in (_IS_QUICK, ~_IS_QUICK)]
-"""Two, so that one model's labels do not wait for another's training."""
 
 
 def add(session: Session, model_id: str, name: str, owner: str = "") -> None:
@@ -42,11 +23,19 @@ def get(session: Session, model_id: str, lock: bool = False) -> ModelRow:
     return row
 
 
-def queue(session: Session, model_id: str, plugins: Collection[str], **columns: Any) -> ModelJobRow:
-    get(session, model_id, lock=True)
-    position = session.scalar(select(func.count(ModelJobRow.id)).filter_by(model_id=model_id))
-    now = session.scalar(select(Now()))
-    row = ModelJobRow(model_id=model_id, position=position, plugins=" ".join(plugins), created_at=now, **columns)
+def queue(session: Session, model_id: str, action: str, plugins: Collection[str], **columns: Any) -> ModelJobRow:
+    """A job that runs after the model's earlier ones. Labels and erasures do not wait for another model's training."""
+    row = ModelJobRow(
+        model_id=model_id,
+        action=action,
+        owner=get(session, model_id, lock=True).owner,
+        lane="labels" if action in ("labels", "erase") else "updates",
+        plugins=" ".join(plugins),
+        chain=model_id,
+        after=session.scalar(select(func.count(ModelJobRow.id)).filter_by(model_id=model_id)),
+        created_at=session.scalar(select(Now())),
+        **columns,
+    )
     session.add(row)
     session.flush()
     return row
@@ -62,7 +51,7 @@ def jobs_of(
     session: Session, model_id: str, *only: ColumnElement[bool], limit: int | None = None
 ) -> Sequence[ModelJobRow]:
     """Newest first."""
-    query = select(ModelJobRow).filter_by(model_id=model_id).where(*only).order_by(ModelJobRow.position.desc())
+    query = select(ModelJobRow).filter_by(model_id=model_id).where(*only).order_by(ModelJobRow.after.desc())
     return session.scalars(query.limit(limit)).all()
 
 

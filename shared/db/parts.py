@@ -1,13 +1,13 @@
 """The plug-ins' parts that the service has been told of."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import delete, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import Session
 
 from retentia.shared.db import workers
-from retentia.shared.db.tables import AnalysisRow, ModelJobRow, PartRow, RunRow
+from retentia.shared.db.tables import JobRow, PartRow
 from retentia.shared.parts.catalog import BUILT_IN, PartInfo, Parts
 
 
@@ -28,14 +28,6 @@ def known(session: Session) -> Parts:
 
 def forget_unused(session: Session) -> None:
     """Those that no worker has, and that nothing stored has used."""
-    needs = session.scalars(select(RunRow.plugins).union(select(AnalysisRow.plugins), select(ModelJobRow.plugins)))
+    needs = session.scalars(select(JobRow.plugins).distinct())
     used = {*" ".join(needs).split(), *(key for worker in workers.alive(session) for key in worker.plugins)}
     session.execute(delete(PartRow).where(PartRow.key.not_in(used)))
-
-
-def needs_only(
-    session: Session, plugins: Collection[str], needs: InstrumentedAttribute[str], among: ColumnElement[bool]
-) -> ColumnElement[bool]:
-    """A condition on jobs: that their `needs` are all among these plug-ins."""
-    wanted: Iterable[str] = session.scalars(select(needs).where(among).distinct()) if plugins else []
-    return needs.in_(["", *(keys for keys in wanted if set(keys.split()) <= set(plugins))])

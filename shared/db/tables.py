@@ -1,17 +1,16 @@
 """The tables. A change here needs a migration. Times are seconds since 1970 on the database's clock."""
 
 import secrets
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, String, Text
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, synonym
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from retentia.shared.results.events import Event, Losses, Measured, Progress, Status
+from retentia.shared.experiments.reports.records import RunRecord
+from retentia.shared.jobs import Kind, Lane, Requested
+from retentia.shared.results.events import Status
 
-Requested = Literal["pause", "cancel"]
 Json = dict[str, Any]
-UNTUNED = "untuned "
-"""Before the `device` of a run that has yet to get its values, so that no worker claims it."""
 
 
 class Base(DeclarativeBase):
@@ -43,48 +42,107 @@ class ExperimentRow(Owned, Base):
     last_event: Mapped[int] = mapped_column(default=0)
 
 
-class RunRow(Owned, Base):
-    __tablename__ = "runs"
-    __table_args__ = (Index(None, "status", "created_at", "position"), Index(None, "owner", "started_at"))
+class JobRow(Owned, Base):
+    """Anything that a worker does. The three kinds share this table, and each leaves the others' columns empty."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (
+        Index(None, "status", "created_at", "position"),
+        Index(None, "owner", "started_at"),
+        Index(None, "chain", "after"),
+    )
+    __mapper_args__ = {"polymorphic_on": "kind", "with_polymorphic": "*"}
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    experiment_id: Mapped[str] = mapped_column(ForeignKey("experiments.id", ondelete="CASCADE"), index=True)
-    position: Mapped[int]
-    method: Mapped[str]
-    device: Mapped[str]
-    plugins: Mapped[str] = mapped_column(server_default="")
+    kind: Mapped[Kind] = mapped_column(String(16))
+    lane: Mapped[Lane] = mapped_column(String(16))
+    device: Mapped[str] = mapped_column(default="auto")
+    plugins: Mapped[str] = mapped_column(default="")
     """The KIND:NAME of each plug-in's part that it needs, with spaces between."""
-    varied: Mapped[Json]
-    overrides: Mapped[Json] = mapped_column(deferred=True)
-    spec: Mapped[Json] = mapped_column(deferred=True)
+    position: Mapped[int] = mapped_column(default=0)
+    """Among the jobs that were made together, as an experiment's runs are."""
+    chain: Mapped[str | None]
+    after: Mapped[int] = mapped_column(default=0)
+    """It starts once each job of its `chain` that has a lower number has ended: a model's earlier jobs, or the trials
+    before it. A pointer to the last of them would let it through when that one is cancelled or deleted."""
+    awaits_values: Mapped[bool] = mapped_column(default=False)
+    """Whether tuning has yet to give it its options."""
 
     status: Mapped[Status] = mapped_column(default="queued")
-    requested: Mapped[Requested | None] = mapped_column("wish")
-    """What the user has asked of a running run, until its worker has done it."""
-    wish = synonym("requested")
-    curating: Mapped[int | None]
-    """The task at whose end the run has paused itself, for its memory to be edited."""
-    parent_id: Mapped[str | None]
-    """No foreign key: a fork outlives its parent."""
-    forked_after: Mapped[int | None]
+    requested: Mapped[Requested | None]
+    """What the user has asked of a running job, until its worker has done it."""
     error: Mapped[str | None]
     progress: Mapped[Json | None]
-    headline: Mapped[Json | None]
-    """The few figures that lists show, so that they need not load the result."""
-    result: Mapped[Json | None] = mapped_column(deferred=True)
 
     token: Mapped[int] = mapped_column(default=0)
     """The fencing token, raised by each claim. A write with an older one is from a worker that has been replaced."""
     lease_until: Mapped[float | None]
     worker_id: Mapped[str | None]
-    crashes: Mapped[int] = mapped_column(default=0)
-    """Since the run last got further than before."""
-    last_event: Mapped[int] = mapped_column(default=0)
+    slot: Mapped[int | None]
+    """Its place among its worker's slots."""
+    is_confirmed: Mapped[bool] = mapped_column(default=False)
+    """Whether it has been allowed to make the change that users see, so that it is too late to cancel it."""
     last_recorded: Mapped[int] = mapped_column(default=0)
+    """The furthest that any attempt has got."""
+    crashes: Mapped[int] = mapped_column(default=0)
+    """Since it last got further than that."""
 
     created_at: Mapped[float]
     started_at: Mapped[float | None]
     ended_at: Mapped[float | None]
+
+    @property
+    def activity(self) -> str | None:
+        return self.progress["activity"] if self.progress and self.status == "running" else None
+
+
+class RunRow(JobRow):
+    __mapper_args__ = {"polymorphic_identity": "run"}
+
+    experiment_id: Mapped[str] = mapped_column(
+        ForeignKey("experiments.id", ondelete="CASCADE"), index=True, nullable=True
+    )
+    method: Mapped[str] = mapped_column(nullable=True)
+    varied: Mapped[Json] = mapped_column(nullable=True)
+    overrides: Mapped[Json] = mapped_column(deferred=True, nullable=True)
+    spec: Mapped[Json] = mapped_column(deferred=True, nullable=True)
+    curating: Mapped[int | None]
+    """The task at whose end the run has paused itself, for its memory to be edited."""
+    parent_id: Mapped[str | None]
+    """No foreign key: a fork outlives its parent."""
+    forked_after: Mapped[int | None]
+    headline: Mapped[Json | None]
+    """The few figures that lists show, so that they need not load the result."""
+    result: Mapped[Json | None] = mapped_column(deferred=True)
+    last_event: Mapped[int] = mapped_column(default=0, nullable=True)
+
+    def as_record(self) -> RunRecord:
+        return RunRecord(*(getattr(self, name) for name in RunRecord._fields))
+
+
+class AnalysisRow(JobRow):
+    __mapper_args__ = {"polymorphic_identity": "analysis"}
+
+    # Deferred, so that a backup can copy the rows in any order.
+    run_id: Mapped[str] = mapped_column(
+        ForeignKey("jobs.id", ondelete="CASCADE", deferrable=True, initially="DEFERRED"), index=True, nullable=True
+    )
+    options: Mapped[Json] = mapped_column(nullable=True)
+    stages: Mapped[int] = mapped_column(nullable=True)
+    """How far the run was."""
+    code: Mapped[str | None]
+    """The hash of its own code, if it is a plug-in's."""
+
+
+class ModelJobRow(JobRow):
+    __mapper_args__ = {"polymorphic_identity": "model"}
+
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), index=True, nullable=True)
+    action: Mapped[str] = mapped_column(nullable=True)
+    source: Mapped[str | None]
+    """What it reads: a dataset's id, a path, or a run's id."""
+    details: Mapped[Json] = mapped_column(nullable=True)
+    """Its losses, its result and the like, as the API shows them."""
 
 
 class EventRow(Base):
@@ -93,42 +151,12 @@ class EventRow(Base):
     __tablename__ = "events"
     __table_args__ = (Index(None, "experiment_id", "in_experiment", unique=True),)
 
-    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    run_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
     in_run: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     experiment_id: Mapped[str]
     in_experiment: Mapped[int]
     type: Mapped[str]
     json: Mapped[str]
-
-
-class QueuedRow(Base):
-    """A job in a `Queue`."""
-
-    __abstract__ = True
-
-    id: Mapped[str] = mapped_column(primary_key=True)
-    plugins: Mapped[str] = mapped_column(server_default="")
-    status: Mapped[Status] = mapped_column(default="queued", index=True)
-    activity: Mapped[str | None]
-    error: Mapped[str | None]
-    token: Mapped[int] = mapped_column(default=0)
-    lease_until: Mapped[float | None]
-    created_at: Mapped[float]
-
-    def hear(self, event: Event) -> None:
-        if isinstance(event, Progress):
-            self.activity = event.activity
-
-
-class AnalysisRow(Owned, QueuedRow):
-    __tablename__ = "analyses"
-
-    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)
-    options: Mapped[Json]
-    stages: Mapped[int]
-    """How far the run was."""
-    code: Mapped[str | None]
-    """The hash of its own code, if it is a plug-in's."""
 
 
 class ModelRow(Owned, Base):
@@ -137,29 +165,6 @@ class ModelRow(Owned, Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str]
     created_at: Mapped[float]
-
-
-class ModelJobRow(QueuedRow):
-    __tablename__ = "model_jobs"
-
-    model_id: Mapped[str] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), index=True)
-    position: Mapped[int]
-    kind: Mapped[str]
-    source: Mapped[str | None]
-    """What it reads: a dataset's id, a path, or a run's id."""
-    told: Mapped[Json]
-    """What it has said so far, as the API shows it."""
-
-    def hear(self, event: Event) -> None:
-        super().hear(event)
-        said = event.model_dump(mode="json")
-        if isinstance(event, Losses):  # A job that starts again draws its curve again.
-            earlier = [one for one in self.told.get("losses", []) if one["step"] < event.step]
-            self.told = self.told | {"losses": [*earlier, said]}
-        elif isinstance(event, Measured):
-            self.told = self.told | {"distance": event.text}
-        else:
-            self.told = self.told | {event.type.replace("concluded", "result"): said}
 
 
 class DatasetRow(Owned, Base):
@@ -182,7 +187,7 @@ class DatasetUseRow(Base):
 
     __tablename__ = "dataset_uses"
 
-    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    run_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), primary_key=True, index=True)
 
 
@@ -191,6 +196,7 @@ class WorkerRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     host: Mapped[str]
+    version: Mapped[str] = mapped_column(server_default="")
     devices: Mapped[list[Json]] = mapped_column(JSON)
     slots: Mapped[int]
     plugins: Mapped[list[str]] = mapped_column(JSON, server_default="[]")
@@ -245,7 +251,7 @@ class ActionRow(Base):
     subject: Mapped[str]
 
 
-OWNED = (ExperimentRow, RunRow, AnalysisRow, DatasetRow, ModelRow)
+OWNED = (ExperimentRow, JobRow, DatasetRow, ModelRow)
 
 
 def new_id() -> str:

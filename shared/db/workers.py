@@ -3,11 +3,11 @@
 from collections import Counter
 
 from pydantic import BaseModel
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from retentia.shared.db.database import Now
-from retentia.shared.db.tables import RunRow, WorkerRow
+from retentia.shared.db.tables import JobRow, WorkerRow
 from retentia.shared.parts.catalog import PluginFailure
 
 
@@ -21,14 +21,16 @@ class Device(BaseModel):
 class Worker(BaseModel):
     id: str
     host: str
+    version: str = ""
     devices: list[Device]
     slots: int
+    """Those that train runs, and that hold the GPUs. It also has one on the CPU for each of the other lanes."""
     busy: int = 0
     plugins: list[str] = []
     """The KIND:NAME of each part that its plug-ins add."""
     plugin_failures: list[PluginFailure] = []
 
-    def can_train(self, device: str, plugins: str = "") -> bool:
+    def can_run(self, device: str, plugins: str = "") -> bool:
         has_device = device == "auto" or any(own.kind == device and not own.problem for own in self.devices)
         return has_device and set(plugins.split()) <= set(self.plugins)
 
@@ -43,15 +45,9 @@ def check_out(session: Session, worker_id: str) -> None:
 
 
 def alive(session: Session) -> list[Worker]:
-    busy = Counter(session.scalars(select(RunRow.worker_id).filter_by(status="running")))
+    in_a_main_slot = (WorkerRow.id == JobRow.worker_id) & (JobRow.slot < WorkerRow.slots)
+    busy = Counter(session.scalars(select(WorkerRow.id).join(JobRow, in_a_main_slot).where(JobRow.status == "running")))
     rows = session.scalars(
         select(WorkerRow).where(WorkerRow.alive_until > Now()).order_by(WorkerRow.host, WorkerRow.id)
     )
     return [Worker.model_validate(row, from_attributes=True).model_copy(update={"busy": busy[row.id]}) for row in rows]
-
-
-def queued_by_need(session: Session) -> dict[tuple[str, str], int]:
-    """By the device and the plug-ins that they need."""
-    query = select(RunRow.device, RunRow.plugins, func.count()).filter_by(status="queued")
-    rows = session.execute(query.group_by(RunRow.device, RunRow.plugins))
-    return {(device, plugins): count for device, plugins, count in rows}

@@ -16,7 +16,7 @@ from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
 
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.grid import PlannedRun
-from retentia.shared.experiments.tuning import TUNED, Trial, filled, row_of, space_of, trial_number
+from retentia.shared.experiments.tuning import TUNED, Trial, filled, row_of, space_of, trial_number, trials_before
 from retentia.shared.parts.catalog import BUILT_IN, PartInfo, Parts
 from retentia.shared.results.events import EVENT, Event, EventPacker, Status
 from retentia.shared.results.result import Result
@@ -45,7 +45,7 @@ class Manifest(BaseModel):
 class Ended(BaseModel):
     error: str | None = None
     is_final: bool = True
-    """False for a failure that the run's own values did not cause, which is tried again."""
+    """False for a failure that is tried again the next time."""
 
 
 def name_of(run: PlannedRun, tuning: Tuning | None, parts: Parts) -> str:
@@ -72,10 +72,10 @@ class ExperimentFolder:
             raise InputError("folder", f"its {MANIFEST} {cause}.") from None
         own = (part for part in self.manifest.parts if part.name not in BUILT_IN.of(part.kind))
         self.path, self.parts = path, Parts([*BUILT_IN, *own])
-        self._trials: dict[str, list[str]] = {}
+        self._trials: dict[str, dict[str, int]] = {}
         for name, run in self.manifest.runs.items():
-            if trial_number(run.varied):
-                self._trials.setdefault(row_of(run.spec.method.name, run.varied), []).append(name)
+            if number := trial_number(run.varied):
+                self._trials.setdefault(row_of(run.spec.method.name, run.varied), {})[name] = number
 
     def continued_as(self, manifest: Manifest) -> Manifest:
         """A run keeps its folder, though options that are newer than it have changed what it would be named."""
@@ -115,8 +115,8 @@ class ExperimentFolder:
     def before(self, name: str) -> list[str]:
         """The trials that it waits for."""
         run = self.manifest.runs[name]
-        trials = self._trials.get(row_of(run.spec.method.name, run.varied), [])
-        return trials[: trials.index(name)] if name in trials else trials
+        trials = self._trials.get(row_of(run.spec.method.name, run.varied), {})
+        return [trial for trial, number in trials.items() if number <= trials_before(run.varied)]
 
     def trial(self, name: str) -> Trial:
         values = self.planned(name).varied[TUNED].get("values", {})

@@ -21,6 +21,7 @@ from retentia.shared.spec.tuning import Range, Space, Tuning
 
 TUNED = "tuned"
 """Among a run's `varied`. It has its `trial` or the number of `trials`, and once they are known, its `values`."""
+CLASH = "Tuning chose values that cannot go together."
 _TUNABLE = ("method.", "selector.", "objective.", "model.", "backbone.", "train.", "augment.")
 _FIXED = ("method.name", "objective.name", "model.backbone", "train.device")
 _RANDOM_TRIALS, _FEWEST_FOR_A_MEDIAN = 4, 2
@@ -47,6 +48,11 @@ class Trial:
 
 def trial_number(varied: dict[str, Any]) -> int | None:
     return varied.get(TUNED, {}).get("trial")
+
+
+def trials_before(varied: dict[str, Any]) -> int:
+    """The order of a search: a run starts after the first so many trials of its row, and takes its values from them."""
+    return number - 1 if (number := trial_number(varied)) else varied.get(TUNED, {}).get("trials", 0)
 
 
 def awaits_values(varied: dict[str, Any]) -> bool:

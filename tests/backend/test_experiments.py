@@ -1,6 +1,7 @@
 """Describing, finding and steering whole experiments."""
 
-from retentia.shared.db import experiments, leases, workers
+from retentia.shared.db import experiments, jobs, workers
+from retentia.shared.jobs import Slot
 from support.data import write_npz
 from support.deployment import STEADY
 
@@ -61,4 +62,5 @@ def test_a_preset_that_needs_a_gpu_warns_without_one_and_is_kept_from_cpu_worker
     assert api.post("/experiments/plan", json=request).json()["warnings"] == []
     api.post("/experiments", json=request)
     with database.writing() as session:
-        assert [bool(leases.claim(session, "any", kinds, 30)) for kinds in (["cpu"], ["cuda", "cpu"])] == [False, True]
+        slots = Slot(), Slot(devices=["cuda", "cpu"])
+        assert [bool(jobs.claim(session, "any", slot, 30)) for slot in slots] == [False, True]

@@ -130,7 +130,7 @@ def test_a_row_that_an_earlier_release_let_in_breaks_no_list(start_api, database
     api = start_api(database_url=database_url)
     experiment = api.post("/experiments", json={}).json()["id"]
     with api.app.state.services.database.writing() as session:
-        for change in ("experiments SET request", "experiments SET tags", "runs SET varied", "runs SET headline"):
+        for change in ("experiments SET request", "experiments SET tags", "jobs SET varied", "jobs SET headline"):
             session.execute(text(f"UPDATE {change} = :stored"), {"stored": stored})
     assert [api.get(path).json()["total"] for path in ("/experiments", "/runs", "/experiments?q=demo")] == [1, 1, 1]
     assert api.get(f"/experiments/{experiment}").is_success and api.delete(f"/experiments/{experiment}").is_success

@@ -35,7 +35,7 @@ def test_ctrl_c_stops_everything_and_the_run_goes_on_at_the_next_start(tmp_path)
         assert deployment.client.get("/experiments").json()["total"] == 1
         wait_for(lambda: training(deployment, run) > saved, "training to go on")
         deployment.client.delete(f"/runs/{run}")
-        wait_for(lambda: not deployment.living("trainer_process"), "the deleted run to stop")
+        wait_for(lambda: not deployment.living("retentia job run"), "the deleted run to stop")
         wait_for(lambda: not (deployment.home / "runs" / run).exists(), "its files to go")
         deployment.kill("api")
         wait_for(lambda: not deployment.living(), "the children of a killed server to end")

@@ -37,7 +37,7 @@ def test_an_installed_method_is_swept_killed_compared_and_outlives_its_package(p
         experiment = page.url.rpartition("/")[2]
         _, killed, _ = (run["id"] for run in deployment.client.get(f"/experiments/{experiment}").json()["runs"])
         deployment.wait_for_second_task(killed)
-        (trainer,) = deployment.living("trainer_process")
+        (trainer,) = deployment.living("retentia job run")
         trainer.kill()
 
         labels = ["EDSR", "Anchored · strength 1.0", "Anchored · strength 10.0"]

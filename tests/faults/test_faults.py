@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from retentia.backend.ops.dispatch import Dispatcher
+from retentia.shared.broker import Broker
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Recorded
 from retentia.shared.settings import Settings
@@ -19,7 +19,7 @@ from support.deployment import STEADY, Deployment
 from support.programs import Postgres, wait_for
 
 LEASE = 5
-TRAINER = "trainer_process"
+TRAINER = "retentia job run"
 
 
 def comparable(event):
@@ -144,7 +144,8 @@ def database_down(lab, run):
 def thirty_messages(lab, run):
     lab.start_worker("idle")
     wait_for(lambda: len(lab.client.get("/health").json()["workers"]) == 2, "the second worker")
-    Dispatcher(Settings(broker_url=lab.environment["RETENTIA_BROKER_URL"])).wake("cpu", 30)
+    both = [worker["id"] for worker in lab.client.get("/health").json()["workers"]]
+    Broker(Settings(broker_url=lab.environment["RETENTIA_BROKER_URL"])).wake(both * 15)
     lab.wait_for_status(run, "completed")
     assert [data["status"] for _, kind, data in lab.events(run) if kind == "status"] == [
         "queued",

@@ -24,7 +24,7 @@ def months(tmp_path_factory):
 
 
 def kill_its_process(lab):
-    (process,) = lab.living("model_process")
+    (process,) = lab.living("retentia job model")
     process.kill()
 
 

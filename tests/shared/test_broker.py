@@ -4,10 +4,10 @@ from subprocess import PIPE, Popen
 
 WAKE_IN_EACH_HOME = """
 import sys
-from retentia.backend.ops.dispatch import Dispatcher
+from retentia.shared.broker import Broker
 from retentia.shared.settings import Settings
 for home in sys.stdin:
-    Dispatcher(Settings(home=home.strip())).wake("cpu", 1)
+    Broker(Settings(home=home.strip())).wake(["one"])
     print("sent", flush=True)
 """
 

@@ -6,9 +6,8 @@ import importlib
 _IMPORTED_AHEAD = [
     "torch._dynamo",  # Every optimiser imports it.
     "sklearn.metrics",
-    "retentia.worker.engine.running.trainer",
-    "retentia.worker.engine.analysis",
-    "retentia.worker.engine.models.update",
+    "retentia.worker.jobs.processes",
+    "retentia.worker.jobs.work",
 ]
 
 # Looking for garbage among new modules takes a fifth of the time, and would copy their pages in each fork.

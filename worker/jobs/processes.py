@@ -1,20 +1,21 @@
-"""Starting a job's process. Importing torch takes seconds, so a process that has done so stands by to be forked."""
+"""Starting a job's process. Importing torch takes seconds, so jobs are forked from a process that has done so."""
 
 import multiprocessing
 import multiprocessing.forkserver
 import os
-import runpy
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from retentia.worker.jobs.child import main
+
 _starter: Any = multiprocessing.get_context("spawn")
 
 
-def stand_by(environment: dict[str, str]) -> None:
-    """Only for a machine with no GPU, whose drivers do not survive a fork. Every job must have this environment."""
+def preload(environment: dict[str, str]) -> None:
+    """Only for a machine with no GPU, whose drivers do not survive a fork. Every job must have these threads."""
     global _starter
     if sys.platform == "linux":
         os.environ.update(environment)
@@ -24,13 +25,13 @@ def stand_by(environment: dict[str, str]) -> None:
 
 
 class JobProcess:
-    """As `python -m program`, in a session of its own: Ctrl-C is for the worker, which stops its jobs in good order."""
+    """A job's process, in a session of its own: Ctrl-C is for the worker, which stops its jobs in good order."""
 
-    def __init__(self, program: str, environment: dict[str, str], log: Path) -> None:
+    def __init__(self, title: str, environment: dict[str, str], log: Path) -> None:
         log.touch()
         (its_input, to_it), (from_it, its_output) = (_starter.Pipe(duplex=False) for _ in range(2))
         with its_input, to_it, from_it, its_output:
-            self._process = _starter.Process(target=_become, args=(program, environment, log, its_input, its_output))
+            self._process = _starter.Process(target=_become, args=(title, environment, log, its_input, its_output))
             self._process.start()
             self._input = os.fdopen(os.dup(to_it.fileno()), "wb")
             self.output: BinaryIO = os.fdopen(os.dup(from_it.fileno()), "rb")
@@ -54,13 +55,13 @@ class JobProcess:
             self._input.close()
 
 
-def _become(program: str, environment: dict[str, str], log: Path, input: Connection, output: Connection) -> None:
+def _become(title: str, environment: dict[str, str], log: Path, input: Connection, output: Connection) -> None:
     os.setsid()
     os.environ.update(environment, SPT_NOENV="1")  # Or the title below would overwrite the environment.
     from setproctitle import setproctitle
 
-    setproctitle(f"{program} {log.parent.name}")
+    setproctitle(title)
     with input, output, log.open("ab") as errors:
         for number, descriptor in enumerate((input.fileno(), output.fileno(), errors.fileno())):
             os.dup2(descriptor, number)
-    runpy.run_module(program, run_name="__main__")
+    main()

@@ -1,4 +1,4 @@
-"""How a machine is shared among the runs that train on it at once."""
+"""How a machine is shared among the jobs that run on it at once."""
 
 import os
 import platform
@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from retentia.shared.db.workers import Device
+from retentia.shared.jobs import ON_CPU, Lane, Slot
 
 _MOST_CPU_SLOTS = 4
 _DRIVERS = ("nvidiactl", "dxg", "kfd", "nvmap")  # NVIDIA's, WSL's, AMD's and Jetson's.
@@ -30,17 +31,27 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def plan_slots(devices: list[Device], wanted: int | None) -> list[dict[str, str]]:
-    """Each slot's environment. By default there is one per GPU, or one per core up to four."""
+def main_slots(devices: list[Device], wanted: int | None) -> list[Slot]:
+    """The slots that train runs: by default one per GPU, or else one per core up to four.
+
+    Nothing uses a GPU but through one of these, so with a GPU they take analyses and updates too.
+    """
     cards = [device for device in devices if device.kind == "cuda"]
     gpus = [index for index, card in enumerate(cards) if not card.problem]
-    devices = [device for device in devices if not device.problem]
-    count = wanted or sum(device.kind != "cpu" for device in devices) or min(cores(), _MOST_CPU_SLOTS)
+    kinds = [device.kind for device in devices if not device.problem]
+    count = wanted or sum(kind != "cpu" for kind in kinds) or min(cores(), _MOST_CPU_SLOTS)
+    lanes: list[Lane] = ["runs"] if set(kinds) == {"cpu"} else ["runs", "analyses", "updates"]
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores() // count))
-    slots = [{"OMP_NUM_THREADS": threads} for _ in range(count)]
+    slots = [Slot(lanes, kinds, {"OMP_NUM_THREADS": threads}) for _ in range(count)]
     if gpus:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         names = [visible.split(",")[index] if visible else str(index) for index in gpus]
         for number, slot in enumerate(slots):
-            slot["CUDA_VISIBLE_DEVICES"] = names[number % len(names)]
+            slot.environment["CUDA_VISIBLE_DEVICES"] = names[number % len(names)]
     return slots
+
+
+def side_slots(main: Slot) -> list[Slot]:
+    """A slot on the CPU for each lane but that of runs, so that hours of training hold up nothing else."""
+    environment = main.environment | {"CUDA_VISIBLE_DEVICES": "", ON_CPU: "1"}
+    return [Slot([lane], ["cpu"], environment) for lane in ("analyses", "updates", "labels")]

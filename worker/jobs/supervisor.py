@@ -1,180 +1,115 @@
 """Seeing one claimed job through: its process, its lease, and its events."""
 
-import logging
-import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Protocol
 
-from sqlalchemy.exc import SQLAlchemyError
-
-from retentia.shared.db import analyses, leases
-from retentia.shared.db.database import Database
-from retentia.shared.db.leases import Lease, LeaseLost
-from retentia.shared.db.queues import UNFINISHED
-from retentia.shared.db.tables import ModelJobRow, ModelRow, RunRow
-from retentia.shared.models.jobs import order_file
+from retentia.shared.jobs import Ending, Requested
 from retentia.shared.results.events import EVENT, Event
-from retentia.shared.settings import Settings
-from retentia.shared.storage.runs import ANALYSES
 from retentia.worker.jobs.processes import JobProcess
-from retentia.worker.jobs.protocol import Ending, Job
+from retentia.worker.jobs.protocol import CONFIRM, Job
 
-_GATHER_SECONDS = 0.1  # Events that come this close together share a transaction.
+_GATHER_SECONDS = 0.1  # Events that come this close together share a report.
+_END, _STOP = b"", b"stop"
 
-logger = logging.getLogger(__name__)
+
+class StoreDown(Exception):
+    """A report could not be stored, and may be made again."""
+
+
+class Claim(Protocol):
+    """A job that has been taken, and where news of it goes: SQL on a server, or else an experiment's folder."""
+
+    job: Job
+
+    def report(self, events: Sequence[Event], confirm: bool, ending: Ending | None) -> Requested | None:
+        """Stores all of it or nothing, and returns what the user has asked for. Raises `LeaseLost` or `StoreDown`."""
+
+    def close(self) -> None:
+        """Called last, once the job's process is gone."""
 
 
 class Supervisor:
-    """Of a run."""
-
-    _program = "retentia.worker.jobs.trainer_process"
-    _table: type[RunRow | ModelRow] = RunRow
-    _folder_of: Callable[[Settings, str], Path] = staticmethod(Settings.run_folder)
-
-    def __init__(
-        self,
-        lease: Lease,
-        settings: Settings,
-        database: Database,
-        stopping: threading.Event,
-        plugins: Sequence[str] = (),
-        store: Any = leases,
-    ) -> None:
-        """`store` is what gave the lease."""
-        self._lease, self._settings, self._database, self._stopping = lease, settings, database, stopping
-        self._plugins, self._store = list(plugins), store
-        self._folder = self._folder_of(settings, lease.run_id)
-        self._lines: SimpleQueue[bytes | None] = SimpleQueue()
+    def __init__(self, claim: Claim, renewal_seconds: float) -> None:
+        self._claim, self._job, self._renewal_seconds = claim, claim.job, renewal_seconds
+        self._lines: SimpleQueue[bytes] = SimpleQueue()
         self._unsaved: list[Event] = []
         self._ending: Ending | None = None
-        self._closed = self._asked_to_stop = False
+        self._must_stop = self._awaits_confirmation = False
 
     def run(self, environment: dict[str, str]) -> None:
+        """Until this attempt has ended and been reported. Raises `LeaseLost` and `StoreDown`, with the process gone."""
+        job = self._job
         try:
-            try:
-                process = self._start(environment)
-            except (OSError, EOFError) as error:
-                with self._database.writing() as session:
-                    self._store.release(session, self._lease, "failed", f"The trainer could not be started: {error}.")
-                return
-            try:
-                self._follow(process)
-            finally:
-                process.close()
-        except LeaseLost:
-            logger.info("%s is no longer this worker's.", self._lease)
-            self._tidy_if_deleted()
+            job.folder.mkdir(parents=True, exist_ok=True)
+            process = JobProcess(f"retentia job {job.kind} {job.id}", environment, job.folder / "log.txt")
+        except (OSError, EOFError) as error:
+            failure = Ending(outcome="failed", error=f"Its process could not be started: {error}.", cause="files")
+            self._claim.report([], False, failure)
+            return
+        with closing(process):
+            process.send(job.model_dump_json())
+            threading.Thread(target=self._listen, args=(process,), daemon=True).start()
+            self._follow(process)
 
-    def _start(self, environment: dict[str, str]) -> JobProcess:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        process = JobProcess(self._program, environment, self._folder / "log.txt")
-        process.send(self._job().model_dump_json())
-        threading.Thread(target=self._listen, args=(process,), daemon=True).start()
-        return process
-
-    def _job(self) -> Job:
-        lease, places = self._lease, self._settings.places
-        return Job(
-            options=lease.spec,
-            folder=self._folder,
-            places=places,
-            token=lease.token,
-            lease_seconds=lease.seconds,
-            plugins=self._plugins,
-            loggers=list(self._settings.loggers),
-        )
+    def stop(self) -> None:
+        """Asks for a checkpoint and an end. Safe from any thread, and from a signal's handler."""
+        self._lines.put(_STOP)
 
     def _listen(self, process: JobProcess) -> None:
         with process.output:
             for line in process.output:
                 if line.endswith(b"\n"):  # A killed process may leave half a line.
                     self._lines.put(line)
-        self._lines.put(None)
+        self._lines.put(_END)
 
     def _follow(self, process: JobProcess) -> None:
         renewed = time.monotonic()
         while True:
-            self._gather()
-            ending = (self._ending or self._ending_of(process)) if self._closed else None
+            self._gather(process)
             try:
-                with self._database.writing() as session:
-                    requested = self._store.report(session, self._lease, self._unsaved)
-                    if ending:
-                        self._store.release(session, self._lease, ending.outcome, ending.error)
-            except SQLAlchemyError as error:
-                logger.warning("%s cannot be reported on: %s", self._lease, str(error).splitlines()[0])
-                if time.monotonic() - renewed > self._lease.seconds:
-                    return  # The reconciler will queue it again, and the trainer will tell its events again.
+                requested = self._claim.report(self._unsaved, self._awaits_confirmation, self._ending)
+            except StoreDown:
+                if time.monotonic() - renewed > (self._job.lease_seconds or 0):
+                    raise  # The reconciler will queue it again, and the next attempt will repeat its events.
                 continue
-            if ending:
-                logger.info("%s %s. %s", self._lease, ending.outcome, ending.error or "")
+            if self._ending:
                 return
-            self._unsaved.clear()
-            renewed = time.monotonic()
-            process.send("")
-            if requested or self._stopping.is_set():
-                self._asked_to_stop = True
+            process.send(CONFIRM if self._awaits_confirmation else "")
+            renewed, self._unsaved, self._awaits_confirmation = time.monotonic(), [], False
+            self._must_stop |= bool(requested)
+            if self._must_stop:
                 process.stop(at_once=requested == "cancel")
 
-    def _gather(self) -> None:
-        """Waits for the trainer to say something, or for the next renewal."""
+    def _gather(self, process: JobProcess) -> None:
+        """Waits for news, or for the next renewal. What someone is waiting for is passed on at once."""
+        deadline = time.monotonic() + self._renewal_seconds
         with suppress(Empty):
-            line = self._lines.get(timeout=self._settings.renewal_seconds)
-            time.sleep(_GATHER_SECONDS)
-            while line is not None:
-                if line.startswith(b'{"outcome"'):
+            while (left := deadline - time.monotonic()) > 0:
+                if (line := self._lines.get(timeout=left)) == _STOP:
+                    self._must_stop = True
+                elif line == _END:
+                    self._ending = self._ending or self._silent_ending(process.wait())
+                elif line.strip() == CONFIRM.encode():
+                    self._awaits_confirmation = True
+                elif line.startswith(b'{"outcome"'):
                     self._ending = Ending.model_validate_json(line)
-                    break
-                self._unsaved.append(EVENT.validate_json(line))
-                line = self._lines.get_nowait()
-            self._closed = True
+                else:
+                    self._unsaved.append(EVENT.validate_json(line))
+                    deadline = min(deadline, time.monotonic() + _GATHER_SECONDS)
+                    continue
+                return
 
-    def _ending_of(self, process: JobProcess) -> Ending:
-        """For a trainer that ended without a word."""
-        code = process.wait()
-        if self._asked_to_stop:
+    def _silent_ending(self, code: int) -> Ending:
+        """For a process that ended without a word."""
+        if self._must_stop:
             return Ending(outcome="stopped")
         if code == -signal.SIGKILL:
-            cause = "The trainer was killed, most likely for want of memory: lower train.batch_size or data.size."
+            cause = "Its process was killed, most likely for want of memory: lower train.batch_size or data.size."
         else:
-            cause = f"The trainer ended with code {code}; see {self._folder / 'log.txt'}."
+            cause = f"Its process ended with code {code}; see {self._job.folder / 'log.txt'}."
         return Ending(outcome="crashed", error=cause)
-
-    def _tidy_if_deleted(self) -> None:
-        """The trainer may have written more since the API removed its folder."""
-        with self._database.reading() as session:
-            if session.get(self._table, self._lease.run_id) is None:
-                shutil.rmtree(self._folder, ignore_errors=True)
-
-
-class AnalysisSupervisor(Supervisor):
-    _program = "retentia.worker.jobs.analysis_process"
-
-    def _job(self) -> Job:
-        assert isinstance(self._lease, analyses.AnalysisLease)
-        out = self._folder / ANALYSES / self._lease.job_id
-        return super()._job().model_copy(update={"out": out, "stages": self._lease.stages})
-
-
-class ModelSupervisor(Supervisor):
-    _program = "retentia.worker.jobs.model_process"
-    _table = ModelRow
-    _folder_of = staticmethod(Settings.model_folder)
-
-    def run(self, environment: dict[str, str]) -> None:
-        """An order may name samples, so it is gone before the model's next job, which may erase them, has ended."""
-        self._drop_old_orders()
-        super().run(environment)
-        self._drop_old_orders()
-
-    def _drop_old_orders(self) -> None:
-        for file in order_file(self._folder, "*").parent.glob("*.json"):
-            with self._database.reading() as session:
-                if (job := session.get(ModelJobRow, file.stem)) and job.status not in UNFINISHED:
-                    file.unlink(missing_ok=True)

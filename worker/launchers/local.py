@@ -1,20 +1,22 @@
-"""Training an experiment's folder on this machine, with no server. Its jobs are those of a worker."""
+"""Training an experiment's folder on this machine, with no server. The folder takes the place of SQL."""
 
 import json
-import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
+from retentia.shared.errors import InputError
 from retentia.shared.experiments.folder import ENDING, EVENTS, Ended, ExperimentFolder
+from retentia.shared.experiments.tuning import CLASH, trial_number
+from retentia.shared.jobs import MAX_CRASHES, Ending, Slot
 from retentia.shared.paths import DataPaths
-from retentia.shared.results.events import EVENT, Event, EventPacker, Recorded
+from retentia.shared.results.events import Event, EventPacker, Recorded
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import exclusive
-from retentia.worker.jobs.processes import JobProcess
-from retentia.worker.jobs.protocol import Ending, Job
+from retentia.worker.jobs.protocol import Job
+from retentia.worker.jobs.scheduler import Scheduler
 
-_FOR_EVER = 10**7  # There is no lease. A job still ends with its runner, whose pipe then closes.
 _CURATING = "method.curate needs the page. Give the edits in method.edits, or use a server."
 
 
@@ -28,76 +30,71 @@ class Runner:
     on_end: Callable[[str], None] = lambda name: None
 
     def __post_init__(self) -> None:
-        self._changed, self._is_stopping = threading.Condition(), False
-        self._running: dict[str, JobProcess | None] = {}
+        self._queued, self._crashes, self._furthest = list[str](), Counter[str](), Counter[str]()
+        self.scheduler = Scheduler(lambda place, slot: self._claim())
 
-    def run(self, names: Sequence[str], slots: Sequence[dict[str, str]]) -> None:
-        """Those of these runs that are not done, each once its trials are. `slots` has an environment for each."""
-        left = [name for name in names if not self.experiment.is_done(name)]
-        with ThreadPoolExecutor(len(slots)) as pool:
-            list(pool.map(lambda slot: self._work(left, slot), slots))
+    def run(self, names: Sequence[str], slots: Sequence[Slot]) -> bool:
+        """Trains those of these runs that are not done, each once its trials are. Returns False if it was stopped."""
+        self._queued = [name for name in names if not self.experiment.is_done(name)]
+        with closing(self.scheduler):
+            self.scheduler.run(slots, until_idle=True)
+            return not self.scheduler.is_stopping
 
-    def stop(self) -> None:
-        """Asks each for a checkpoint, and waits for them."""
-        with self._changed:
-            self._is_stopping = True
-            while self._running:
-                for process in filter(None, self._running.values()):
-                    process.stop(at_once=False)
-                self._changed.wait(1)
-            self._changed.notify_all()
-
-    def _work(self, left: list[str], slot: dict[str, str]) -> None:
-        while name := self._take(left):
-            try:
-                with exclusive(self.experiment.folder(name), "--out"):
-                    self._train(name, slot)
-            finally:
-                with self._changed:
-                    del self._running[name]
-                    self._changed.notify_all()
-            self.on_end(name)
-
-    def _take(self, left: list[str]) -> str | None:
-        with self._changed:
-            while not self._is_stopping:
-                if name := next(
-                    (one for one in left if all(map(self.experiment.is_done, self.experiment.before(one)[-1:]))), None
-                ):
-                    left.remove(name)
-                    self._running[name] = None
-                    return name
-                if not (left and self._running):
-                    break
-                self._changed.wait()
+    def _claim(self) -> "_FolderClaim | None":
+        experiment = self.experiment
+        for name in list(self._queued):
+            if all(map(experiment.is_done, reversed(experiment.before(name)))):
+                self._queued.remove(name)
+                try:
+                    spec = experiment.ready(name).spec.model_dump(mode="json")
+                except InputError as error:
+                    self._end(name, Ended(error=f"{CLASH} {error}"))
+                    self.on_end(name)
+                    return self._claim()
+                own = {"places": self.places, "plugins": self.plugins, "loggers": self.loggers}
+                return _FolderClaim(self, Job(id=name, kind="run", folder=experiment.folder(name), options=spec, **own))
         return None
 
-    def _train(self, name: str, slot: dict[str, str]) -> None:
-        folder, spec = self.experiment.folder(name), self.experiment.ready(name).spec.model_dump(mode="json")
-        (folder / ENDING).unlink(missing_ok=True)
-        own = {"plugins": self.plugins, "loggers": self.loggers, "token": 0, "lease_seconds": _FOR_EVER}
-        process = self._running[name] = JobProcess("retentia.worker.jobs.trainer_process", slot, folder / "log.txt")
-        ending, packer = None, EventPacker()
-        try:
-            process.send(Job(options=spec, folder=folder, places=self.places, **own).model_dump_json())
-            with process.output, (folder / EVENTS).open("w", encoding="utf-8") as history:
-                for line in (line for line in process.output if line.endswith(b"\n")):
-                    if line.startswith(b'{"outcome"'):
-                        ending = Ending.model_validate_json(line)
-                        break
-                    if isinstance(event := EVENT.validate_json(line), Recorded):
-                        print(json.dumps(packer.pack(event.model_dump(mode="json"))), file=history)
-                    self.on_event(name, event)
-        finally:
-            self._running[name] = None
-            process.close()
-        if ending and ending.outcome in ("completed", "failed", "curating"):
-            error = _CURATING if ending.outcome == "curating" else ending.error
-            ended = Ended(error=error, is_final=not error or ending.has_diverged)
-        elif ending or self._is_stopping:
+    def note_progress(self, name: str, number: int) -> None:
+        if number > self._furthest[name]:
+            self._furthest[name], self._crashes[name] = number, 0
+
+    def conclude(self, name: str, ending: Ending) -> None:
+        """As on a server, a run that has crashed or was stopped from outside is queued again."""
+        self._crashes[name] += ending.outcome == "crashed"
+        ending = ending.for_good() if self._crashes[name] >= MAX_CRASHES else ending
+        if ending.outcome in ("stopped", "crashed"):
+            self._queued.insert(0, name)
             return
-        else:
-            ended = Ended(
-                error=f"Its process ended, perhaps for want of memory. See {folder / 'log.txt'}.", is_final=False
-            )
-        write_whole(folder / ENDING, ended.model_dump_json().encode())
+        error = _CURATING if ending.outcome == "curating" else ending.error
+        # A trial that its values have failed is spent, so that its row goes on. Any other run may yet succeed.
+        is_spent = ending.cause != "files" and bool(trial_number(self.experiment.manifest.runs[name].varied))
+        self._end(name, Ended(error=error, is_final=not error or is_spent or ending.cause == "divergence"))
+
+    def _end(self, name: str, ended: Ended) -> None:
+        write_whole(self.experiment.folder(name) / ENDING, ended.model_dump_json().encode())
+
+
+class _FolderClaim:
+    """It holds the run's lock, and writes its history afresh, since each attempt repeats all of it."""
+
+    def __init__(self, runner: Runner, job: Job) -> None:
+        self._runner, self.job, self._packer, self._held = runner, job, EventPacker(), ExitStack()
+        self._ending: Ending | None = None
+        self._held.enter_context(exclusive(job.folder, "--out"))
+        (job.folder / ENDING).unlink(missing_ok=True)
+        self._history = self._held.enter_context((job.folder / EVENTS).open("w", encoding="utf-8"))
+
+    def report(self, events: Sequence[Event], confirm: bool, ending: Ending | None) -> None:
+        for event in events:
+            if isinstance(event, Recorded):
+                print(json.dumps(self._packer.pack(event.model_dump(mode="json"))), file=self._history, flush=True)
+                self._runner.note_progress(self.job.id, event.number)
+            self._runner.on_event(self.job.id, event)
+        self._ending = ending
+
+    def close(self) -> None:
+        self._held.close()
+        if self._ending:
+            self._runner.conclude(self.job.id, self._ending)
+        self._runner.on_end(self.job.id)

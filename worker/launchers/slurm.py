@@ -12,6 +12,7 @@ from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.experiments.folder import ExperimentFolder
 from retentia.shared.experiments.slurm import Slurm
 from retentia.shared.experiments.tuning import trial_number
+from retentia.shared.jobs import Slot
 from retentia.shared.paths import DataPaths
 from retentia.worker.launchers.local import Runner
 
@@ -32,12 +33,7 @@ class Element:
     def __call__(self) -> None:
         experiment = ExperimentFolder(self.folder)
         self._runner = Runner(experiment, self.places, self.plugins, self.loggers)
-        self._runner.run(self.names, [{}])
-        # Slurm's SIGTERM reaches the trainer too, perhaps before the signal on which this job is requeued.
-        while any(
-            not experiment.ended(name) and all(map(experiment.is_done, experiment.before(name))) for name in self.names
-        ):
-            self._runner.run(self.names, [{}])
+        self._runner.run(self.names, [Slot()])
         for name in (name for name in self.names if not experiment.is_done(name)):
             raise RetentiaError(
                 f"{name}: {ended.error if (ended := experiment.ended(name)) else 'its trials are not done.'}"
@@ -46,7 +42,7 @@ class Element:
     def checkpoint(self) -> Any:
         """submitit calls this on pre-emption and before the time limit, and then requeues the job."""
         if self._runner:
-            self._runner.stop()
+            self._runner.scheduler.close()
         return submitit.helpers.DelayedSubmission(
             Element(self.folder, self.names, self.places, self.plugins, self.loggers)
         )

@@ -169,6 +169,6 @@ function workers(alive, queued) {
   );
   return [
     alive.length ? h("ul", { class: "workers" }, items) : none,
-    queued > 0 && h("p", { class: "queue" }, `${plural(queued, "run")} waiting`),
+    queued > 0 && h("p", { class: "queue" }, `${plural(queued, "job")} waiting`),
   ];
 }

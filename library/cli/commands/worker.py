@@ -10,7 +10,7 @@ from retentia.cli import flags
 from retentia.cli.startup import prepare
 from retentia.shared.db import workers
 from retentia.shared.db.database import Database
-from retentia.worker.launchers.celery import TrainingWorker
+from retentia.worker.launchers.celery import CeleryWorker
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,5 +25,5 @@ def run(options: Namespace) -> int:
             return int(all(worker.host != socket.gethostname() for worker in workers.alive(session)))
     # Celery warns root of what a message could make it do. Ours carry nothing, and pickle is not accepted.
     warnings.simplefilter("ignore", SecurityWarning)
-    TrainingWorker(settings).serve()
+    CeleryWorker(settings).serve()
     return 0

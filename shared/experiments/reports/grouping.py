@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from retentia.shared.db.tables import RunRow
 from retentia.shared.experiments.labels import label_of
+from retentia.shared.experiments.reports.records import RunRecord
 from retentia.shared.experiments.tuning import TUNED
 from retentia.shared.parts.catalog import Parts
 from retentia.shared.results.metrics import Scores
@@ -26,7 +26,7 @@ class Seeds:
 
     label: str
     options: dict[str, Any]
-    runs: list[RunRow] = field(default_factory=list)
+    runs: list[RunRecord] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     tuned: tuple[str, ...] = ()
     """The options that any row of the table has had tuned."""
@@ -72,7 +72,7 @@ def _sifted(keys: tuple[str, ...], starts: tuple[str, ...], wanted: bool) -> lis
     return [key for key in keys if key.startswith(starts) == wanted]
 
 
-def by_seed(runs: Sequence[RunRow], names: dict[str, str], parts: Parts) -> list[Seeds]:
+def by_seed(runs: Sequence[RunRecord], names: dict[str, str], parts: Parts) -> list[Seeds]:
     found: dict[str, Seeds] = {}
     taken: dict[str, set[int]] = defaultdict(set)
     firsts: dict[str, dict[str, str]] = {}

@@ -10,9 +10,9 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from retentia.shared.db.tables import ExperimentRow, RunRow
 from retentia.shared.experiments.labels import label_of
 from retentia.shared.experiments.reports.formats import caption, printed, verdicts
+from retentia.shared.experiments.reports.records import RunRecord
 from retentia.shared.experiments.reports.table import Table
 from retentia.shared.parts.catalog import Parts
 from retentia.shared.results.events import MemoryChanged
@@ -25,11 +25,12 @@ _GREY, _DASHES = "#8a8f98", ["none", "8 5", "2 4", "8 4 2 4"]
 
 
 def report_page(
-    experiment: ExperimentRow,
-    runs: Sequence[RunRow],
+    name: str,
+    request: dict[str, Any],
+    runs: Sequence[RunRecord],
     table: Table,
     known: Parts,
-    stored: Callable[[RunRow], tuple[Path, MemoryChanged | None]],
+    stored: Callable[[RunRecord], tuple[Path, MemoryChanged | None]],
 ) -> str:
     """`stored` gives a run's folder, and its memory as it last was."""
     in_table, shown = {run for row in table.rows for run in row.runs}, []
@@ -60,7 +61,7 @@ def report_page(
         Environment(autoescape=True, undefined=StrictUndefined)
         .from_string(source)
         .render(
-            experiment=experiment,
+            experiment={"name": name, "request": request},
             table=table,
             lines=printed(table),
             caption=caption(table),

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
-from retentia.shared.db.tables import RunRow
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.reports.grouping import Seeds, by_seed, comparable_groups, differing_options, titles_of
 from retentia.shared.experiments.reports.published import Published, published_for
+from retentia.shared.experiments.reports.records import RunRecord
 from retentia.shared.experiments.reports.statistics import Difference, correct, mean_and_std, paired
 from retentia.shared.experiments.reports.trials import TrialRow, budget_of, trial_rows
 from retentia.shared.experiments.reports.verdict import Finding, judge, sentence
@@ -79,7 +79,7 @@ _REFERENCES = ("multitask", "frozen")
 
 
 def build_table(
-    runs: Sequence[RunRow],
+    runs: Sequence[RunRecord],
     names: dict[str, str],
     protocol: str | None,
     baseline: str | None,

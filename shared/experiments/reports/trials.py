@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from retentia.shared.db.tables import RunRow
 from retentia.shared.experiments.labels import label_of
+from retentia.shared.experiments.reports.records import RunRecord
 from retentia.shared.experiments.tuning import TUNED, Trial, best_of, row_of, trial_number
 from retentia.shared.parts.catalog import Parts
 from retentia.shared.results.result import Result
@@ -27,12 +27,12 @@ class TrialRow(Schema):
     is_best: bool
 
 
-def as_trial(run: RunRow) -> Trial:
+def as_trial(run: RunRecord) -> Trial:
     result = Result.model_validate(run.result) if run.status == "completed" else None
     return Trial(run.varied[TUNED].get("values", {}), result)
 
 
-def trial_rows(runs: Sequence[RunRow], parts: Parts) -> list[TrialRow]:
+def trial_rows(runs: Sequence[RunRecord], parts: Parts) -> list[TrialRow]:
     searches, rows = defaultdict(list), []
     for run in (run for run in runs if trial_number(run.varied)):
         searches[run.experiment_id, row_of(run.method, run.varied)].append((run, as_trial(run)))
@@ -54,7 +54,7 @@ def trial_rows(runs: Sequence[RunRow], parts: Parts) -> list[TrialRow]:
     return rows
 
 
-def budget_of(runs: Sequence[RunRow], trials: list[TrialRow]) -> str | None:
+def budget_of(runs: Sequence[RunRecord], trials: list[TrialRow]) -> str | None:
     budgets = (run.varied[TUNED] for run in runs if "trials" in run.varied.get(TUNED, {}))
     sentences = dict.fromkeys(
         f"Each tuned row had {one['trials']} trials, scored on {one['validation']:.0%} of the training samples; its "

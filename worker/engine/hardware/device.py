@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from retentia.shared.errors import InputError
+from retentia.shared.jobs import ON_CPU
 
 _ADVICE = {
     "driver": "Upgrade the NVIDIA driver (CUDA 13 needs 580 or later), or install a torch built for an older CUDA.",
@@ -31,7 +32,7 @@ def probed_devices() -> list[dict[str, Any]]:
 
 def pick_device(wanted: str) -> torch.device:
     """The first such device that works. No later one is touched, since that would take memory on it."""
-    problems = []
+    problems, wanted = [], "cpu" if ON_CPU in os.environ else wanted
     for device in [torch.device("cpu")] if wanted == "cpu" else _candidates():
         if wanted in ("auto", device.type):
             if not (problem := _problem_of(device)):

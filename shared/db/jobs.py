@@ -1,0 +1,134 @@
+"""The one queue. A worker claims a job, reports on it under a lease, and gives it back."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import case, exists, func, select, tuple_
+from sqlalchemy.orm import Session
+
+from retentia.shared.db import events, progress
+from retentia.shared.db.database import Now
+from retentia.shared.db.tables import JobRow, RunRow
+from retentia.shared.jobs import MAX_CRASHES, Ending, LeaseLost, Needs, Requested, Slot
+from retentia.shared.results.events import ENDED, Event, Status, StatusChanged
+
+UNFINISHED: tuple[Status, ...] = ("queued", "running", "paused")
+
+_earlier = JobRow.__table__.alias().c
+HAS_ITS_TURN = ~exists().where(
+    _earlier.chain == JobRow.chain, _earlier.after < JobRow.after, _earlier.status.in_(UNFINISHED)
+)
+_IS_READY = (JobRow.status == "queued") & ~JobRow.awaits_values & HAS_ITS_TURN
+_NEEDS = JobRow.lane, JobRow.device, JobRow.plugins
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: str
+    token: int
+    seconds: float
+
+
+def ready(session: Session) -> list[Needs]:
+    """What the jobs that could start now need of a worker, with no repeats."""
+    return [Needs(*row) for row in session.execute(select(*_NEEDS).where(_IS_READY).distinct())]
+
+
+def waits_its_turn(session: Session, job: JobRow) -> bool:
+    return session.scalar(select(JobRow.id).where(JobRow.id == job.id, HAS_ITS_TURN)) is None
+
+
+def claim(
+    session: Session, worker_id: str, slot: Slot, seconds: float, plugins: Collection[str] = (), place: int = 0
+) -> Lease | None:
+    """Takes a job that this slot, at this `place` among its worker's, can do with these plug-ins.
+
+    Users take turns: it is a job of whoever has the fewest running in the slot's lanes, and then has waited longest for
+    a start. Of theirs, it is the oldest, but runs come last, since someone is watching for each of the others.
+    """
+    if not (met := [needs for needs in ready(session) if slot.meets(needs, plugins)]):
+        return None
+    possible, in_lanes = _IS_READY & tuple_(*_NEEDS).in_(met), JobRow.lane.in_(slot.lanes)
+    waiting = select(JobRow.owner).where(possible).group_by(JobRow.owner).order_by(func.min(JobRow.created_at))
+    if not (owners := session.scalars(waiting).all()):
+        return None
+    running = Counter(session.scalars(select(JobRow.owner).where(in_lanes, JobRow.status == "running")))
+
+    def turn(owner: str) -> tuple[int, float]:
+        last_start = select(func.max(JobRow.started_at)).where(in_lanes, JobRow.owner == owner)
+        return running[owner], session.scalar(last_start) or 0
+
+    whose_turn = case({owner: rank for rank, owner in enumerate(sorted(owners, key=turn))}, value=JobRow.owner)
+    order = whose_turn.nulls_last(), JobRow.lane == "runs", JobRow.created_at, JobRow.position
+    first = select(JobRow).where(possible).order_by(*order).limit(1).with_for_update(skip_locked=True)
+    if (job := session.scalar(first)) is None:
+        return None
+    now = session.execute(select(Now())).scalar_one()
+    job.token, job.lease_until, job.started_at = job.token + 1, now + seconds, job.started_at or now
+    job.worker_id, job.slot = worker_id, place
+    set_status(session, job, "running")
+    return Lease(job.id, job.token, seconds)
+
+
+def report(session: Session, lease: Lease, news: Sequence[Event], confirm: bool = False) -> Requested | None:
+    """Renews the lease and stores the events. Returns what the user has asked for.
+
+    With `confirm`, the job is about to make the change that users see, and can no longer be cancelled.
+    """
+    job = _leased(session, lease)
+    job.lease_until, job.is_confirmed = Now() + lease.seconds, job.is_confirmed or confirm
+    progress.store(session, job, news)
+    return job.requested
+
+
+def release(session: Session, lease: Lease, ending: Ending) -> None:
+    _conclude(session, _leased(session, lease), ending)
+
+
+def reclaim_one_expired(session: Session) -> str | None:
+    """Ends the attempt of a worker that has gone silent. One to a transaction, which keeps the order of locks."""
+    expired = select(JobRow).where(JobRow.status == "running", JobRow.lease_until < Now())
+    if (job := session.scalar(expired.limit(1).with_for_update(skip_locked=True))) is None:
+        return None
+    _conclude(session, job, Ending(outcome="crashed", error="Its worker stopped answering."))
+    return job.id
+
+
+def revoke(session: Session, job: JobRow) -> None:
+    """Cancels a job at once, unless it has ended or is confirmed. Its worker then finds its lease lost."""
+    session.refresh(job, with_for_update=True)
+    if job.status in UNFINISHED and not job.is_confirmed:
+        set_status(session, job, "cancelled")
+
+
+def set_status(session: Session, job: JobRow, status: Status, error: str | None = None) -> None:
+    """The job's row must be locked."""
+    job.status, job.error, job.requested = status, error, None
+    job.ended_at = session.scalar(select(Now())) if status in ENDED else None
+    if isinstance(job, RunRow):
+        job.curating = None
+        events.append(session, job, [StatusChanged(status=status, error=error)])
+
+
+def _leased(session: Session, lease: Lease) -> JobRow:
+    job = session.get(JobRow, lease.job_id, with_for_update=True)
+    if job is None or job.token != lease.token or job.status != "running":
+        raise LeaseLost
+    return job
+
+
+def _conclude(session: Session, job: JobRow, ending: Ending) -> None:
+    if ending.outcome in ("completed", "failed"):
+        set_status(session, job, ending.outcome, ending.error)
+    elif ending.outcome == "curating" and job.requested != "cancel" and isinstance(job, RunRow):
+        set_status(session, job, "paused")
+        job.curating = len(job.result["accuracy"]) if job.result else None
+    elif job.requested:
+        set_status(session, job, "paused" if job.requested == "pause" else "cancelled")
+    else:
+        job.crashes += ending.outcome == "crashed"
+        if job.crashes < MAX_CRASHES:
+            set_status(session, job, "queued")
+        else:
+            set_status(session, job, "failed", ending.for_good().error)

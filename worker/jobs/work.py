@@ -1,0 +1,75 @@
+"""What each kind of job does in the engine."""
+
+import os
+import signal
+
+from retentia.shared.jobs import Outcome
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.jobs import Order, order_file
+from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
+from retentia.shared.results.events import Concluded, Progress
+from retentia.shared.spec import Spec
+from retentia.shared.storage.runs import ANALYSES
+from retentia.worker.engine.analysis import analyse
+from retentia.worker.engine.control import Control, Stopped
+from retentia.worker.engine.hardware.allocator import keep_freed_memory
+from retentia.worker.engine.models.adoption import adopt
+from retentia.worker.engine.models.demo import demo_month
+from retentia.worker.engine.models.erasure import erase
+from retentia.worker.engine.models.update import label, update
+from retentia.worker.engine.plugins.loading import load_plugins
+from retentia.worker.engine.running.trainer import AwaitsCuration, train
+from retentia.worker.jobs.loggers import logging_to
+from retentia.worker.jobs.protocol import Job
+
+_NICENESS = 5  # Of training, so that the page, predictions and labels stay quick while every core trains.
+
+
+def perform(job: Job, control: Control) -> Outcome:
+    keep_freed_memory()
+    load_plugins(job.plugins, ambient=False)
+    try:
+        {"run": _train, "analysis": _analyse, "model": _change_model}[job.kind](job, control)
+    except Stopped as stop:
+        return "curating" if isinstance(stop, AwaitsCuration) else "stopped"
+    return "completed"
+
+
+def _train(job: Job, control: Control) -> None:
+    os.nice(_NICENESS)
+    spec = Spec.model_validate(job.options)
+    with logging_to(job.loggers, spec, job.folder, control.emit) as emit:
+        train(spec, job.folder, emit, places=job.places, should_stop=control.should_stop, token=control.token)
+
+
+def _analyse(job: Job, control: Control) -> None:
+    _stop_at_once(control)
+    options, out = ANALYSIS_OPTIONS.validate_python(job.options), job.folder / ANALYSES / job.id
+    analyse(options, job.folder, out, job.stages, job.places, lambda doing: control.emit(Progress(activity=doing)))
+
+
+def _change_model(job: Job, control: Control) -> None:
+    folder, order = ModelFolder(job.folder), Order.model_validate_json(order_file(job.folder, job.id).read_bytes())
+    if order.kind != "update":
+        _stop_at_once(control)
+    if order.kind == "erase":
+        erase(folder, order.ids, order.batches, control)
+        return
+    if order.kind == "labels":
+        report = label(folder, order.labels, control)
+    else:
+        os.nice(_NICENESS)
+        if order.kind == "adopt":
+            assert job.places.runs and order.source
+            report = adopt(folder, job.places.runs / order.source, job.places, control)
+        else:
+            data = order.source or demo_month(order.name or "", folder.header().spec.data.side)
+            report = update(folder, data, order.name, order.set, job.places, control)
+    control.emit(Concluded(**report.model_dump(include=set(Concluded.model_fields))))
+
+
+def _stop_at_once(control: Control) -> None:
+    """For work that has no checkpoint to write, SIGTERM ends the process."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if control.should_stop():
+        raise Stopped
