@@ -1,28 +1,38 @@
+import { byId, mount } from "./lib/dom.js";
 import { startRouter } from "./lib/router.js";
+import { watchSession } from "./lib/session.js";
 import { startTheme } from "./lib/theme.js";
-import { mountAccount } from "./pages/accounts/account.js";
-import { mountCompare } from "./pages/experiments/compare.js";
-import { mountDataset } from "./pages/datasets/dataset.js";
-import { mountDatasets } from "./pages/datasets/list.js";
-import { mountExperiment } from "./pages/experiments/experiment.js";
-import { mountHome } from "./pages/experiments/list.js";
-import { mountInside } from "./pages/analyses/analysis.js";
-import { mountModels } from "./pages/models/list.js";
-import { mountModel } from "./pages/models/model.js";
-import { mountNew } from "./pages/launch/launch.js";
-import { mountRun } from "./pages/runs/run.js";
+import { accountPage } from "./pages/accounts/account.js";
+import { loginPage } from "./pages/accounts/login.js";
+import { analysisPage } from "./pages/analyses/analysis.js";
+import { additionsView } from "./pages/datasets/additions.js";
+import { datasetPage } from "./pages/datasets/dataset.js";
+import { datasetsPage } from "./pages/datasets/list.js";
+import { comparePage } from "./pages/experiments/compare.js";
+import { experimentPage } from "./pages/experiments/experiment.js";
+import { experimentsPage } from "./pages/experiments/list.js";
+import { launchPage } from "./pages/launch/launch.js";
+import { modelsPage } from "./pages/models/list.js";
+import { modelPage } from "./pages/models/model.js";
+import { runPage } from "./pages/runs/run.js";
+import { outcomeView } from "./ui/components.js";
+
+const ROUTES = {
+  "/": experimentsPage,
+  "/new": launchPage,
+  "/experiments/(?<id>\\w+)": experimentPage,
+  "/compare": comparePage,
+  "/runs/(?<id>\\w+)": runPage,
+  "/runs/(?<id>\\w+)/(?<kind>[\\w-]+)": analysisPage,
+  "/models": modelsPage,
+  "/models/(?<id>[\\w.-]+)(?:/(?<tab>\\w+))?": modelPage,
+  "/datasets": datasetsPage,
+  "/datasets/(?<id>\\w+)": datasetPage,
+  "/account": accountPage,
+};
 
 startTheme();
-startRouter({
-  "/": mountHome,
-  "/new": mountNew,
-  "/experiments/(?<id>\\w+)": mountExperiment,
-  "/runs/(?<id>\\w+)": mountRun,
-  "/runs/(?<id>\\w+)/(?<kind>[\\w-]+)": mountInside,
-  "/models": mountModels,
-  "/models/(?<id>[\\w.-]+)(?:/(?<tab>\\w+))?": mountModel,
-  "/account": mountAccount,
-  "/compare": mountCompare,
-  "/datasets": mountDatasets,
-  "/datasets/(?<id>\\w+)": mountDataset,
-});
+mount(byId("additions"), additionsView);
+mount(byId("outcome"), outcomeView);
+startRouter(ROUTES, loginPage);
+watchSession(); // Opens the first page, once it knows the user.

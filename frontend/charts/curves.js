@@ -106,7 +106,7 @@ export function lossLines(losses) {
   });
 }
 
-/** With the tasks as bands. @param {Result} result @param {Losses[]} losses @returns {Figure} */
+/** The losses of a run, with its tasks as bands. @param {Result} result @param {Losses[]} losses @returns {Figure} */
 export function lossCurves(result, losses) {
   let total = 0;
   const bands = result.stages.map(({ steps }, index) => ({

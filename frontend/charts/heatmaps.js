@@ -13,7 +13,7 @@ const LOG_FLOOR = 0.01;
 const NARROWEST_LABELLED_CELL = 30;
 const MOST_VERSIONS = 16;
 
-/** @typedef {{range: number[], width: number, bare?: boolean}} Look `bare` leaves out the colour bar. */
+/** @typedef {{range: number[], bare?: boolean}} Look `bare` leaves out the colour bar. */
 
 /** The range that covers every run's scores. @param {Row[]} rows */
 export function accuracyRange(rows) {
@@ -32,11 +32,11 @@ export const forgettingRange = (rows) => [
  * The untrained encoder's row, then a row per task learned.
  * @param {Result} result @param {Scores} scores @param {Row | undefined} provisional @param {Look} look
  */
-export function accuracyHeatmap(result, scores, provisional, look) {
+export const accuracyHeatmap = (result, scores, provisional, look) => (/** @type {number} */ width) => {
   const rows = [scores.untrained, ...scores.accuracy, ...(provisional ? [provisional] : [])];
   const names = [floorName(result), ...rowNames(result)];
   const provisionalRow = provisional ? rows.length - 1 : -1;
-  const figure = heatmap(result, names, rows, { ...look, colours: VIRIDIS, digits: 1, unit: "%", provisionalRow });
+  const figure = heatmap(result, names, rows, { ...look, provisionalRow }, width);
   if (provisional) {
     const learned = result.stages[scores.accuracy.length].learned;
     const edges = { x0: -0.48, x1: learned - 0.52, y0: provisionalRow - 0.46, y1: provisionalRow + 0.46 };
@@ -44,45 +44,36 @@ export function accuracyHeatmap(result, scores, provisional, look) {
     figure.layout.yaxis.ticktext[provisionalRow] += "<br><i>provisional</i>";
   }
   return figure;
-}
+};
 
-/** @param {Result} result @param {Scores} scores @param {boolean} log @param {Look} look @returns {Figure | string} */
+/** @param {Result} result @param {Scores} scores @param {boolean} log @param {Look} look */
 export function forgettingHeatmap(result, scores, log, look) {
   if (result.stages.length === 1) return "Forgetting is undefined when everything is learned at once.";
-  const colours = reds();
   const position = log ? (/** @type {number} */ value) => Math.log10(Math.max(value, LOG_FLOOR)) : undefined;
-  const figure = heatmap(result, rowNames(result), scores.forgetting, {
-    ...look,
-    colours,
-    position,
-    digits: 2,
-    unit: " points",
-  });
+  const style = { ...look, colours: reds(), position, digits: 2, unit: " points" };
   const ticks = { tickvals: [-2, -1, 0, 1, 2], ticktext: ["≤ 0.01", "0.1", "1", "10", "100"] };
-  if (log) Object.assign(figure.data[1].colorbar, ticks);
-  return figure;
+  return (/** @type {number} */ width) => {
+    const figure = heatmap(result, rowNames(result), scores.forgetting, style, width);
+    if (log) Object.assign(figure.data[1].colorbar, ticks);
+    return figure;
+  };
 }
 
-/** A matrix that is no score, on a scale of its own. @param {Result} result @param {Row[]} rows @param {string} unit @param {number} width */
-export const plainHeatmap = (result, rows, unit, width) =>
-  heatmap(result, rowNames(result), rows, { range: forgettingRange(rows), width, colours: VIRIDIS, digits: 1, unit });
+/** A matrix that is no score, on a scale of its own. @param {Result} result @param {Row[]} rows @param {string} unit */
+export const plainHeatmap = (result, rows, unit) => (/** @type {number} */ width) =>
+  heatmap(result, rowNames(result), rows, { range: forgettingRange(rows), unit }, width);
 
-/** A model's versions by its batches. @param {Model["history"]} history @param {string} matrix @param {number} width */
-export function historyHeatmap({ batches, accuracy, forgetting }, matrix, width) {
-  const isAccuracy = matrix === "accuracy";
-  const rows = (isAccuracy ? accuracy : forgetting).slice(-MOST_VERSIONS);
+/** A model's versions by its batches. @param {Model["history"]} history @param {"accuracy" | "forgetting"} matrix */
+export function historyHeatmap(history, matrix) {
+  const [rows, isAccuracy] = [history[matrix].slice(-MOST_VERSIONS), matrix === "accuracy"];
   if (rows.flat().every((value) => value == null))
     return isAccuracy ? "It has no labels to score yet." : "This needs a second version with labels.";
-  const names = accuracy.map((_, place) => `Version ${place + 1}`).slice(-MOST_VERSIONS);
+  const names = history.accuracy.map((_, place) => `Version ${place + 1}`).slice(-MOST_VERSIONS);
   const look = isAccuracy
-    ? { range: accuracyRange(rows), colours: VIRIDIS, unit: "%" }
+    ? { range: accuracyRange(rows) }
     : { range: forgettingRange(rows), colours: reds(), unit: " points" };
-  return heatmap({ tasks: batches.map((name) => ({ name })) }, names, rows, {
-    ...look,
-    width,
-    digits: 1,
-    noun: "Batch",
-  });
+  const tasks = history.batches.map((name) => ({ name }));
+  return (/** @type {number} */ width) => heatmap({ tasks }, names, rows, { ...look, noun: "Batch" }, width);
 }
 
 /** The one colour bar of several bare heatmaps. @param {string} matrix accuracy, forgetting or log. @param {number[]} range */
@@ -100,12 +91,13 @@ const rowNames = ({ stages }) =>
 
 /**
  * @param {{tasks: {name: string}[]}} columns @param {string[]} names @param {Row[]} rows There may be fewer than names.
- * @param {Look & {colours: string[], digits: number, unit: string, provisionalRow?: number, noun?: string,
+ * @param {Look & {colours?: string[], digits?: number, unit?: string, provisionalRow?: number, noun?: string,
  *   position?: (value: number) => number}} look
+ * @param {number} width In pixels.
  * @returns {Figure}
  */
-function heatmap({ tasks }, names, rows, look) {
-  const { range, width, bare, colours, digits, unit, provisionalRow, position, noun = "Task" } = look;
+function heatmap({ tasks }, names, rows, look, width) {
+  const { range, bare, colours = VIRIDIS, digits = 1, unit = "%", provisionalRow, position, noun = "Task" } = look;
   const place = position ?? ((/** @type {number} */ value) => value);
   /** @template T @param {(value: number, row: number, column: number) => T} cell */
   const cells = (cell) =>

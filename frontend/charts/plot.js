@@ -1,6 +1,6 @@
 import { ApiError } from "../lib/api.js";
 import { card } from "../ui/components.js";
-import { h } from "../lib/dom.js";
+import { h, redraw } from "../lib/dom.js";
 import { themeColour } from "../lib/theme.js";
 
 /** @type {Promise<unknown> | null} */
@@ -10,12 +10,13 @@ let loading = null;
 export function loadPlotly() {
   loading ??= new Promise((resolve, reject) => {
     const onerror = () => ((loading = null), reject(new ApiError(0, "The chart library did not load.")));
-    document.head.append(h("script", { src: "vendor/plotly.min.js", onload: resolve, onerror }));
+    const script = Object.assign(document.createElement("script"), { onload: resolve, onerror });
+    document.head.appendChild(script).src = "vendor/plotly.min.js";
   });
   return loading;
 }
 
-/** Plotly reads HTML in its labels, and %{…} in its templates. @param {string} text */
+/** Users' text for a chart. Plotly reads HTML in its labels, and %{…} in its templates. @param {string} text */
 export const escape = (text) => text.replace(/[&<>%]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 /** @param {string} title @param {Values} [more] */
@@ -24,60 +25,63 @@ export function axis(title, more = {}) {
   return { title: { text: title, standoff: 8, font: { size: 12 } }, ...quiet, ...more };
 }
 
-export class Chart {
-  #drawn = "";
-
-  /** @param {string} name Of the downloaded picture, and for screen readers. @param {AbortSignal} signal */
-  constructor(name, signal) {
-    this.name = name;
-    this.plot = h("div", { class: "plot", role: "img", "aria-label": name });
-    this.waiting = h("p", { class: "waiting" });
-    const save = (/** @type {string} */ format) => {
-      const onclick = () =>
-        Plotly.downloadImage(this.plot, { format, filename: name, scale: format === "png" ? 3 : 1 });
-      return h("button", { type: "button", class: "small", title: `Download ${name}`, onclick }, format.toUpperCase());
-    };
-    const downloads = h("div", { class: "downloads" }, save("svg"), save("png"));
-    this.element = h("div", { class: "chart" }, this.plot, this.waiting, downloads);
-    const resizes = new ResizeObserver(() => this.#drawn && this.plot.offsetParent && Plotly.Plots.resize(this.plot));
-    resizes.observe(this.element);
-    signal.addEventListener("abort", () => (resizes.disconnect(), Plotly.purge(this.plot)));
+/** What has been drawn in each plot, so that an equal figure is not drawn again. @type {WeakMap<Element, string>} */
+const drawn = new WeakMap();
+const resizes = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (target.clientWidth) Plotly.Plots.resize(target);
+    if (!target.isConnected) (resizes.unobserve(target), Plotly.purge(target));
   }
+  redraw();
+});
 
-  /** @param {Figure | string} figure Or why there is nothing to draw. */
-  async draw(figure) {
-    const isEmpty = typeof figure === "string";
-    this.waiting.textContent = isEmpty ? figure : "";
-    this.waiting.hidden = !isEmpty;
-    this.plot.hidden = isEmpty;
-    if (isEmpty || !this.element.isConnected) return;
-    const layout = {
-      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: themeColour("muted") },
-      paper_bgcolor: themeColour("card"),
-      plot_bgcolor: themeColour("card"),
-      margin: { l: 8, r: 8, t: 8, b: 8 },
-      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
-      hoverlabel: {
-        bgcolor: themeColour("card"),
-        bordercolor: themeColour("line"),
-        font: { color: themeColour("text") },
-      },
-      uirevision: "keep",
-      ...figure.layout,
-    };
-    const drawn = JSON.stringify([figure.data, layout]);
-    if (drawn === this.#drawn) return;
-    this.#drawn = drawn;
-    await Plotly.react(this.plot, figure.data, layout, { displayModeBar: false });
+/**
+ * A chart, with buttons that download it. Its page must have waited for `loadPlotly`.
+ * @param {string} name Of the downloaded picture, and for screen readers.
+ * @param {Figure | ((width: number) => Figure) | string} figure Or why there is nothing to draw.
+ * @param {Record<string, (event: Values) => void>} [listeners] For Plotly's events. The first ones given stay.
+ */
+export function chart(name, figure, listeners = {}) {
+  if (typeof figure === "string") return h("div", { class: "chart" }, h("p", { class: "waiting" }, figure));
+  /** @param {any} plot */
+  function onrender(plot) {
+    const isNew = !drawn.has(plot);
+    draw(plot, typeof figure === "function" ? figure(plot.clientWidth) : /** @type {Figure} */ (figure));
+    if (isNew) for (const type in listeners) plot.on(type, listeners[type]);
+    if (isNew) resizes.observe(plot);
   }
+  const downloads = ["svg", "png"].map((format) => {
+    /** @param {{currentTarget: Element}} event */
+    function onclick({ currentTarget }) {
+      const plot = currentTarget.closest(".chart")?.firstChild;
+      Plotly.downloadImage(plot, { format, filename: name, scale: format === "png" ? 3 : 1 });
+    }
+    return h("button", { type: "button", class: "small", title: `Download ${name}`, onclick }, format.toUpperCase());
+  });
+  const plot = h("div", { class: "plot", role: "img", "aria-label": name, onrender });
+  return h("div", { class: "chart" }, plot, h("div", { class: "downloads" }, downloads));
 }
 
-/** A card with a chart that changes only with the theme.
- * @param {{title: string, note: string}} heading @param {AbortSignal} signal @param {() => Figure | string} figure */
-export function chartCard(heading, signal, figure) {
-  const chart = new Chart(heading.title, signal);
-  const draw = () => chart.draw(figure());
-  queueMicrotask(draw); // By then the caller has put it on the page.
-  document.addEventListener("themechange", draw, { signal });
-  return card(heading, chart.element);
+/** @param {Element} plot @param {Figure} figure */
+function draw(plot, figure) {
+  const layout = {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: themeColour("muted") },
+    paper_bgcolor: themeColour("card"),
+    plot_bgcolor: themeColour("card"),
+    margin: { l: 8, r: 8, t: 8, b: 8 },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
+    hoverlabel: {
+      bgcolor: themeColour("card"),
+      bordercolor: themeColour("line"),
+      font: { color: themeColour("text") },
+    },
+    uirevision: "keep",
+    ...figure.layout,
+  };
+  const wanted = JSON.stringify([figure.data, layout]);
+  if (wanted !== drawn.get(plot)) Plotly.react(plot, figure.data, layout, { displayModeBar: false });
+  drawn.set(plot, wanted);
 }
+
+/** A card that holds one chart. @param {Parameters<typeof card>[0] & {title: string}} heading @param {Parameters<typeof chart>[1]} figure */
+export const chartCard = (heading, figure) => card(heading, chart(heading.title.toLowerCase(), figure));

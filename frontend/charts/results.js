@@ -79,7 +79,7 @@ export function sweepCurves({ rows, protocol }, key, catalog) {
   return { data: [...curves, ...levels], layout };
 }
 
-/** Of the baseline's group. @param {ResultTable} table @param {Catalog} catalog @returns {Figure} */
+/** Score against time, for the rows of the baseline's group. @param {ResultTable} table @param {Catalog} catalog @returns {Figure} */
 export function timeScatter({ rows, protocol, baseline }, catalog) {
   const scored = rows.filter(({ n, group }) => n && group === rows.find(({ id }) => id === baseline)?.group);
   const data = scored.map((row, index) => ({

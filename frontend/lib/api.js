@@ -1,6 +1,10 @@
-import { sleep } from "./dom.js";
-
-export const API = "api/v1";
+// The one client of the API. A call names its route as the OpenAPI document does, and is typed by it:
+//
+//   await api.post("/runs/{run_id}/fork", { run_id }, { after_task: 2 })
+//
+// Parameters that the path does not name make the query. The client reports on the connection with three events on the
+// window: `unanswered`, `reconnected` and `unauthorised`.
+import { byId } from "./dom.js";
 
 export class ApiError extends Error {
   /** @param {number} status 0 if the server did not answer. @param {string} message @param {Problem[]} problems */
@@ -8,75 +12,82 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
     this.problems = problems;
+    /** Whether the server or its database is away, so that the same request may succeed later. */
+    this.isOutage = [0, 502, 503, 504].includes(status);
   }
 }
 
-/** Shows the banner until the server answers again, and then says so with a `reconnected` event. */
-export async function awaitServer() {
-  const banner = /** @type {HTMLElement} */ (document.getElementById("offline"));
-  if (!banner.hidden) return;
-  banner.hidden = false;
-  do await sleep(1000);
-  while (
-    !(await fetch(`${API}/health`).then(
-      ({ status }) => status < 500,
-      () => false,
-    ))
-  );
-  banner.hidden = true;
-  dispatchEvent(new Event("reconnected"));
+/** @param {string} path @param {any} [params] Those that are null, undefined or empty are left out of the query. */
+function urlOf(path, params = {}) {
+  const filled = path.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(params[name]));
+  const query = Object.entries(params).filter(([name, value]) => (value ?? "") !== "" && !path.includes(`{${name}}`));
+  return `api/v1${filled}${query.length ? `?${new URLSearchParams(query)}` : ""}`;
 }
 
-/** @param {string} method @param {string} path @param {unknown} [body] @param {AbortSignal} [signal] @returns {Promise<any>} */
-export async function request(method, path, body, signal) {
-  const content =
-    body === undefined ? {} : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+let reads = new AbortController();
+
+/** Ends the GET requests that are under way, whose page has been left. Each rejects with a DOMException. */
+export function abortReads() {
+  reads.abort();
+  reads = new AbortController();
+}
+
+/** @param {Verb} verb @returns {(path: string, params?: any, body?: unknown) => Promise<any>} */
+const sender = (verb) => async (path, params, body) => {
+  const signal = verb === "get" ? reads.signal : null;
+  const request = { method: verb.toUpperCase(), signal, headers: { "Content-Type": "application/json" } };
   const unanswered = () => {
     signal?.throwIfAborted();
-    awaitServer();
-    throw new ApiError(0, "The server does not answer. Check that retentia serve is running.");
+    throw reported(new ApiError(0, "The server does not answer. Check that retentia serve is running."));
   };
-  const response = await fetch(API + path, { method, signal, ...content }).catch(unanswered);
+  const response = await fetch(urlOf(path, params), { ...request, body: JSON.stringify(body) }).catch(unanswered);
   // A proxy's refusal need not be JSON. Any other reply that is not has broken off.
   const reply = response.status === 204 ? null : await response.json().catch(response.ok ? unanswered : () => null);
-  if (!response.ok) throw new ApiError(response.status, reply?.detail ?? response.statusText, reply?.problems);
+  return outcome(response, reply);
+};
+
+/** Sends a file as a request's body. Only XMLHttpRequest tells how far an upload has got. @type {Upload} */
+async function upload(path, params, file, onProgress) {
+  const sending = new XMLHttpRequest();
+  sending.open("POST", urlOf(path, params));
+  sending.setRequestHeader("Content-Type", "application/octet-stream");
+  sending.responseType = "json";
+  sending.upload.onprogress = ({ loaded, total }) => onProgress?.(loaded / total);
+  await new Promise((resolve) => ((sending.onloadend = resolve), sending.send(file)));
+  if (!sending.status) throw new ApiError(400, "The upload broke off. If this is a folder, zip it first.");
+  return outcome(sending, sending.response);
+}
+
+/** Gives the reply, or throws its refusal. @param {{status: number, statusText: string}} response @param {any} reply */
+function outcome({ status, statusText }, reply) {
+  if (status >= 300) throw reported(new ApiError(status, reply?.detail ?? statusText, reply?.problems));
+  setOffline(false);
   return reply;
 }
 
-/** @param {string} path */
-export const get = (path) => request("GET", path);
-
-/**
- * For refreshing a view that is already open: an outage shows a banner and gives null, and the view stays.
- * A view that has been left gets null too, so that its errors never reach the next one.
- * @param {string} path @param {AbortSignal} signal The view's.
- */
-export async function getAgain(path, signal) {
-  try {
-    return await request("GET", path, undefined, signal);
-  } catch (error) {
-    if (signal.aborted) return null;
-    if (!(error instanceof ApiError) || (error.status >= 400 && error.status < 500)) throw error;
-    awaitServer();
-    return null;
-  }
+/** @param {ApiError} error */
+function reported(error) {
+  setOffline(error.isOutage);
+  if (error.status === 401) dispatchEvent(new Event("unauthorised"));
+  return error;
 }
 
-/** Sends a file as a request's body. Only XMLHttpRequest tells how far an upload has got.
- * @param {string} path @param {File} file @param {(share: number) => void} [onProgress] @returns {Promise<any>} */
-export function upload(path, file, onProgress) {
-  return new Promise((resolve, reject) => {
-    const sending = new XMLHttpRequest();
-    sending.open("POST", API + path);
-    sending.setRequestHeader("Content-Type", "application/octet-stream");
-    sending.responseType = "json";
-    sending.upload.onprogress = ({ loaded, total }) => onProgress?.(loaded / total);
-    sending.onerror = () => reject(new ApiError(0, "The upload broke off. If this is a folder, zip it first."));
-    sending.onload = () => {
-      const { status, statusText, response } = sending;
-      if (status < 300) resolve(response);
-      else reject(new ApiError(status, response?.detail ?? statusText, response?.problems));
-    };
-    sending.send(file);
-  });
+export const isOffline = () => !byId("offline").hidden;
+
+/** @param {boolean} offline */
+function setOffline(offline) {
+  if (!offline && !isOffline()) return;
+  byId("offline").hidden = !offline;
+  dispatchEvent(new Event(offline ? "unanswered" : "reconnected"));
 }
+
+export const api = {
+  get: /** @type {Send<"get">} */ (sender("get")),
+  post: /** @type {Send<"post">} */ (sender("post")),
+  put: /** @type {Send<"put">} */ (sender("put")),
+  patch: /** @type {Send<"patch">} */ (sender("patch")),
+  delete: /** @type {Send<"delete">} */ (sender("delete")),
+  upload,
+  /** The address of a picture, a download or an event stream. */
+  url: /** @type {UrlOf} */ (urlOf),
+};

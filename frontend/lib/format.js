@@ -8,7 +8,10 @@ export const signed = (value) => (value == null ? "–" : `${value < 0 ? "−" :
 export const whole = (value) => Math.round(value).toLocaleString("en");
 
 /** @param {number} count @param {string} noun */
-export const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const plural = (count, noun, nouns = `${noun}s`) => `${whole(count)} ${count === 1 ? noun : nouns}`;
+
+/** Facts on one line, without those that are empty. @param {unknown[]} facts */
+export const dotted = (...facts) => facts.filter(Boolean).join(" · ");
 
 /** @param {number} seconds */
 export function duration(seconds) {
@@ -29,7 +32,7 @@ export const size = (bytes) =>
 /** @param {string} iso */
 export const when = (iso) => new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-/** When, and by whom. @param {{created_at: string, owner: string}} thing */
+/** When something was made, and by whom. @param {{created_at: string, owner: string}} thing */
 export const made = ({ created_at, owner }) => when(created_at) + (owner && `, by ${owner}`);
 
 /** @param {string} text */

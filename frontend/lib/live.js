@@ -1,85 +1,72 @@
-import { API, getAgain } from "./api.js";
-import { throttled } from "./dom.js";
+// The training of a run, or of an experiment's runs, from its event stream. The stream is read from its start, so a
+// page that is opened late shows the same as one that was open all along.
+import { redraw } from "./dom.js";
+import { throttled } from "./watch.js";
 
 const EVENT_TYPES = ["status", "progress", "losses", "preview", "result", "memory"];
-const ENDED = ["completed", "failed", "cancelled"];
 
 /** @param {{status: Status}} subject */
-export const hasEnded = ({ status }) => ENDED.includes(status);
+export const hasEnded = ({ status }) => ["completed", "failed", "cancelled"].includes(status);
 
 /**
- * A run or an experiment, kept current. What a view shows of training comes from the event stream alone, read from its
- * start, so a page opened late shows the same as one that was open all along.
+ * Watches a run or an experiment, and follows its events.
  * @template {{status: Status}} Subject
+ * @param {Visit} visit @param {string} url The stream's. @param {() => Promise<Subject>} load
  */
-export class Live {
-  /** @type {Map<string, RunState>} */
-  #states = new Map();
+export async function watchLive(visit, url, load) {
+  const stream = new TrainingStream(url, visit.signal);
+  // Some changes have no event, such as the reason for waiting. What has ended can still be deleted, renamed or forked.
+  const every = () => (stream.isComplete ? 15_000 : 3000);
+  const watcher = await visit.watch(async () => stream.follow(await load()), { every });
+  stream.onStatus = watcher.refresh;
+  return Object.assign(watcher, { training: stream.training });
+}
+
+class TrainingStream {
+  /** @type {Map<string, Training>} */
+  #runs = new Map();
   /** @type {EventSource | null} */
   #source = null;
   #lastId = "0";
-  #isComplete = false;
+  /** Whether no more events are to come. */
+  isComplete = false;
+  /** Called when the status of a run may have changed. @type {() => void} */
+  onStatus = () => {};
 
-  /** @param {string} path @param {Subject} subject @param {() => unknown} render @param {AbortSignal} signal */
-  constructor(path, subject, render, signal) {
-    this.path = path;
-    this.subject = subject;
+  /** @param {string} url @param {AbortSignal} signal */
+  constructor(url, signal) {
+    this.url = url;
     this.signal = signal;
-    this.redraw = throttled(render, 200, signal);
-    this.refresh = throttled(() => this.#fetch(), 300, signal);
-    // Some changes have no event, such as the reason for waiting; and a stream that broke must be opened again.
-    // What has ended can still be deleted, renamed or forked elsewhere, so it is looked at now and then.
-    let ticks = 0;
-    const timer = setInterval(() => (this.#isComplete && ++ticks % 5) || document.hidden || this.refresh(), 3000);
-    for (const type of ["focus", "reconnected"]) addEventListener(type, this.refresh, { signal });
+    this.redraw = throttled(redraw, 200, signal);
     // Browsers allow six connections to a server, so a hidden tab gives up its stream.
-    document.addEventListener("visibilitychange", () => (document.hidden ? this.#close() : this.refresh()), { signal });
-    document.addEventListener("themechange", this.redraw, { signal });
-    signal.addEventListener("abort", () => (clearInterval(timer), this.#close()));
-    this.#open();
-    this.redraw();
+    document.addEventListener("visibilitychange", () => document.hidden && this.#close(), { signal });
+    signal.addEventListener("abort", () => this.#close());
   }
 
-  /** @param {string} runId @returns {RunState} */
-  state(runId) {
-    const state = this.#states.get(runId) ?? {
-      result: null,
-      preview: null,
-      losses: [],
-      memory: [],
-      candidates: null,
-      generated: [],
-      progress: null,
-    };
-    this.#states.set(runId, state);
-    return state;
-  }
+  /** @param {string} runId @returns {Training} */
+  training = (runId) => {
+    const blank = { result: null, preview: null, progress: null, candidates: null };
+    const training = this.#runs.get(runId) ?? { ...blank, losses: [], memory: [], generated: [] };
+    this.#runs.set(runId, training);
+    return training;
+  };
 
-  async #fetch() {
-    const subject = await getAgain(this.path, this.signal);
-    if (!subject) return;
-    this.subject = subject;
-    if (!hasEnded(subject)) this.#isComplete = false;
-    if (!this.#isComplete) this.#open();
-    this.redraw();
-  }
-
-  #open() {
-    if (this.#source || document.hidden || this.signal.aborted) return;
-    const source = new EventSource(`${API}${this.path}/events?after=${this.#lastId}`);
-    let opened = false;
-    const endedBefore = hasEnded(this.subject);
-    source.onopen = () => (opened = true);
+  /** Opens the stream, unless it is open or has no more to give. @template {{status: Status}} S @param {S} subject */
+  follow(subject) {
+    this.isComplete &&= hasEnded(subject);
+    if (this.isComplete || this.#source || document.hidden || this.signal.aborted) return subject;
+    const source = (this.#source = new EventSource(`${this.url}?after=${this.#lastId}`));
+    let wasOpen = false;
+    source.onopen = () => (wasOpen = true);
     source.onerror = () => {
       this.#close();
-      // A stream opened after the end has told everything. Any other may have been cut short.
-      this.#isComplete = opened && endedBefore && hasEnded(this.subject);
-      // No more is coming, so there is nothing to wait for before drawing it.
-      if (this.#isComplete) this.redraw.now();
-      else if (opened) this.refresh();
+      // A stream that was opened after the end has given everything. Any other may have been cut short.
+      this.isComplete = wasOpen && hasEnded(subject);
+      if (this.isComplete) this.redraw.now();
+      else if (wasOpen) this.onStatus();
     };
     for (const type of EVENT_TYPES) source.addEventListener(type, (message) => this.#take(message));
-    this.#source = source;
+    return subject;
   }
 
   #close() {
@@ -90,15 +77,15 @@ export class Live {
   /** @param {MessageEvent} message */
   #take(message) {
     const event = JSON.parse(message.data);
-    const state = this.state(event.run_id);
+    const training = this.training(event.run_id);
     this.#lastId = message.lastEventId;
-    if (event.type === "status") this.refresh();
-    else if (event.type === "progress") state.progress = event;
-    else if (event.type === "losses") state.losses.push(event);
-    else if (event.type === "preview") state.preview = event;
+    if (event.type === "status") this.onStatus();
+    else if (event.type === "progress") training.progress = event;
+    else if (event.type === "losses") training.losses.push(event);
+    else if (event.type === "preview") training.preview = event;
     else if (event.type === "memory")
-      Object.assign(state, { memory: event.tasks, candidates: event.candidates, generated: event.generated ?? [] });
-    else Object.assign(state, { result: event.result, preview: null });
+      Object.assign(training, { memory: event.tasks, candidates: event.candidates, generated: event.generated ?? [] });
+    else Object.assign(training, { result: event.result, preview: null });
     this.redraw();
   }
 }

@@ -1,4 +1,3 @@
-import { segmented } from "../ui/components.js";
 import { partNamed } from "./parts.js";
 
 /** Every kind of score that a result holds. @param {Result} result @returns {Record<string, Scores>} */
@@ -20,12 +19,6 @@ export const namesUnder = (measure) =>
 export function measureNote(catalog, measure, result) {
   const meaning = partNamed(catalog, "score", measure)?.description.replace(/\.$/, "") || measure;
   return `On the ${result.scored_on} set: ${meaning}.`;
-}
-
-/** @param {Catalog} catalog @param {string[]} measures @param {string} chosen @param {(measure: string) => void} choose */
-export function measureSwitch(catalog, measures, chosen, choose) {
-  const titles = measures.map((name) => [name, partNamed(catalog, "score", name)?.title ?? name]);
-  return segmented("Protocol", Object.fromEntries(titles), chosen, choose);
 }
 
 /** What the floor of the encoder before any training is called. @param {...({pretrained?: boolean} | null | undefined)} subjects */

@@ -3,7 +3,7 @@
 /** @param {Catalog} catalog @param {string} kind */
 export const partsOf = (catalog, kind) => catalog.parts.filter((part) => part.kind === kind);
 
-/** Undefined for a plug-in's that this server has never had. @param {Catalog} catalog @param {string} kind @param {string} name */
+/** A part, or undefined for a plug-in's that this server has never had. @param {Catalog} catalog @param {string} kind @param {string} name */
 export const partNamed = (catalog, kind, name) => partsOf(catalog, kind).find((part) => part.name === name);
 
 /** @param {Catalog} catalog @param {string} method @returns {string} */

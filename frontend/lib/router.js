@@ -1,76 +1,77 @@
-import { showAgain } from "./address.js";
-import { ApiError, request } from "./api.js";
-import { forgetCaller, knowCaller } from "./session.js";
+// Opens the page that the address names, and ends the one before it.
 import { emptyState } from "../ui/components.js";
-import { fill, h } from "./dom.js";
-import { loginForm } from "../pages/accounts/login.js";
+import { announce } from "./action.js";
+import { currentPath, showAgain } from "./address.js";
+import { ApiError, abortReads } from "./api.js";
+import { byId, h, mount } from "./dom.js";
+import { isLoggedOut, me } from "./session.js";
+import { watch } from "./watch.js";
 
-const main = /** @type {HTMLElement} */ (document.getElementById("view"));
 let current = new AbortController();
 
-/** Ends the open view, and begins an empty one. @param {string} status What it says until it is filled. */
-function nextView(status) {
+/** Ends the open page, and shows this in its place. @param {Child} content */
+function replacePage(content) {
   current.abort();
+  abortReads();
   current = new AbortController();
-  const root = h("div", { class: "view" }, h("p", { class: "loading", role: "status" }, status));
-  fill(main, root);
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close(); // It was about the view that is gone.
-  scrollTo(0, 0);
-  main.focus({ preventScroll: true });
+  const root = Object.assign(document.createElement("div"), { className: "view" });
+  byId("view").replaceChildren(root);
+  mount(root, () => content);
   return { root, signal: current.signal };
 }
 
-/**
- * Deletes what the open view shows. The view ends first, or it would ask for it meanwhile and find it gone.
- * @param {string} path @param {string} next The address to go on to.
- */
-export async function deleteShown(path, next) {
-  const { root, signal } = nextView("Deleting…");
-  const back = h("button", { onclick: showAgain }, "Back to it");
-  await request("DELETE", path).then(
-    () => signal.aborted || location.replace(next),
-    (error) => fill(root, emptyState("It could not be deleted", error.message, back)),
-  );
-}
+const waiting = (/** @type {string} */ text) => h("p", { class: "loading", role: "status" }, text);
 
-/** @param {Record<string, Mount>} routes By pattern. Its named groups and the query become the view's params. */
-export function startRouter(routes) {
-  /** @param {unknown} error */
-  function fail(error) {
-    current.abort();
-    if (!(error instanceof ApiError)) console.error(error);
-    const status = error instanceof ApiError ? error.status : null;
-    const message = error instanceof Error ? error.message : String(error);
-    const home = h("a", { class: "button", href: "#/" }, "See all experiments");
-    if (status === 0) addEventListener("reconnected", show, { signal: (current = new AbortController()).signal });
-    if (status === 401) fill(main, (forgetCaller(), loginForm(show)));
-    else if (status === 404) fill(main, emptyState("Not found", message, home));
-    else fill(main, emptyState("This page could not be shown", message, h("button", { onclick: show }, "Try again")));
-  }
-
-  async function show() {
-    const { root, signal } = nextView("Loading…");
-    const [path, query] = (location.hash.slice(1) || "/").split("?");
+/** @param {Record<string, Page>} routes By pattern. @param {Page} login What a user who is logged out gets instead. */
+export function startRouter(routes, login) {
+  addEventListener("hashchange", async () => {
+    const { root, signal } = replacePage(waiting("Loading…"));
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close(); // It was about the page that is gone.
+    announce(null);
+    scrollTo(0, 0);
+    byId("view").focus({ preventScroll: true });
+    const events = ["querychange", "reconnected"];
+    /** @type {Visit} */
+    const visit = { signal, watch: (load, options) => watch(load, { ...options, signal, events, onError: fail }) };
     try {
-      await knowCaller();
-      if (signal.aborted) return;
-      for (const [pattern, mount] of Object.entries(routes)) {
-        const match = path.match(`^${pattern}/?$`);
-        if (match)
-          return await mount(root, { ...Object.fromEntries(new URLSearchParams(query)), ...match.groups }, signal);
-      }
-      throw new ApiError(404, "There is no page at this address.");
+      const view = await (isLoggedOut() ? login({}, visit) : open(routes, visit));
+      if (!signal.aborted) mount(root, view);
     } catch (error) {
       if (!signal.aborted) fail(error);
     }
-  }
-
-  addEventListener("hashchange", show);
-  // What an open view cannot go on from, such as its run being deleted elsewhere.
-  addEventListener("unhandledrejection", (event) => {
-    if (!(event.reason instanceof ApiError)) return;
-    event.preventDefault();
-    if (event.reason.status) fail(event.reason); // For an outage the banner is enough, and the view stays.
   });
-  show();
+}
+
+/** @param {Record<string, Page>} routes @param {Visit} visit */
+function open(routes, visit) {
+  me();
+  for (const [pattern, page] of Object.entries(routes)) {
+    const match = currentPath().match(`^${pattern}/?$`);
+    if (match) return page({ ...match.groups }, visit);
+  }
+  throw new ApiError(404, "There is no page at this address.");
+}
+
+/** Replaces a page that cannot be opened or cannot go on, as when its run is deleted elsewhere. @param {any} error */
+function fail(error) {
+  if (!(error instanceof ApiError)) console.error(error);
+  const { signal } = replacePage(
+    error.status === 404
+      ? emptyState("Not found", error.message, h("a", { class: "button", href: "#/" }, "See all experiments"))
+      : emptyState("This page could not be shown", error.message, h("button", { onclick: showAgain }, "Try again")),
+  );
+  if (error.isOutage) addEventListener("reconnected", showAgain, { signal });
+}
+
+/**
+ * Deletes what the open page shows. The page ends first, or it would ask for it meanwhile and find it gone.
+ * @param {() => Promise<unknown>} request @param {string} next The address to go on to.
+ */
+export async function deleteShown(request, next) {
+  const { root, signal } = replacePage(waiting("Deleting…"));
+  const back = h("button", { onclick: showAgain }, "Back to it");
+  await request().then(
+    () => signal.aborted || location.replace(next),
+    (error) => mount(root, () => emptyState("It could not be deleted", error.message, back)),
+  );
 }

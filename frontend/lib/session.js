@@ -1,21 +1,46 @@
-// Who is using the page. The server decides what they may do; this only spares them buttons that it would refuse.
-import { get } from "./api.js";
+// Who is using the page. The server decides what they may do; this spares them the controls that it would refuse.
+import { showAgain } from "./address.js";
+import { ApiError, api } from "./api.js";
+import { byId } from "./dom.js";
+import { watch } from "./watch.js";
 
-/** @type {Me | null} */
-let me = null;
-const link = () => /** @type {HTMLElement} */ (document.getElementById("account"));
+/** The user, or why none is known. @type {Me | ApiError | undefined} */
+let caller;
 
-export async function knowCaller() {
-  const known = (me ??= /** @type {Me} */ (await get("/me")));
-  Object.assign(link(), { textContent: known.name || "Accounts", hidden: false });
-  return known;
+/** Follows the session for as long as the tab is open. Its requests also find out when an outage is over. */
+export async function watchSession() {
+  const { refresh } = await watch(identify, {
+    signal: new AbortController().signal,
+    events: ["unanswered"],
+    every: () => (isLoggedOut() ? Infinity : 3000),
+    pause: 1000,
+    onError: reportError,
+  });
+  addEventListener("unauthorised", () => isLoggedOut() || refresh.now());
 }
 
-export function forgetCaller() {
-  me = null;
-  link().hidden = true;
+/** Opens the page anew if its user or their role has changed, so that nothing of the last one's is left on it.
+ * @returns {Promise<void>} */
+async function identify() {
+  const latest = await api.get("/me").catch((/** @type {ApiError} */ error) => error);
+  if (latest instanceof DOMException) return identify(); // The page was left meanwhile.
+  if (caller && latest instanceof ApiError && latest.isOutage) return;
+  if (JSON.stringify(latest) === JSON.stringify(caller)) return;
+  caller = latest;
+  Object.assign(byId("account"), { textContent: latest.name || "Accounts", hidden: latest instanceof ApiError });
+  showAgain();
 }
 
-/** @param {string} [owner] By default the caller, as for something new. */
-export const mayChange = (owner = me?.name) =>
-  me?.role === "administrator" || (me?.role === "member" && owner === me.name);
+export const isLoggedOut = () => caller instanceof ApiError && caller.status === 401;
+
+/** The user. It throws if none is known, and the router then opens no page. */
+export function me() {
+  if (!caller || caller instanceof ApiError) throw caller;
+  return caller;
+}
+
+/** Whether the user may change what `owner` has made; with no owner, whether they may make something. */
+export function mayChange(owner = caller?.name) {
+  if (!caller || caller instanceof ApiError) return false;
+  return caller.role === "administrator" || (caller.role === "member" && owner === caller.name);
+}

@@ -1,3 +1,5 @@
+import { byId, redraw } from "./dom.js";
+
 // Okabe and Ito's colours first, then Paul Tol's: both sets stay distinct under colour blindness.
 const COLOURS = [
   "#e69f00",
@@ -15,7 +17,7 @@ const COLOURS = [
   "#5f9e2f",
 ];
 
-/** For series that are not methods. @param {number} index */
+/** The colour of a series that is no method. @param {number} index */
 export const seriesColour = (index) => ["#6366f1", "#e69f00", "#009e73", "#cc79a7"][index % 4];
 
 export const isDark = () => document.documentElement.dataset.theme === "dark";
@@ -28,18 +30,18 @@ export function startTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const apply = () => {
     document.documentElement.dataset.theme = localStorage.getItem("theme") ?? (system.matches ? "dark" : "light");
-    document.dispatchEvent(new Event("themechange"));
+    redraw(); // Charts take their colours when they are drawn.
   };
   system.addEventListener("change", apply);
-  document.getElementById("theme")?.addEventListener("click", () => {
+  byId("theme").addEventListener("click", () => {
     localStorage.setItem("theme", isDark() ? "light" : "dark");
     apply();
   });
   apply();
 }
 
-/** For tasks, classes and the like. @param {number} index */
+/** The colour of a task, a class or the like. @param {number} index */
 export const categoryColour = (index) => COLOURS[index % COLOURS.length];
 
-/** What tells a method's variants apart. */
+/** The line styles that tell a method's variants apart. */
 export const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];

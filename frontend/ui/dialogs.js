@@ -1,44 +1,46 @@
-import { ApiError } from "../lib/api.js";
-import { notice } from "./components.js";
-import { fill, h } from "../lib/dom.js";
-import { showProblems } from "./form.js";
+import { action, settle } from "../lib/action.js";
+import { h, mount } from "../lib/dom.js";
+import { button, errorNotice, note } from "./components.js";
+import { newForm } from "./form.js";
 
-/** @param {string} question @param {string} consequence @param {string} action @returns {Promise<boolean>} */
-export function confirmed(question, consequence, action) {
-  const buttons = [h("button", { value: "" }, "Keep it"), h("button", { value: "yes", class: "danger solid" }, action)];
-  const form = h("form", { method: "dialog" }, h("h2", {}, question), h("p", {}, consequence));
-  form.append(h("div", { class: "actions" }, buttons));
-  const dialog = document.body.appendChild(h("dialog", { "aria-label": question }, form));
+/** @param {string} title @param {(dialog: HTMLDialogElement) => Child} view */
+function openDialog(title, view, className = "") {
+  const dialog = Object.assign(document.createElement("dialog"), { className, ariaLabel: title });
+  dialog.addEventListener("close", () => (dialog.remove(), settle()));
+  mount(document.body.appendChild(dialog), () => view(dialog));
   dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => (dialog.remove(), resolve(dialog.returnValue === "yes")));
-  });
+  settle();
+  return dialog;
+}
+
+/** Asks before something that is hard to undo.
+ * @param {string} question @param {string} consequence @param {string} verb @returns {Promise<boolean>} */
+export function confirmed(question, consequence, verb) {
+  const buttons = [h("button", { value: "" }, "Keep it"), h("button", { value: "yes", class: "danger solid" }, verb)];
+  const content = [h("h2", {}, question), h("p", {}, consequence), h("div", { class: "actions" }, buttons)];
+  const dialog = openDialog(question, () => h("form", { method: "dialog" }, content));
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));
 }
 
 /**
  * A form in a dialog. It closes once `send` has succeeded, and otherwise shows why not.
- * @param {{title: string, note: string, action: string}} words @param {() => Promise<unknown>} send @param {...Child} content
+ * @param {{title: string, about: string, verb: string, typed?: Texts}} words `typed` is what its fields begin with.
+ * @param {(form: Form) => Child} view @param {(typed: Texts) => Promise<unknown>} send
  */
-export function formDialog({ title, note, action }, send, ...content) {
-  const feedback = h("div", { class: "stack" });
-  const submit = h("button", { class: "primary" }, action);
-  const close = h("button", { type: "button", onclick: () => dialog.close() }, "Close");
-  const words = h("div", {}, h("h2", {}, title), h("p", { class: "note" }, note));
-  const form = h("form", { class: "stack" }, words, content, feedback, h("div", { class: "actions" }, close, submit));
-  const dialog = document.body.appendChild(h("dialog", { class: "wide", "aria-label": title }, form));
-  dialog.addEventListener("close", () => dialog.remove());
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    submit.disabled = true;
-    try {
-      await send();
-      dialog.close();
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      showProblems(form, error.problems);
-      fill(feedback, notice("error", error.message));
-      submit.disabled = false;
-    }
-  });
-  dialog.showModal();
+export function formDialog({ title, about, verb, typed }, view, send) {
+  const form = newForm(typed);
+  /** @type {import("../lib/api.js").ApiError | undefined} */
+  let refusal;
+  /** @param {HTMLDialogElement} dialog */
+  function content(dialog) {
+    const onsubmit = action(
+      () => send(form.typed).then(() => dialog.close()),
+      (error) => ([refusal, form.problems] = [error, error.problems]),
+    );
+    const buttons = [button("Close", () => dialog.close()), h("button", { class: "primary" }, verb)];
+    const words = h("div", {}, h("h2", {}, title), note(about));
+    const foot = [refusal && errorNotice(refusal), h("div", { class: "actions" }, buttons)];
+    return h("form", { class: "stack", onsubmit }, words, view(form), foot);
+  }
+  return openDialog(title, content, "wide");
 }

@@ -1,12 +1,15 @@
 // Form fields made from the spec's JSON Schema, so that a new option appears by itself.
-import { h } from "../lib/dom.js";
+import { h, redraw } from "../lib/dom.js";
 import { capitalised } from "../lib/format.js";
 import { partsOf } from "../lib/parts.js";
+import { tick } from "./components.js";
+
+/** @typedef {{key: string, property: Values}} Option */
 
 /**
  * The options of one group, by dotted key. Where the group is a kind of part, those of the chosen parts.
  * @param {Catalog} catalog @param {string} group @param {string[]} chosen
- * @returns {{key: string, property: Values, owners: string[]}[]}
+ * @returns {(Option & {owners: string[]})[]}
  */
 export function optionsOf(catalog, group, chosen = []) {
   const { $ref } = catalog.schema.properties[group];
@@ -17,11 +20,7 @@ export function optionsOf(catalog, group, chosen = []) {
   for (const { name: owner, options } of schemas) {
     for (const [name, property] of Object.entries(options.properties)) {
       if (name === "name" || property["x-steered"]) continue;
-      const option = found.get(name) ?? {
-        key: `${group}.${name}`,
-        property,
-        owners: [],
-      };
+      const option = found.get(name) ?? { key: `${group}.${name}`, property, owners: [] };
       option.owners.push(owner);
       found.set(name, option);
     }
@@ -80,77 +79,96 @@ export function asTyped(value) {
   return value == null ? "none" : typeof value === "object" ? JSON.stringify(value) : String(value);
 }
 
+/** The value of each option that has been typed, for a form that makes no sweep. @param {Option[]} options @param {Texts} typed */
+export function valuesOf(options, typed) {
+  const parsed = options.map(({ key, property }) => ({ key, values: parse(typed[key] ?? "", property) }));
+  const given = parsed.filter(({ values }) => values.length);
+  return Object.fromEntries(given.map(({ key, values }) => [key, values.length === 1 ? values[0] : typed[key]]));
+}
+
+/** The state of a form that is not kept in the address. @param {Texts} typed @returns {Form} */
+export const newForm = (typed = {}) => ({
+  typed,
+  problems: [],
+  change: (key, text) => ((typed[key] = text), redraw()),
+});
+
+/** An input that shows and changes one entry of a form. @param {Form} form @param {string} key @param {Values} more
+ * @param {"input" | "select" | "textarea"} tag @param {...Child} options */
+export function control(form, key, more, tag = "input", ...options) {
+  const value = form.typed[key] ?? "";
+  return h(tag, { value, oninput: ({ currentTarget }) => form.change(key, currentTarget.value), ...more }, options);
+}
+
 /**
- * A labelled control with its help, and a place for its error.
- * @param {object} field
- * @param {string} field.key
- * @param {string} field.label
- * @param {Values} field.property
- * @param {string} field.text What the user has typed.
- * @param {string} field.fallback The value that holds while the field is empty.
- * @param {(text: string) => void} field.onChange
- * @param {{name: string, description?: string}[]} [field.choices]
- * @param {string} [field.origin] Where the fallback comes from. Only the preset's options can be swept.
+ * A labelled control with its help and its error.
+ * @param {Form} form
+ * @param {string} key
+ * @param {object} [look]
+ * @param {string} [look.label]
+ * @param {Values} [look.property] Its JSON Schema.
+ * @param {string} [look.help] By default the schema's description.
+ * @param {string} [look.fallback] The value that holds while the field is empty.
+ * @param {{name: string, description?: string}[]} [look.choices] Suggestions.
+ * @param {boolean} [look.sweeps] Whether it is laid over a preset, and can have several values.
+ * @param {Values} [look.input] Further attributes of the control.
+ * @param {...Child} below
  */
-export function field({ key, label, property, text, fallback, onChange, choices, origin = "preset" }) {
+export function field(form, key, look = {}, ...below) {
+  const { label = labelOf(key), property = {}, help = property.description, fallback = "", sweeps } = look;
   const { type, enum: allowed, examples } = typeOf(property);
-  const id = `field-${key}`;
-  const common = { id, name: key, "aria-describedby": `${id}-help ${id}-problem` };
-  const fixed = type === "boolean" ? ["true", "false"] : allowed;
-  const suggestions = choices ?? examples?.map((/** @type {string} */ name) => ({ name }));
-  const sweeps = [...new Set([text, origin === "preset" && allowed ? allowed.join(" ") : ""])].filter(
-    (list) => list && !fixed?.map(String).includes(list),
-  );
-  const control = fixed
-    ? h(
-        "select",
-        common,
-        h("option", { value: "" }, [fallback || "auto", origin && ` (${origin})`]),
-        fixed.map((/** @type {string} */ value) => h("option", { value: String(value) }, String(value))),
-        sweeps.map((value) => h("option", { value }, `each of ${value.replaceAll(" ", ", ")}`)),
-      )
-    : h("input", {
-        ...common,
-        placeholder: fallback,
-        list: suggestions && `${id}-list`,
-        autocomplete: "off",
-        spellcheck: "false",
-      });
-  control.value = text;
-  control.addEventListener("input", () => onChange(control.value));
+  const [id, problem] = [`field-${key}`, problemText(form, key)];
+  const common = { id, name: key, "aria-describedby": `${id}-help ${id}-problem`, "aria-invalid": `${!!problem}` };
+  /** @type {string[] | undefined} */
+  const fixed = type === "boolean" ? ["true", "false"] : allowed?.map(String);
+  /** @type {typeof look.choices} */
+  const choices = look.choices ?? examples?.map((/** @type {string} */ name) => ({ name }));
+  const lists = new Set([form.typed[key], sweeps && allowed?.join(" ")].filter((one) => one && !fixed?.includes(one)));
+  const options = fixed && [
+    h("option", { value: "" }, fallback || "auto", sweeps && " (preset)"),
+    fixed.map((value) => h("option", { value }, value)),
+    [...lists].map((value) => h("option", { value }, `each of ${value.replaceAll(" ", ", ")}`)),
+  ];
+  const free = { placeholder: fallback, list: choices && `${id}-list`, autocomplete: "off", spellcheck: "false" };
   return h(
     "div",
-    { class: "field", "data-key": key },
+    { class: "field", key, "data-key": key },
     h("label", { for: id }, label),
-    control,
-    suggestions &&
-      h(
-        "datalist",
-        { id: `${id}-list` },
-        suggestions.map((/** @type {Choice} */ one) => h("option", { value: one.name }, one.description)),
-      ),
-    h("p", { class: "problem", id: `${id}-problem`, role: "alert" }),
-    h("p", { class: "note", id: `${id}-help` }, property.description),
+    fixed ? control(form, key, common, "select", options) : control(form, key, { ...common, ...free, ...look.input }),
+    choices && suggestions(`${id}-list`, choices),
+    h("p", { class: "problem", id: `${id}-problem`, role: "alert" }, problem),
+    h("p", { class: "note", id: `${id}-help` }, help),
+    below,
   );
+}
+
+/** A checkbox whose entry in the form is empty while it is off. @param {Form} form @param {string} key @param {string} label */
+export const tickField = (form, key, label) =>
+  tick(label, Boolean(form.typed[key]), (isOn) => form.change(key, isOn ? "on" : ""));
+
+/** Fields, side by side. @param {...Child} content */
+export const fields = (...content) => h("div", { class: "fields" }, content);
+
+/** @param {string} id @param {{name: string, description?: string}[]} choices */
+export const suggestions = (id, choices) =>
+  h("datalist", { id }, ...choices.map(({ name, description }) => h("option", { value: name }, description)));
+
+/** What is wrong with one entry of a form. @param {Form} form @param {string} key */
+export const problemText = ({ problems }, key) =>
+  problems
+    .filter(({ field }) => field === key || field === `tune.${key}` || (key === "seeds" && /^seeds?\b/.test(field)))
+    .map(({ message }) => capitalised(message))
+    .join(" ");
+
+/** Whether a fold with these fields has to be open. @param {Form} form @param {Option[]} options */
+export const isAnyWrong = (form, options) => options.some(({ key }) => problemText(form, key));
+
+/** Puts the cursor in the page's first field that is wrong. */
+export function focusProblem() {
+  const wrong = /** @type {HTMLElement | null} */ (document.querySelector('[aria-invalid="true"]'));
+  wrong?.closest("details")?.setAttribute("open", "");
+  wrong?.focus();
 }
 
 /** @param {string} key */
 export const labelOf = (key) => capitalised(key.slice(key.indexOf(".") + 1).replaceAll("_", " "));
-
-/**
- * Puts each problem beside its field, and opens the fold that hides it.
- * @param {HTMLElement} form @param {Problem[]} problems
- */
-export function showProblems(form, problems) {
-  for (const holder of form.querySelectorAll("[data-key]")) {
-    const key = holder.getAttribute("data-key");
-    const own = problems.filter(
-      (problem) => problem.field === key || (key === "seeds" && /^seeds?\b/.test(problem.field)),
-    );
-    /** @type {Element} */ (holder.querySelector(".problem")).textContent = own
-      .map(({ message }) => capitalised(message))
-      .join(" ");
-    holder.querySelector("input:not([type]), select")?.setAttribute("aria-invalid", String(own.length > 0));
-    if (own.length) holder.closest("details")?.setAttribute("open", "");
-  }
-}

@@ -3,7 +3,7 @@ def test_a_hurried_task_skips_the_wait_but_never_runs_twice_at_once(page, idle):
     page.get_by_role("link", name="Launch your first experiment").wait_for()
     page.evaluate(
         """async () => {
-            const { throttled } = await import("/static/lib/dom.js");
+            const { throttled } = await import("/static/lib/watch.js");
             const day = 86_400_000;
             window.calls = [];
             window.ask = throttled(() => new Promise((end) => calls.push(end)), day, new AbortController().signal);

@@ -117,11 +117,11 @@ def test_describing_finding_and_deleting(page, idle):
 def test_what_the_page_draws_from_plain_data(page, idle):
     page.goto(idle.url)
     found = page.evaluate("""async () => {
-      const { statusPill } = await import("./static/ui/components.js");
+      const { statusPill } = await import("./static/pages/runs/status.js");
       const { sweptKeys } = await import("./static/charts/results.js");
       const pill = statusPill({ status: "completed", runs: [{ status: "completed" }, { status: "cancelled" }] });
       const rows = (...sizes) => sizes.map((size) => ({ method: "edsr", options: { size, edits: [{}] } }));
-      return [pill.textContent, pill.className, sweptKeys(rows(5, 5)), sweptKeys(rows(5, 6))];
+      return [pill.children[0], pill.attributes.class, sweptKeys(rows(5, 5)), sweptKeys(rows(5, 6))];
     }""")
     assert found == ["1 of 2 completed", "pill", [], ["size"]]
 
@@ -131,10 +131,9 @@ def test_append_turns_the_digits_further_but_not_the_users_own_pictures(page, id
     page.goto(f"{idle.url}/#/runs/{run}")
     page.evaluate(
         """async (id) => {
-          const { get } = await import("./static/lib/api.js");
-          const { steeringButtons } = await import("./static/pages/runs/steering.js");
-          const run = { ...(await get(`/runs/${id}`)), status: "completed", checkpoints: [3] };
-          steeringButtons(run, {}, await get("/catalog"))[1].click();
+          const { api } = await import("./static/lib/api.js");
+          const { appendDialog } = await import("./static/pages/runs/append.js");
+          appendDialog(await api.get(`/runs/${id}`), await api.get("/catalog"));
         }""",
         run,
     )

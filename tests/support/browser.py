@@ -18,7 +18,6 @@ def assert_accessible(page):
         page.evaluate(AXE.read_text())
     for theme, only in (("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}), ("light", {})):
         page.evaluate("theme => { document.documentElement.dataset.theme = theme }", theme)
-        page.evaluate("document.dispatchEvent(new Event('themechange'))")
         found = page.evaluate("options => axe.run(options).then(result => result.violations)", VIOLATIONS | only)
         serious = [one for one in found if one["impact"] in ("serious", "critical")]
         assert not serious, [(theme, node["html"], node["failureSummary"]) for one in serious for node in one["nodes"]]

@@ -1,31 +1,32 @@
-import { request } from "../../lib/api.js";
-import { emptyState, setTitle } from "../../ui/components.js";
+import { action } from "../../lib/action.js";
+import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { emptyState, errorNotice, note, setTitle } from "../../ui/components.js";
+import { control, newForm } from "../../ui/form.js";
 
-/** @param {() => void} onSuccess */
-export function loginForm(onSuccess) {
+/** Once the login is taken, the session's watcher opens the page that the address names. @type {Page} */
+export async function loginPage() {
   setTitle("Log in");
+  const form = newForm({ name: "", password: "", token: "" });
+  /** @type {import("../../lib/api.js").ApiError | undefined} */
+  let refusal;
+  const onsubmit = action(
+    () => api.post("/login", {}, form.typed.token ? { token: form.typed.token } : form.typed),
+    (error) => (refusal = error),
+  );
   /** @param {string} label @param {string} type @param {string} autocomplete */
   const input = (label, type, autocomplete) =>
-    h("input", { type, autocomplete, placeholder: label, "aria-label": label });
-  const [name, password] = [input("Name", "text", "username"), input("Password", "password", "current-password")];
-  const token = input("Token", "password", "off");
-  const problem = h("p", { class: "problem", role: "alert" });
-  const otherwise = h("p", { class: "note" }, "Or the RETENTIA_TOKEN that the server was started with:");
-  const form = h(
-    "form",
-    { class: "login" },
-    name,
-    password,
-    otherwise,
-    token,
-    h("button", { class: "primary" }, "Log in"),
-    problem,
-  );
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    const login = token.value ? { token: token.value } : { name: name.value, password: password.value };
-    request("POST", "/login", login).then(onSuccess, (error) => (problem.textContent = error.message));
-  });
-  return emptyState("Log in", "An administrator of this server can make you an account.", form);
+    control(form, label.toLowerCase(), { type, autocomplete, placeholder: label, "aria-label": label });
+  return () => {
+    const content = [
+      input("Name", "text", "username"),
+      input("Password", "password", "current-password"),
+      note("Or the RETENTIA_TOKEN that the server was started with:"),
+      input("Token", "password", "off"),
+      h("button", { class: "primary" }, "Log in"),
+      refusal && errorNotice(refusal),
+    ];
+    const about = "An administrator of this server can make you an account.";
+    return emptyState("Log in", about, h("form", { class: "login", onsubmit }, content));
+  };
 }

@@ -1,97 +1,92 @@
 // The frame of every analysis: it asks for the job, waits for it, and hands the result to the analysis's own view.
-import { linkTo, showAgain } from "../../lib/address.js";
-import { ApiError, get, getAgain, request } from "../../lib/api.js";
 import { loadPlotly } from "../../charts/plot.js";
-import { emptyState, heading, setTitle, swatch } from "../../ui/components.js";
-import { fill, h, sleep } from "../../lib/dom.js";
-import { parse } from "../../ui/form.js";
+import { linkTo, remembered, showAgain } from "../../lib/address.js";
+import { ApiError, api } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
 import { hasEnded } from "../../lib/live.js";
-import { methodColour, partNamed } from "../../lib/parts.js";
-import { showCka, showLandscape, showSelectors, showTransfer, transferPicker } from "./charts.js";
-import { showDownloads } from "./downloads.js";
-import { showFeatureMaps } from "./feature-maps.js";
-import { optionsForm, showAnything } from "./generic.js";
-import { showMap } from "./map.js";
-import { runTabs } from "../runs/tabs.js";
+import { partNamed } from "../../lib/parts.js";
+import { actionButton, button, emptyState } from "../../ui/components.js";
+import { newForm, valuesOf } from "../../ui/form.js";
+import { runHeading } from "../runs/run.js";
+import { ckaView, landscapeView, selectorsView, transferPicker, transferView } from "./charts.js";
+import { downloadsView } from "./downloads.js";
+import { featureMapsView } from "./feature-maps.js";
+import { genericView, optionsForm } from "./generic.js";
+import { mapView } from "./map.js";
 
-/** @type {Record<string, (root: HTMLElement, analysis: Analysis, inside: Inside) => void>} */
-const VIEWS = {
-  map: showMap,
-  selectors: showSelectors,
-  transfer: showTransfer,
-  features: showFeatureMaps,
-  landscape: showLandscape,
-  cka: showCka,
-  export: showDownloads,
-};
+/** @type {Map<string, AnalysisView>} */
+const VIEWS = new Map([
+  ["map", mapView],
+  ["selectors", selectorsView],
+  ["transfer", transferView],
+  ["features", featureMapsView],
+  ["landscape", landscapeView],
+  ["cka", ckaView],
+  ["export", downloadsView],
+]);
 
-/** @type {Mount} */
-export async function mountInside(root, { id, kind, ...params }, signal) {
-  /** @type {[Run, Catalog, unknown]} */
-  const [run, catalog] = await Promise.all([get(`/runs/${id}`), get("/catalog"), loadPlotly()]);
-  if (signal.aborted) return;
+/** @type {Page} */
+export async function analysisPage({ id: run_id, kind }, visit) {
+  const [run, catalog] = await Promise.all([
+    visit.watch(() => api.get("/runs/{run_id}", { run_id })),
+    api.get("/catalog"),
+    loadPlotly(),
+  ]);
   const part = partNamed(catalog, "analysis", kind);
   if (!part) throw new ApiError(404, "There is no such analysis.");
-  const hasOwnView = Object.hasOwn(VIEWS, kind);
-  setTitle(run.label);
-  const typed = Object.entries(params).flatMap(([key, text]) =>
-    parse(text, part.options.properties[key] ?? {})
-      .slice(0, 1)
-      .map((value) => [key, value]),
+  visit.signal.throwIfAborted();
+  const form = newForm(remembered());
+  const options = Object.entries(part.options.properties).flatMap(([key, property]) =>
+    key === "kind" ? [] : { key, property },
   );
-  const options = {
-    ...Object.fromEntries(typed),
-    ...(kind === "transfer" && params.sources && { sources: params.sources.split("\n") }),
+  const sources = kind === "transfer" && { sources: form.typed.sources?.split("\n").filter(Boolean) ?? [] };
+  const wanted = { ...valuesOf(options, form.typed), ...sources, kind };
+  const job = sources && !sources.sources.length ? null : await watchAnalysis(run_id, wanted, visit);
+  /** @param {Values} options */
+  function ask(options) {
+    const link = linkTo(`/runs/${run_id}/${kind}`, options);
+    link === location.hash ? showAgain() : (location.hash = link);
+  }
+  return () => {
+    const [analysis, context] = [job?.value, { run: run.value, catalog, ask }];
+    // After a failure the options are in reach, so that a mistake can be mended.
+    const hasFailed = analysis instanceof ApiError || (analysis && hasEnded(analysis) && !analysis.result);
+    return [
+      runHeading(run.value, catalog, kind),
+      sources
+        ? transferPicker(form, context)
+        : (hasFailed || !VIEWS.has(kind)) && optionsForm(part, options, form, ask),
+      h(
+        "div",
+        { class: "stack", id: "analysis" },
+        analysis && jobView(analysis, VIEWS.get(kind) ?? genericView, context),
+      ),
+    ];
   };
-  /** @param {Values} wanted */
-  function ask(wanted) {
-    const link = linkTo(`/runs/${id}/${kind}`, wanted);
-    if (link === location.hash) showAgain();
-    else location.hash = link;
-  }
-  const inside = { run, catalog, signal, options, ask };
-  const body = h("div", { class: "stack", id: "analysis" });
-  const title = h("h1", {}, swatch(methodColour(catalog, run.method)), run.label);
-  fill(
-    root,
-    heading([run.experiment_name, `#/experiments/${run.experiment_id}`], title),
-    runTabs(run, catalog, kind),
-    !hasOwnView && optionsForm(part, params, ask),
-    kind === "transfer" && transferPicker(inside),
-    body,
-  );
-  root.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-  if (kind === "transfer" && !params.sources) return;
+}
 
-  /** With the options in reach, so that a mistake can be mended. @param {string} title @param {string | null} why */
-  const giveUp = (title, why) =>
-    fill(
-      body,
-      hasOwnView && kind !== "transfer" && optionsForm(part, params, ask),
-      emptyState(title, why, h("button", { onclick: showAgain }, "Try again")),
-    );
-  try {
-    /** @type {Analysis} */
-    let analysis = await request("POST", `/runs/${id}/analyses`, { ...options, kind });
-    const doing = h("span", { role: "status" });
-    const cancel = h("button", { onclick: () => request("POST", `/analyses/${analysis.id}/cancel`) }, "Cancel");
-    const waiting = emptyState(
-      "Working on it…",
-      [doing, h("br"), "You can leave this page; the result is kept."],
-      cancel,
-    );
-    while (!signal.aborted) {
-      analysis = (await getAgain(`/analyses/${analysis.id}`, signal)) ?? analysis;
-      if (analysis.result || (hasEnded(analysis) && analysis.status !== "completed")) break;
-      doing.textContent = analysis.waiting_for ?? analysis.activity ?? "Starting";
-      if (!waiting.isConnected) fill(body, waiting);
-      await sleep(500);
-    }
-    if (signal.aborted) return;
-    if (analysis.result) (hasOwnView ? VIEWS[kind] : showAnything)(body, analysis, inside);
-    else giveUp(analysis.status === "failed" ? "This analysis failed" : "This analysis was cancelled", analysis.error);
-  } catch (error) {
-    if (!(error instanceof ApiError && [409, 422].includes(error.status))) throw error;
-    giveUp("Nothing to show yet", error.message);
-  }
+/** Asks for an analysis, and watches it until it has ended. Its value is the refusal, if there is one.
+ * @param {string} run_id @param {Values} options @param {Visit} visit @returns {Promise<{value: Analysis | ApiError}>} */
+async function watchAnalysis(run_id, options, visit) {
+  const asked = await api
+    .post("/runs/{run_id}/analyses", { run_id }, options)
+    .catch((/** @type {ApiError} */ error) => error);
+  if (asked instanceof ApiError) return [409, 422].includes(asked.status) ? { value: asked } : Promise.reject(asked);
+  let latest = asked;
+  const load = async () =>
+    (latest = latest.result ? latest : await api.get("/analyses/{analysis_id}", { analysis_id: asked.id }));
+  return visit.watch(load, { every: (analysis) => (hasEnded(analysis) ? Infinity : 300) });
+}
+
+/** @param {Analysis | ApiError} analysis @param {AnalysisView} view @param {Parameters<AnalysisView>[1]} context */
+function jobView(analysis, view, context) {
+  const again = button("Try again", showAgain);
+  if (analysis instanceof ApiError) return emptyState("Nothing to show yet", analysis.message, again);
+  const { id: analysis_id, status, result, error, waiting_for, activity } = analysis;
+  if (result) return view({ ...analysis, result }, context);
+  if (hasEnded(analysis))
+    return emptyState(`This analysis ${status === "failed" ? "failed" : "was cancelled"}`, error, again);
+  const doing = h("span", { role: "status" }, waiting_for ?? activity ?? "Starting");
+  const cancel = actionButton("Cancel", () => api.post("/analyses/{analysis_id}/cancel", { analysis_id }));
+  return emptyState("Working on it…", [doing, h("br"), "You can leave this page; the result is kept."], cancel);
 }

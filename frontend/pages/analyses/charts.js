@@ -1,8 +1,8 @@
 // The analyses that are a few charts each.
 import { VIRIDIS } from "../../charts/heatmaps.js";
 import { axis, chartCard, escape } from "../../charts/plot.js";
-import { card } from "../../ui/components.js";
-import { fill, h } from "../../lib/dom.js";
+import { button, card, checkbox, note } from "../../ui/components.js";
+import { h } from "../../lib/dom.js";
 import { mean, plural } from "../../lib/format.js";
 import { categoryColour, themeColour } from "../../lib/theme.js";
 
@@ -14,156 +14,101 @@ const QUALITIES = {
   class_balance: ["Class balance", "1 is even. No selector sees the labels."],
 };
 
-/** @param {HTMLElement} root @param {Analysis} analysis @param {Inside} inside */
-export function showSelectors(root, { result }, { signal }) {
+/** @type {AnalysisView} */
+export function selectorsView({ result }) {
+  const cards = Object.entries(QUALITIES).map(([quality, [title, note]]) =>
+    chartCard({ title, note }, qualityFigure(result, quality, title)),
+  );
+  const about = `Every selector picks up to ${plural(result.share, "sample")} of each task from the same embeddings. A dot is a task, and the diamond their mean.`;
+  return [note(about), h("div", { class: "thirds" }, cards)];
+}
+
+/** @param {Values} result @param {string} quality @param {string} title */
+function qualityFigure(result, quality, title) {
   /** @type {[string, Values[]][]} */
   const selectors = Object.entries(result.selectors);
-  const shown = (/** @type {string} */ name) => (name === result.used ? `<b>${name}</b> (this run)` : name);
-  const cards = Object.entries(QUALITIES).map(([quality, [title, note]]) =>
-    chartCard({ title, note }, signal, () => {
-      if (selectors[0][1].every((task) => task[quality] == null)) return "The data has no classes to balance.";
-      const data = selectors.flatMap(([name, tasks], index) => {
-        const [x, color] = [tasks.map((task) => task[quality]), categoryColour(index)];
-        const text = tasks.map((_, task) => `Task ${task + 1}`);
-        return [
-          {
-            x,
-            y: x.map(() => shown(name)),
-            text,
-            mode: "markers",
-            marker: { color, size: 7, opacity: 0.45 },
-            hovertemplate: "%{text}: %{x:.3f}<extra></extra>",
-          },
-          {
-            x: [mean(x)],
-            y: [shown(name)],
-            mode: "markers",
-            marker: { color, size: 15, symbol: "diamond" },
-            hovertemplate: "Mean: %{x:.3f}<extra></extra>",
-          },
-        ];
-      });
-      return { data, layout: { xaxis: axis(title), yaxis: axis("", { autorange: "reversed" }), showlegend: false } };
-    }),
-  );
-  const note = `Every selector picks up to ${plural(result.share, "sample")} of each task from the same embeddings. A dot is a task, and the diamond their mean.`;
-  fill(root, h("p", { class: "note" }, note), h("div", { class: "thirds" }, cards));
+  if (selectors[0][1].every((task) => task[quality] == null)) return "The data has no classes to balance.";
+  const data = selectors.flatMap(([name, tasks], index) => {
+    const [x, color] = [tasks.map((task) => task[quality]), categoryColour(index)];
+    const y = x.map(() => (name === result.used ? `<b>${name}</b> (this run)` : name));
+    const text = tasks.map((_, task) => `Task ${task + 1}`);
+    const dots = { x, text, marker: { color, size: 7, opacity: 0.45 } };
+    const diamond = { x: [mean(x)], text: ["Mean"], marker: { color, size: 15, symbol: "diamond" } };
+    return [dots, diamond].map((trace) => ({
+      ...trace,
+      y,
+      mode: "markers",
+      hovertemplate: "%{text}: %{x:.3f}<extra></extra>",
+    }));
+  });
+  return { data, layout: { xaxis: axis(title), yaxis: axis("", { autorange: "reversed" }), showlegend: false } };
 }
 
-/** @param {Inside} inside */
-export function transferPicker({ catalog, run, options, ask }) {
+/** The choice of data to score on. @param {Form} form @param {Parameters<AnalysisView>[1]} context */
+export function transferPicker(form, { catalog, run, ask }) {
   const seen = [run.spec.data, ...run.spec.data.append].map(({ source }) => source);
   const offered = catalog.sources.filter(({ name }) => !seen.includes(name));
-  const boxes = offered.map(({ name }) =>
-    h("input", { type: "checkbox", value: name, checked: options.sources?.includes(name) }),
-  );
-  const ticks = offered.map(({ title, description }, index) =>
-    h("label", { class: "tick", title: description }, boxes[index], title),
-  );
-  const onclick = () => ask({ sources: boxes.flatMap((box) => (box.checked ? [box.value] : [])).join("\n") });
-  const note = "Tick sets of labelled images that this run never saw. Built-in ones are downloaded when first used.";
-  return card(
-    { title: "Data sets to score on", note, tools: h("button", { class: "primary", onclick }, "Score") },
-    h("div", { class: "pills wide" }, ticks),
-  );
-}
-
-/** @param {HTMLElement} root @param {Analysis} analysis @param {Inside} inside */
-export function showTransfer(root, { result, options }, { signal, catalog }) {
-  const note = `kNN among all of a data set's classes, with at most ${options.per_class} images of each to vote and as many to test.`;
-  const data = result.sources.map(
-    (/** @type {Values} */ { source, classes, accuracy }, /** @type {number} */ index) => ({
-      name: escape(`${catalog.sources.find(({ name }) => name === source)?.title ?? source} (${classes} classes)`),
-      x: result.stages,
-      y: accuracy,
-      mode: "lines+markers",
-      line: { color: categoryColour(index), width: 2.5 },
-    }),
-  );
-  const layout = () => ({
-    xaxis: axis("", { showgrid: false }),
-    yaxis: axis("Accuracy (%)", { hoverformat: ".2f" }),
-    showlegend: true,
-    hovermode: "x unified",
+  const chosen = form.typed.sources?.split("\n") ?? [];
+  const ticks = offered.map(({ name, title, description }) => {
+    /** @param {boolean} isOn */
+    function choose(isOn) {
+      const names = offered.map((one) => one.name).filter((other) => (other === name ? isOn : chosen.includes(other)));
+      form.change("sources", names.join("\n"));
+    }
+    return h("label", { class: "tick", title: description }, checkbox(chosen.includes(name), choose), title);
   });
-  fill(
-    root,
-    chartCard({ title: "Accuracy on unseen data", note }, signal, () => ({ data, layout: layout() })),
-  );
+  const note = "Tick sets of labelled images that this run never saw. Built-in ones are downloaded when first used.";
+  const tools = button("Score", () => ask(form.typed), "primary");
+  return card({ title: "Data sets to score on", note, tools }, h("div", { class: "pills wide" }, ticks));
 }
 
-/** @param {HTMLElement} root @param {Analysis} analysis @param {Inside} inside */
-export function showLandscape(root, { result }, { signal }) {
-  const { steps, surfaces, stages } = result;
+/** @type {AnalysisView} */
+export function transferView({ result, options }, { catalog }) {
+  const note = `kNN among all of a data set's classes, with at most ${options.per_class} images of each to vote and as many to test.`;
+  const data = /** @type {Values[]} */ (result.sources).map(({ source, classes, accuracy }, index) => ({
+    name: escape(`${catalog.sources.find(({ name }) => name === source)?.title ?? source} (${classes} classes)`),
+    x: result.stages,
+    y: accuracy,
+    mode: "lines+markers",
+    line: { color: categoryColour(index), width: 2.5 },
+  }));
+  const axes = { xaxis: axis("", { showgrid: false }), yaxis: axis("Accuracy (%)", { hoverformat: ".2f" }) };
+  const layout = { ...axes, showlegend: true, hovermode: "x unified" };
+  return chartCard({ title: "Accuracy on unseen data", note }, { data, layout });
+}
+
+/** @type {AnalysisView} */
+export function landscapeView({ result: { steps, surfaces, stages } }) {
   const losses = surfaces.flatMap((/** @type {Values} */ { losses }) => losses.flat()).filter(Number.isFinite);
   const middle = Math.floor(steps.length / 2);
-  const cards = surfaces.map((/** @type {Values} */ { stage, losses: z }) =>
-    chartCard(
-      {
-        title: stages[stage],
-        note: `The first task's loss is ${z[middle][middle]?.toPrecision(3)} at the weights themselves (+).`,
-      },
-      signal,
-      () => ({
-        data: [
-          {
-            type: "contour",
-            x: steps,
-            y: steps,
-            z,
-            zmin: Math.min(...losses),
-            zmax: Math.max(...losses),
-            ncontours: 20,
-            colorscale: SCALE,
-            colorbar: COLOUR_BAR,
-            line: { width: 0.4, smoothing: 1.2 },
-            hovertemplate: "%{z:.3f}<extra></extra>",
-          },
-          {
-            x: [0],
-            y: [0],
-            mode: "markers",
-            marker: { symbol: "cross-thin", size: 12, line: { color: "#fff", width: 2 } },
-            hoverinfo: "skip",
-          },
-        ],
-        layout: {
-          xaxis: axis("First direction", { range: [-1, 1] }),
-          yaxis: axis("Second direction", { range: [-1, 1] }),
-          showlegend: false,
-        },
-      }),
-    ),
-  );
-  const note =
+  const scale = { zmin: Math.min(...losses), zmax: Math.max(...losses), colorscale: SCALE, colorbar: COLOUR_BAR };
+  const lines = { ncontours: 20, line: { width: 0.4, smoothing: 1.2 }, hovertemplate: "%{z:.3f}<extra></extra>" };
+  const cards = surfaces.map((/** @type {Values} */ { stage, losses: z }) => {
+    const marker = { symbol: "cross-thin", size: 12, line: { color: "#fff", width: 2 } };
+    const data = [
+      { type: "contour", x: steps, y: steps, z, ...scale, ...lines },
+      { x: [0], y: [0], mode: "markers", marker, hoverinfo: "skip" },
+    ];
+    const [xaxis, yaxis] = ["First", "Second"].map((which) => axis(`${which} direction`, { range: [-1, 1] }));
+    const note = `The first task's loss is ${z[middle][middle]?.toPrecision(3)} at the weights themselves (+).`;
+    return chartCard({ title: stages[stage], note }, { data, layout: { xaxis, yaxis, showlegend: false } });
+  });
+  const about =
     "The weights are moved along two random directions, each filter by up to its own length. A wide, low basin is hard to forget. Both charts have one scale.";
-  fill(root, h("p", { class: "note" }, note), h("div", { class: "pairs tall" }, cards));
+  return [note(about), h("div", { class: "pairs tall" }, cards)];
 }
 
-/** @param {HTMLElement} root @param {Analysis} analysis @param {Inside} inside */
-export function showCka(root, { result }, { signal }) {
-  const { stages, cka, samples } = result;
+/** @type {AnalysisView} */
+export function ckaView({ result: { stages, cka, samples } }) {
   const note = `Linear CKA of the features of ${samples} held-out samples. 1 means the same geometry.`;
   const cells = {
-    type: "heatmap",
-    x: stages,
-    y: stages,
-    z: cka,
-    zmin: 0,
-    zmax: 1,
-    xgap: 3,
-    ygap: 3,
-    colorscale: SCALE,
-    colorbar: COLOUR_BAR,
-  };
-  const text = {
+    ...{ type: "heatmap", x: stages, y: stages, z: cka, xgap: 3, ygap: 3 },
+    ...{ zmin: 0, zmax: 1, colorscale: SCALE, colorbar: COLOUR_BAR },
     texttemplate: stages.length > 13 ? "" : "%{z:.2f}",
     hovertemplate: "%{y} and %{x}: %{z:.3f}<extra></extra>",
   };
-  const plain = () => ({ showgrid: false, color: themeColour("muted") });
-  const chart = chartCard({ title: "How alike the encoders are", note }, signal, () => ({
-    data: [{ ...cells, ...text }],
-    layout: { xaxis: axis("", plain()), yaxis: axis("", { ...plain(), autorange: "reversed" }) },
-  }));
-  fill(root, h("div", { class: "tall narrow" }, chart));
+  const plain = { showgrid: false, color: themeColour("muted") };
+  const layout = { xaxis: axis("", plain), yaxis: axis("", { ...plain, autorange: "reversed" }) };
+  const figure = chartCard({ title: "How alike the encoders are", note }, { data: [cells], layout });
+  return h("div", { class: "tall narrow" }, figure);
 }

@@ -1,6 +1,7 @@
-import { API } from "../../lib/api.js";
-import { card, commandBox, table } from "../../ui/components.js";
-import { fill, h } from "../../lib/dom.js";
+// Taking a run's encoder away.
+import { api } from "../../lib/api.js";
+import { card, commandBox, numberCell, table, tableRow } from "../../ui/components.js";
+import { h } from "../../lib/dom.js";
 import { size } from "../../lib/format.js";
 
 /** @type {Record<string, string>} */
@@ -48,23 +49,18 @@ encoder = torch.export.load("encoder.pt2").module()
 embeddings = encoder(torch.tensor(rows, dtype=torch.float64))
 print(embeddings)`;
 
-/** @param {HTMLElement} root @param {Analysis} analysis */
-export function showDownloads(root, { id, result }) {
+/** A link to one of an analysis's files. @param {string} analysis_id @param {string} name */
+export const fileLink = (analysis_id, name) =>
+  h("a", { href: api.url("/analyses/{analysis_id}/files/{name}", { analysis_id, name }), download: name }, name);
+
+/** @type {AnalysisView} */
+export function downloadsView({ id, result }) {
   const rows = Object.entries(result.files).map(([name, bytes]) =>
-    h(
-      "tr",
-      {},
-      h("td", {}, h("a", { href: `${API}/analyses/${id}/files/${name}`, download: name }, name)),
-      h("td", {}, FILES[name]),
-      h("td", { class: "number muted" }, size(bytes)),
-    ),
+    tableRow([fileLink(id, name), FILES[name], numberCell(size(bytes), "muted")]),
   );
-  fill(
-    root,
-    card(
-      { title: "Take the encoder away", note: `As it was ${result.stages.at(-1).toLowerCase()}.` },
-      table([], rows),
-      commandBox(result.images ? EMBED_AN_IMAGE : EMBED_ROWS),
-    ),
+  return card(
+    { title: "Take the encoder away", note: `As it was ${result.stages.at(-1).toLowerCase()}.` },
+    table([], rows),
+    commandBox(result.images ? EMBED_AN_IMAGE : EMBED_ROWS),
   );
 }

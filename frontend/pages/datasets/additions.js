@@ -1,45 +1,49 @@
-// Datasets on their way in. They show above every view, so an upload and its outcome outlast leaving the page.
+// Datasets on their way in. They show above every page, so an upload and its outcome outlast leaving this one.
 import { ApiError } from "../../lib/api.js";
-import { notice } from "../../ui/components.js";
-import { fill, h } from "../../lib/dom.js";
+import { h, redraw } from "../../lib/dom.js";
+import { button, note, notice } from "../../ui/components.js";
 
-const holder = () => /** @type {HTMLElement} */ (document.getElementById("additions"));
+/** @typedef {{name: string, sent: number, href?: string, duplicate?: boolean, error?: ApiError}} Addition */
 
-addEventListener("beforeunload", (event) => holder().querySelector("progress") && event.preventDefault());
+/** @type {Addition[]} */
+let additions = [];
 
-/** @param {string} name @param {(onProgress: (share: number) => void) => Promise<Dataset>} send */
-export async function add(name, send) {
-  const [line, startedAt] = [newLine(), location.hash];
-  /** @param {number} share */
-  function show(share) {
-    const text = share < 1 ? `Uploading ${name}: ${Math.floor(100 * share)}%` : `Reading ${name}…`;
-    fill(line, h("progress", { value: share < 1 ? share : null, "aria-label": text }), h("p", { class: "note" }, text));
-  }
-  show(1);
+addEventListener(
+  "beforeunload",
+  (event) => additions.some(({ href, error }) => !href && !error) && event.preventDefault(),
+);
+
+/** @param {Addition} addition */
+function dismiss(addition) {
+  additions = additions.filter((other) => other !== addition);
+  redraw();
+}
+
+/** Shows the progress of `send`, and then opens the dataset unless the user has gone elsewhere.
+ * @param {string} name @param {(onProgress: (share: number) => void) => Promise<Dataset>} send */
+export async function addDataset(name, send) {
+  const [addition, startedAt] = [/** @type {Addition} */ ({ name, sent: 1 }), location.hash];
+  additions = [...additions.filter(({ error }) => !error), addition];
+  redraw();
   try {
-    const { id, duplicate } = await send(show);
+    const { id, duplicate } = await send((share) => ((addition.sent = share), redraw()));
     const href = `#/datasets/${id}${duplicate ? "?duplicate=1" : ""}`;
-    const link = h("a", { href, onclick: () => line.remove() }, "Open it");
-    if (location.hash === startedAt) {
-      line.remove();
-      location.hash = href;
-    } else tell(line, "info", [`${name} ${duplicate ? "was here already" : "has been added"}. `, link]);
+    Object.assign(addition, { href, duplicate });
+    if (location.hash === startedAt) (dismiss(addition), (location.hash = href));
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    tell(line, "error", `${name} was not added: ${error.problems[0]?.message ?? error.message}`);
+    addition.error = error;
   }
+  redraw();
 }
 
-/** @param {string} message */
-export const refuse = (message) => tell(newLine(), "error", message);
-
-/** In place of the last try's error. */
-function newLine() {
-  holder().querySelector(":scope > :has(.error)")?.remove();
-  return holder().appendChild(h("div"));
-}
-
-/** @param {HTMLElement} line @param {"info" | "error"} kind @param {Child} text */
-function tell(line, kind, text) {
-  fill(line, notice(kind, [text, " ", h("button", { class: "small", onclick: () => line.remove() }, "Dismiss")]));
-}
+export const additionsView = () =>
+  additions.map((addition) => {
+    const { name, sent, href, duplicate, error } = addition;
+    const close = [" ", button("Dismiss", () => dismiss(addition), "small")];
+    if (error) return notice("error", `${name} was not added: ${error.problems[0]?.message ?? error.message}`, close);
+    const link = h("a", { href, onclick: () => dismiss(addition) }, "Open it");
+    if (href) return notice("info", `${name} ${duplicate ? "was here already" : "has been added"}. `, link, close);
+    const text = sent < 1 ? `Uploading ${name}: ${Math.floor(100 * sent)}%` : `Reading ${name}…`;
+    return h("div", {}, h("progress", { value: sent < 1 ? sent : null, "aria-label": text }), note(text));
+  });

@@ -1,4 +1,5 @@
-import { card, notice, table, windowOn } from "../../ui/components.js";
+// What a dataset's preview shows.
+import { button, card, notice, pill, table, tableRow, windowOn } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
 import { plural, whole } from "../../lib/format.js";
 
@@ -12,7 +13,7 @@ export function howItWasRead({ warnings, readings }, choose) {
   /** @param {string} text */
   function withOffer(text) {
     const { other, other_title } = readings.find((reading) => reading.text === text) ?? {};
-    return [text, other && [" ", h("button", { class: "small", onclick: () => choose(other) }, other_title)]];
+    return [text, other && [" ", button(other_title, () => choose(other), "small")]];
   }
   const choices = readings.filter(({ warns }) => !warns).map(({ text }) => h("p", {}, withOffer(text)));
   return [
@@ -36,14 +37,7 @@ export function taskGlimpses({ tasks, samples }, glimpses) {
       labels.map((label, place) =>
         h("figure", {}, windowOn(strip, place, labels.length, label), h("figcaption", {}, h("span", {}, label))),
       );
-    const lines = rows?.map((cells, place) =>
-      h(
-        "tr",
-        {},
-        h("th", {}, labels[place]),
-        cells.map((cell) => h("td", {}, cell)),
-      ),
-    );
+    const lines = rows?.map((cells, place) => tableRow([h("th", {}, labels[place]), ...cells]));
     return h(
       "div",
       { class: "stored" },
@@ -58,9 +52,9 @@ export function taskGlimpses({ tasks, samples }, glimpses) {
 export function classCounts({ classes, class_counts }) {
   const pills = classes
     .slice(0, MOST_LISTED)
-    .map((name, index) => h("span", { class: "pill" }, h("strong", {}, name), ` ${whole(class_counts[index])}`));
+    .map((name, index) => pill([h("strong", {}, name), ` ${whole(class_counts[index])}`]));
   const note = !classes.length && "Runs will show retrieval, drift and effective rank, and no accuracy.";
-  const title = classes.length ? `${whole(classes.length)} ${classes.length === 1 ? "class" : "classes"}` : "No labels";
+  const title = classes.length ? plural(classes.length, "class", "classes") : "No labels";
   return card({ title, note, id: "classes" }, classes.length > 0 && h("div", { class: "pills" }, pills, more(classes)));
 }
 
@@ -68,7 +62,7 @@ export function classCounts({ classes, class_counts }) {
 export function skippedFiles({ skipped }) {
   const rows = skipped
     .slice(0, MOST_LISTED)
-    .map(({ path, reason }) => h("tr", {}, h("td", {}, path), h("td", { class: "muted" }, reason)));
+    .map(({ path, reason }) => tableRow([path, h("td", { class: "muted" }, reason)]));
   return (
     skipped.length > 0 &&
     card(

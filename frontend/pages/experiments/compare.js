@@ -1,85 +1,66 @@
-import { remember, remembered } from "../../lib/address.js";
-import { ApiError, get } from "../../lib/api.js";
+// One table for runs of any experiments.
 import { loadPlotly } from "../../charts/plot.js";
-import { card, emptyState, setTitle } from "../../ui/components.js";
-import { fill, h, refill } from "../../lib/dom.js";
+import { remember, remembered } from "../../lib/address.js";
+import { api } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
 import { plural, when } from "../../lib/format.js";
-import { measureSwitch } from "../../lib/measures.js";
-import { Results } from "./results.js";
+import { cached } from "../../lib/watch.js";
+import { card, emptyState, heading, pairs, setTitle, tick } from "../../ui/components.js";
+import { measureSwitch } from "../runs/facts.js";
+import { resultCards, resultCharts, tableChoices, versionOf } from "./results.js";
 
 const LISTED = 50;
 
-/** @type {Mount} */
-export async function mountCompare(root, params, signal) {
+const chosenIds = () => remembered().ids?.split(",").filter(Boolean) ?? [];
+const query = () => ({ ids: chosenIds().join(), ...tableChoices() });
+
+/** @type {Page} */
+export async function comparePage(_, visit) {
   setTitle("Compare");
-  /** @type {[{items: Experiment[]}, Catalog, unknown]} */
-  const [{ items }, catalog] = await Promise.all([get(`/experiments?limit=${LISTED}`), get("/catalog"), loadPlotly()]);
-  if (signal.aborted) return;
-  const chosen = new Set(params.ids?.split(",").filter(Boolean));
-  const results = new Results(catalog, signal, { withOptions: true });
-  const protocols = h("div", {});
-  const shown = h(
-    "div",
-    { class: "stack" },
-    results.element,
-    results.trialsCard,
-    h("div", { class: "pairs" }, results.timeCard, results.sweepCard),
+  const comparison = cached((/** @type {ReturnType<typeof query>} */ params) =>
+    api.get("/comparison", params).catch((error) => (error.status === 404 ? null : Promise.reject(error))),
   );
-  const nothing = emptyState(
-    "Nothing chosen yet",
-    items.length ? "Tick experiments above, or open one and tick single runs." : "Launch an experiment first.",
-  );
-
-  /** @param {string} id @param {Child} text */
-  function tick(id, text) {
-    const box = h("input", { type: "checkbox", checked: chosen.has(id) });
-    box.addEventListener("change", () => {
-      chosen[box.checked ? "add" : "delete"](id);
-      remember({ ids: [...chosen].join() || undefined });
-      show();
-    });
-    return h("label", { class: "tick" }, box, text);
+  async function load() {
+    const [{ items }, ids] = [await api.get("/experiments", { limit: LISTED }), chosenIds()];
+    const sources = ids.map((id) => items.find((one) => [one, ...one.runs].some((part) => part.id === id)));
+    // Of an experiment that is too old to be listed, it is not known whether it has changed.
+    const version = sources.map((one) => (one ? versionOf(one) : Date.now()));
+    return { items, ids, table: ids.length ? await comparison(query(), version) : null };
   }
+  const [found, catalog] = await Promise.all([visit.watch(load), api.get("/catalog"), loadPlotly()]);
+  return () => compareView(found.value, catalog);
+}
 
-  const picker = items.map(({ id, name, runs, created_at }) =>
-    h(
-      "div",
-      {},
-      tick(id, h("strong", {}, name)),
-      h(
-        "details",
-        { open: runs.some((run) => chosen.has(run.id)) },
-        h("summary", { class: "note" }, `${plural(runs.length, "run")} · ${when(created_at)}`),
-        runs.map((run) => tick(run.id, run.label)),
-      ),
-    ),
-  );
+/** @param {{items: Experiment[], ids: string[], table: ResultTable | null}} found @param {Catalog} catalog */
+function compareView({ items, ids, table }, catalog) {
   const note = "The options in which they differ are shown under each name.";
-  fill(
-    root,
-    h("header", { class: "heading" }, h("h1", {}, "Compare"), protocols),
-    items.length > 0 && card({ title: "Experiments and runs", note }, h("div", { class: "picker" }, picker)),
-    nothing,
-    shown,
-  );
+  const advice = items.length
+    ? "Tick experiments above, or open one and tick single runs."
+    : "Launch an experiment first.";
+  const actions = table && table.protocols.length > 0 && measureSwitch(catalog, table.protocols, table.protocol);
+  return [
+    heading({ actions }, h("h1", {}, "Compare")),
+    items.length > 0 && card({ title: "Experiments and runs", note }, h("div", { class: "picker" }, items.map(picker))),
+    !table && emptyState(ids.length ? "All that was chosen has been deleted" : "Nothing chosen yet", advice),
+    table && [
+      resultCards(table, catalog, {
+        urlOf: (format) => api.url("/comparison", { ...query(), format }),
+        withOptions: true,
+      }),
+      pairs(resultCharts(table, catalog)),
+    ],
+  ];
+}
 
-  async function show() {
-    const ids = [...chosen].join();
-    [nothing.hidden, shown.hidden] = [ids !== "", ids === ""];
-    try {
-      if (ids) await results.show("/comparison", { ids, protocol: remembered().protocol }, Date.now());
-    } catch (error) {
-      if (!(error instanceof ApiError && error.status === 404)) throw error;
-      fill(nothing, h("h2", {}, "All that was chosen has been deleted"), h("p", {}, "Tick others above."));
-      chosen.clear();
-      return show();
-    }
-    const { table } = results;
-    const choose = (/** @type {string} */ protocol) => (remember({ protocol }), show());
-    refill(protocols, [ids, table?.protocols, table?.protocol], () =>
-      ids && table?.protocols.length ? measureSwitch(catalog, table.protocols, table.protocol, choose) : null,
+/** The checkboxes of an experiment and of its runs. @param {Experiment} experiment */
+function picker({ id, name, runs, created_at }) {
+  const chosen = chosenIds();
+  /** @param {string} id @param {Child} text */
+  const box = (id, text) =>
+    tick(text, chosen.includes(id), (isOn) =>
+      remember({ ids: (isOn ? [...chosen, id] : chosen.filter((other) => other !== id)).join() || undefined }),
     );
-  }
-  for (const type of ["focus", "reconnected"]) addEventListener(type, show, { signal });
-  await show();
+  const summary = h("summary", { class: "note" }, `${plural(runs.length, "run")} · ${when(created_at)}`);
+  const [open, boxes] = [runs.some((run) => chosen.includes(run.id)), runs.map((run) => box(run.id, run.label))];
+  return h("div", { key: id }, box(id, h("strong", {}, name)), h("details", { open }, summary, boxes));
 }

@@ -1,225 +1,171 @@
-import { linkTo, remember } from "../../lib/address.js";
-import { get } from "../../lib/api.js";
-import { mayChange } from "../../lib/session.js";
+// An experiment: its table over seeds, and its runs' training side by side.
 import { accuracyCurves, forgettingCurves } from "../../charts/curves.js";
-import {
-  accuracyHeatmap,
-  accuracyRange,
-  colourKey,
-  forgettingHeatmap,
-  forgettingRange,
-} from "../../charts/heatmaps.js";
-import { Chart, loadPlotly } from "../../charts/plot.js";
-import { card, heading, segmented, setTitle, statusPill, swatch } from "../../ui/components.js";
-import { fill, h, refill } from "../../lib/dom.js";
-import { made, mean, plural } from "../../lib/format.js";
-import { Live, hasEnded } from "../../lib/live.js";
-import { measureNote, measureSwitch, ownMeasure, scoresOf } from "../../lib/measures.js";
+import * as heatmaps from "../../charts/heatmaps.js";
+import { chart, chartCard, loadPlotly } from "../../charts/plot.js";
+import { linkTo, remember, remembered } from "../../lib/address.js";
+import { api } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { dotted, made, mean, plural } from "../../lib/format.js";
+import { hasEnded, watchLive } from "../../lib/live.js";
+import { measureNote, ownMeasure, scoresOf } from "../../lib/measures.js";
 import { methodColour } from "../../lib/parts.js";
+import { mayChange } from "../../lib/session.js";
 import { DASHES } from "../../lib/theme.js";
-import { controls } from "../runs/controls.js";
-import { describeDialog, tagLinks } from "./description.js";
+import { cached } from "../../lib/watch.js";
+import { button, card, heading, pairs, segmented, setTitle } from "../../ui/components.js";
 import { paramsOf } from "../launch/draft.js";
-import { Results } from "./results.js";
+import { experimentControls } from "../runs/controls.js";
+import { measureSwitch } from "../runs/facts.js";
+import { runLink, statusPill } from "../runs/status.js";
+import { describeDialog, tagLinks } from "./description.js";
+import { resultCards, resultCharts, tableChoices, versionOf } from "./results.js";
 import { runsTable } from "./runs-table.js";
 
 const MOST_HEATMAPS = 24;
-
-/** @type {Mount} */
-export async function mountExperiment(root, { id, ...params }, signal) {
-  const path = `/experiments/${id}`;
-  /** @type {[Experiment, Catalog, unknown]} */
-  const [first, catalog] = await Promise.all([get(path), get("/catalog"), loadPlotly()]);
-  if (signal.aborted) return;
-  /** @type {string | undefined} */
-  let measure = params.protocol;
-  let matrix = params.matrix ?? "accuracy";
-  let withFloors = params.zoom === "floors";
-
-  const [title, actions, feedback, notes, protocols, table, panels, key] = [
-    "title",
-    "actions",
-    "stack",
-    "stack",
-    "",
-    "",
-    "multiples",
-    "key",
-  ].map((kind) => h("div", { class: kind }));
-  const [facts, shown] = [h("span", {}), h("span", {})];
-  const [accuracy, forgetting] = ["accuracy", "forgetting"].map((name) => new Chart(name, signal));
-  /** By run. @type {Map<string, Chart>} */
-  const charts = new Map();
-  const summary = new Results(catalog, signal, { report: `${path}/report` });
-  const tableNote = h("span", {}, "Scores appear after each run's first task.");
-  const matrices = segmented(
-    "Matrix",
-    { accuracy: "Accuracy", forgetting: "Forgetting", log: "Forgetting, log" },
-    matrix,
-    (value) => {
-      remember({ matrix: (matrix = value) });
-      live.redraw();
-    },
-  );
-  const zoom = segmented(
-    "Floors",
-    { close: "Close up", floors: "With floors" },
-    withFloors ? "floors" : "close",
-    (value) => {
-      remember({ zoom: value });
-      withFloors = value === "floors";
-      live.redraw();
-    },
-  );
-  fill(
-    root,
-    heading(["Experiments", "#/"], title, facts, [protocols, actions]),
-    feedback,
-    notes,
-    summary.element,
-    summary.trialsCard,
-    card({ title: "Runs", note: tableNote }, table),
-    card({ title: "Heatmaps", note: shown, tools: matrices, id: "heatmaps" }, panels, key),
-    h(
-      "div",
-      { class: "pairs" },
-      card(
-        { title: "Average score", note: "Over the tasks learned so far.", tools: zoom, id: "curves" },
-        accuracy.element,
-      ),
-      card({ title: "Average forgetting", note: "Over the earlier tasks; lower is better." }, forgetting.element),
-      summary.timeCard,
-      summary.sweepCard,
-    ),
-  );
-  const live = new Live(path, first, render, signal);
-
-  async function render() {
-    const { runs, name, tags, request } = live.subject;
-    const results = runs.flatMap((run) => live.state(run.id).result ?? []);
-    const measures = [...new Set(results.flatMap((result) => Object.keys(scoresOf(result))))];
-    if (results.length && !measures.includes(measure ?? "")) measure = ownMeasure(results[0]);
-    const chosen = measure ?? "within-task";
-    const finals = runs.filter(({ varied }) => !(/** @type {Values} */ (varied).tuned?.trial));
-    const series = seriesOf(finals, live, chosen, catalog);
-
-    setTitle(name);
-    refill(title, [name, tags, runs.map((run) => run.status)], () => [
-      h("h1", {}, name),
-      statusPill(live.subject),
-      tagLinks(tags),
-    ]);
-    refill(
-      notes,
-      live.subject.notes,
-      () => live.subject.notes !== "" && h("p", { class: "card notes" }, live.subject.notes),
-    );
-    facts.textContent = `${request.preset} · ${plural(runs.length, "run")} · ${made(live.subject)}`;
-    refill(actions, [name, runs.map((run) => [run.status, run.requested, run.curating])], () => [
-      mayChange(live.subject.owner) &&
-        h("button", { onclick: () => describeDialog(live.subject, live.refresh) }, "Rename or tag"),
-      h("a", { class: "button", href: linkTo("/new", paramsOf(request, catalog)) }, "Launch again"),
-      controls({
-        noun: "experiment",
-        name,
-        path,
-        runs,
-        canPrune: true,
-        feedback,
-        refresh: live.refresh,
-      }),
-    ]);
-    refill(
-      protocols,
-      measures,
-      () =>
-        measures.length > 0 &&
-        measureSwitch(catalog, measures, chosen, (other) => (remember({ protocol: (measure = other) }), live.redraw())),
-    );
-    if (results.length) {
-      const trials = finals.length < runs.length ? " Trials are scored on their validation split." : "";
-      const final = finals.map((run) => live.state(run.id).result).find(Boolean);
-      tableNote.textContent = measureNote(catalog, chosen, final ?? results[0]) + (final ? trials : "");
-    }
-    const rows = runs.map((run) => withLiveScores(run, live.state(run.id), chosen));
-    refill(table, rows, () => runsTable(rows, catalog, chosen));
-
-    const provisional = (/** @type {RunSummary} */ run) => live.state(run.id).preview?.rows[chosen];
-    const range =
-      matrix === "accuracy"
-        ? accuracyRange(
-            series.flatMap(({ run, scores }) => [scores.untrained, ...scores.accuracy, provisional(run) ?? []]),
-          )
-        : forgettingRange(series.flatMap(({ scores }) => scores.forgetting));
-    refill(
-      key,
-      [matrix, range, series.length > 0, document.documentElement.dataset.theme],
-      () => series.length > 0 && colourKey(matrix, range),
-    );
-    const heatmaps = finals.slice(0, MOST_HEATMAPS).map((run) => {
-      const chart = charts.get(run.id) ?? new Chart(run.label, signal);
-      charts.set(run.id, chart);
-      return { run, chart };
-    });
-    shown.textContent = `${finals.length > MOST_HEATMAPS ? `The first ${MOST_HEATMAPS} runs` : "Every run"}, on one colour scale.`;
-    refill(
-      panels,
-      heatmaps.map(({ run }) => run.id),
-      () => heatmaps.map(({ run, chart }) => panel(run, chart, catalog)),
-    );
-    for (const { run, chart } of heatmaps) {
-      const one = series.find((other) => other.run.id === run.id);
-      const look = { range, width: chart.element.clientWidth, bare: true };
-      if (!one) await chart.draw(whyEmpty(run, live.state(run.id)));
-      else if (matrix === "accuracy") await chart.draw(accuracyHeatmap(one.result, one.scores, provisional(run), look));
-      else await chart.draw(forgettingHeatmap(one.result, one.scores, matrix === "log", look));
-    }
-    const nothing = hasEnded(live.subject) ? "No run got as far as a score." : "Appears once training has begun.";
-    await accuracy.draw(series.length ? accuracyCurves(series, chosen, withFloors) : nothing);
-    await forgetting.draw(series.length ? forgettingCurves(series) : nothing);
-    const completed = runs.filter((run) => run.status === "completed");
-    const isScored = completed.some((run) => series.some((one) => one.run.id === run.id));
-    await summary.show(`${path}/table`, { protocol: isScored ? chosen : "" }, [
-      runs.map((run) => run.id),
-      runs.filter(hasEnded).length,
-    ]);
-  }
-}
-
-/** @param {RunSummary} run @param {Chart} chart @param {Catalog} catalog */
-function panel({ id, method, label }, chart, catalog) {
-  const link = h("a", { class: "run-name", href: `#/runs/${id}` }, swatch(methodColour(catalog, method)), label);
-  return h("figure", {}, h("figcaption", {}, link), chart.element);
-}
+const MATRICES = { accuracy: "Accuracy", forgetting: "Forgetting", log: "Forgetting, log" };
 
 /**
- * A method keeps its colour, its variants differ in their dashes, and seeds look alike.
- * @param {RunSummary[]} runs @param {Live<Experiment>} live @param {string} measure @param {Catalog} catalog
+ * @typedef {object} State
+ * @property {Experiment & {table: ResultTable}} experiment
+ * @property {(runId: string) => Training} training
+ * @property {Catalog} catalog
+ * @property {string[]} measures Those that any run has.
+ * @property {string} measure The one on show.
+ * @property {RunSummary[]} finals The runs that are no trials.
  */
-function seriesOf(runs, live, measure, catalog) {
+
+/** @type {Page} */
+export async function experimentPage({ id: experiment_id }, visit) {
+  const table = cached((/** @type {Values} */ choices) =>
+    api.get("/experiments/{experiment_id}/table", { experiment_id, ...choices }),
+  );
+  async function load() {
+    const experiment = await api.get("/experiments/{experiment_id}", { experiment_id });
+    return { ...experiment, table: await table(tableChoices(), versionOf(experiment)) };
+  }
+  const events = api.url("/experiments/{experiment_id}/events", { experiment_id });
+  const [live, catalog] = await Promise.all([watchLive(visit, events, load), api.get("/catalog"), loadPlotly()]);
+  return () => {
+    const { value: experiment, training } = live;
+    const results = experiment.runs.flatMap((run) => training(run.id).result ?? []);
+    const measures = [...new Set(results.flatMap((result) => Object.keys(scoresOf(result))))];
+    const { protocol } = remembered();
+    const measure = measures.includes(protocol) ? protocol : results[0] ? ownMeasure(results[0]) : "within-task";
+    const finals = experiment.runs.filter(({ varied }) => !varied.tuned?.trial);
+    return experimentView({ experiment, training, catalog, measures, measure, finals });
+  };
+}
+
+/** @param {State} state */
+function experimentView(state) {
+  const { experiment, catalog, measures, measure } = state;
+  const { id: experiment_id, name, runs, request, notes, table } = experiment;
+  setTitle(name);
+  const actions = [
+    measures.length > 0 && measureSwitch(catalog, measures, measure),
+    mayChange(experiment.owner) && button("Rename or tag", () => describeDialog(experiment)),
+    h("a", { class: "button", href: linkTo("/new", paramsOf(request, catalog)) }, "Launch again"),
+    mayChange(experiment.owner) && experimentControls(experiment),
+  ];
+  const note = dotted(request.preset, plural(runs.length, "run"), made(experiment));
+  const query = { experiment_id, ...tableChoices() };
+  const series = seriesOf(state);
+  return [
+    heading(
+      { crumb: ["Experiments", "#/"], note, actions },
+      h("h1", {}, name),
+      statusPill(experiment),
+      tagLinks(experiment.tags),
+    ),
+    notes && h("p", { class: "card notes" }, notes),
+    resultCards(table, catalog, {
+      urlOf: (format) => api.url("/experiments/{experiment_id}/table", { ...query, format }),
+      report: api.url("/experiments/{experiment_id}/report", query),
+    }),
+    runsCard(state),
+    heatmapsCard(state, series),
+    pairs(curveCards(state, series), resultCharts(table, catalog)),
+  ];
+}
+
+/** @param {State} state */
+function runsCard({ experiment: { runs }, training, catalog, measure, finals }) {
+  const [final, any] = [finals, runs].map((some) => some.map((run) => training(run.id).result).find(Boolean));
+  const trials = final && finals.length < runs.length ? " Trials are scored on their validation split." : "";
+  const note = any
+    ? measureNote(catalog, measure, final ?? any) + trials
+    : "Scores appear after each run's first task.";
+  const rows = runs.map((run) => withLiveScores(run, training(run.id), measure));
+  return card({ title: "Runs", note }, runsTable(rows, catalog, measure));
+}
+
+/** @param {State} state @param {ReturnType<typeof seriesOf>} series */
+function heatmapsCard({ training, catalog, measure, finals }, series) {
+  const { matrix = "accuracy" } = remembered();
+  const provisional = (/** @type {RunSummary} */ run) => training(run.id).preview?.rows[measure];
+  const range =
+    matrix === "accuracy"
+      ? heatmaps.accuracyRange(
+          series.flatMap(({ run, scores }) => [scores.untrained, ...scores.accuracy, provisional(run) ?? []]),
+        )
+      : heatmaps.forgettingRange(series.flatMap(({ scores }) => scores.forgetting));
+  /** @param {RunSummary} run */
+  function figureOf(run) {
+    const [one, look] = [series.find((other) => other.run === run), { range, bare: true }];
+    if (!one) return whyEmpty(run, training(run.id));
+    if (matrix === "accuracy") return heatmaps.accuracyHeatmap(one.result, one.scores, provisional(run), look);
+    return heatmaps.forgettingHeatmap(one.result, one.scores, matrix === "log", look);
+  }
+  const panels = finals
+    .slice(0, MOST_HEATMAPS)
+    .map((run) =>
+      h("figure", { key: run.id }, h("figcaption", {}, runLink(run, catalog)), chart(run.label, figureOf(run))),
+    );
+  const note = `${finals.length > MOST_HEATMAPS ? `The first ${MOST_HEATMAPS} runs` : "Every run"}, on one colour scale.`;
+  return card(
+    {
+      title: "Heatmaps",
+      note,
+      tools: segmented("Matrix", MATRICES, matrix, (matrix) => remember({ matrix })),
+      id: "heatmaps",
+    },
+    h("div", { class: "multiples" }, panels),
+    series.length > 0 && h("div", { class: "key" }, heatmaps.colourKey(matrix, range)),
+  );
+}
+
+/** @param {State} state @param {ReturnType<typeof seriesOf>} series */
+function curveCards({ experiment, measure }, series) {
+  const { zoom = "close" } = remembered();
+  const tools = segmented("Floors", { close: "Close up", floors: "With floors" }, zoom, (zoom) => remember({ zoom }));
+  const nothing = hasEnded(experiment) ? "No run got as far as a score." : "Appears once training has begun.";
+  return [
+    chartCard(
+      { title: "Average score", note: "Over the tasks learned so far.", tools, id: "curves" },
+      series.length ? accuracyCurves(series, measure, zoom === "floors") : nothing,
+    ),
+    chartCard(
+      { title: "Average forgetting", note: "Over the earlier tasks; lower is better." },
+      series.length ? forgettingCurves(series) : nothing,
+    ),
+  ];
+}
+
+/** The final runs' lines. A method keeps its colour, its variants differ in their dashes, and seeds look alike. @param {State} state */
+function seriesOf({ finals, training, measure, catalog }) {
   const nameOf = (/** @type {RunSummary} */ run) => run.label.replace(/ · seed \d+$/, "");
-  const variants = [...new Map(runs.map((run) => [nameOf(run), run.method]))];
-  return runs.flatMap((run) => {
-    const { result } = live.state(run.id);
+  const variants = [...new Map(finals.map((run) => [nameOf(run), run.method]))];
+  return finals.flatMap((run) => {
+    const [{ result }, name] = [training(run.id), nameOf(run)];
     const scores = result && scoresOf(result)[measure];
     if (!result || !scores) return [];
-    const name = nameOf(run);
     const variant = variants.filter(([, method]) => method === run.method).findIndex(([other]) => other === name);
-    return [
-      {
-        run,
-        name,
-        group: name,
-        colour: methodColour(catalog, run.method),
-        dash: DASHES[variant % DASHES.length],
-        result,
-        scores,
-      },
-    ];
+    const style = { colour: methodColour(catalog, run.method), dash: DASHES[variant % DASHES.length] };
+    return [{ run, name, group: name, result, scores, ...style }];
   });
 }
 
-/** @param {RunSummary} run @param {RunState} state @param {string} measure @returns {RunSummary} */
+/** @param {RunSummary} run @param {Training} training @param {string} measure @returns {RunSummary} */
 function withLiveScores(run, { result, progress }, measure) {
   if (!result) return run;
   const scores = scoresOf(result)[measure];
@@ -236,8 +182,8 @@ function withLiveScores(run, { result, progress }, measure) {
   return { ...run, headline, progress: progress?.total_steps ? progress : run.progress };
 }
 
-/** @param {RunSummary} run @param {RunState} state */
-function whyEmpty(run, state) {
-  if (state.result) return "This run has no such score.";
+/** @param {RunSummary} run @param {Training} training */
+function whyEmpty(run, training) {
+  if (training.result) return "This run has no such score.";
   return hasEnded(run) ? "Ended before its first score." : run.status === "running" ? "Starting…" : "Not started yet.";
 }

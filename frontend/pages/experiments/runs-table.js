@@ -1,8 +1,9 @@
-import { activity, pace, progressBar, statusPill, swatch, table } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
-import { plural, score } from "../../lib/format.js";
+import { dotted, plural, score } from "../../lib/format.js";
 import { floorName, namesUnder } from "../../lib/measures.js";
 import { methodColour } from "../../lib/parts.js";
+import { numberCell, pill, table, tableRow } from "../../ui/components.js";
+import { activity, pace, progressBar, runLink, statusPill } from "../runs/status.js";
 
 /** Runs with their progress and scores, for the home page and an experiment's. @param {RunSummary[]} runs @param {Catalog} catalog */
 export function runsTable(runs, catalog, measure = "") {
@@ -16,36 +17,25 @@ export function runsTable(runs, catalog, measure = "") {
     figure("Fgt", "Mean drop from each earlier task's best score, in points"),
     figure(floorName(...runs.map((run) => run.headline)), "The encoder's accuracy before any training", "wide-only"),
   ];
-  return table(
-    headings,
-    runs.map((run) => row(run, methodColour(catalog, run.method))),
-    "runs",
-  );
+  const rows = runs.map((run) => tableRow(cells(run, catalog), run.id));
+  return table(headings, rows, "runs");
 }
 
-/** @param {RunSummary} run @param {string} colour */
-function row(run, colour) {
+/** @param {RunSummary} run @param {Catalog} catalog */
+function cells(run, catalog) {
   const { headline, progress } = run;
-  const warnings = headline?.warnings
-    ? h("span", { class: "pill warning" }, plural(headline.warnings, "warning"))
-    : null;
-  const doing = run.error ?? [activity(run, progress), pace(run, progress)].filter(Boolean).join(" · ");
+  const warnings = !!headline?.warnings && pill(plural(headline.warnings, "warning"), "warning");
+  const doing = run.error ?? dotted(activity(run, progress), pace(run, progress));
+  const bar = progressBar(run, progress, methodColour(catalog, run.method));
   const unfinished = run.status === "completed" ? "" : "unfinished";
-  return h(
-    "tr",
-    {},
-    h("td", {}, h("a", { href: `#/runs/${run.id}`, class: "run-name" }, swatch(colour), run.label)),
-    h("td", {}, h("div", { class: "pills" }, statusPill(run), warnings)),
-    h(
-      "td",
-      { class: "wide-only" },
-      progressBar(run, progress, colour),
-      doing && h("p", { class: "doing", title: doing }, doing),
-    ),
-    h("td", { class: `number strong ${unfinished}` }, score(headline?.acc)),
-    h("td", { class: `number ${unfinished}` }, score(headline?.fgt)),
-    h("td", { class: "number muted wide-only" }, score(headline?.untrained)),
-  );
+  return [
+    runLink(run, catalog),
+    h("div", { class: "pills" }, statusPill(run), warnings),
+    h("td", { class: "wide-only" }, bar, doing && h("p", { class: "doing", title: doing }, doing)),
+    numberCell(score(headline?.acc), `strong ${unfinished}`),
+    numberCell(score(headline?.fgt), unfinished),
+    numberCell(score(headline?.untrained), "muted wide-only"),
+  ];
 }
 
 /** Names the protocol of the scores in the table. @param {RunSummary[]} runs */

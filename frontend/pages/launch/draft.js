@@ -20,7 +20,7 @@ export const GROUPS = {
 export class Draft {
   /**
    * @param {Record<string, string>} typed @param {Catalog} catalog
-   * @param {Study[]} studies The preset's. @param {Record<string, Values>} defaults The preset's, by method.
+   * @param {Api["Study"][]} studies The preset's. @param {Record<string, Values>} defaults The preset's, by method.
    */
   constructor(typed, catalog, studies, defaults) {
     this.typed = typed;
@@ -75,6 +75,7 @@ export class Draft {
     return parsed.filter(([, values]) => values.length);
   }
 
+  /** What was typed is sent even where it is wrong, for the server to say why. @returns {Values} */
   get request() {
     const { options } = this;
     return {
@@ -127,7 +128,7 @@ export function paramsOf({ name, preset, set, grid, seeds, tune }, catalog) {
   };
 }
 
-/** Of every option of every part. @param {Catalog} catalog @returns {Map<string, Values>} */
+/** The schema of every option of every part. @param {Catalog} catalog @returns {Map<string, Values>} */
 function propertiesOf(catalog) {
   const options = Object.keys(GROUPS).flatMap((group) =>
     optionsOf(

@@ -1,14 +1,14 @@
 // Beside the form: what differs from the preset, and what would be launched or why not.
-import { linkTo } from "../../lib/address.js";
-import { upload } from "../../lib/api.js";
-import { commandBox, notice } from "../../ui/components.js";
-import { fill, h } from "../../lib/dom.js";
+import { remember } from "../../lib/address.js";
+import { h } from "../../lib/dom.js";
 import { duration, plural, size } from "../../lib/format.js";
-import { paramsOf } from "./draft.js";
+import { button, commandBox, note, notice } from "../../ui/components.js";
 
-/** So that nothing typed under another preset, or inside a closed fold, goes unseen.
- * @param {import("./draft.js").Draft} draft @param {(key: string) => void} reset */
-export function overrides(draft, reset) {
+/** @typedef {import("./draft.js").Draft} Draft */
+
+/** Lists the options that are set, so that none typed under another preset, or inside a closed fold, goes unseen.
+ * @param {Draft} draft */
+export function overrides(draft) {
   const items = draft.options.map(([key]) => {
     const isTyped = key in draft.typed;
     const usual = isTyped && key in draft.ofStudy ? `the study's ${draft.ofStudy[key]}` : draft.fallback(key);
@@ -18,13 +18,13 @@ export function overrides(draft, reset) {
       ` ${text}`,
       usual && usual !== text && h("span", { class: "muted" }, `, not ${usual}`),
     ];
-    const undo = { type: "button", class: "small", "aria-label": `Reset ${key}`, onclick: () => reset(key) };
-    return h("li", {}, h("span", {}, words), isTyped && h("button", undo, "Reset"));
+    const undo = button("Reset", () => remember({ [key]: undefined }), "small", { "aria-label": `Reset ${key}` });
+    return h("li", { key }, h("span", {}, words), isTyped && undo);
   });
   return items.length > 0 && [h("h3", {}, "In place of the preset's"), h("ul", { class: "overrides" }, items)];
 }
 
-/** @param {Plan} plan @param {import("./draft.js").Draft} draft */
+/** @param {Plan} plan @param {Draft} draft */
 export function planSummary({ problems, name, runs, seconds, disk, warnings }, draft) {
   if (problems.length) {
     return problems.map(({ field, message }) =>
@@ -43,13 +43,13 @@ export function planSummary({ problems, name, runs, seconds, disk, warnings }, d
       : `About ${duration(seconds)}, going by earlier runs.`;
   return [
     h("p", {}, h("strong", {}, plural(runs.length, "run")), ` · ${name}`),
-    h("p", { class: "note" }, time),
-    disk && h("p", { class: "note" }, `${disk.is_complete ? "About" : "More than"} ${size(disk.needed)} of disk.`),
+    note(time),
+    disk && note(`${disk.is_complete ? "About" : "More than"} ${size(disk.needed)} of disk.`),
     [...warnings, disk?.warning].map((text) => text && notice("warning", text)),
   ];
 }
 
-/** A preset's own source that is not there is no mistake of the user's. @param {string} field @param {import("./draft.js").Draft} draft */
+/** A preset's own source that is not there is no mistake of the user's. @param {string} field @param {Draft} draft */
 export const isUnchosenData = (field, draft) => field === "data.source" && !draft.text(field);
 
 /** @param {Plan} plan */
@@ -69,17 +69,3 @@ export const planCommands = ({ problems, curl, runs, file }) =>
         : runs.map(({ command }) => command).join("\n"),
     ),
   ];
-
-/** Fills the form from an experiment's YAML. @param {Catalog} catalog @param {HTMLElement} feedback */
-export function fileOpener(catalog, feedback) {
-  const chooser = h("input", { type: "file", accept: ".yaml,.yml", hidden: true, "aria-label": "Experiment file" });
-  chooser.addEventListener("change", async () => {
-    const [file] = chooser.files ?? [];
-    await upload("/experiments/file", file).then(
-      (request) => (location.hash = linkTo("/new", paramsOf(request, catalog))),
-      (error) => fill(feedback, notice("error", error.message)),
-    );
-    chooser.value = "";
-  });
-  return h("div", {}, chooser, h("button", { onclick: () => chooser.click() }, "Open a file"));
-}

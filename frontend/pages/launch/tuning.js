@@ -1,98 +1,54 @@
-// Asking for fair tuning in the form, and showing its trials.
-import { card, swatch, table, tableRow } from "../../ui/components.js";
-import { h, refill } from "../../lib/dom.js";
-import { field, parse } from "../../ui/form.js";
-import { capitalised, score } from "../../lib/format.js";
-import { methodColour, partNamed } from "../../lib/parts.js";
+// The form's card that asks for fair tuning.
+import { remember } from "../../lib/address.js";
+import { h } from "../../lib/dom.js";
+import { partNamed } from "../../lib/parts.js";
+import { button, card, table, tableRow, tick } from "../../ui/components.js";
+import { field, fields } from "../../ui/form.js";
 
 /** @typedef {import("./draft.js").Draft} Draft */
 
-/** @param {(changes: Record<string, string | undefined>) => void} change */
-export function tuningCard(change) {
-  /** @type {Draft} */
-  let draft;
-  const description = "For every method alike, on a validation split. Each one's best is then run over the seeds.";
-  const trials = field({
-    key: "tune.trials",
-    label: "Trials",
-    property: { description },
-    text: "",
-    fallback: "No tuning",
-    onChange: (text) => change({ trials: text || undefined }),
-  });
-  const count = /** @type {HTMLInputElement} */ (trials.querySelector("input"));
-  count.removeAttribute("name"); // It is no option of a run.
-  /** @param {Values} changes */
-  const tune = (changes) => change({ tuning: JSON.stringify({ ...draft.tuning, ...changes }) });
-  const stop = h("input", { type: "checkbox", onchange: () => tune({ stop_early: stop.checked }) });
-  const ranges = h("div", {});
-  const details = h(
-    "div",
-    { class: "stack" },
-    h("label", { class: "tick" }, stop, "Stop a poor trial at a task's end"),
-    ranges,
-  );
+/** @param {Draft} draft @param {Values} changes */
+const tune = (draft, changes) => remember({ tuning: JSON.stringify({ ...draft.tuning, ...changes }) });
 
-  /** @param {string} method @param {string} key @param {Values | unknown[]} range */
-  function row(method, key, range) {
-    const title = partNamed(draft.catalog, "method", method)?.title ?? method;
-    if (Array.isArray(range)) return tableRow([title, h("code", {}, key), range.join(", "), "", "Choices"]);
-    const ends = ["low", "high"].map((end) =>
-      h("input", { value: range[end], "aria-label": `${title}: ${key}, ${end}` }),
-    );
-    const onInput = () => {
-      const [low, high] = ends.map(({ value }) => parse(value, { type: "number" })[0] ?? "");
-      const { ranges = {} } = draft.tuning;
-      tune({ ranges: { ...ranges, [method]: { ...ranges[method], [key]: { low, high, log: range.log } } } });
-    };
-    for (const input of ends) input.addEventListener("input", onInput);
-    return tableRow([title, h("code", {}, key), ...ends, range.log ? "Logarithmic" : "Linear"]);
-  }
-
-  const reset = h(
-    "button",
-    { type: "button", class: "small", onclick: () => tune({ ranges: {} }) },
-    "Reset the ranges",
+/** @param {Draft} draft @param {Form} form @param {Plan["ranges"]} ranges What would be searched, by method. */
+export function tuningCard(draft, form, ranges) {
+  const help = "For every method alike, on a validation split. Each one's best is then run over the seeds.";
+  const isEdited = draft.request.tune && Object.keys(draft.tuning.ranges ?? {}).length > 0;
+  const rows = Object.entries(ranges).flatMap(([method, own]) =>
+    Object.entries(own).map((one) => rangeRow(draft, method, ...one)),
   );
-  return {
-    element: card({ title: "Tuning", id: "tuning", tools: reset }, h("div", { class: "fields" }, trials), details),
-    /** @param {Draft} latest */
-    show(latest) {
-      draft = latest;
-      if (count.value !== draft.text("trials")) count.value = draft.text("trials");
-      stop.checked = Boolean(draft.tuning.stop_early);
-      details.hidden = !draft.request.tune;
-      reset.hidden = details.hidden || !Object.keys(draft.tuning.ranges ?? {}).length;
+  return card(
+    {
+      title: "Tuning",
+      id: "tuning",
+      tools: isEdited && button("Reset the ranges", () => tune(draft, { ranges: {} }), "small"),
     },
-    /** While a range is wrong or being typed, the last good ones stay. @param {Plan} plan */
-    showRanges(plan) {
-      if (plan.problems.length || ranges.contains(document.activeElement)) return;
-      const rows = () =>
-        Object.entries(plan.ranges).flatMap(([method, own]) => Object.entries(own).map((one) => row(method, ...one)));
-      refill(ranges, [plan.ranges, draft.tuning], () => table(["Method", "Option", "From", "To", "Scale"], rows()));
-    },
-  };
+    fields(field(form, "trials", { help, fallback: "No tuning" })),
+    draft.request.tune && [
+      tick("Stop a poor trial at a task's end", !!draft.tuning.stop_early, (stop_early) => tune(draft, { stop_early })),
+      table(["Method", "Option", "From", "To", "Scale"], rows),
+    ],
+  );
 }
 
-/** @param {Trial[]} trials @param {Catalog} catalog */
-export const trialsTable = (trials, catalog) =>
-  table(
-    ["Of", "Trial", "Values", "Validation"],
-    trials.map(({ id, label, method, number, values, status, score: scored, is_best }) =>
-      tableRow([
-        h("span", { class: "run-name" }, swatch(methodColour(catalog, method)), label),
-        h("a", { href: `#/runs/${id}` }, `Trial ${number}`),
-        h(
-          "div",
-          { class: "differences" },
-          ...Object.entries(values).map(([key, value]) => h("code", {}, `${key}=${value}`)),
-        ),
-        [
-          scored == null ? capitalised(status) : score(scored),
-          " ",
-          is_best && h("span", { class: "pill completed" }, "Best"),
-        ],
-      ]),
-    ),
-    "trials",
-  );
+/** @param {Draft} draft @param {string} method @param {string} key @param {Values | unknown[]} planned */
+function rangeRow(draft, method, key, planned) {
+  const title = partNamed(draft.catalog, "method", method)?.title ?? method;
+  if (Array.isArray(planned)) return tableRow([title, h("code", {}, key), planned.join(", "), "", "Choices"]);
+  const { ranges = {} } = draft.tuning;
+  const { low, high, log } = ranges[method]?.[key]?.relative ? planned : (ranges[method]?.[key] ?? planned);
+  /** @param {string} end @param {unknown} value */
+  function input(end, value) {
+    /** Text that is not yet a number's shortest form, such as 0.10, is kept as typed. The server reads it all the same. @param {string} text */
+    const change = (text) => {
+      const range = { low, high, log, [end]: String(Number(text)) === text ? Number(text) : text };
+      tune(draft, { ranges: { ...ranges, [method]: { ...ranges[method], [key]: range } } });
+    };
+    return h("input", {
+      value,
+      "aria-label": `${title}: ${key}, ${end}`,
+      oninput: (event) => change(event.currentTarget.value),
+    });
+  }
+  return tableRow([title, h("code", {}, key), input("low", low), input("high", high), log ? "Logarithmic" : "Linear"]);
+}

@@ -1,147 +1,111 @@
 // The samples that a model keeps, and taking any of them out.
-import { getAgain, request } from "../../lib/api.js";
-import { card, table, tableRow } from "../../ui/components.js";
-import { confirmed, formDialog } from "../../ui/dialogs.js";
-import { h, refill } from "../../lib/dom.js";
+import { action } from "../../lib/action.js";
+import { remember, remembered } from "../../lib/address.js";
+import { api } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
 import { plural, whole } from "../../lib/format.js";
-import { closeUp, gallery, neighbourTable } from "./samples.js";
+import { actionButton, button, card, pairs, table, tableRow } from "../../ui/components.js";
+import { confirmed, formDialog } from "../../ui/dialogs.js";
+import { control, newForm, suggestions } from "../../ui/form.js";
+import { closeUp, gallery, keptSamples, neighbourTable } from "./samples.js";
 
 const PAGE = 96;
-const SETS = {
-  memory: ["Replay memory", "What the encoder rehearses while it learns a new batch."],
-  check: ["Check set", "What each version is judged on. The encoder never trains on them."],
-};
+const SETS = /** @type {const} */ ([
+  { held: "memory", title: "Replay memory", about: "What the encoder rehearses while it learns a new batch." },
+  { held: "check", title: "Check set", about: "What each version is judged on. The encoder never trains on them." },
+]);
 
-/** @type {ModelTab} */
-export function heldTab({ path, act, refresh, signal }) {
-  /** @type {Model} */
-  let model;
-  const batches = h("div");
-  const sets = Object.entries(SETS).map(([held, [title, note]]) => {
-    const content = h("div", { class: "stack" });
-    const element = card({ title, note: `${note} Choose one to correct or erase it.`, id: held }, content);
-    return { held, content, element, offset: 0, fetched: "" };
-  });
-
-  /** @param {string} what @param {{ids?: string[], batches?: string[]}} wanted */
-  async function erase(what, wanted) {
-    const consequence =
-      "This goes through every version, and cannot be undone. The upload that it came in is deleted too, whole.";
-    if (!(await confirmed(`Erase ${what}?`, consequence, "Erase"))) return;
-    await act(() => request("POST", `${path}/erase?wait=0`, wanted));
-    scrollTo(0, 0);
-  }
-
-  /** @param {HeldSample} sample */
-  async function open(sample) {
-    const [{ neighbours }] = await request("POST", `${path}/neighbours?version=${model.tip}`, { ids: [sample.id] });
-    if (signal.aborted) return;
-    const label = h("input", {
-      value: sample.label,
-      list: "classes",
-      "aria-label": "Label",
-      autocomplete: "off",
-      autofocus: true,
-    });
-    const remove = h("button", { type: "button", class: "danger" }, "Erase it");
-    remove.addEventListener("click", () => (remove.closest("dialog")?.close(), erase(sample.id, { ids: [sample.id] })));
-    const classes = model.classes.map((value) => h("option", { value }));
-    formDialog(
-      {
-        title: sample.id,
-        note: "Another label makes a new version. An empty one takes the label away.",
-        action: "Save label",
-      },
-      () => request("POST", `${path}/labels?wait=0`, { labels: { [sample.id]: label.value || null } }).then(refresh),
-      h("div", { class: "tried" }, closeUp(sample, model), neighbourTable(neighbours)),
-      h("div", { class: "actions register" }, label, h("datalist", { id: "classes" }, classes), remove),
-    );
-  }
-
-  /** @param {(typeof sets)[number]} set */
-  async function showSet(set) {
-    const key = `${model.tip} ${model.erasures} ${set.offset}`;
-    if (key === set.fetched) return;
-    const page = model.tip
-      ? await getAgain(`${path}/samples?held=${set.held}&limit=${PAGE}&offset=${set.offset}`, signal)
-      : { items: [], total: 0 };
-    if (!page) return;
-    /** @param {string} text @param {number} offset */
-    const turn = (text, offset) =>
-      offset >= 0 &&
-      offset < page.total &&
-      h("button", { class: "small", onclick: () => ((set.offset = offset), refresh()) }, text);
-    set.element.hidden = !page.total;
-    refill(set.content, (set.fetched = key), () => [
-      gallery(page.items, model, (sample) => ({
-        text: sample.label ?? "unlabelled",
-        kind: sample.label ? "" : "guessed",
-        onclick: () => act(() => open(sample)),
-      })),
-      h(
-        "div",
-        { class: "actions" },
-        turn("Earlier", set.offset - PAGE),
-        turn("Later", set.offset + PAGE),
-        h("span", { class: "note" }, `${page.items.length} of ${plural(page.total, "sample")}`),
-      ),
-    ]);
-  }
-
-  /** @param {Model} latest */
-  async function show(latest) {
-    model = latest;
-    /** @param {string} name */
-    const button = (name) =>
-      h(
-        "button",
-        {
-          class: "small danger",
-          "aria-label": `Erase ${name}`,
-          onclick: () => erase(`all of ${name}`, { batches: [name] }),
-        },
-        "Erase",
-      );
-    refill(batches, model.batches, () =>
-      table(
-        ["Batch", "Samples", "From every version"],
-        Object.entries(model.batches).map(([name, count]) => tableRow([name, whole(count), button(name)])),
-      ),
-    );
-    await Promise.all(sets.map(showSet));
-  }
-
-  const ids = h("textarea", {
-    rows: 4,
-    required: true,
-    "aria-label": "Ids to erase",
-    placeholder: "january/cat/12.png",
-  });
-  const form = h("form", { class: "stack" }, ids, h("div", {}, h("button", { class: "danger" }, "Erase these")));
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    const listed = ids.value
-      .split("\n")
-      .map((line) => line.trim())
-      .filter(Boolean);
-    erase(plural(listed.length, "sample"), { ids: listed });
-  });
-  const erasing = h(
-    "div",
-    { class: "pairs" },
-    card(
-      { title: "Batches", note: "Of every other sample, the model has only its id, label and vector.", id: "batches" },
-      batches,
-    ),
-    card({ title: "Erase samples", note: "An id on each line.", id: "erase" }, form),
-  );
+/** @returns {ModelTab} */
+export function memoryTab() {
+  const [form, loaders] = [newForm(), SETS.map(({ held }) => keptSamples(held, PAGE))];
+  /** @type {Api["Page_HeldSample_"][]} */
+  let pages = [];
   return {
-    element: h(
-      "div",
-      { class: "stack" },
-      sets.map(({ element }) => element),
-      erasing,
-    ),
-    show,
+    async load(model) {
+      pages = await Promise.all(
+        SETS.map(({ held }, at) => loaders[at](model, Math.max(0, parseInt(remembered()[held]) || 0))),
+      );
+    },
+    view: (model) => [
+      pages.map((page, at) => page.total > 0 && samplesCard(model, SETS[at], page)),
+      pairs(batchesCard(model), erasureCard(model, form)),
+    ],
   };
+}
+
+/** @param {Model} model @param {(typeof SETS)[number]} set @param {Api["Page_HeldSample_"]} page */
+function samplesCard(model, { held, title, about }, { items, total, offset }) {
+  /** @param {string} text @param {number} start */
+  const turn = (text, start) =>
+    start >= 0 && start < total && button(text, () => remember({ [held]: String(start) }), "small");
+  const count = h("span", { class: "note" }, `${items.length} of ${plural(total, "sample")}`);
+  return card(
+    { title, note: `${about} Choose one to correct or erase it.`, id: held },
+    gallery(items, model, (sample) => ({
+      text: sample.label ?? "unlabelled",
+      kind: sample.label ? "" : "guessed",
+      onclick: action(() => sampleDialog(model, sample)),
+    })),
+    h("div", { class: "actions" }, turn("Earlier", offset - PAGE), turn("Later", offset + PAGE), count),
+  );
+}
+
+/** @param {Model} model @param {HeldSample} sample */
+async function sampleDialog(model, sample) {
+  const [address, model_id, { id }] = [location.hash, model.id, sample];
+  const [{ neighbours }] = await api.post(
+    "/models/{model_id}/neighbours",
+    { model_id, version: model.tip },
+    { ids: [id] },
+  );
+  if (location.hash !== address) return;
+  const look = { list: "classes", "aria-label": "Label", autocomplete: "off", autofocus: true };
+  const classes = model.classes.map((name) => ({ name }));
+  const remove = actionButton("Erase it", () => (dialog.close(), erase(model, id, { ids: [id] })), "danger");
+  const about = "Another label makes a new version. An empty one takes the label away.";
+  const dialog = formDialog(
+    { title: id, about, verb: "Save label", typed: { label: sample.label ?? "" } },
+    (form) => [
+      h("div", { class: "tried" }, closeUp(sample, model), neighbourTable(neighbours)),
+      h("div", { class: "actions register" }, control(form, "label", look), suggestions("classes", classes), remove),
+    ],
+    ({ label }) => api.post("/models/{model_id}/labels", { model_id, wait: 0 }, { labels: { [id]: label || null } }),
+  );
+}
+
+/** @param {Model} model */
+function batchesCard(model) {
+  const rows = Object.entries(model.batches).map(([name, count]) => {
+    const remove = () => erase(model, `all of ${name}`, { batches: [name] });
+    return tableRow(
+      [name, whole(count), actionButton("Erase", remove, "small danger", { "aria-label": `Erase ${name}` })],
+      name,
+    );
+  });
+  const note = "Of every other sample, the model has only its id, label and vector.";
+  return card({ title: "Batches", note, id: "batches" }, table(["Batch", "Samples", "From every version"], rows));
+}
+
+/** @param {Model} model @param {Form} form */
+function erasureCard(model, form) {
+  const ids = (form.typed.ids ?? "").split("\n").flatMap((line) => line.trim() || []);
+  const onsubmit = action(() => erase(model, plural(ids.length, "sample"), { ids }));
+  const look = { rows: 4, required: true, "aria-label": "Ids to erase", placeholder: "january/cat/12.png" };
+  const content = [
+    control(form, "ids", look, "textarea"),
+    h("div", {}, h("button", { class: "danger" }, "Erase these")),
+  ];
+  return card(
+    { title: "Erase samples", note: "An id on each line.", id: "erase" },
+    h("form", { class: "stack", onsubmit }, content),
+  );
+}
+
+/** @param {Model} model @param {string} what @param {{ids?: string[], batches?: string[]}} wanted */
+async function erase({ id: model_id }, what, wanted) {
+  const consequence =
+    "This goes through every version, and cannot be undone. The upload that it came in is deleted too, whole.";
+  if (!(await confirmed(`Erase ${what}?`, consequence, "Erase"))) return;
+  await api.post("/models/{model_id}/erase", { model_id, wait: 0 }, wanted);
+  scrollTo(0, 0);
 }

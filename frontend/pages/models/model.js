@@ -1,121 +1,81 @@
 // A model's page: what all its tabs share.
-import { ApiError, get, getAgain } from "../../lib/api.js";
-import { mayChange } from "../../lib/session.js";
 import { loadPlotly } from "../../charts/plot.js";
-import { emptyState, heading, notice, setTitle } from "../../ui/components.js";
-import { confirmed } from "../../ui/dialogs.js";
-import { fill, h, refill, throttled } from "../../lib/dom.js";
-import { made, plural } from "../../lib/format.js";
+import { ApiError, api } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { dotted, made, plural, whole } from "../../lib/format.js";
 import { deleteShown } from "../../lib/router.js";
+import { mayChange } from "../../lib/session.js";
+import { actionButton, button, emptyState, heading, pill, setTitle, tabs } from "../../ui/components.js";
+import { confirmed } from "../../ui/dialogs.js";
 import { batchDialog, settingsDialog } from "./dialogs.js";
-import { heldTab } from "./memory.js";
-import { jobsPanel } from "./jobs.js";
-import { overviewTab } from "./versions.js";
-import { teachTab } from "./teach.js";
-import { useTab } from "./use.js";
+import { jobsView } from "./jobs.js";
+import { memoryTab } from "./memory.js";
+import { TeachTab } from "./teach.js";
+import { UseTab } from "./use.js";
+import { versionsTab } from "./versions.js";
 
-/** @type {Record<string, [string, ModelTab]>} */
-const TABS = {
-  "": ["Versions", overviewTab],
-  teach: ["Teach", teachTab],
-  use: ["Use", useTab],
-  memory: ["Memory", heldTab],
-};
+/** @type {{name: string, title: string, open: () => ModelTab}[]} */
+const TABS = [
+  { name: "", title: "Versions", open: versionsTab },
+  { name: "teach", title: "Teach", open: () => new TeachTab() },
+  { name: "use", title: "Use", open: () => new UseTab() },
+  { name: "memory", title: "Memory", open: memoryTab },
+];
 
-/** @type {Mount} */
-export async function mountModel(root, { id, tab = "", ...params }, signal) {
-  if (!Object.hasOwn(TABS, tab)) throw new ApiError(404, "There is no page at this address.");
-  const path = `/models/${id}`;
-  /** @type {[Model, unknown]} */
-  let [model] = await Promise.all([get(path), loadPlotly()]);
-  if (signal.aborted) return;
-  const [top, feedback, empty] = [h("div"), h("div", { class: "stack" }), h("div", { class: "stack" })];
-  const refresh = throttled(
-    async () => {
-      model = (await getAgain(path, signal)) ?? model;
-      if (!signal.aborted) await show();
-    },
-    300,
-    signal,
-  );
-  /** @type {ModelPage} */
-  const page = {
-    path,
-    params,
-    signal,
-    refresh: refresh.now,
-    async act(action) {
-      fill(feedback);
-      try {
-        await action();
-      } catch (error) {
-        if (!(error instanceof ApiError)) throw error;
-        fill(feedback, notice("error", error.message));
-        feedback.scrollIntoView({ block: "nearest" });
-      }
-      await refresh.now();
-    },
-  };
-  const [jobs, content] = [jobsPanel(page), TABS[tab][1](page)];
-  const links = Object.entries(TABS).map(([name, [title]]) =>
-    h("a", { href: `#${path}${name && `/${name}`}`, "aria-current": name === tab && "page" }, title),
-  );
-  const addButton = () =>
-    mayChange(model.owner) &&
-    h("button", { class: "primary", onclick: () => page.act(() => batchDialog(model, page)) }, "Add a batch");
-
-  async function remove() {
-    const consequence = "Every version goes for good, and whatever calls it gets no more answers.";
-    if (await confirmed(`Delete ${model.name}?`, consequence, "Delete model")) await deleteShown(path, "#/models");
+/** @type {Page} */
+export async function modelPage({ id: model_id, tab: current = "" }, visit) {
+  const tab = TABS.find(({ name }) => name === current)?.open();
+  if (!tab) throw new ApiError(404, "There is no page at this address.");
+  async function load() {
+    const model = await api.get("/models/{model_id}", { model_id });
+    if (model.versions.length) await tab?.load?.(model);
+    return model;
   }
-
-  async function show() {
-    const { name, live, samples, labelled, classes, versions, is_busy } = model;
-    setTitle(name);
-    refill(top, [name, live, samples, labelled, classes], () =>
-      heading(
-        ["Models", "#/models"],
-        [
-          h("h1", {}, name),
-          h("span", { class: `pill ${live ? "completed" : ""}` }, live ? `Version ${live} is live` : "Nothing is live"),
-        ],
-        [
-          `${plural(samples, "sample")}, ${labelled.toLocaleString("en")} labelled`,
-          `${classes.length} ${classes.length === 1 ? "class" : "classes"}`,
-          `${model.spec.model.backbone}, ${model.spec.model.tuning === "frozen" ? "frozen" : `learning by ${model.spec.method.name}`}`,
-          made(model),
-        ].join(" · "),
-        mayChange(model.owner) && [
-          addButton(),
-          h("button", { onclick: () => settingsDialog(model, page) }, "Settings"),
-          h("button", { class: "danger", onclick: remove }, "Delete"),
-        ],
-      ),
-    );
+  // Also while it is idle, since a program or another tab may change it.
+  const [watcher] = await Promise.all([
+    visit.watch(load, { every: (model) => (model.is_busy ? 500 : 3000) }),
+    loadPlotly(),
+  ]);
+  const titles = TABS.map(({ name, title }) => [name, title]);
+  return () => {
+    const model = watcher.value;
     const advice = `Give it ${model.modality === "tables" ? "a table" : "images"}, with all, some or no labels.`;
-    refill(
-      empty,
-      !versions.length && !is_busy,
-      () => !versions.length && !is_busy && emptyState("It has learned nothing yet", advice, addButton()),
-    );
-    content.element.hidden = !versions.length;
-    await Promise.all([jobs.show(model), versions.length && content.show(model)]);
-  }
+    return [
+      modelHeading(model),
+      tabs("This model", `/models/${model_id}`, titles, current),
+      jobsView(model),
+      model.versions.length
+        ? tab.view(model)
+        : !model.is_busy && emptyState("It has learned nothing yet", advice, addButton(model)),
+    ];
+  };
+}
 
-  fill(
-    root,
-    top,
-    h("nav", { class: "tabs", "aria-label": "This model" }, links),
-    feedback,
-    jobs.element,
-    empty,
-    content.element,
+/** @param {Model} model */
+const addButton = (model) => mayChange(model.owner) && actionButton("Add a batch", () => batchDialog(model), "primary");
+
+/** @param {Model} model */
+function modelHeading(model) {
+  const { name, live, samples, labelled, classes, spec } = model;
+  setTitle(name);
+  const note = dotted(
+    `${plural(samples, "sample")}, ${whole(labelled)} labelled`,
+    plural(classes.length, "class", "classes"),
+    `${spec.model.backbone}, ${spec.model.tuning === "frozen" ? "frozen" : `learning by ${spec.method.name}`}`,
+    made(model),
   );
-  document.addEventListener("themechange", show, { signal });
-  await show();
-  // Now and then even when it is idle, since a program or another tab may change it.
-  let ticks = 0;
-  const timer = setInterval(() => (model.is_busy || ++ticks % 6 === 0) && !document.hidden && refresh(), 500);
-  if (signal.aborted) clearInterval(timer);
-  signal.addEventListener("abort", () => clearInterval(timer));
+  const actions = mayChange(model.owner) && [
+    addButton(model),
+    button("Settings", () => settingsDialog(model)),
+    actionButton("Delete", () => remove(model), "danger"),
+  ];
+  const status = live ? pill(`Version ${live} is live`, "completed") : pill("Nothing is live");
+  return heading({ crumb: ["Models", "#/models"], note, actions }, h("h1", {}, name), status);
+}
+
+/** @param {Model} model */
+async function remove({ id: model_id, name }) {
+  const consequence = "Every version goes for good, and whatever calls it gets no more answers.";
+  if (await confirmed(`Delete ${name}?`, consequence, "Delete model"))
+    await deleteShown(() => api.delete("/models/{model_id}", { model_id }), "#/models");
 }

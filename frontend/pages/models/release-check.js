@@ -1,12 +1,13 @@
-import { API } from "../../lib/api.js";
+// What the release check found of one version.
 import { card, notice, table, tableRow } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
 import { score, signed, whole } from "../../lib/format.js";
+import { imageUrl } from "./samples.js";
 
-/** @param {ReleaseCheck} report @param {Model} model @param {Child} tools @param {ModelPage} page */
-export function releaseCheck(report, model, tools, { path }) {
+/** @param {ReleaseCheck} report @param {Model} model @param {Child} tools */
+export function releaseCheck(report, model, tools) {
   const { version, ship, verdict, summary, reasons, warnings, distance, carried, regressions, against } = report;
-  const told = [
+  const remarks = [
     ...reasons,
     distance?.text,
     carried != null &&
@@ -21,7 +22,7 @@ export function releaseCheck(report, model, tools, { path }) {
     h(
       "figure",
       { title: id },
-      h("img", { src: `${API}${path}/samples/${number}`, alt: label, loading: "lazy" }),
+      h("img", { src: imageUrl(model, number), alt: label, loading: "lazy" }),
       h("figcaption", {}, h("span", {}, label), h("span", { class: "problem" }, `now ${answer}`)),
     ),
   );
@@ -31,7 +32,7 @@ export function releaseCheck(report, model, tools, { path }) {
     h(
       "ul",
       { class: "reasons" },
-      told.filter(Boolean).map((text) => h("li", {}, text)),
+      remarks.filter(Boolean).map((text) => h("li", {}, text)),
     ),
     warnings.map((text) => notice("warning", text)),
     regressions.length > 0 && h("h3", {}, `Right in version ${against}, and now wrong`),

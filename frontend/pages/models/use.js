@@ -1,135 +1,152 @@
-import { remember } from "../../lib/address.js";
-import { API, request, upload } from "../../lib/api.js";
-import { card, commandBox, dropZone, emptyState, notice, select } from "../../ui/components.js";
-import { fill, h, refill } from "../../lib/dom.js";
+// Trying a model out, calling it, and taking it away.
+import { action } from "../../lib/action.js";
+import { remember, remembered } from "../../lib/address.js";
+import { api } from "../../lib/api.js";
+import { h, redraw } from "../../lib/dom.js";
+import {
+  card,
+  commandBox,
+  downloadLink,
+  dropZone,
+  emptyState,
+  note,
+  notice,
+  pairs,
+  pill,
+  select,
+  stack,
+} from "../../ui/components.js";
+import { control, fields } from "../../ui/form.js";
 import { neighbourTable, percent } from "./samples.js";
 
 const MOST_TRIED = 12;
 
-/** @type {ModelTab} */
-export function useTab({ path, params, act }) {
-  let version = parseInt(params.version) || 0;
-  /** @type {Model} */
-  let model;
-  /** Asks the last question again, of another version. */
-  let again = async () => {};
-  const [chooser, asking, answers, calling] = Array.from({ length: 4 }, () => h("div", { class: "stack" }));
-  const query = () => (version ? `version=${version}` : "");
-  const nothing = emptyState("Nothing is live", "Promote a version, or choose one above to try it.");
+/** @typedef {File | Texts} Question An image, or a row's cells by column. */
+/** @typedef {{question: Question, near: Api["Neighbours"], prediction?: Api["Prediction"]}} Answer */
 
-  /** @param {(route: string) => Promise<any[]>} send @param {Child} picture */
-  async function answer(send, picture) {
-    const [[near], [prediction]] = await Promise.all([send("neighbours"), model.classes.length ? send("predict") : []]);
-    if (near.error) return notice("error", `${near.id}: ${near.error}`);
-    const words = h(
-      "div",
-      { class: "stack" },
-      h(
-        "div",
-        { class: "title" },
-        h("strong", { class: "answer" }, prediction?.label ?? "No labels yet"),
-        prediction && h("span", { class: "pill" }, `${percent(prediction.confidence)} sure`),
-        prediction?.unfamiliar && h("span", { class: "pill warning" }, "Unfamiliar: unlike all that it has seen"),
-        h("span", { class: "note" }, `Version ${near.version}`),
-      ),
-      neighbourTable(near.neighbours),
+/** The parameters that name the model and the chosen version, or none for the live one. @param {Model} model */
+const target = ({ id, versions }) => ({ model_id: id, version: versions[Number(remembered().version) - 1]?.number });
+
+/** @implements {ModelTab} */
+export class UseTab {
+  /** The last ones, to be asked again of another version. @type {Question[]} */
+  #questions = [];
+  /** Null while they are awaited. @type {Answer[] | null} */
+  #answers = [];
+
+  /** @param {Model} model */
+  view(model) {
+    const { version } = target(model);
+    const names = Object.fromEntries(model.versions.map(({ number }) => [number, `Version ${number}`]));
+    const menu = select("Answer with", { 0: "The live version", ...names }, String(version ?? 0), (chosen) =>
+      remember({ version: Number(chosen) ? chosen : undefined }),
     );
-    return h("div", { class: picture ? "tried" : "" }, picture, words);
-  }
-
-  /** @param {() => Promise<Child>} question */
-  function ask(question) {
-    again = async () => {
-      fill(answers, h("p", { class: "note", role: "status" }, "Asking…"));
-      await act(async () => fill(answers, await question().finally(() => fill(answers))));
-    };
-    return again();
-  }
-
-  /** @param {File} file */
-  function tryImage(file) {
-    const picture = h("img", { class: "close-up", src: URL.createObjectURL(file), alt: file.name });
-    picture.onload = picture.onerror = () => URL.revokeObjectURL(picture.src);
-    return answer(
-      (route) => upload(`${path}/${route}?name=${encodeURIComponent(file.name)}&${query()}`, file),
-      picture,
-    );
-  }
-
-  function rowForm() {
-    const inputs = model.columns.map((name) => h("input", { "aria-label": name, value: params[`column.${name}`] }));
-    const fields = inputs.map((input, place) => h("label", { class: "field" }, model.columns[place], input));
-    const form = h(
-      "form",
-      { class: "stack" },
-      h("div", { class: "fields" }, fields),
-      h("div", {}, h("button", { class: "primary" }, "Predict")),
-    );
-    form.addEventListener("submit", (event) => {
-      event.preventDefault();
-      const cells = inputs.map(({ value }, place) => [model.columns[place], value]);
-      remember(Object.fromEntries(cells.map(([name, value]) => [`column.${name}`, value || undefined])));
-      ask(() =>
-        answer((route) => request("POST", `${path}/${route}?${query()}`, { rows: [Object.fromEntries(cells)] }), null),
-      );
-    });
-    return form;
-  }
-
-  function calls() {
-    const url = new URL(`${API}${path}/predict${version ? `?${query()}` : ""}`, location.href);
-    const body = model.modality === "tables" ? "files=@rows.csv" : "files=@a.jpg -F files=@b.jpg";
-    /** @param {string} route @param {string} text */
-    const download = (route, text) =>
-      h("a", { class: "button", href: `${API}${path}/${route}?${query()}`, download: "" }, text);
+    const ask = (/** @type {Question[]} */ questions) => this.#ask(model, questions);
+    const answers = this.#answers?.map(answerView) ?? h("p", { class: "note", role: "status" }, "Asking…");
     return [
-      commandBox(`curl -F ${body} '${url}'`),
-      h(
-        "p",
-        { class: "note" },
-        "/embed and /neighbours take the same. The ONNX file has the preprocessing, the head and the class names. The map carries embeddings that you have stored elsewhere from the version before.",
-      ),
-      h("div", { class: "actions" }, download("onnx", "Download ONNX"), download("map", "Download the map")),
+      h("div", { onchange: action(() => ask(this.#questions)) }, menu),
+      version || model.live
+        ? pairs(
+            card(
+              { title: "Try it", id: "try" },
+              model.modality === "tables" ? rowForm(model, ask) : imageZone(ask),
+              answers,
+            ),
+            callCard(model),
+          )
+        : emptyState("Nothing is live", "Promote a version, or choose one above to try it."),
     ];
   }
 
-  const cards = h(
-    "div",
-    { class: "pairs" },
-    card({ title: "Try it", id: "try" }, asking, answers),
-    card({ title: "Call it, or take it away", id: "call" }, calling),
-  );
-
-  /** @param {Model} latest */
-  async function show(latest) {
-    model = latest;
-    if (!model.versions[version - 1]) version = 0;
-    const names = {
-      0: "The live version",
-      ...Object.fromEntries(model.versions.map(({ number }) => [number, `Version ${number}`])),
-    };
-    refill(chooser, names, () =>
-      select("Answer with", names, String(version), (value) => {
-        version = Number(value);
-        remember({ version: version ? value : undefined });
-        show(model);
-        if (version || model.live) again();
-      }),
-    );
-    nothing.hidden = !(cards.hidden = !version && !model.live);
-    refill(asking, model.columns, () =>
-      model.modality === "tables"
-        ? rowForm()
-        : dropZone(
-            "Images to try",
-            "Drop images here, or click to choose some",
-            `Up to ${MOST_TRIED} at a time. They are not kept.`,
-            (files) => ask(() => Promise.all(files.slice(0, MOST_TRIED).map(tryImage))),
-            true,
-          ),
-    );
-    refill(calling, version, calls);
+  /** @param {Model} model @param {Question[]} questions */
+  async #ask(model, questions) {
+    [this.#questions, this.#answers] = [questions, null];
+    redraw();
+    try {
+      // The version may be changed again while the answers are awaited.
+      const wanted = () => target(model).version ?? model.live;
+      for (let asked; wanted() && asked !== wanted();) {
+        asked = wanted();
+        this.#answers = await Promise.all(questions.map((question) => answer(model, question)));
+      }
+    } finally {
+      this.#answers ??= [];
+    }
   }
+}
 
-  return { element: h("div", { class: "stack" }, chooser, nothing, cards), show };
+/** @param {Model} model @param {Question} question @returns {Promise<Answer>} */
+async function answer(model, question) {
+  /** @param {"/models/{model_id}/neighbours" | "/models/{model_id}/predict"} path */
+  const send = (path) =>
+    question instanceof File
+      ? api.upload(path, { ...target(model), name: question.name }, question)
+      : api.post(path, target(model), { rows: [question] });
+  const [[near], predictions] = await Promise.all([
+    send("/models/{model_id}/neighbours"),
+    model.classes.length ? send("/models/{model_id}/predict") : [],
+  ]);
+  return /** @type {Answer} */ ({ question, near, prediction: predictions[0] });
+}
+
+/** @param {Answer} answer */
+function answerView({ question, near, prediction }) {
+  if (near.error) return notice("error", `${near.id}: ${near.error}`);
+  const title = [
+    h("strong", { class: "answer" }, prediction?.label ?? "No labels yet"),
+    prediction && pill(`${percent(prediction.confidence ?? null)} sure`),
+    prediction?.unfamiliar && pill("Unfamiliar: unlike all that it has seen", "warning"),
+    h("span", { class: "note" }, `Version ${near.version}`),
+  ];
+  const words = stack(h("div", { class: "title" }, title), neighbourTable(near.neighbours));
+  if (!(question instanceof File)) return words;
+  /** @param {HTMLImageElement} image */
+  function oncreate(image) {
+    image.src = URL.createObjectURL(/** @type {File} */ (question));
+    image.onload = image.onerror = () => URL.revokeObjectURL(image.src);
+  }
+  return h("div", { class: "tried" }, h("img", { class: "close-up", alt: question.name, oncreate }), words);
+}
+
+/** @param {(questions: Question[]) => Promise<void>} ask */
+function imageZone(ask) {
+  const [title, about] = [
+    "Drop images here, or click to choose some",
+    `Up to ${MOST_TRIED} at a time. They are not kept.`,
+  ];
+  return dropZone("Images to try", title, about, (files) => ask(files.slice(0, MOST_TRIED)), true);
+}
+
+/** @param {Model} model @param {(questions: Question[]) => Promise<void>} ask */
+function rowForm({ columns }, ask) {
+  /** @type {Form} */
+  const form = { typed: remembered(), problems: [], change: (key, text) => remember({ [key]: text || undefined }) };
+  const inputs = columns.map((name) => h("label", { class: "field" }, name, control(form, `column.${name}`, {})));
+  const onsubmit = action(() =>
+    ask([Object.fromEntries(columns.map((name) => [name, form.typed[`column.${name}`] ?? ""]))]),
+  );
+  return h(
+    "form",
+    { class: "stack", onsubmit },
+    fields(inputs),
+    h("div", {}, h("button", { class: "primary" }, "Predict")),
+  );
+}
+
+/** @param {Model} model */
+function callCard(model) {
+  const url = new URL(api.url("/models/{model_id}/predict", target(model)), location.href);
+  const body = model.modality === "tables" ? "files=@rows.csv" : "files=@a.jpg -F files=@b.jpg";
+  const downloads = [
+    downloadLink("Download ONNX", api.url("/models/{model_id}/onnx", target(model))),
+    downloadLink("Download the map", api.url("/models/{model_id}/map", target(model))),
+  ];
+  return card(
+    { title: "Call it, or take it away", id: "call" },
+    commandBox(`curl -F ${body} '${url}'`),
+    note(
+      "/embed and /neighbours take the same. The ONNX file has the preprocessing, the head and the class names. The map carries embeddings that you have stored elsewhere from the version before.",
+    ),
+    h("div", { class: "actions" }, downloads),
+  );
 }

@@ -1,7 +1,26 @@
-import { commandBox, notice, table } from "../../ui/components.js";
+// What a run's page says in words and figures.
+import { remember } from "../../lib/address.js";
 import { h } from "../../lib/dom.js";
 import { duration, mean, plural, score, signed, size, whole } from "../../lib/format.js";
 import { floorName, namesUnder } from "../../lib/measures.js";
+import { partNamed } from "../../lib/parts.js";
+import {
+  commandBox,
+  factList,
+  note,
+  notice,
+  numberCell,
+  numberHeading,
+  segmented,
+  table,
+  tableRow,
+} from "../../ui/components.js";
+
+/** The switch between kinds of score. @param {Catalog} catalog @param {string[]} measures @param {string} chosen */
+export function measureSwitch(catalog, measures, chosen) {
+  const titles = measures.map((name) => [name, partNamed(catalog, "score", name)?.title ?? name]);
+  return segmented("Protocol", Object.fromEntries(titles), chosen, (protocol) => remember({ protocol }));
+}
 
 /** The headline figures, with the floors beside them. @param {Result | null} result @param {Scores | undefined} scores @param {string} measure */
 export function tiles(result, scores, measure) {
@@ -14,111 +33,87 @@ export function tiles(result, scores, measure) {
     scores?.acc != null && untrained != null
       ? `${signed(scores.acc - untrained)} on the ${floorName(result).toLowerCase()} encoder`
       : "after the first task";
-  /** @param {string} name @param {Child} value @param {Child} note */
-  const tile = (name, value, note) =>
-    h(
-      "div",
-      { class: "card tile" },
-      h("h2", {}, name),
-      h("p", { class: "value" }, value),
-      h("p", { class: "note" }, note),
-    );
-  /** @type {[string, number | null][]} */
+  /** @param {string} name @param {Child} value @param {Child} about */
+  const tile = (name, value, about) =>
+    h("div", { class: "card tile" }, h("h2", {}, name), h("p", { class: "value" }, value), note(about));
   const floors = [
-    [floorName(result), untrained],
-    ["Raw kNN", floor("raw")],
-    [names.lowest, floor("majority")],
+    [floorName(result), score(untrained)],
+    ["Raw kNN", score(floor("raw"))],
+    [names.lowest, score(floor("majority"))],
   ];
+  const plasticity = score(scores && mean(scores.plasticity));
   return [
     tile(names.score === "Acc" ? "Accuracy (Acc)" : names.score, score(scores?.acc), gain),
     tile("Forgetting (Fgt)", score(scores?.fgt), `backward transfer ${signed(scores?.backward_transfer)}`),
-    tile(
-      "Plasticity",
-      score(scores && mean(scores.plasticity)),
-      `forward transfer ${signed(scores?.forward_transfer)}`,
-    ),
+    tile("Plasticity", plasticity, `forward transfer ${signed(scores?.forward_transfer)}`),
     result?.memory_purity != null &&
       tile("Memory purity", score(result.memory_purity), "per cent of its labels are right"),
-    h("div", { class: "card tile" }, h("h2", {}, "Floors"), facts(floors.map(([name, value]) => [name, score(value)]))),
+    h("div", { class: "card tile" }, h("h2", {}, "Floors"), factList(floors)),
   ];
 }
-
-/** @param {[string, Child][]} pairs */
-const facts = (pairs) =>
-  h(
-    "dl",
-    { class: "facts" },
-    pairs.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
-  );
 
 /** @param {Result} result */
 export function taskTable({ tasks, stages, health }) {
   const rows = tasks.map((task, index) => {
     const state = health[stages.findIndex(({ learned }) => learned === index + 1)];
     const figures = [whole(task.train), whole(task.test), score(state?.spread), score(state?.effective_rank, 1)];
-    return h(
-      "tr",
-      {},
-      h("td", { title: task.classes.join(", ") }, h("span", { class: "muted ordinal" }, index + 1), task.name),
-      figures.map((text) => h("td", { class: "number" }, text)),
+    const name = h(
+      "td",
+      { title: task.classes.join(", ") },
+      h("span", { class: "muted ordinal" }, index + 1),
+      task.name,
     );
+    return tableRow([name, ...figures.map((text) => numberCell(text))]);
   });
-  return table(
-    ["Task", ...["Training", "Test", "Spread", "Effective rank"].map((text) => h("th", { class: "number" }, text))],
-    rows,
-  );
+  return table(["Task", ...["Training", "Test", "Spread", "Effective rank"].map(numberHeading)], rows);
 }
 
 /** What it takes to repeat the run. @param {Run} run @param {Result | null} result */
-export function provenance(run, result) {
-  const origin = result?.provenance;
-  const pairs = /** @type {[string, Child][]} */ (
-    origin && result
-      ? [
-          [
-            "Device",
-            `${origin.device}, ${origin.precision}${origin.compiled == null ? "" : origin.compiled ? ", compiled" : ", not compiled"}`,
-          ],
-          ["Work", `${whole(result.steps)} steps in ${duration(result.seconds)}`],
-          [
-            "Versions",
-            Object.entries(origin.versions)
-              .map((pair) => pair.join(" "))
-              .join(", "),
-          ],
-          ["Data hash", origin.data_hash],
-          ...(origin.base ? [["Started from", `${origin.base.name}, hash ${origin.base.hash}`]] : []),
-          ...Object.entries(origin.plugins ?? {}).map(([key, code]) => [`Code of ${key.replace(":", " ")}`, code]),
-        ]
-      : []
-  );
-  return [facts([...pairs, ["On disk", size(run.disk_bytes)]]), commandBox(run.command)];
+export const provenance = (run, result) => [
+  factList([...(result ? origins(result) : []), ["On disk", size(run.disk_bytes)]]),
+  commandBox(run.command),
+];
+
+/** @param {Result} result */
+function origins({ provenance: { device, precision, compiled, versions, data_hash, base, plugins }, steps, seconds }) {
+  const packages = Object.entries(versions).map((pair) => pair.join(" "));
+  return [
+    ["Device", `${device}, ${precision}${compiled == null ? "" : compiled ? ", compiled" : ", not compiled"}`],
+    ["Work", `${whole(steps)} steps in ${duration(seconds)}`],
+    ["Versions", packages.join(", ")],
+    ["Data hash", data_hash],
+    ...(base ? [["Started from", `${base.name}, hash ${base.hash}`]] : []),
+    ...Object.entries(plugins ?? {}).map(([key, code]) => [`Code of ${key.replace(":", " ")}`, code]),
+  ];
 }
+
+/** @param {unknown} value */
+const written = (value) => JSON.stringify(value).replace(/^"|"$/g, "");
 
 /** @param {Values} spec */
 export function specFold(spec) {
   const groups = Object.entries(spec).filter(([, values]) => typeof values === "object");
   const options = groups.flatMap(([group, values]) =>
-    Object.entries(values).flatMap(([name, value]) =>
-      value == null ? [] : [[`${group}.${name}`, JSON.stringify(value).replace(/^"|"$/g, "")]],
-    ),
+    Object.entries(values).flatMap(([name, value]) => (value == null ? [] : [[`${group}.${name}`, written(value)]])),
   );
-  return h(
-    "details",
-    {},
-    h("summary", {}, "Every option"),
-    facts(/** @type {[string, Child][]} */ ([["seed", spec.seed], ...options])),
-  );
+  return h("details", {}, h("summary", {}, "Every option"), factList([["seed", spec.seed], ...options]));
 }
 
+/** The edits of a run's memory that changed anything. @param {Run} run @returns {Values[]} */
+export const memoryEdits = ({ spec }) =>
+  (spec.method.edits ?? []).filter((/** @type {Values} */ edit) => edit.remove.length + edit.pin.length);
+
 /** Where the run came from, what came of it, and what the user did to it. @param {Run} run @param {Result | null} result */
-export function lineage({ parent, forks, forked_after, spec }, result) {
+export function lineage(run, result) {
+  const { parent, forks, forked_after } = run;
   /** @param {{id: string, label: string}} relative */
   const link = ({ id, label }) => h("a", { href: `#/runs/${id}` }, label);
   const changes = Object.entries(result?.lineage.at(-1)?.changes ?? {}).map(([key, value]) =>
-    key === "data.append" ? "one more task" : `${key} = ${JSON.stringify(value).replace(/^"|"$/g, "")}`,
+    key === "data.append" ? "one more task" : `${key} = ${written(value)}`,
   );
-  const edits = (spec.method.edits ?? []).filter((/** @type {Values} */ edit) => edit.remove.length + edit.pin.length);
+  const edits = memoryEdits(run).map(
+    (edit) => `after task ${edit.after_task} (${edit.remove.length} removed, ${edit.pin.length} pinned)`,
+  );
   const lines = [
     forked_after && [
       `Up to task ${forked_after} this is `,
@@ -129,8 +124,7 @@ export function lineage({ parent, forks, forked_after, spec }, result) {
       `${plural(forks.length, "fork")}: `,
       forks.map((fork, index) => [index > 0 && "; ", link(fork)]),
     ],
-    edits.length > 0 &&
-      `Memory edited ${edits.map((/** @type {Values} */ edit) => `after task ${edit.after_task} (${edit.remove.length} removed, ${edit.pin.length} pinned)`).join(", ")}.`,
+    edits.length > 0 && `Memory edited ${edits.join(", ")}.`,
   ];
   return lines.filter(Boolean).map((line) => notice("info", line));
 }

@@ -1,9 +1,13 @@
-import { API } from "../../lib/api.js";
-import { table, windowOn } from "../../ui/components.js";
+// The samples that a run keeps for replay, or makes up.
+import { api } from "../../lib/api.js";
+import { table, tableRow, windowOn } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
-import { plural } from "../../lib/format.js";
+import { dotted, plural } from "../../lib/format.js";
 
-/** @typedef {(sample: StoredSample) => Node} Control Puts something to click on each sample. */
+/** @typedef {(sample: StoredSample) => Child} Control Puts something to click on each sample. */
+
+/** @param {string} run_id @param {string | null} strip */
+const stripUrl = (run_id, strip) => api.url("/runs/{run_id}/thumbnails/{strip}", { run_id, strip: strip ?? "" });
 
 /** The stored samples, by task. @param {string} runId @param {StoredTask[]} memory @param {Result} result @param {Control} [control] */
 export function memoryGallery(runId, memory, result, control) {
@@ -24,7 +28,7 @@ export function memoryGallery(runId, memory, result, control) {
       "h3",
       {},
       `Task ${stored.task + 1}: ${result.tasks[stored.task].name}`,
-      h("span", { class: "note" }, facts.filter(Boolean).join(" · ")),
+      h("span", { class: "note" }, dotted(...facts)),
     );
     return h("div", { class: "stored" }, heading, stored.count > 0 && samplesOf(runId, stored, control));
   });
@@ -39,7 +43,7 @@ function kindsOf(samples) {
 /** What a method makes up in place of a memory. @param {string} runId @param {GeneratedSamples[]} groups */
 export function generatedGallery(runId, groups) {
   const shown = groups.map(({ title, share, count, strip }) => {
-    const src = `${API}/runs/${runId}/thumbnails/${strip}`;
+    const src = stripUrl(runId, strip);
     const pictures = Array.from({ length: strip ? count : 0 }, (_, place) => windowOn(src, place, count, title));
     const heading = h("h3", {}, title, h("span", { class: "note" }, `${(100 * share).toFixed(0)}% of the data`));
     return h("div", { class: "stored" }, heading, h("div", { class: "thumbnails" }, pictures));
@@ -53,7 +57,7 @@ export const samplesOf = (runId, stored, control) =>
 
 /** All of a task's pictures are one strip. @param {string} runId @param {StoredTask} stored @param {Control} [control] */
 function thumbnails(runId, { samples, strip }, control) {
-  const src = `${API}/runs/${runId}/thumbnails/${strip}`;
+  const src = stripUrl(runId, strip);
   const figures = samples.map((sample, place) => {
     const { index, id, label, radius, note } = sample;
     const picture = windowOn(src, place, samples.length, label);
@@ -81,14 +85,12 @@ const labelOf = ({ label, is_mislabelled }) =>
 function rows({ samples }, columns, control) {
   const noisy = samples[0].radius != null;
   const body = samples.map((sample) =>
-    h(
-      "tr",
-      {},
+    tableRow([
       h("th", {}, control?.(sample), labelOf(sample), sample.note && h("span", { class: "muted" }, ` ${sample.note}`)),
       h("td", { class: "muted" }, sample.id ?? sample.index),
-      noisy && h("td", {}, sample.radius?.toFixed(3)),
-      sample.cells?.map((cell) => h("td", {}, cell)),
-    ),
+      ...(noisy ? [sample.radius?.toFixed(3)] : []),
+      ...(sample.cells ?? []),
+    ]),
   );
   return table(["Class", "Row", ...(noisy ? ["Noise radius"] : []), ...columns], body, "rows");
 }
