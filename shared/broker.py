@@ -3,12 +3,13 @@
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 
 from celery import Celery
-from filelock import FileLock
 from kombu.transport.sqlalchemy import Transport as EmbeddedTransport
 
 from retentia.shared.settings import Settings
+from retentia.shared.storage.files import locked
 
 WAKE_TASK = "retentia.wake"
 EMBEDDED = "sqla+sqlite:///"
@@ -57,7 +58,10 @@ class Broker:
         queue = f"retentia.worker.{worker_id}"
         # The embedded transport makes its tables and queues on first use, and fails if two processes do so at once.
         if self._url.startswith(EMBEDDED) and queue not in self._opened:
-            with FileLock(f"{self._url.removeprefix(EMBEDDED)}.lock"), self.celery.connection_for_write() as connection:
+            with (
+                locked(Path(f"{self._url.removeprefix(EMBEDDED)}.lock")),
+                self.celery.connection_for_write() as connection,
+            ):
                 connection.default_channel.queue_declare(queue, auto_delete=False)
             self._opened.add(queue)
         return queue

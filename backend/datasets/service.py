@@ -9,7 +9,6 @@ from typing import Any
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
-from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 from starlette.requests import ClientDisconnect
@@ -29,6 +28,7 @@ from retentia.shared.db.tables import DatasetRow, DatasetUseRow, new_id
 from retentia.shared.errors import Conflict, InputError, NotFound
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import READING
+from retentia.shared.storage.files import locked
 
 FILE_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
@@ -75,13 +75,13 @@ async def received(request: Request, name: str, services: Services) -> AsyncIter
 def sweep_uploads(services: Services) -> None:
     """Removes the staging folders that a killed server left."""
     for folder in (services.settings.home / "uploads").glob("*/"):
-        with suppress(Timeout), _locked_then_removed(folder):
+        with suppress(TimeoutError), _locked_then_removed(folder):
             pass
 
 
 @contextmanager
 def _locked_then_removed(folder: Path) -> Iterator[None]:
-    with FileLock(lock := folder.with_suffix(".lock"), timeout=0, thread_local=False):
+    with locked(lock := folder.with_suffix(".lock"), wait=False):
         try:
             yield
         finally:

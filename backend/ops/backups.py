@@ -12,7 +12,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from alembic.migration import MigrationContext
-from filelock import FileLock
 from sqlalchemy import Connection, MetaData, Table, delete, inspect, select, update
 
 from retentia.migrations import upgrade
@@ -23,7 +22,7 @@ from retentia.shared.errors import InputError
 from retentia.shared.models.folder import HEADER_LOCK
 from retentia.shared.models.jobs import order_file
 from retentia.shared.settings import Settings
-from retentia.shared.storage.files import UNFINISHED, replacing
+from retentia.shared.storage.files import UNFINISHED, locked, replacing
 from retentia.shared.storage.runs import checkpoint_files
 
 _ROWS = "retentia.db"
@@ -109,7 +108,7 @@ def _link(kind: str, folder: Path, copy: Path) -> None:
     left_out = {"runs": _LEFT_OUT, "models": [*_LEFT_OUT, "scratch"]}.get(kind, [])
     while folder.is_dir():
         try:
-            with FileLock(folder / HEADER_LOCK) if kind == "models" else nullcontext():
+            with locked(folder / HEADER_LOCK) if kind == "models" else nullcontext():
                 before = checkpoint_files(folder)
                 shutil.rmtree(copy, ignore_errors=True)
                 shutil.copytree(folder, copy, copy_function=os.link, ignore=shutil.ignore_patterns(*left_out))

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -30,6 +29,7 @@ from retentia.shared.spec.data import AppendedTask
 from retentia.shared.spec.forks import changes_between, check_fork_point, first_other_edit, fork_spec
 from retentia.shared.spec.overrides import merge
 from retentia.shared.storage.checkpoints import CheckpointFiles, share_checkpoints
+from retentia.shared.storage.files import locked
 from retentia.shared.storage.runs import LOCK, PARENT, boundary_files
 
 ENDED_FOR_GOOD = ("completed", "cancelled")
@@ -114,7 +114,7 @@ def new_samples(services: Services, run_id: str) -> list[NewSamples]:
 def prune(services: Services, run_ids: Iterable[str]) -> None:
     """Keeps only the last checkpoint of each of these runs, which must have ended for good."""
     for folder in (folder for folder in map(services.settings.run_folder, run_ids) if boundary_files(folder)):
-        with FileLock(folder / LOCK):
+        with locked(folder / LOCK):
             CheckpointFiles(folder).keep_last()
 
 
@@ -133,7 +133,7 @@ def curate(session: Session, run: RunRow, curation: Curation) -> None:
 
 
 def _share(parent: Path, fork: Path, after_task: int) -> None:
-    with FileLock(parent / LOCK), suppress(FileNotFoundError):
+    with locked(parent / LOCK), suppress(FileNotFoundError):
         share_checkpoints(parent, fork, after_task)
     if after_task not in boundary_files(fork / PARENT):
         raise Conflict(f"The run has just removed its checkpoint from task {after_task}. Fork it at a later one.")

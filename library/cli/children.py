@@ -14,11 +14,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from retentia.shared.broker import embedded_url, publish_url
 from retentia.shared.errors import InputError
 from retentia.shared.settings import Settings
+from retentia.shared.storage.files import locked
 
 # Becomes the command, beside a watcher that ends it when our pipe closes: so even after kill -9, no child is left.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill $$ 2>/dev/null) & exec "$@" </dev/null 3<&-'
@@ -68,8 +67,8 @@ def broker(settings: Settings) -> Iterator[str]:
         return
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(settings.home / "serve.lock", timeout=0))
-        except Timeout:
+            stack.enter_context(locked(settings.home / "serve.lock", wait=False))
+        except TimeoutError:
             raise InputError("--home", f"another server is using {settings.home}. Stop it, or name another.") from None
         url = embedded_url(settings)
         if program := shutil.which("redis-server") or shutil.which("valkey-server"):

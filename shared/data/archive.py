@@ -15,12 +15,11 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from filelock import FileLock
-
 from retentia.shared.data import limits
 from retentia.shared.data.dataset import source_error, suffix_of
 from retentia.shared.data.tree import is_clutter
 from retentia.shared.errors import InputError
+from retentia.shared.storage.files import building, locked
 
 ARCHIVE_SUFFIXES = {".zip", ".tar", ".tar.gz", ".tgz"}
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError)
@@ -44,16 +43,11 @@ def made_once(files: list[Path], cache: Path, variant: str, fill: Callable[[Path
     """A folder in the cache that is made from these files, and anew when they change."""
     stats = [file.stat() for file in files]
     key = f"{sum(stat.st_size for stat in stats)}-{max(stat.st_mtime_ns for stat in stats)}-{variant}"
-    (holder := cache / "content" / key).mkdir(parents=True, exist_ok=True)
-    with FileLock(holder / ".lock"):
-        if not (folder := holder / files[0].name).exists():
-            aside = holder / ".unpacking"
-            shutil.rmtree(aside, ignore_errors=True)  # What a killed process left.
-            try:
-                fill(aside)
-                aside.rename(folder)
-            finally:
-                shutil.rmtree(aside, ignore_errors=True)
+    folder = cache / "content" / key / files[0].name
+    with locked(folder.with_name(".lock")):
+        if not folder.exists():
+            with building(folder) as new:
+                fill(new)
     return folder
 
 

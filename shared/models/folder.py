@@ -7,7 +7,6 @@ jobs/JOB/         the checkpoints of an update that has not ended
 base/             the weights that it started from, unless they are published
 """
 
-import hashlib
 import io
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -19,14 +18,14 @@ from weakref import WeakValueDictionary
 import cv2
 import numpy as np
 import safetensors.numpy
-from filelock import FileLock
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.models.jobs import job_folder
 from retentia.shared.models.records import Header, Part, Version
-from retentia.shared.storage.files import UNFINISHED, write_whole
+from retentia.shared.storage.blobs import Blobs
+from retentia.shared.storage.files import locked, remove_unfinished, write_whole
 
 HEADER, HEADER_LOCK = "model.json", ".header.lock"
 T = TypeVar("T")
@@ -42,6 +41,7 @@ _in_use: WeakValueDictionary[Part, Arrays] = WeakValueDictionary()
 class ModelFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.scratch = path, path / "scratch"
+        self.blobs, self._samples = Blobs(path / "parts"), Blobs(path / "held")
 
     def header(self) -> Header:
         try:
@@ -73,7 +73,7 @@ class ModelFolder:
         Keep the block brief, so that a promotion never waits for an update.
         """
         self.header()
-        with FileLock(self.path / HEADER_LOCK):
+        with locked(self.path / HEADER_LOCK):
             yield (header := self.header())
             confirm()
             self.start(header)
@@ -82,7 +82,7 @@ class ModelFolder:
     def working(self, job: str | None = None) -> Iterator[Header]:
         """For whatever writes parts. Such work takes turns, and what a killed one left is removed."""
         self.header()
-        with FileLock(self.path / ".work.lock"):
+        with locked(self.path / ".work.lock"):
             self._tidy(job)
             try:
                 yield self.header()
@@ -91,7 +91,7 @@ class ModelFolder:
 
     def version(self, header: Header, number: int | None = None) -> Version:
         """By default the live one."""
-        return Version.model_validate_json(self.read(self.part_of(header, number)))
+        return Version.model_validate_json(self.blobs.read(self.part_of(header, number)))
 
     def part_of(self, header: Header, number: int | None) -> Part:
         if number is None and header.live is None:
@@ -108,31 +108,22 @@ class ModelFolder:
         return self.version(header, header.tip)
 
     def versions(self, header: Header) -> list[Version]:
-        return [Version.model_validate_json(self.read(part)) for part in header.versions]
-
-    def read(self, part: Part) -> bytes:
-        return (self.path / "parts" / Path(part).name).read_bytes()
-
-    def write(self, content: bytes, suffix: str) -> Part:
-        path = self.path / "parts" / (hashlib.sha256(content).hexdigest()[:24] + suffix)
-        if not path.exists():
-            write_whole(path, content)
-        return path.name
+        return [Version.model_validate_json(self.blobs.read(part)) for part in header.versions]
 
     def arrays(self, part: Part) -> Arrays:
         if (found := _in_use.get(part)) is None:
-            found = _in_use[part] = Arrays(safetensors.numpy.load(self.read(part)))
+            found = _in_use[part] = Arrays(safetensors.numpy.load(self.blobs.read(part)))
         return found
 
     def write_arrays(self, **arrays: NDArray[Any]) -> Part:
         plain = {name: np.require(array, requirements="C") for name, array in arrays.items()}
-        return self.write(safetensors.numpy.save(plain), ".safetensors")
+        return self.blobs.add(safetensors.numpy.save(plain), ".safetensors")
 
     def write_version(self, version: Version) -> Part:
-        return self.write(version.model_dump_json().encode(), ".json")
+        return self.blobs.add(version.model_dump_json().encode(), ".json")
 
     def held_file(self, number: int) -> Path:
-        row = self.path / "held" / f"{number}.npy"
+        row = self._samples.file(f"{number}.npy")
         return row if row.exists() else row.with_suffix(".png")
 
     def held(self, numbers: Iterable[int]) -> list[NDArray[Any]]:
@@ -145,18 +136,16 @@ class ModelFolder:
         else:
             np.save(buffer := io.BytesIO(), sample)
             content, suffix = buffer.getvalue(), ".npy"
-        write_whole(self.path / "held" / f"{number}{suffix}", content)
+        self._samples.write(f"{number}{suffix}", content)
 
     def _tidy(self, job: str | None) -> None:
         """Removes every file that no version has, and all checkpoints but those of `job` while it is unfinished."""
         versions = self.versions(header := self.header())
-        parts = set(header.versions).union(*(version.parts for version in versions))
-        held = {str(number) for version in versions for number in version.held}
-        strays = [file for file in (self.path / "parts").glob("*") if file.name not in parts]
-        strays += [file for file in (self.path / "held").glob("*") if file.stem not in held]
-        with FileLock(self.path / HEADER_LOCK):
-            for file in (*strays, *self.path.glob(f".*{UNFINISHED}")):
-                file.unlink()
+        numbers = {number for version in versions for number in version.held}
+        with locked(self.path / HEADER_LOCK):
+            self.blobs.keep_only(set(header.versions).union(*(version.parts for version in versions)))
+            self._samples.keep_only(f"{number}{suffix}" for number in numbers for suffix in (".png", ".npy"))
+            remove_unfinished(self.path, self.path / "parts", self.path / "held")
         unfinished = None if any(version.job == job for version in versions) else job
         ended = [folder for folder in job_folder(self.path, "").glob("*/") if folder.name != unfinished]
         for folder in (self.scratch, *ended):

@@ -4,13 +4,12 @@
     tensors/HASH.safetensors                  a pack: the arrays that were new at one checkpoint, by their hashes
 
 A name has the stages finished, the steps into the next, the fencing token of the worker that wrote it, and a checksum
-of the file. In format 1 a checkpoint was one safetensors file of such a name, which held all of its arrays.
+of the file. One of format 1 has such a name too, and ends in .safetensors.
 """
 
 import hashlib
 import json
 import logging
-import os
 import shutil
 import zlib
 from collections.abc import Iterable
@@ -24,7 +23,9 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from retentia.shared.storage.files import UNFINISHED, write_whole
+from retentia.shared.storage.blobs import Blobs
+from retentia.shared.storage.files import building, remove_unfinished
+from retentia.shared.storage.older_formats import read_format1_checkpoint
 from retentia.shared.storage.runs import (
     BASE,
     CHECKPOINTS,
@@ -38,14 +39,18 @@ from retentia.shared.storage.runs import (
 
 Arrays = dict[str, NDArray[Any]]
 
+_PACK = ".safetensors"
 _KEPT_WITHIN_TASK = 2  # The second is for when the newest turns out damaged.
 
 logger = logging.getLogger(__name__)
 
 
 class CheckpointFiles:
+    """The checkpoints in one folder. Writers with different fencing tokens never write the same file."""
+
     def __init__(self, run_folder: Path, fence: int = 0) -> None:
         self.folder, self._fence = run_folder, fence
+        self._manifests, self._packs = Blobs(run_folder / CHECKPOINTS), Blobs(run_folder / TENSORS)
         self._written: Path | None = None
         self._pack_of: dict[str, str] = {}  # By hash, for the arrays of tasks' ends that were read or written here.
 
@@ -57,20 +62,21 @@ class CheckpointFiles:
         self._remove(set(within_task) - set(current[-_KEPT_WITHIN_TASK:]))
 
     def read(self, path: Path) -> Arrays | None:
-        """None if it is damaged or gone."""
+        """The checkpoint's arrays, or None if it is damaged or gone."""
         with suppress(FileNotFoundError, SafetensorError), ExitStack() as opened:
-            content = path.read_bytes()
+            content, (stage, step) = Blobs(path.parent).read(path.name), position_of(path)
             if not path.stem.endswith(f"-{zlib.crc32(content):08x}"):
                 return None
             if path.suffix == ".safetensors":
-                return safetensors.numpy.load(content)
+                start = boundary_files(self.folder).get(stage) if step else None
+                return read_format1_checkpoint(content, self.read(start) if start else None)
             places, arrays = _places(content), {}
-            pack_file = cache(lambda pack: opened.enter_context(safe_open(self._pack_path(pack), "numpy")))
+            pack_file = cache(lambda pack: opened.enter_context(safe_open(self._packs.file(pack + _PACK), "numpy")))
             for name, (pack, digest) in places.items():
                 arrays[name] = pack_file(pack).get_tensor(digest)
                 if _digest(arrays[name]) != digest:
                     return None
-            if not position_of(path)[1]:
+            if not step:
                 self._pack_of |= {digest: pack for pack, digest in places.values()}
             return arrays
         return None
@@ -84,8 +90,7 @@ class CheckpointFiles:
         path.replace(path.with_suffix(".damaged"))
 
     def remove_unfinished(self) -> None:
-        for leftover in self.folder.glob(f"*/.*{UNFINISHED}"):
-            leftover.unlink(missing_ok=True)
+        remove_unfinished(*self.folder.glob("*/"))
 
     def keep_last(self) -> None:
         """Removes every checkpoint before that of the last task's end, which is first made to stand alone."""
@@ -108,59 +113,40 @@ class CheckpointFiles:
 
     def _write(self, stage: int, step: int, arrays: Arrays) -> Path:
         digests = {name: _digest(array) for name, array in arrays.items()}
-        present = {path.stem for path in (self.folder / TENSORS).glob("*.safetensors")}
-        pack_of = {digest: pack for digest, pack in self._pack_of.items() if pack in present}
+        present = set(self._packs.names())
+        pack_of = {digest: pack for digest, pack in self._pack_of.items() if pack + _PACK in present}
         new = {
             digest: np.require(arrays[n], requirements="C") for n, digest in digests.items() if digest not in pack_of
         }
         if new:
             pack = hashlib.sha256("".join(sorted(new)).encode()).hexdigest()[:16]
-            write_whole(self._pack_path(pack), safetensors.numpy.save(new))
+            self._packs.write(pack + _PACK, safetensors.numpy.save(new))
             pack_of |= dict.fromkeys(new, pack)
         packs: dict[str, dict[str, str]] = {}
         for name, digest in digests.items():
             packs.setdefault(pack_of[digest], {})[name] = digest
         content = json.dumps({"format": 2, "packs": packs}, separators=(",", ":")).encode()
-        path = self.folder / CHECKPOINTS / f"{stage:03d}-{step:010d}-{self._fence:04d}-{zlib.crc32(content):08x}.json"
-        write_whole(path, content)
+        path = self._manifests.file(f"{stage:03d}-{step:010d}-{self._fence:04d}-{zlib.crc32(content):08x}.json")
+        self._manifests.write(path.name, content)
         if not step:
             self._pack_of, self._written = pack_of, path
         return path
 
     def _remove(self, checkpoints: Iterable[Path]) -> None:
         """And then every pack that no checkpoint names."""
-        for path in checkpoints:
-            path.unlink(missing_ok=True)
-        named = _packs_of([*checkpoint_files(self.folder), *checkpoint_files(self.folder / PARENT)])
-        for path in (self.folder / TENSORS).glob("*.safetensors"):
-            if path.stem not in named:
-                path.unlink(missing_ok=True)
-
-    def _pack_path(self, pack: str) -> Path:
-        return self.folder / TENSORS / f"{Path(pack).name}.safetensors"
+        self._manifests.remove(path.name for path in checkpoints)
+        needed = _packs_of([*checkpoint_files(self.folder), *checkpoint_files(self.folder / PARENT)])
+        self._packs.keep_only(needed, _PACK)
 
 
 def share_checkpoints(parent: Path, fork: Path, after_task: int) -> None:
-    """Gives a fork the checkpoints that it starts from, so that its parent may then be deleted.
-
-    They never change and can be gigabytes, so they are hard links where the file system has them.
-    """
-    aside, kept = fork / f".{PARENT}", boundary_files(parent)
-    shutil.rmtree(aside, ignore_errors=True)
-    files = [file for stage, file in kept.items() if stage <= after_task]
-    links = {aside / CHECKPOINTS / file.name: file for file in files}
-    links |= {aside / SAMPLES: parent / SAMPLES} if (parent / SAMPLES).exists() else {}
-    links |= {fork / BASE / file.name: file for file in (parent / BASE).glob("*")}
-    for name in (f"{Path(pack).name}.safetensors" for pack in _packs_of(files)):
-        links[fork / TENSORS / name] = parent / TENSORS / name
-    for link, file in links.items():
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.unlink(missing_ok=True)
-        try:
-            os.link(file, link)
-        except OSError:
-            shutil.copyfile(file, link)
-    aside.rename(fork / PARENT)
+    """Gives a fork the checkpoints that it starts from, so that its parent may then be deleted."""
+    files = [file for stage, file in boundary_files(parent).items() if stage <= after_task]
+    with building(fork / PARENT) as inherited:
+        Blobs(parent / CHECKPOINTS).share([file.name for file in files], Blobs(inherited / CHECKPOINTS))
+        Blobs(parent).share([SAMPLES] if (parent / SAMPLES).exists() else [], Blobs(inherited))
+        Blobs(parent / TENSORS).share(_packs_of(files), Blobs(fork / TENSORS))
+        (base := Blobs(parent / BASE)).share(base.names(), Blobs(fork / BASE))
 
 
 def _digest(array: NDArray[Any]) -> str:
@@ -176,8 +162,9 @@ def _places(manifest: bytes) -> dict[str, tuple[str, str]]:
 
 
 def _packs_of(checkpoints: Iterable[Path]) -> set[str]:
+    """The names of the blobs that these checkpoints need."""
     packs: set[str] = set()
     for path in (path for path in checkpoints if path.suffix == ".json"):
         with suppress(ValueError, KeyError):  # A damaged one is of no use, with its packs or without.
-            packs |= json.loads(path.read_bytes())["packs"].keys()
-    return packs
+            packs |= json.loads(Blobs(path.parent).read(path.name))["packs"].keys()
+    return {pack + _PACK for pack in packs}

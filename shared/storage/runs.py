@@ -1,13 +1,14 @@
 """The layout of a run's folder, as far as both the API and the engine need it."""
 
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from retentia.shared.errors import InputError
+from retentia.shared.storage.blobs import Blobs
+from retentia.shared.storage.files import locked
 
 CHECKPOINTS, TENSORS, THUMBNAILS, PARENT, ANALYSES = "checkpoints", "tensors", "thumbnails", "parent", "analyses"
 RESULT, SAMPLES, LOCK = "result.json", "samples.json", ".lock"
@@ -17,8 +18,8 @@ BASE = "base"
 
 def checkpoint_files(run_folder: Path) -> list[Path]:
     """Oldest first."""
-    files = (run_folder / CHECKPOINTS).glob("[0-9]*-*-*-*.*")
-    return sorted(file for file in files if file.suffix in (".json", ".safetensors"))
+    blobs = Blobs(run_folder / CHECKPOINTS)
+    return [blobs.file(name) for name in blobs.names() if re.fullmatch(r"\d+-.+-.+-.+\.(json|safetensors)", name)]
 
 
 def position_of(checkpoint: Path) -> tuple[int, int]:
@@ -44,12 +45,11 @@ def disk_bytes(run_folder: Path) -> int:
 @contextmanager
 def exclusive(run_folder: Path, field: str) -> Iterator[None]:
     """Makes the folder, and keeps other processes from training in it. `field` is what the user calls it."""
-    try:
-        run_folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(run_folder / LOCK).acquire(timeout=0)
-    except Timeout:
-        raise InputError(field, f"another process is training in {run_folder}. Name another folder.") from None
-    except OSError as error:
-        raise InputError(field, f"cannot write to {run_folder}: {error.strerror}. Name another folder.") from None
-    with lock:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(run_folder / LOCK, wait=False))
+        except TimeoutError:
+            raise InputError(field, f"another process is training in {run_folder}. Name another folder.") from None
+        except OSError as error:
+            raise InputError(field, f"cannot write to {run_folder}: {error.strerror}. Name another folder.") from None
         yield

@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
@@ -20,7 +19,7 @@ from retentia.shared.data.images.large import LARGEST_IN_MEMORY, images_of
 from retentia.shared.data.images.pixels import FULL_RANGE, Decoded, Levels, Pixels, Unreadable, decode, levels_for
 from retentia.shared.results.events import Report
 from retentia.shared.spec.data import PLAIN, Fitting
-from retentia.shared.storage.files import replacing, write_whole
+from retentia.shared.storage.files import locked, replacing, write_whole
 
 _DECODING = 2  # Raise it whenever a file would decode to other pixels, so that none are taken from the cache.
 _CHUNK = 64
@@ -104,8 +103,7 @@ def decode_files(
 ) -> tuple[Pixels, Decoding]:
     """The images that could be read, in order, and what was found. `white` is white in images of over 8 bits."""
     pixels = cache / "pixels" / f"{_fingerprint(files, size, how, white)}.rgb"
-    pixels.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(pixels.with_suffix(".lock")):  # Runs that start together decode once.
+    with locked(pixels.with_suffix(".lock")):  # Runs that start together decode once.
         if not (pixels.exists() and pixels.with_suffix(".json").exists()):
             with replacing(pixels) as out:
                 found = _write(out, files, size, report, how, white)

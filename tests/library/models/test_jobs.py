@@ -3,10 +3,10 @@
 import shutil
 
 import pytest
-from filelock import FileLock, Timeout
 
 from retentia.shared.models.folder import HEADER_LOCK, ModelFolder
 from retentia.shared.paths import DataPaths
+from retentia.shared.storage.files import locked
 from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.erasure import erase
@@ -123,8 +123,8 @@ def test_a_job_changes_nothing_unless_it_is_confirmed_under_the_headers_lock(fro
     before = folder.header()
 
     def refuse():
-        with pytest.raises(Timeout):
-            FileLock(folder.path / HEADER_LOCK).acquire(timeout=0)
+        with pytest.raises(TimeoutError), locked(folder.path / HEADER_LOCK, wait=False):
+            pass
         raise Killed
 
     jobs = {update: [parts(["pin"], 5, 1), None, {}, DataPaths()], label: [{name: "nut"}], erase: [[name], []]}

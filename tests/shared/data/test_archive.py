@@ -82,5 +82,5 @@ def test_a_tar_reads_like_its_folder(tmp_path, kind):
 def test_an_archive_is_unpacked_anew_after_a_kill(tmp_path):
     archive = Path(shutil.make_archive(tmp_path / "photos", "zip", write_folder(tmp_path / "raw", {"a": 3, "b": 3})))
     whole = unpacked(archive, tmp_path / "cache")
-    whole.rename(whole.with_name(".unpacking"))
+    whole.rename(whole.with_name(".unfinished"))
     assert len(list(unpacked(archive, tmp_path / "cache").rglob("*.png"))) == 6

@@ -22,9 +22,9 @@ from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check
 from retentia.worker.engine.models.update import done_by, drafting
+from retentia.worker.engine.running.bases import load_run
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
-from retentia.worker.engine.running.saved_learner import load_run
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
 

@@ -24,7 +24,7 @@ def save_learner(folder: ModelFolder, learner: Learner, made_in: int, graph: Par
         made_in=made_in,
         stages=learner.begun,
         state=folder.write_arrays(**as_arrays(learner.method.saved_state())),
-        graph=graph or folder.write(_exported(learner), ".onnx"),
+        graph=graph or folder.blobs.add(_exported(learner), ".onnx"),
         memory=[number for one in stored for number in one.indices.tolist()],
         memory_tasks=[task for one in stored for task in one.tasks.tolist()],
     )

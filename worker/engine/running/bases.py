@@ -1,4 +1,4 @@
-"""Getting a run's pretrained weights onto this machine."""
+"""Loading what a learner starts from: pretrained weights, or an earlier run, which may have a base in turn."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,15 +11,23 @@ from retentia.shared.pretrained.hub import Missing, download, hub_base
 from retentia.shared.pretrained.lookup import find_base, kind_of, path_of
 from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
-from retentia.shared.storage.runs import BASE
+from retentia.shared.storage.blobs import Blobs
+from retentia.shared.storage.runs import BASE, boundary_files
+from retentia.worker.engine.hardware.device import pick_device
+from retentia.worker.engine.learning.learner import Learner, rebuilt
 from retentia.worker.engine.networks.published import timm_repository, weights_file
+from retentia.worker.engine.networks.saving import save_encoder
+from retentia.worker.engine.plugins.parts import check_same_code
+from retentia.worker.engine.running.checkpoint import Checkpoints
+from retentia.worker.engine.running.data import check_same_data, read_run
+from retentia.worker.engine.running.run import RunSamples
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
 
 
 def fetch_base(spec: Spec, folder: Path, places: DataPaths, report: Report, last: Base | None = None) -> Base | None:
     """For the run or model in `folder`. `last` is where its checkpoint says that the weights were."""
     name = spec.model.backbone
-    if any((folder / BASE).glob("*.safetensors")):
+    if Blobs(folder / BASE).names(".safetensors"):
         return base_in(folder.resolve() / BASE, name, spec.backbone.get("architecture"))
     if last and last.files and all(_may_read(file, places) and file.exists() for file in last.files):
         return last
@@ -28,14 +36,30 @@ def fetch_base(spec: Spec, folder: Path, places: DataPaths, report: Report, last
     base = find_base(spec, places)
     if base and not base.files:
         if earlier := path_of(name, places):  # That run may go on or be deleted, so this one keeps its encoder.
-            from retentia.worker.engine.running.saved_learner import SavedLearner  # It finds its own base through this.
-
             report(f"Taking the encoder of {name}")
-            SavedLearner.load(earlier, "cpu", places).export(folder / BASE / "encoder.safetensors")
+            run = load_run(earlier, "cpu", places)
+            save_encoder(run.method.encoder, run.spec, run.description, folder / BASE / "encoder.safetensors")
             return fetch_base(spec, folder, places, report)
         with suppress(Missing, OSError, InputError):  # The library then tries for itself, and its failure is explained.
             _fill_cache_of_library(name, report)
     return base
+
+
+def load_run(folder: Path, device: str, places: DataPaths) -> Learner:
+    """The learner of a run, as its last finished task left it."""
+    if not (stages := max(boundary_files(folder), default=0)):
+        raise InputError("folder", f"{folder} holds no run that has finished a task.")
+    checkpoint, place = Checkpoints(folder).at_boundary(stages), pick_device(device)
+    record, stored = checkpoint.record, checkpoint.memory
+    check_same_code(record.plugins, record.spec, f"the run in {folder}")
+    base = fetch_base(record.spec, folder, places, lambda activity: None, record.base)
+    if (description := record.description) is None:  # Format 1 kept no samples, so this once its data is needed.
+        sequence = read_run(record.spec, folder, places, lambda activity: None)[0]
+        check_same_data(record, sequence, "the run")
+        samples = RunSamples(sequence, record.spec, place)
+        description, stored = samples.description, [samples.whole]
+    description = description.model_copy(update={"base": base})
+    return rebuilt(record.spec, description, place, stages, checkpoint.method_state, stored)
 
 
 def _may_read(file: Path, places: DataPaths) -> bool:

@@ -20,7 +20,6 @@ from retentia.shared.storage.runs import PARENT, boundary_files, checkpoint_file
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.learning.optimizers import OptimizerState, optimizer_state
 from retentia.worker.engine.methods.base import Method
-from retentia.worker.engine.running import format1
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
@@ -93,8 +92,6 @@ class Checkpoints:
             return None
         if (arrays := self.files.read(path)) is None:
             return None
-        if path.suffix == ".safetensors":
-            return Checkpoint(*format1.upgraded(arrays, start.arrays if start else arrays), start)
         return Checkpoint(Record.model_validate(_replayed(_under(arrays, "record/"))), arrays, start)
 
 

@@ -17,16 +17,13 @@ from retentia.shared.pretrained.files import keep_base
 from retentia.shared.spec.data import AppendedTask
 from retentia.shared.storage.runs import RESULT, boundary_files
 from retentia.worker.engine.control import Control
-from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, rebuilt
 from retentia.worker.engine.networks.saving import save_encoder
-from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
-from retentia.worker.engine.running.bases import fetch_base
+from retentia.worker.engine.plugins.parts import plugin_hashes
+from retentia.worker.engine.running.bases import load_run
 from retentia.worker.engine.running.batch import embed_batch, learn_batch
 from retentia.worker.engine.running.checkpoint import Checkpoints
-from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.record import Record
-from retentia.worker.engine.running.run import RunSamples
 from retentia.worker.engine.sampling.sample_set import SampleSet
 from retentia.worker.engine.sources import read_source
 from retentia.worker.engine.sources.in_memory import as_dataset
@@ -139,20 +136,3 @@ class SavedLearner:
             missing = known.encoding.centre.shape[1] - new.x.shape[1]  # Rows are as wide as the widest table's.
             new = replace(new, x=np.pad(new.x.astype(np.float64), ((0, 0), (0, missing))))
         return new, labels
-
-
-def load_run(folder: Path, device: str, places: DataPaths) -> Learner:
-    """As its last finished task left it."""
-    if not (stages := max(boundary_files(folder), default=0)):
-        raise InputError("folder", f"{folder} holds no run that has finished a task.")
-    checkpoint, place = Checkpoints(folder).at_boundary(stages), pick_device(device)
-    record, stored = checkpoint.record, checkpoint.memory
-    check_same_code(record.plugins, record.spec, f"the run in {folder}")
-    base = fetch_base(record.spec, folder, places, lambda activity: None, record.base)
-    if (description := record.description) is None:  # Format 1 kept no samples, so this once its data is needed.
-        sequence = read_run(record.spec, folder, places, lambda activity: None)[0]
-        check_same_data(record, sequence, "the run")
-        samples = RunSamples(sequence, record.spec, place)
-        description, stored = samples.description, [samples.whole]
-    description = description.model_copy(update={"base": base})
-    return rebuilt(record.spec, description, place, stages, checkpoint.method_state, stored)

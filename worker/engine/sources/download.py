@@ -1,15 +1,15 @@
 """Fetching a benchmark's files, once."""
 
-import shutil
 import zipfile
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pooch
-from filelock import FileLock
 
 from retentia.shared.data.dataset import source_error
 from retentia.shared.results.events import Report
+from retentia.shared.storage.files import building, locked
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,9 @@ class _Progress:
         pass
 
 
-def downloads_lock(folder: Path) -> FileLock:
+def downloads_lock(folder: Path) -> AbstractContextManager[None]:
     """The lock to hold while a benchmark is fetched and unpacked, since an experiment's runs start together."""
-    folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / ".lock")
+    return locked(folder / ".lock")
 
 
 def fetch(remote: Remote, folder: Path, report: Report) -> Path:
@@ -67,10 +66,8 @@ def fetch_unpacked(remote: Remote, folder: Path, report: Report) -> Path:
     """The folder that a zip of the same name holds. One that is already there is taken as it is."""
     target = folder / Path(remote.name).stem
     if not target.is_dir():
-        archive, aside = fetch(remote, folder, report), folder / ".unpacking"
+        archive = fetch(remote, folder, report)
         report(f"Unpacking {remote.name}")
-        shutil.rmtree(aside, ignore_errors=True)
-        with zipfile.ZipFile(archive) as content:
-            content.extractall(aside)
-        (aside / target.name).rename(target)
+        with building(target) as new, zipfile.ZipFile(archive) as content:
+            content.extractall(new.parent)
     return target

@@ -1,0 +1,61 @@
+"""The blob store: files that are written once, are never changed, and belong to one run or one model.
+
+Checkpoints and models reach their content only through `Blobs`, so an object store would be a second class with these
+methods. What changes, such as a model's header, is not a blob.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from retentia.shared.storage.files import write_whole
+
+
+class Blobs:
+    """The blobs in one folder, by name. Reading one that is not there raises `FileNotFoundError`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def names(self, suffix: str = "") -> list[str]:
+        """Those that end so, in order. A hidden file, such as one that is still being written, is no blob."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(f.name for f in self._folder.iterdir() if f.name.endswith(suffix) and f.name[0] != ".")
+        return []
+
+    def file(self, name: str) -> Path:
+        """Where the blob is on this machine. Names come from files that users import, so none leads elsewhere."""
+        return self._folder / Path(name).name
+
+    def read(self, name: str) -> bytes:
+        return self.file(name).read_bytes()
+
+    def write(self, name: str, content: bytes) -> None:
+        write_whole(self.file(name), content)
+
+    def add(self, content: bytes, suffix: str) -> str:
+        """Stores the content under its hash, unless it is there already, and returns that name."""
+        if not self.file(name := hashlib.sha256(content).hexdigest()[:24] + suffix).exists():
+            self.write(name, content)
+        return name
+
+    def share(self, names: Iterable[str], other: "Blobs") -> None:
+        """Gives `other` these blobs. They can be gigabytes, so they are hard links where the file system has them."""
+        for name in names:
+            (link := other.file(name)).parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            try:
+                os.link(self.file(name), link)
+            except OSError:
+                shutil.copyfile(self.file(name), link)
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.file(name).unlink(missing_ok=True)
+
+    def keep_only(self, names: Iterable[str], suffix: str = "") -> None:
+        """Removes every other blob whose name ends so."""
+        self.remove(set(self.names(suffix)).difference(names))
