@@ -18,7 +18,7 @@ from retentia.shared.models.index import Index
 from retentia.shared.models.labels import read_labels
 from retentia.shared.models.queries import Query, QueryReader
 from retentia.shared.models.records import Erasure, Report
-from retentia.shared.models.serving import Neighbour, Prediction, Served, served
+from retentia.shared.models.serving import Neighbour, Prediction, ServedVersion, served
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Emit
 from retentia.shared.settings import Settings
@@ -164,7 +164,7 @@ def _plain(value: Any) -> Any:
     return str(Path(value).absolute()) if isinstance(value, os.PathLike) else value
 
 
-def _queries(version: Served, inputs: Any) -> Iterator[Query]:
+def _queries(version: ServedVersion, inputs: Any) -> Iterator[Query]:
     return QueryReader(version.version.description, version.options).read(inputs)
 
 

@@ -28,7 +28,7 @@ def queue_erasure(model_id: str, request: ErasureRequest, services: Services, ca
         digests = digests_to_erase(indexes, request.ids, request.batches)
         return {name for index in indexes for name in index.batches(np.flatnonzero(np.isin(index.digests, digests)))}
 
-    batches, deleted, remaining = folder.look(batches_hit), [], []
+    batches, deleted, remaining = folder.read(batches_hit), [], []
     with services.database.reading() as session:
         jobs = models.jobs_of(session, model_id, ModelJobRow.source.is_not(None))
         rows = {job.source: session.get(DatasetRow, job.source) for job in jobs}

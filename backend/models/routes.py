@@ -99,7 +99,7 @@ async def label_samples(model_id: Id, request: Request, services: Injected, wait
 
     def queue(body: Labels | list[Upload]) -> str:
         labels = body.labels if isinstance(body, Labels) else _labels_in(body)
-        folder.look(lambda header: lifecycle.rows_to_label(Index(folder, folder.tip(header).segments), labels))
+        folder.read(lambda header: lifecycle.rows_to_label(Index(folder, folder.tip(header).segments), labels))
         return service.queue(model_id, Order(kind="labels", labels=labels), services)
 
     job_id = await run_in_threadpool(queue, await read_body(request, Labels))
@@ -148,7 +148,7 @@ def cancel_model_job(model_id: Id, job_id: Id, services: Injected) -> ModelJob:
 @router.get("/{model_id}/versions/{version}")
 def get_release_check(model_id: Id, version: int, services: Injected) -> Report:
     folder = service.folder_of(model_id, services)
-    return folder.look(lambda header: lifecycle.report_of(folder, folder.version(header, version)))
+    return folder.read(lambda header: lifecycle.report_of(folder, folder.version(header, version)))
 
 
 @router.get("/{model_id}/samples")
@@ -169,14 +169,14 @@ def list_held_samples(
         items = views.held_samples(folder, chosen, numbers[offset : offset + limit])
         return Page(items=items, total=len(numbers), limit=limit, offset=offset)
 
-    return folder.look(page)
+    return folder.read(page)
 
 
 @router.get("/{model_id}/samples/{number}", response_class=Response, responses={200: {"content": {"image/png": {}}}})
 def get_held_image(model_id: Id, number: int, services: Injected) -> Response:
     """No browser may store it, since it may be erased."""
     try:
-        content = service.folder_of(model_id, services).held_file(number).with_suffix(".png").read_bytes()
+        content = service.folder_of(model_id, services).sample_file(number).with_suffix(".png").read_bytes()
     except OSError:
         raise NotFound(f"Model {model_id} holds no image {number}.") from None
     return Response(content, media_type="image/png", headers={"Cache-Control": "no-store"})

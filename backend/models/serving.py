@@ -18,7 +18,7 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import whole_graph
 from retentia.shared.models.lifecycle import map_file
 from retentia.shared.models.records import Version
-from retentia.shared.models.serving import Embedding, Neighbours, Prediction, Served, served
+from retentia.shared.models.serving import Embedding, Neighbours, Prediction, ServedVersion, served
 
 router = APIRouter(prefix="/models/{model_id}", tags=["models"])
 
@@ -52,7 +52,7 @@ async def find_neighbours(
 ) -> list[Neighbours]:
     """The nearest samples that the model has seen. The body is as for predict, or has their own `ids`."""
 
-    def find(own: Served, body: Body) -> list[Neighbours]:
+    def find(own: ServedVersion, body: Body) -> list[Neighbours]:
         by_id = isinstance(body, Questions) and body.ids
         return own.neighbours_of(by_id, k) if by_id else own.neighbours(_read(own, body), k)
 
@@ -72,7 +72,7 @@ def export_map(model_id: Id, services: Injected, version: Named = None) -> Respo
 
 
 async def _answer(
-    model_id: str, version: int | None, request: Request, services: Services, answer: Callable[[Served, Body], T]
+    model_id: str, version: int | None, request: Request, services: Services, answer: Callable[[ServedVersion, Body], T]
 ) -> T:
     body = await read_body(request, Questions)
     return await to_thread.run_sync(
@@ -80,7 +80,7 @@ async def _answer(
     )
 
 
-def _read(own: Served, body: Body) -> Iterator[queries.Query]:
+def _read(own: ServedVersion, body: Body) -> Iterator[queries.Query]:
     if not (given := body.rows if isinstance(body, Questions) else body):
         raise InputError("rows", "give at least one row, or send files.")
     reader = queries.QueryReader(own.version.description, own.options, MOST_PIXELS)
@@ -99,6 +99,6 @@ def _read(own: Served, body: Body) -> Iterator[queries.Query]:
 def _download(
     folder: ModelFolder, number: int | None, make: Callable[[ModelFolder, Version], bytes], suffix: str
 ) -> Response:
-    version = folder.look(lambda header: folder.version(header, number))
+    version = folder.read(lambda header: folder.version(header, number))
     headers = {"Content-Disposition": f'attachment; filename="{folder.path.name}-v{version.number}.{suffix}"'}
     return Response(make(folder, version), media_type="application/octet-stream", headers=headers)

@@ -23,7 +23,7 @@ _JOBS_SHOWN = 20
 
 def summary_of(session: Session, row: ModelRow, folder: ModelFolder) -> ModelSummary:
     try:
-        return ModelSummary(**folder.look(lambda header: _summary(session, row, folder, header)))
+        return ModelSummary(**folder.read(lambda header: _summary(session, row, folder, header)))
     except (RetentiaError, OSError, ValueError) as error:  # One folder never breaks the list.
         return ModelSummary(id=row.id, name=row.name, owner=row.owner, created_at=row.created_at, problem=str(error))
 
@@ -45,7 +45,7 @@ def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
             jobs=[job_of(session, job, header) for job in models.jobs_of(session, row.id, limit=_JOBS_SHOWN)],
         )
 
-    return folder.look(view)
+    return folder.read(view)
 
 
 def job_of(session: Session, row: ModelJobRow, header: Header) -> ModelJob:
@@ -78,7 +78,7 @@ def held_samples(folder: ModelFolder, version: Version, numbers: Sequence[int]) 
             label=names[index.labels[row]],
             guess=None if shares is None else names[head.linear.classes[shares[place].argmax()]],
             confidence=None if shares is None else shares[place].max(),
-            cells=cells_of(tables, folder.held([number])[0]) if tables else None,
+            cells=cells_of(tables, folder.sample(number)) if tables else None,
         )
         for place, (number, row) in enumerate(zip(numbers, rows, strict=True))
     ]

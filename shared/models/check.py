@@ -37,7 +37,7 @@ class Check:
 
     tolerance: float
     names: list[str]
-    """Of the classes."""
+    """The classes' names."""
     objections: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
@@ -51,12 +51,12 @@ class Check:
         (self.objections if may_hold and one.high < -self.tolerance else self.remarks).append(text)
 
     def by_class(self, against: str, truth: Indices, ours: Flags, theirs: Flags, may_hold: bool) -> list[Comparison]:
-        """The worst first."""
+        """Compares the two on each class, and returns the comparisons with the worst first."""
         present = np.unique(truth)
         each = [compare(self.names[c], ours[truth == c], theirs[truth == c], len(present)) for c in present]
         if lost := [one for one in each if one.high < -self.tolerance]:
-            told = [f"{one.subject} ({one.other:.0f} to {one.candidate:.0f})" for one in lost]
-            text = f"Classes that lose against {against}: {listed(told, 5)}."
+            changes = [f"{one.subject} ({one.other:.0f} to {one.candidate:.0f})" for one in lost]
+            text = f"Classes that lose against {against}: {listed(changes, 5)}."
             (self.objections if may_hold else self.remarks).append(text)
         return sorted(each, key=lambda one: one.candidate - one.other)
 

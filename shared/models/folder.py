@@ -9,7 +9,7 @@ base/             the weights that it started from, unless they are published
 
 import io
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,7 +23,7 @@ from pydantic import ValidationError
 
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.models.jobs import job_folder
-from retentia.shared.models.records import Header, Part, Version
+from retentia.shared.models.records import BlobName, Header, Version
 from retentia.shared.storage.blobs import Blobs
 from retentia.shared.storage.files import locked, remove_unfinished, write_whole
 
@@ -32,13 +32,15 @@ T = TypeVar("T")
 
 
 class Arrays(dict[str, NDArray[Any]]):
-    """A part's. Whoever reads the same part meanwhile shares them, so they are never changed."""
+    """The arrays of one blob. All who read it at the same time share them, so they are never changed."""
 
 
-_in_use: WeakValueDictionary[Part, Arrays] = WeakValueDictionary()
+_in_use: WeakValueDictionary[BlobName, Arrays] = WeakValueDictionary()
 
 
 class ModelFolder:
+    """Reads and writes a model's files. Readers take no lock, and writers take turns."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.scratch = path, path / "scratch"
         self.blobs, self._samples = Blobs(path / "parts"), Blobs(path / "held")
@@ -53,8 +55,8 @@ class ModelFolder:
             cause = "was written by a newer Retentia. Upgrade" if is_newer else "is damaged. Restore it from a copy"
             raise RetentiaError(f"{self.path / HEADER} {cause}.") from None
 
-    def look(self, read: Callable[[Header], T]) -> T:
-        """Readers take no lock, so an erasure may replace the files that they are reading. They then start again."""
+    def read(self, read: Callable[[Header], T]) -> T:
+        """Calls `read` with the header, and again if an erasure has meanwhile replaced the files that it needs."""
         while True:
             header = self.header()
             try:
@@ -63,7 +65,7 @@ class ModelFolder:
                 if self.header().versions == header.versions:
                     raise
 
-    def start(self, header: Header) -> None:
+    def write_header(self, header: Header) -> None:
         write_whole(self.path / HEADER, header.model_dump_json(indent=1).encode())
 
     @contextmanager
@@ -76,11 +78,11 @@ class ModelFolder:
         with locked(self.path / HEADER_LOCK):
             yield (header := self.header())
             confirm()
-            self.start(header)
+            self.write_header(header)
 
     @contextmanager
     def working(self, job: str | None = None) -> Iterator[Header]:
-        """For whatever writes parts. Such work takes turns, and what a killed one left is removed."""
+        """Waits for the turn to write blobs, and yields the header. What no version needs goes, before and after."""
         self.header()
         with locked(self.path / ".work.lock"):
             self._tidy(job)
@@ -90,47 +92,47 @@ class ModelFolder:
                 self._tidy(job)
 
     def version(self, header: Header, number: int | None = None) -> Version:
-        """By default the live one."""
-        return Version.model_validate_json(self.blobs.read(self.part_of(header, number)))
+        """The version of that number, by default the live one."""
+        return Version.model_validate_json(self.blobs.read(self.blob_of(header, number)))
 
-    def part_of(self, header: Header, number: int | None) -> Part:
+    def blob_of(self, header: Header, number: int | None) -> BlobName:
         if number is None and header.live is None:
-            advice = "Promote one of its versions" if header.versions else "Give it a first batch"
-            raise InputError("version", f"the model has no live version yet. {advice}.")
+            raise _too_early(header, "live version")
         if number is not None and not 1 <= number <= len(header.versions):
             raise InputError("version", f"there is no version {number}. The model has {len(header.versions)}.")
         return header.versions[(number or header.live or 0) - 1]
 
     def tip(self, header: Header) -> Version:
         if header.tip is None:
-            advice = "Promote one of its versions" if header.versions else "Give it a first batch"
-            raise InputError("version", f"the model has no samples yet. {advice}.")
+            raise _too_early(header, "samples")
         return self.version(header, header.tip)
 
     def versions(self, header: Header) -> list[Version]:
-        return [Version.model_validate_json(self.blobs.read(part)) for part in header.versions]
+        return [Version.model_validate_json(self.blobs.read(blob)) for blob in header.versions]
 
-    def arrays(self, part: Part) -> Arrays:
-        if (found := _in_use.get(part)) is None:
-            found = _in_use[part] = Arrays(safetensors.numpy.load(self.blobs.read(part)))
+    def arrays(self, blob: BlobName) -> Arrays:
+        if (found := _in_use.get(blob)) is None:
+            found = _in_use[blob] = Arrays(safetensors.numpy.load(self.blobs.read(blob)))
         return found
 
-    def write_arrays(self, **arrays: NDArray[Any]) -> Part:
+    def write_arrays(self, **arrays: NDArray[Any]) -> BlobName:
         plain = {name: np.require(array, requirements="C") for name, array in arrays.items()}
         return self.blobs.add(safetensors.numpy.save(plain), ".safetensors")
 
-    def write_version(self, version: Version) -> Part:
+    def write_version(self, version: Version) -> BlobName:
         return self.blobs.add(version.model_dump_json().encode(), ".json")
 
-    def held_file(self, number: int) -> Path:
+    def sample_file(self, number: int) -> Path:
         row = self._samples.file(f"{number}.npy")
         return row if row.exists() else row.with_suffix(".png")
 
-    def held(self, numbers: Iterable[int]) -> list[NDArray[Any]]:
-        files = map(self.held_file, numbers)
-        return [np.load(file) if file.suffix == ".npy" else _decoded(file.read_bytes()) for file in files]
+    def sample(self, number: int) -> NDArray[Any]:
+        """The row or the pixels of a sample that some version keeps."""
+        if (file := self.sample_file(number)).suffix == ".npy":
+            return np.load(file)
+        return np.asarray(cv2.imdecode(np.frombuffer(file.read_bytes(), np.uint8), cv2.IMREAD_COLOR_RGB))
 
-    def hold(self, number: int, sample: NDArray[Any]) -> None:
+    def write_sample(self, number: int, sample: NDArray[Any]) -> None:
         if sample.ndim == 3:
             content, suffix = cv2.imencode(".png", sample[..., ::-1])[1].tobytes(), ".png"
         else:
@@ -141,9 +143,9 @@ class ModelFolder:
     def _tidy(self, job: str | None) -> None:
         """Removes every file that no version has, and all checkpoints but those of `job` while it is unfinished."""
         versions = self.versions(header := self.header())
-        numbers = {number for version in versions for number in version.held}
+        numbers = {number for version in versions for number in version.kept_samples}
         with locked(self.path / HEADER_LOCK):
-            self.blobs.keep_only(set(header.versions).union(*(version.parts for version in versions)))
+            self.blobs.keep_only(set(header.versions).union(*(version.blobs for version in versions)))
             self._samples.keep_only(f"{number}{suffix}" for number in numbers for suffix in (".png", ".npy"))
             remove_unfinished(self.path, self.path / "parts", self.path / "held")
         unfinished = None if any(version.job == job for version in versions) else job
@@ -152,5 +154,6 @@ class ModelFolder:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _decoded(png: bytes) -> NDArray[Any]:
-    return np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB))
+def _too_early(header: Header, lacking: str) -> InputError:
+    advice = "Promote one of its versions" if header.versions else "Give it a first batch"
+    return InputError("version", f"the model has no {lacking} yet. {advice}.")

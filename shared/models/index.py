@@ -37,22 +37,22 @@ class Index:
 
     @cached_property
     def labelled(self) -> Indices:
-        """Rows."""
+        """The rows that have a label."""
         return np.flatnonzero(self.labels != UNLABELLED)
 
     @cached_property
     def trained(self) -> NDArray[np.bool_]:
-        """Whether the encoder has trained on it."""
+        """Whether the encoder has trained on each sample."""
         return self._column("samples", "trained").astype(bool)
 
     @cached_property
     def digests(self) -> Indices:
-        """Of its content."""
+        """The hash of each sample's content."""
         return self._column("samples", "digests")
 
     @cached_property
     def ids(self) -> list[str]:
-        return [name for part in self._parts("samples") for name in json.loads(part["ids"].tobytes())]
+        return [name for blob in self._blobs("samples") for name in json.loads(blob["ids"].tobytes())]
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -62,43 +62,43 @@ class Index:
         return np.array([segment.batch for segment in self.segments], object)[self._segment_of(rows)]
 
     def rows(self, numbers: Sequence[int] | Indices) -> Indices:
-        """The numbers must all be there."""
+        """The rows of these samples, which must all be in the index."""
         return np.searchsorted(self.numbers, np.asarray(numbers, np.int64))
 
     def vectors(self, rows: Indices, of_base: bool = False) -> Vectors:
-        parts, within = self._parts("base_vectors" if of_base else "vectors"), self._segment_of(rows)
-        found = np.empty((len(rows), parts[0]["vectors"].shape[1] if parts else 0), np.float32)
+        blobs, within = self._blobs("base_vectors" if of_base else "vectors"), self._segment_of(rows)
+        found = np.empty((len(rows), blobs[0]["vectors"].shape[1] if blobs else 0), np.float32)
         for segment in np.unique(within):
-            found[within == segment] = parts[segment]["vectors"][rows[within == segment] - self._starts[segment]]
+            found[within == segment] = blobs[segment]["vectors"][rows[within == segment] - self._starts[segment]]
         return found
 
     def nearest(self, queries: Vectors, k: int) -> Iterator[tuple[Indices, Vectors]]:
         """For each query, the rows of its k nearest samples and their cosines, the nearest first."""
-        k, parts, size = min(k, len(self)), self._parts("vectors"), max(1, _PRODUCTS_PER_CHUNK // max(1, len(self)))
+        k, blobs, size = min(k, len(self)), self._blobs("vectors"), max(1, _PRODUCTS_PER_CHUNK // max(1, len(self)))
         for chunk in np.split(queries.astype(np.float32), range(size, len(queries), size)):
-            cosines = np.concatenate([np.empty((0, len(chunk)), np.float32), *(p["vectors"] @ chunk.T for p in parts)])
+            cosines = np.concatenate([np.empty((0, len(chunk)), np.float32), *(p["vectors"] @ chunk.T for p in blobs)])
             for own in cosines.T:
                 rows = np.argpartition(own, -k)[len(own) - k :] if k else np.empty(0, np.int64)
                 rows = rows[np.lexsort((rows, -own[rows]))]
                 yield rows, own[rows]
 
     def extended(self, batch: str, ids: list[str], vectors: Vectors, base: Vectors, **columns: NDArray[Any]) -> "Index":
-        """`columns` are the new samples' numbers, digests, labels, and whether each was trained on."""
+        """The index with one more batch. `columns` are its numbers, digests, labels and trained."""
         return Index(self._folder, [*self.segments, self._segment(batch, ids, vectors, base, **columns)])
 
     def relabelled(self, rows: Indices, labels: Indices) -> "Index":
         changed, segments = self.labels.copy(), list(self.segments)
         changed[rows] = labels
         for place in np.unique(self._segment_of(rows)):
-            part = self._folder.write_arrays(labels=changed[self._starts[place] : self._starts[place + 1]])
-            segments[place] = segments[place].model_copy(update={"labels": part})
+            blob = self._folder.write_arrays(labels=changed[self._starts[place] : self._starts[place + 1]])
+            segments[place] = segments[place].model_copy(update={"labels": blob})
         return Index(self._folder, segments)
 
-    def carried(self, carry: Callable[[Vectors], Vectors], rows: Indices, vectors: Vectors) -> "Index":
-        """Every vector through `carry`, but for those of `rows`, which are known."""
+    def aligned(self, align: Callable[[Vectors], Vectors], rows: Indices, vectors: Vectors) -> "Index":
+        """The index with every vector put through `align`, but for `rows`, whose new `vectors` are known."""
         segments, within = [], self._segment_of(rows)
-        for place, (segment, part) in enumerate(zip(self.segments, self._parts("vectors"), strict=True)):
-            moved = carry(part["vectors"]).astype(np.float32)
+        for place, (segment, blob) in enumerate(zip(self.segments, self._blobs("vectors"), strict=True)):
+            moved = align(blob["vectors"]).astype(np.float32)
             moved[rows[within == place] - self._starts[place]] = vectors[within == place]
             segments.append(segment.model_copy(update={"vectors": self._folder.write_arrays(vectors=moved)}))
         return Index(self._folder, segments)
@@ -129,10 +129,10 @@ class Index:
     def _segment_of(self, rows: Indices) -> Indices:
         return np.searchsorted(self._starts, rows, side="right") - 1
 
-    def _parts(self, kind: str) -> list[Any]:
+    def _blobs(self, kind: str) -> list[Any]:
         if kind not in self._loaded:
             self._loaded[kind] = [self._folder.arrays(getattr(segment, kind)) for segment in self.segments]
         return self._loaded[kind]
 
     def _column(self, kind: str, name: str) -> Indices:
-        return np.concatenate([np.empty(0, np.int64), *(part[name] for part in self._parts(kind))])
+        return np.concatenate([np.empty(0, np.int64), *(blob[name] for blob in self._blobs(kind))])

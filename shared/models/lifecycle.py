@@ -27,7 +27,7 @@ _AS_ONE_TASK = {"data.tasks": 1, "data.scenario": "class", "data.task_column": N
 
 
 def header_for(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> Header:
-    """`values` are a run's options, and those of the policy."""
+    """The header of a new model. `values` are a run's options, and those of the policy."""
     own = {key: value for key, value in values.items() if not key.startswith(_POLICY)}
     return _header(preset, resolve(preset, _AS_ONE_TASK | own, parts), values, parts)
 
@@ -42,7 +42,7 @@ def header_from_run(run: Path, values: Mapping[str, Any], parts: Parts = KNOWN) 
 
 
 def create(path: Path, header: Header, places: DataPaths, parts: Parts = KNOWN) -> ModelFolder:
-    """An empty model. Local weights are copied in."""
+    """Makes an empty model at `path`. Local weights are copied in."""
     if (path / HEADER).exists() or (path.exists() and (path.is_file() or any(path.iterdir()))):
         raise InputError("model", f"{path} is not empty. Name a new folder.")
     spec = header.spec
@@ -54,7 +54,7 @@ def create(path: Path, header: Header, places: DataPaths, parts: Parts = KNOWN) 
                 keep_base(base, path)
             else:  # A run's folder, whose encoder the first update takes, perhaps from another working folder.
                 spec = spec.model_copy(update={"model": spec.model.model_copy(update=located)})
-    (folder := ModelFolder(path)).start(header.model_copy(update={"spec": spec}))
+    (folder := ModelFolder(path)).write_header(header.model_copy(update={"spec": spec}))
     return folder
 
 
@@ -74,7 +74,7 @@ def spec_for_update(header: Header, values: Mapping[str, Any], parts: Parts = KN
 
 
 def promote(folder: ModelFolder, number: int) -> None:
-    """Later updates build on it."""
+    """Makes the version live, and the one that later updates build on."""
     with folder.editing() as header:
         header.live = header.tip = folder.version(header, number).number
 
@@ -85,11 +85,11 @@ def set_policy(folder: ModelFolder, changes: Mapping[str, Any]) -> None:
 
 
 def report_of(folder: ModelFolder, version: Version) -> Report:
-    """With the ids of its regressions."""
-    index, report, held = Index(folder, version.segments), version.report, version.held
+    """The version's report, with the ids of its regressions filled in."""
+    index, report, kept = Index(folder, version.segments), version.report, version.kept_samples
     rows = index.rows([one.number for one in report.regressions])
     named = [
-        one.model_copy(update={"id": index.ids[row], "is_held": one.number in held})
+        one.model_copy(update={"id": index.ids[row], "is_held": one.number in kept})
         for one, row in zip(report.regressions, rows, strict=True)
     ]
     return report.model_copy(update={"regressions": named})
@@ -102,7 +102,7 @@ def rows_to_label(index: Index, ids: Collection[str]) -> Indices:
 
 
 def digests_to_erase(indexes: list[Index], ids: Sequence[str], batches: Sequence[str]) -> Indices:
-    """Of these samples and batches, in any version."""
+    """The content hashes of these samples and batches, in any version. An unknown one is refused."""
     if not (ids or batches):
         raise InputError("ids", "name the samples or the batches to erase.")
     known = {segment.batch for index in indexes for segment in index.segments}

@@ -11,10 +11,8 @@ from retentia.shared.parts.options import Options
 from retentia.shared.results.metrics import Row
 from retentia.shared.spec import Spec
 
-Part = str
+BlobName = str
 """The name of a file in parts/, which is its hash."""
-
-
 Verdict = Literal["ship", "hold", "unsure"]
 
 
@@ -23,7 +21,7 @@ def _now() -> datetime:
 
 
 class Reply(BaseModel):
-    """Its fields can be read as attributes, or by key as in its JSON."""
+    """A record whose fields can be read as attributes, or by key as in its JSON."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
 
@@ -32,7 +30,7 @@ class Reply(BaseModel):
 
 
 class Policy(Options):
-    """Set as policy.NAME."""
+    """How a model releases versions, and how many samples it keeps. Set as policy.NAME."""
 
     wait: bool = False
     """A version that passes the check waits for a person to promote it."""
@@ -118,20 +116,20 @@ class Segment(BaseModel):
 
     batch: str
     count: int
-    samples: Part
-    labels: Part
-    vectors: Part
-    base_vectors: Part
-    """By the untouched encoder."""
+    samples: BlobName
+    labels: BlobName
+    vectors: BlobName
+    base_vectors: BlobName
+    """The vectors by the untouched encoder."""
 
 
 class EncoderFiles(BaseModel):
     made_in: int
     """The version that last trained it; 0 for the untouched one."""
     stages: int
-    state: Part
-    """The method's, less a base's own weights."""
-    graph: Part
+    state: BlobName
+    """The method's state, less a base's own weights."""
+    graph: BlobName
     """ONNX, with the weights that the model first had."""
     memory: list[int] = []
     memory_tasks: list[int] = []
@@ -144,10 +142,10 @@ class Version(BaseModel):
     job: str | None = None
     description: DataDescription
     encoder: EncoderFiles
-    carrying: Part | None = None
+    carrying: BlobName | None = None
     """The map from its parent's vectors, if the encoder moved."""
     segments: list[Segment]
-    head: Part
+    head: BlobName
     check: list[int]
     to_label: list[int]
     """The most useful first."""
@@ -155,20 +153,20 @@ class Version(BaseModel):
 
     @property
     def batches(self) -> dict[str, int]:
-        """How many samples it has of each."""
+        """How many samples it has of each batch."""
         counts = Counter[str]()
         for segment in self.segments:
             counts[segment.batch] += segment.count
         return counts
 
     @property
-    def held(self) -> set[int]:
-        """The samples whose pixels or rows it keeps."""
+    def kept_samples(self) -> set[int]:
+        """The numbers of the samples whose pixels or rows it keeps."""
         return {*self.check, *self.to_label, *self.encoder.memory}
 
     @property
-    def parts(self) -> set[Part]:
-        of_index = (part for one in self.segments for part in (one.samples, one.labels, one.vectors, one.base_vectors))
+    def blobs(self) -> set[BlobName]:
+        of_index = (blob for one in self.segments for blob in (one.samples, one.labels, one.vectors, one.base_vectors))
         return {self.encoder.state, self.encoder.graph, self.head, *of_index, *filter(None, [self.carrying])}
 
 
@@ -193,7 +191,7 @@ class Header(BaseModel):
     spec: Spec
     policy: Policy = Policy()
     plugins: dict[str, str] = {}
-    versions: list[Part] = []
+    versions: list[BlobName] = []
     """Counted from 1."""
     live: int | None = None
     tip: int | None = None

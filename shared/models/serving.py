@@ -1,8 +1,8 @@
 """Answering from a version, with ONNX Runtime."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ from retentia.shared.models.queries import Query
 from retentia.shared.models.records import Header, Reply, Version
 
 T = TypeVar("T")
-_VALUES_PER_CALL, _KEPT = 1 << 20, 8
+_VALUES_PER_CALL, _CACHED = 1 << 20, 16
 
 
 class Answer(Reply):
@@ -50,43 +50,36 @@ class Neighbours(Answer):
     neighbours: list[Neighbour] = []
 
 
-class _Kept:
-    """The last few things that were slow to make. One that is being made keeps no other waiting."""
-
-    def __init__(self) -> None:
-        self._lock, self._entries = threading.Lock(), OrderedDict[object, tuple[threading.Lock, list[Any]]]()
-
-    def get(self, key: object, make: Callable[[], T]) -> T:
-        with self._lock:
-            making, made = self._entries.setdefault(key, (threading.Lock(), []))
-            self._entries.move_to_end(key)
-            if len(self._entries) > _KEPT:
-                self._entries.popitem(last=False)
-        with making:
-            if not made:
-                made.append(make())
-        return made[0]
+@lru_cache(_CACHED)
+def _cache_slot(key: object) -> tuple[threading.Lock, list[Any]]:
+    return threading.Lock(), []
 
 
-_versions, _sessions = _Kept(), _Kept()
+def _cached(key: object, make: Callable[[], T]) -> T:
+    """Keeps the last few things that were slow to make. Only those who want the same one wait for it."""
+    lock, made = _cache_slot(key)
+    with lock:
+        if not made:
+            made.append(make())
+    return made[0]
 
 
-def served(folder: ModelFolder, number: int | None = None) -> "Served":
+def served(folder: ModelFolder, number: int | None = None) -> "ServedVersion":
     """The live version as of now, unless one is named. Whoever has it needs no file again."""
 
-    def find(header: Header) -> Served:
-        key = folder.path, folder.part_of(header, number)
-        return _versions.get(key, lambda: Served(folder, header, folder.version(header, number)))
+    def find(header: Header) -> ServedVersion:
+        key = folder.path, folder.blob_of(header, number)
+        return _cached(key, lambda: ServedVersion(folder, header, folder.version(header, number)))
 
-    return folder.look(find)
+    return folder.read(find)
 
 
-class Served:
+class ServedVersion:
+    """A version in memory, ready to answer."""
+
     def __init__(self, folder: ModelFolder, header: Header, version: Version) -> None:
         self.version, self.options, encoder = version, header.spec.data, version.encoder
-        self._session = _sessions.get(
-            (encoder.graph, encoder.state), lambda: session_of(encoder_graph(folder, encoder))
-        )
+        self._session = _cached((encoder.graph, encoder.state), lambda: session_of(encoder_graph(folder, encoder)))
         self.index, self.head = Index(folder, version.segments), Head.from_arrays(folder.arrays(version.head))
         self._landmarks, self._ids, self._labels = landmarks(self.index), self.index.ids, self.index.labels
 
@@ -111,7 +104,7 @@ class Served:
         )
 
     def neighbours_of(self, ids: list[str], k: int) -> list[Neighbours]:
-        """Of samples in the index. None is its own neighbour."""
+        """The neighbours of samples in the index. None is its own neighbour."""
         rows, number = self.index.row_of, self.version.number
         near = self._near(self.index.vectors(np.array([rows[name] for name in ids if name in rows], np.int64)), k + 1)
         return [
@@ -135,8 +128,8 @@ class Served:
             islice(left, max(1, _VALUES_PER_CALL // int(np.prod(self.version.description.input_shape))))
         ):
             x = [query.x for query in chunk if query.x is not None]
-            told = answer(self._session.run(None, {INPUT: np.stack(x)})[0]) if x else iter([])
+            fields = answer(self._session.run(None, {INPUT: np.stack(x)})[0]) if x else iter([])
             for query in chunk:
-                own = {"error": query.error} if query.x is None else next(told)
+                own = {"error": query.error} if query.x is None else next(fields)
                 answers.append(kind(id=query.id, version=self.version.number, **own))
         return answers

@@ -12,11 +12,10 @@ import json
 import logging
 import shutil
 import zlib
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
-from functools import cache
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -38,6 +37,7 @@ from retentia.shared.storage.runs import (
 )
 
 Arrays = dict[str, NDArray[Any]]
+T = TypeVar("T")
 
 _PACK = ".safetensors"
 _KEPT_WITHIN_TASK = 2  # The second is for when the newest turns out damaged.
@@ -63,34 +63,33 @@ class CheckpointFiles:
 
     def read(self, path: Path) -> Arrays | None:
         """The checkpoint's arrays, or None if it is damaged or gone."""
-        with suppress(FileNotFoundError, SafetensorError), ExitStack() as opened:
+        with suppress(FileNotFoundError, SafetensorError):
             content, (stage, step) = Blobs(path.parent).read(path.name), position_of(path)
             if not path.stem.endswith(f"-{zlib.crc32(content):08x}"):
                 return None
             if path.suffix == ".safetensors":
                 start = boundary_files(self.folder).get(stage) if step else None
                 return read_format1_checkpoint(content, self.read(start) if start else None)
-            places, arrays = _places(content), {}
-            pack_file = cache(lambda pack: opened.enter_context(safe_open(self._packs.file(pack + _PACK), "numpy")))
-            for name, (pack, digest) in places.items():
-                arrays[name] = pack_file(pack).get_tensor(digest)
-                if _digest(arrays[name]) != digest:
+            packs, arrays = json.loads(content)["packs"], dict[str, NDArray[Any]]()
+            for pack, digests in packs.items():
+                with safe_open(self._packs.file(pack + _PACK), "numpy") as opened:
+                    arrays |= {name: opened.get_tensor(digest) for name, digest in digests.items()}
+                if any(_digest(arrays[name]) != digest for name, digest in digests.items()):
                     return None
             if not step:
-                self._pack_of |= {digest: pack for pack, digest in places.values()}
+                self._pack_of |= {digest: pack for pack, digests in packs.items() for digest in digests.values()}
             return arrays
         return None
 
-    def newest(self) -> Arrays | None:
-        """The arrays of the furthest checkpoint that is whole."""
-        return next(filter(None, map(self.read, reversed(checkpoint_files(self.folder)))), None)
-
-    def set_aside(self, path: Path) -> None:
-        logger.warning("%s is damaged; going back to the checkpoint before it.", path.name)
-        path.replace(path.with_suffix(".damaged"))
-
-    def remove_unfinished(self) -> None:
+    def newest(self, read: Callable[[Path], T | None]) -> T | None:
+        """What `read` makes of the furthest checkpoint. One for which it gives None is damaged, and is set aside."""
         remove_unfinished(*self.folder.glob("*/"))
+        for path in reversed(checkpoint_files(self.folder)):
+            if (checkpoint := read(path)) is not None:
+                return checkpoint
+            logger.warning("%s is damaged; going back to the checkpoint before it.", path.name)
+            path.replace(path.with_suffix(".damaged"))
+        return None
 
     def keep_last(self) -> None:
         """Removes every checkpoint before that of the last task's end, which is first made to stand alone."""
@@ -107,7 +106,7 @@ class CheckpointFiles:
         self._remove(path for path in checkpoint_files(self.folder) if position_of(path) <= (stage, 0) and path != last)
 
     def forget_parent(self) -> None:
-        """For a fork that has taken what it needs."""
+        """Removes the checkpoints that a fork was given, once it has taken what it needs."""
         shutil.rmtree((self.folder / PARENT).rename(self.folder / f".{PARENT}"))
         self._remove([])
 
@@ -133,7 +132,7 @@ class CheckpointFiles:
         return path
 
     def _remove(self, checkpoints: Iterable[Path]) -> None:
-        """And then every pack that no checkpoint names."""
+        """Removes these checkpoints, and then every pack that no other one names."""
         self._manifests.remove(path.name for path in checkpoints)
         needed = _packs_of([*checkpoint_files(self.folder), *checkpoint_files(self.folder / PARENT)])
         self._packs.keep_only(needed, _PACK)
@@ -153,12 +152,6 @@ def _digest(array: NDArray[Any]) -> str:
     digest = hashlib.sha256(f"{array.dtype} {array.shape}".encode())
     digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()[:20]
-
-
-def _places(manifest: bytes) -> dict[str, tuple[str, str]]:
-    """Each array's pack and hash."""
-    packs = json.loads(manifest)["packs"]
-    return {name: (pack, digest) for pack, digests in packs.items() for name, digest in digests.items()}
 
 
 def _packs_of(checkpoints: Iterable[Path]) -> set[str]:

@@ -84,4 +84,4 @@ def traces_of(path, name):
             rows = np.array([index.row_of[name]])
             traces += [index.vectors(rows, of_base).tobytes() for of_base in (False, True)]
             number = int(index.numbers[rows[0]])
-    return [*traces, folder.held_file(number).read_bytes(), folder.held([number])[0].tobytes()]
+    return [*traces, folder.sample_file(number).read_bytes(), folder.sample(number).tobytes()]

@@ -50,7 +50,7 @@ def _analyse(job: Job, control: Control) -> None:
 
 def _change_model(job: Job, control: Control) -> None:
     folder, order = ModelFolder(job.folder), Order.model_validate_json(order_file(job.folder, job.id).read_bytes())
-    if order.kind != "update":
+    if order.kind in ("labels", "erase"):
         _stop_at_once(control)
     if order.kind == "erase":
         erase(folder, order.ids, order.batches, control)

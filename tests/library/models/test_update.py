@@ -67,7 +67,8 @@ def test_a_moving_encoder_keeps_its_budgets_and_carries_its_index(moving, januar
     assert index.trained[index.rows(tip_of(folder).encoder.memory)].all()
     # What ONNX Runtime makes of a held sample is what the trained encoder made of it.
     check = tip_of(folder).check
-    assert np.allclose(moving.embed(ModelFolder(folder).held(check)), index.vectors(index.rows(check)), atol=1e-4)
+    kept = [*map(ModelFolder(folder).sample, check)]
+    assert np.allclose(moving.embed(kept), index.vectors(index.rows(check)), atol=1e-4)
 
 
 def test_what_was_seen_is_not_added_again_but_may_bring_its_label(frozen, january, tmp_path):

@@ -21,7 +21,7 @@ from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check
-from retentia.worker.engine.models.update import done_by, drafting
+from retentia.worker.engine.models.update import already_published, drafting
 from retentia.worker.engine.running.bases import load_run
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
@@ -31,7 +31,7 @@ from retentia.worker.engine.sampling.sample_set import SampleSet
 def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -> Report:
     """The run's samples are its first batch, and the run's test samples its check set."""
     with drafting(folder, {}, places, control) as draft:
-        if done := done_by(draft):
+        if done := already_published(draft):
             return done
         learner = load_run(run, draft.spec.train.device, places)
         known, is_trained = learner.description, learner.spec.model.tuning != "frozen"
@@ -62,7 +62,7 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
 
 
 def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) -> tuple[SampleSet, np.ndarray]:
-    """And which of them it never trained on."""
+    """The run's samples, and which of them it never trained on."""
     try:
         sequence = read_run(learner.spec, run, places, draft.progress)[0]
         check_same_data(Checkpoints(run).at_boundary(max(boundary_files(run))).record, sequence, "the run")

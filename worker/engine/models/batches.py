@@ -1,4 +1,4 @@
-"""Reading a batch, and telling which of its samples the model has seen."""
+"""Reading a batch, and hashing its samples so that the model knows those that it has seen."""
 
 import hashlib
 import os
@@ -28,7 +28,7 @@ from retentia.worker.engine.sources.in_memory import as_dataset
 
 
 def name_of(data: Any, places: DataPaths) -> str | None:
-    """The source's own."""
+    """The name that a batch takes from its path or source; none for data in memory."""
     if not isinstance(data, str | os.PathLike):
         return None
     if KNOWN.find("source", source := os.fspath(data)):
@@ -37,7 +37,7 @@ def name_of(data: Any, places: DataPaths) -> str | None:
 
 
 def read_batch(data: Any, spec: Spec, known: DataDescription | None, places: DataPaths, report: Report) -> Dataset:
-    """Its classes and categories are numbered as the model's. `notes` has what the user should know."""
+    """Reads a batch, with its classes and categories numbered as the model's. Its `notes` are for the user."""
     options = spec.data.model_copy(update={"class_order": None})
     read = partial(read_source, places=places, report=report)
     if not isinstance(data, str | os.PathLike):

@@ -16,7 +16,7 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import job_folder
-from retentia.shared.models.records import EncoderFiles, Header, Part
+from retentia.shared.models.records import BlobName, EncoderFiles, Header
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.worker.engine.control import Control
@@ -31,7 +31,7 @@ from retentia.worker.engine.sampling.sample_set import SampleSet
 
 
 class Draft:
-    """It starts as a copy of the model's tip. Its `description` and `encoder` are unset until there is one."""
+    """The next version, begun as a copy of the tip. Its `description` and `encoder` are unset until there is one."""
 
     description: DataDescription
     encoder: EncoderFiles
@@ -45,13 +45,13 @@ class Draft:
         self.check, self.to_label = (list(parent.check), list(parent.to_label)) if parent else ([], [])
         if parent:
             self.description, self.encoder = parent.description, parent.encoder
-        self.carrying: Part | None = None
+        self.alignment: BlobName | None = None
         self.arrived: dict[int, int] = {}
-        """The place in `batch` of each new sample, by its number."""
+        """The row in `batch` of each new sample, by its number."""
         self.batch: Any = None
         self._inputs_hash = ""
         self.facts: dict[str, Any] = {"warnings": []}
-        """For its report."""
+        """Fields of its report."""
         self.objections: list[str] = []
 
     @property
@@ -75,12 +75,12 @@ class Draft:
         return embed_batch(learner, self.batch, self.control, self.checkpoints(step))
 
     def samples(self, numbers: Sequence[int]) -> NDArray[Any]:
-        """The pixels or rows of some that are new or held."""
-        x = [self.batch[self.arrived[n]] if n in self.arrived else self.folder.held([n])[0] for n in numbers]
+        """The pixels or rows of samples that are new or kept."""
+        x = [self.batch[self.arrived[n]] if n in self.arrived else self.folder.sample(n) for n in numbers]
         return np.stack(x) if x else np.empty(0)
 
     def learner(self, files: EncoderFiles | None) -> Learner:
-        """Of this draft or of an ancestor; with no `files`, the untouched one."""
+        """Builds the learner of this draft or of an ancestor; with no `files`, the untouched one."""
         check_same_code(self.header.plugins, self.spec, "the model")
         description = self.description.model_copy(update={"base": self._base})
         build = partial(rebuilt, self.spec, description, pick_device(self.spec.train.device))
@@ -93,7 +93,7 @@ class Draft:
         return build(files.stages, as_tensors(self.folder.arrays(files.state)), stored)
 
     def choose_to_label(self, head: Head) -> None:
-        """Among all unlabelled samples that can still be shown."""
+        """Chooses the samples to label, among all unlabelled ones that can still be shown."""
         numbers = np.array(sorted({*self.to_label, *self.check, *self.encoder.memory, *self.arrived}), np.int64)
         rows = self.index.rows(numbers)
         rows = rows[self.index.labels[rows] == UNLABELLED]

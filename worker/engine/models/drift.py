@@ -7,7 +7,7 @@ import torch
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.embedding_alignment import PENALTIES, Carrying, fit_carrying
+from retentia.shared.models.embedding_alignment import PENALTIES, Alignment, fit_alignment
 from retentia.worker.engine.evaluation.health import has_collapsed, measure_health
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.draft import Draft
@@ -29,24 +29,24 @@ def check_health(draft: Draft, learner: Learner, task: SampleSet, vectors: Vecto
         )
 
 
-def carry_index(draft: Draft, learner: Learner, before: Vectors, after: Vectors) -> None:
-    """`before` and `after` are the batch's vectors. What is still held is embedded again, and shows the way too."""
+def align_index(draft: Draft, learner: Learner, before: Vectors, after: Vectors) -> None:
+    """`before` and `after` are the batch's vectors. Kept samples are embedded again, and guide the map too."""
     assert draft.parent
-    numbers: Indices = np.array(sorted(draft.parent.held), np.int64)
+    numbers: Indices = np.array(sorted(draft.parent.kept_samples), np.int64)
     rows, is_trial = draft.index.rows(numbers), np.isin(numbers, draft.parent.check)
     old, new = draft.index.vectors(rows), embed_batch(learner, draft.samples(numbers.tolist()), draft.control)
 
-    def fitted(guides: np.ndarray, penalty: float) -> Carrying:
+    def fitted(guides: np.ndarray, penalty: float) -> Alignment:
         """The old samples weigh as much as the whole batch, since it is their like that is carried."""
         shares = np.repeat([1 / len(before), 1 / max(guides.sum(), 100)], [len(before), guides.sum()])
-        return fit_carrying(
+        return fit_alignment(
             np.concatenate([before, old[guides]]), np.concatenate([after, new[guides]]), shares, penalty
         )
 
     penalty = median(PENALTIES)
     if is_trial.any():  # The check set chooses the penalty and measures the map, and only then helps to fit it.
-        tried = ((fitted(~is_trial, one).likeness(old[is_trial], new[is_trial]), one) for one in PENALTIES)
+        tried = ((fitted(~is_trial, one).mean_cosine(old[is_trial], new[is_trial]), one) for one in PENALTIES)
         draft.facts["carried"], penalty = max(tried)
-    carrying = fitted(np.ones(len(numbers), bool), penalty)
-    draft.index = draft.index.carried(carrying.apply, rows, new)
-    draft.carrying = draft.folder.write_arrays(**carrying._asdict())
+    alignment = fitted(np.ones(len(numbers), bool), penalty)
+    draft.index = draft.index.aligned(alignment.apply, rows, new)
+    draft.alignment = draft.folder.write_arrays(**alignment._asdict())

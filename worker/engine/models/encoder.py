@@ -10,15 +10,15 @@ from torch import Tensor, nn
 
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import EMBEDDING, INPUT
-from retentia.shared.models.records import EncoderFiles, Part
+from retentia.shared.models.records import BlobName, EncoderFiles
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.modalities import modality_for
 from retentia.worker.engine.running.checkpoint import as_arrays
 
 
-def save_learner(folder: ModelFolder, learner: Learner, made_in: int, graph: Part | None) -> EncoderFiles:
-    """The caller holds the memory's samples. A model with no `graph` yet gets one."""
+def save_learner(folder: ModelFolder, learner: Learner, made_in: int, graph: BlobName | None) -> EncoderFiles:
+    """Writes the learner's state, but not its memory's samples. A model with no `graph` yet gets one."""
     stored = learner.method.memory.samples
     return EncoderFiles(
         made_in=made_in,
@@ -40,7 +40,7 @@ class _Features(nn.Module):
 
 
 def _exported(learner: Learner) -> bytes:
-    """Not optimised, so that each weight keeps its name and a later version can replace it."""
+    """The encoder as ONNX. It is not optimised, so each weight keeps its name and a later version can replace it."""
     method, cpu = learner.method, torch.device("cpu")
     plain = copy.deepcopy(method, {id(method.samples): None}).to(cpu, memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -29,15 +29,15 @@ def publish(draft: Draft) -> Report:
         job=draft.control.job,
         description=draft.description,
         encoder=draft.encoder,
-        carrying=draft.carrying,
+        carrying=draft.alignment,
         segments=draft.index.segments,
         head=folder.write_arrays(**head.as_arrays()),
         check=draft.check,
         to_label=draft.to_label,
         report=(report := _Judge(draft, head, held_out).report()),
     )
-    for number in version.held & draft.arrived.keys():
-        folder.hold(number, draft.samples([number])[0])
+    for number in version.kept_samples & draft.arrived.keys():
+        folder.write_sample(number, draft.samples([number])[0])
     with folder.editing(draft.control.confirm) as header:
         if (header.live, header.tip) != (draft.header.live, draft.header.tip):
             report.reasons.append(f"Version {header.live} was promoted meanwhile, so this one waits for a person.")
@@ -51,7 +51,7 @@ def publish(draft: Draft) -> Report:
 
 
 class _Judge:
-    """Every answer here is by a head that has not seen that sample's label."""
+    """Runs the release check on a draft. Every answer is by a head that has not seen that sample's label."""
 
     def __init__(self, draft: Draft, head: Head, held_out: Vectors) -> None:
         self._draft, self._classes, index = draft, head.linear.classes, draft.index
@@ -67,9 +67,9 @@ class _Judge:
 
     def report(self) -> Report:
         draft, check, judged, right = self._draft, self._check, self._judged, self._answers == self._truth
-        told, evidence = dict(draft.facts), int(judged.sum())
+        fields, evidence = dict(draft.facts), int(judged.sum())
         if len(self._known) and len(self._classes):
-            evidence = self._against_live(told)
+            evidence = self._against_live(fields)
         elif self._live and self._moved:
             evidence = self._by_retrieval()
         self._new_labels()
@@ -77,13 +77,13 @@ class _Judge:
             base, scores = Head.fit(draft.index, draft.widen, of_base=True)
             pair = right[judged], (base.linear.classes[scores.argmax(axis=1)] == self._truth)[judged]
             check.overall("All classes, against the untouched encoder", *pair)
-            told["classes_to_base"] = check.by_class(
+            fields["classes_to_base"] = check.by_class(
                 "the untouched encoder", self._truth[judged], *pair, may_hold=False
             )
         if judged.any():
             batches = draft.index.batches(draft.index.labelled)
-            told["accuracy"] = 100 * right[judged].mean()
-            told["by_batch"] = {name: 100 * right[judged & (batches == name)].mean() for name in set(batches[judged])}
+            fields["accuracy"] = 100 * right[judged].mean()
+            fields["by_batch"] = {name: 100 * right[judged & (batches == name)].mean() for name in set(batches[judged])}
         verdict = check.verdict(evidence)
         ship = verdict == "ship" or (verdict == "unsure" and not (self._live and self._moved))
         if verdict == "unsure":
@@ -92,11 +92,11 @@ class _Judge:
             version=draft.number,
             ship=ship,
             verdict=verdict,
-            summary=self._summary(verdict, ship, told.get("accuracy")),
+            summary=self._summary(verdict, ship, fields.get("accuracy")),
             reasons=check.objections + check.remarks,
             against=self._live.number if self._live else None,
             comparisons=check.comparisons,
-            **told,
+            **fields,
         )
 
     def _summary(self, verdict: str, ship: bool, accuracy: float | None) -> str:
@@ -127,7 +127,7 @@ class _Judge:
     def _among_old(self) -> Indices:
         return self._among(self._known)
 
-    def _against_live(self, told: dict[str, object]) -> int:
+    def _against_live(self, fields: dict[str, object]) -> int:
         assert self._live
         check, against = self._check, f"version {self._live.number}"
         old = self._judged & np.isin(self._truth, self._known)
@@ -138,10 +138,10 @@ class _Judge:
             check.by_class(f"{against}, to the new ones", truth, answers == truth, theirs, may_hold=False)
         subject = "Old classes among all" if grew else "All classes"  # New ones always take a few answers.
         check.overall(f"{subject}, against {against}", answers == truth, theirs, may_hold=not grew)
-        told["classes"] = check.by_class(against, truth, ours, theirs, may_hold=True)
+        fields["classes"] = check.by_class(against, truth, ours, theirs, may_hold=True)
         lost = np.flatnonzero(theirs & (answers != truth))
         lost = lost[np.argsort(~np.isin(numbers[lost], self._draft.check), kind="stable")][:_REGRESSIONS_SHOWN]
-        told["regressions"] = [
+        fields["regressions"] = [
             Regression(number=numbers[at], label=check.names[truth[at]], answer=check.names[answers[at]]) for at in lost
         ]
         return len(truth)

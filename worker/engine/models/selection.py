@@ -16,7 +16,7 @@ _MOST_CANDIDATES = 20_000
 
 
 def for_the_check(labels: Indices, batches: NDArray[np.generic], count: int) -> Indices:
-    """Positions, labelled ones first, taken in turn from each class of each batch. An earlier choice stays first."""
+    """The rows to keep for the check: labelled ones first, taken in turn from each class of each batch."""
     groups = np.unique(batches, return_inverse=True)[1] * (labels.max(initial=0) + 2) + labels
     order = np.argsort(groups, kind="stable")
     turn = np.empty(len(groups), np.int64)
@@ -25,13 +25,13 @@ def for_the_check(labels: Indices, batches: NDArray[np.generic], count: int) -> 
 
 
 def set_aside(labels: Indices, share: float, rng: np.random.Generator) -> Indices:
-    """The places in a batch that may go to the check set: so large a share, at random, labelled ones first."""
+    """The rows of a batch that may go to the check set: so large a share, at random, labelled ones first."""
     turn = rank_in_class(labels, rng)[0]
     return np.lexsort((rng.random(len(labels)), turn, labels == UNLABELLED))[: int(share * len(labels))]
 
 
 def most_useful(vectors: Vectors, head: Head, count: int) -> Indices:
-    """Positions, in the order in which to label them: a page at a time, the most diverse among the least certain."""
+    """Rows, in the order in which to label them: a page at a time, the most diverse among the least certain."""
     left, picked = np.random.default_rng(0).permutation(len(vectors)), list[int]()
     has_answers = len(head.linear.classes) > 1
     if has_answers and len(left):

@@ -24,7 +24,7 @@ from retentia.shared.results.events import Measured
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.batches import digests_of, name_of, read_batch
 from retentia.worker.engine.models.draft import Draft
-from retentia.worker.engine.models.drift import carry_index, check_health
+from retentia.worker.engine.models.drift import align_index, check_health
 from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check, set_aside
@@ -41,7 +41,7 @@ def update(
     """Learns a batch and publishes the version. A job that is run again after a crash makes no second one."""
     places = replace(places, cache=folder.scratch)  # No decoded copy outlives the update.
     with drafting(folder, values, places, control) as draft:
-        if done := done_by(draft):
+        if done := already_published(draft):
             return done
         check_batch_name(name := name or name_of(data, places) or f"batch-{draft.number}")
         draft.progress("Reading the batch")
@@ -53,14 +53,14 @@ def update(
             _learn(draft, _free_name(draft, name, new), new, digests)
         elif not draft.facts["labelled"]:
             return _unchanged(draft, f"the model has all {len(batch.y):,} of these samples")
-        _tell_of_held(draft)
+        _warn_of_skipped_batches(draft)
         return publish(draft)
 
 
 def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Control) -> Report:
-    """By id. A name that the model does not know is a new class, and None takes a label away."""
+    """Publishes a version with these labels, by id. An unknown name is a new class, and None takes a label away."""
     with drafting(folder, {}, DataPaths(), control) as draft:
-        if done := done_by(draft):
+        if done := already_published(draft):
             return done
         classes, codes = folder.tip(draft.header).description.classes, {None: UNLABELLED, "": UNLABELLED}
         for name in dict.fromkeys(text for text in labels.values() if text not in codes):
@@ -77,7 +77,7 @@ def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, 
         yield Draft(folder, header, spec_for_update(header, values), places, control)
 
 
-def done_by(draft: Draft) -> Report | None:
+def already_published(draft: Draft) -> Report | None:
     job = draft.control.job
     last = draft.folder.version(draft.header, draft.number - 1) if job and draft.header.versions else None
     return report_of(draft.folder, last) if last and last.job == job else None
@@ -86,12 +86,12 @@ def done_by(draft: Draft) -> Report | None:
 def _unchanged(draft: Draft, why: str) -> Report:
     assert draft.parent
     summary = f"Nothing is new, since {why}. Version {draft.parent.number} stays."
-    told = {"version": draft.parent.number, "live": draft.header.live, "summary": summary, "reasons": [summary]}
-    return Report(is_new=False, ship=True, verdict="ship", **told, **draft.facts)
+    fields = {"version": draft.parent.number, "live": draft.header.live, "summary": summary, "reasons": [summary]}
+    return Report(is_new=False, ship=True, verdict="ship", **fields, **draft.facts)
 
 
 def _only_new(draft: Draft, batch: Dataset) -> tuple[Dataset, Indices]:
-    """A sample that the model has may still bring a label."""
+    """The samples that the model lacks, and their digests. One that it has may still bring a label."""
     digests, known = digests_of(batch), draft.index.digests
     by_label = np.argsort(batch.y == UNLABELLED, kind="stable")  # Of two copies, the one with a label counts.
     first = np.sort(by_label[np.unique(digests[by_label], return_index=True)[1]])
@@ -112,7 +112,7 @@ def _relabel(draft: Draft, rows: Indices, labels: Indices) -> None:
 
 
 def _free_name(draft: Draft, wanted: str, new: Dataset) -> str:
-    """Next month's export may have the same name, and its rows the same numbers."""
+    """A name under which the ids are new. Next month's export may have the same name and row numbers."""
     name, copy = wanted, 1
     while any(s.batch == name for s in draft.index.segments) and any(
         f"{name}/{one}" in draft.index.row_of for one in new.ids.tolist()
@@ -147,7 +147,7 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
             before, after = vectors, draft.embed_new(learner, "after")
             check_health(draft, learner, task, after)
             if len(draft.index):
-                carry_index(draft, learner, before, after)
+                align_index(draft, learner, before, after)
             vectors, draft.encoder = after, save_learner(draft.folder, learner, draft.number, draft.encoder.graph)
     except Diverged as error:
         draft.objections.append(f"{error} This version has the batch, with the encoder as it was.")
@@ -190,7 +190,7 @@ def _distance(draft: Draft, vectors: Vectors) -> str:
     return text
 
 
-def _tell_of_held(draft: Draft) -> None:
+def _warn_of_skipped_batches(draft: Draft) -> None:
     later = [one for one in draft.folder.versions(draft.header)[draft.header.tip or 0 :] if one.report.added]
     if left := [f"{one.report.batch} (version {one.number})" for one in later]:
         draft.facts["warnings"].append(f"It does not build on what was held or rolled back: {listed(left)}.")

@@ -36,11 +36,7 @@ def learn_batch(learner: Learner, task: SampleSet, control: Control, folder: Pat
     checkpoints = Checkpoints(folder, control.token) if folder and stage.steps else None
     found = checkpoints.newest() if checkpoints else None
     record = found.record if found else Record(spec=learner.spec, stage=stage.index)
-    reporter, timer, resume = (
-        LossReporter(record, stage.steps, control.emit),
-        CheckpointTimer(control.should_stop),
-        None,
-    )
+    reporter, timer = LossReporter(record, stage.steps, control.emit), CheckpointTimer(control.should_stop)
 
     def save(optimizer: Optimizer | None) -> None:
         if checkpoints:
@@ -59,7 +55,7 @@ def learn_batch(learner: Learner, task: SampleSet, control: Control, folder: Pat
         learner.load(found.method_state, found.memory)
         if record.stage > stage.index:
             return True
-        resume = ResumeState(record.stage_step, found.optimizer_state)
+    resume = ResumeState(record.stage_step, found.optimizer_state) if found and record.steps else None
     with kernels(options.deterministic):
         learn(learner, stage, task, on_step, resume)
     if stage.steps and not all(weights.isfinite().all() for weights in method.encoder.parameters()):
@@ -74,7 +70,7 @@ def embed_batch(
 ) -> Vectors:
     """A unit vector for each sample. An `augmented` view is the same for every encoder."""
     files = CheckpointFiles(folder, control.token) if folder else None
-    found = files.newest() if files else None
+    found = files.newest(files.read) if files else None
     chunks = [found["vectors"] if found else np.empty((0, learner.method.encoder.backbone.width), np.float32)]
     samples, rows, done = Samples(learner.description, learner.spec, learner.device), np.arange(len(x)), len(chunks[0])
     report, timer = reporting(control.emit), CheckpointTimer(control.should_stop)

@@ -16,7 +16,7 @@ from torch.optim import Optimizer
 from retentia.shared.errors import RetentiaError
 from retentia.shared.results.deltas import difference, patched
 from retentia.shared.storage.checkpoints import Arrays, CheckpointFiles
-from retentia.shared.storage.runs import PARENT, boundary_files, checkpoint_files, position_of
+from retentia.shared.storage.runs import PARENT, boundary_files, position_of
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.learning.optimizers import OptimizerState, optimizer_state
 from retentia.worker.engine.methods.base import Method
@@ -32,7 +32,7 @@ class Checkpoint:
     record: Record
     arrays: Arrays
     start: "Checkpoint | None" = None
-    """For one within a task, that of the task's start."""
+    """For a checkpoint within a task, that of the task's start."""
 
     @property
     def method_state(self) -> dict[str, Tensor]:
@@ -68,19 +68,15 @@ class Checkpoints:
             self._changes, self._recorded = changes, recorded
 
     def newest(self) -> Checkpoint | None:
-        """The one to go on from. Those that turn out damaged are set aside."""
-        self.files.remove_unfinished()
-        for path in reversed(checkpoint_files(self.files.folder)):
-            if checkpoint := self._read(path):
-                start = checkpoint.start or checkpoint
-                self._changes = {f"record/{name}": change for name, change in _under(start.arrays, "record/").items()}
-                self._recorded = _replayed(self._changes)
-                return checkpoint
-            self.files.set_aside(path)
-        return None
+        """The checkpoint to go on from. Later ones are stored as changes to it."""
+        if checkpoint := self.files.newest(self._read):
+            start = checkpoint.start or checkpoint
+            self._changes = {f"record/{name}": change for name, change in _under(start.arrays, "record/").items()}
+            self._recorded = _replayed(self._changes)
+        return checkpoint
 
     def at_boundary(self, stage: int, of_parent: bool = False) -> Checkpoint:
-        """From the end of so many stages. `of_parent` takes it from those that a fork was given."""
+        """The checkpoint after so many stages. `of_parent` takes it from those that a fork was given."""
         path = boundary_files(self.files.folder / PARENT if of_parent else self.files.folder).get(stage)
         if path is None or (checkpoint := self._read(path)) is None:
             raise RetentiaError(f"The checkpoint from the end of task {stage} is missing or damaged.")

@@ -8,13 +8,7 @@ from platform import python_version
 import numpy as np
 import torch
 
-from retentia.shared.results.events import (
-    Emit,
-    Event,
-    Losses,
-    MemoryChanged,
-    Scored,
-)
+from retentia.shared.results.events import Emit, Event, Losses, MemoryChanged, Scored
 from retentia.shared.results.metrics import mean, summarise
 from retentia.shared.results.result import LabelFree, Provenance, Result, StageSummary
 from retentia.shared.storage.files import write_whole

@@ -116,7 +116,7 @@ class SavedLearner:
         return f"<SavedLearner {self._learner.spec.method.name}: {len(self.tasks)} tasks, {len(self.memory)} stored>"
 
     def _read(self, data: Any, with_test_set: bool) -> tuple[Dataset, list[int]]:
-        """In terms of the known classes and tables; and the classes that it has."""
+        """The data in terms of the known classes and tables, and the classes that it has."""
         known, options = self._learner.description, self._learner.spec.data
         if isinstance(data, str | os.PathLike):
             options = options.for_appended(AppendedTask(source=os.fspath(data)))
