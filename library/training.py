@@ -106,7 +106,7 @@ def load(folder: PathLike, *, device: str = "auto", backbone: "nn.Module | None"
 
 def load_plugins(*files: PathLike) -> None:
     """Imports these plug-in files, and the installed plug-ins. If a file fails, `RetentiaError` has the line."""
-    loading.load_plugins(resolved(files))
+    loading.load_plugins(resolved(map(Path, files)))
 
 
 def _spec(preset: str | Spec, values: Mapping[str, Any]) -> Spec:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -61,6 +62,9 @@ class QueryReader:
                 raise source_error("the model has learned images, and these are rows.")
             else:
                 yield Query(str(place), self._fitted(_pixels_of(item)))
+
+    def first(self, inputs: Any, count: int) -> list[Query]:
+        return list(islice(self.read(inputs), count))
 
     def _images_at(self, given: str) -> Iterator[Query]:
         if not (path := Path(given).expanduser()).is_dir():
