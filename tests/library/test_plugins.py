@@ -3,8 +3,6 @@
 import random
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from typing import get_args
 
@@ -30,6 +28,7 @@ from support.engine import tiny_spec, trained, trainer_for
 from support.plugins import ALL_PLUGGED_IN, ANCHORED, EVERY_KIND
 
 pytestmark = pytest.mark.usefixtures("registry")
+SIMCLR = {"objective.name": "simclr"}  # With none named, check_method tries every objective.
 
 
 def test_the_built_in_parts_are_described_as_they_are():
@@ -49,14 +48,15 @@ def test_the_example_is_short_passes_the_checks_and_is_finetune_when_off(images)
 
 @pytest.mark.parametrize("method", BUILT_IN.of("method"))
 def test_our_own_methods_pass_the_same_checks(method):
-    """With one objective, since test_methods.py runs each with all. A-GEM acts only on a conflict."""
+    """With one objective each. A-GEM acts only on a conflict."""
     objective = {"objective.name": retentia.resolve("demo", {"method.name": method}).objective.name}
-    assert "resumes" in check_method(method, objective, may_equal_finetune=method == "agem")
+    short = {"data.tasks": 2, "data.class_order": list("0123"), "data.per_class": 12, "train.epochs": 2}
+    assert "resumes" in check_method(method, objective | short, may_equal_finetune=method == "agem")
 
 
 def test_edsr_plus_passes_them_with_the_options_that_are_off_by_default():
     options = {"method.replay_ratio": 0.5, "method.decorrelation": 10, "method.settling_batches": 3}
-    assert {"resumes", "forks", "runs on tables"} <= set(check_method("edsr-plus", options))
+    assert {"resumes", "forks", "runs on tables"} <= set(check_method("edsr-plus", options | SIMCLR))
 
 
 def test_the_checks_catch_what_they_are_for():
@@ -220,17 +220,14 @@ def test_one_that_crashes_python_or_prints_stops_no_other(tmp_path):
     ]
 
 
-def test_the_command_line_takes_plug_ins_and_goes_on_past_a_broken_one(images, tmp_path, capsys):
+def test_the_command_line_takes_plug_ins_and_goes_on_past_a_broken_one(images, tmp_path, capsys, caplog):
     (tmp_path / "broken.py").write_text("\n1 / 0")
     values = TINY | {"data.source": images, "method.name": "anchored", "method.strength": 5}
     flags = [f"--plugin={file}" for file in (tmp_path / "broken.py", ANCHORED)] + [
         f"--set={k}={v}" for k, v in values.items()
     ]
-    command = [sys.executable, "-m", "retentia.cli", "train", "--out", tmp_path / "run", *flags]
-    assert (
-        "broken.py, line 2: ZeroDivisionError"
-        in subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    )
+    assert main(["train", "--out", str(tmp_path / "run"), *flags]) == 0
+    assert "broken.py, line 2: ZeroDivisionError" in caplog.text
     assert retentia.Result.model_validate_json((tmp_path / "run/result.json").read_text()).spec.method.strength == 5
     assert main(["inspect", "stripes", f"--plugin={EVERY_KIND}", "--set=source.each=7"]) == 0
     assert "42 samples" in capsys.readouterr().out
@@ -261,7 +258,7 @@ def test_the_guides_examples_work_as_they_are_written(tmp_path):
     (file := tmp_path / "guide.py").write_text("\n\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)))
     retentia.load_plugins(file)
     for method in ("shrunk", "rehearsal"):
-        check_method(method)
+        check_method(method, SIMCLR)
     chosen = {"objective.name": "my-byol", "method.selector": "central", "model.backbone": "one-layer"}
     chosen |= {"data.source": "plain-digits", "data.per_class": 10, "evaluation.protocol": "nearest"}
     assert retentia.train("demo", TINY | chosen, tmp_path / "run").acc > 50

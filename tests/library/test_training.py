@@ -154,7 +154,6 @@ def test_a_result_is_short_in_print_and_whole_in_a_notebook_or_a_frame(tmp_path)
     assert (records[6]["after_task"], records[6]["task"], records[6]["forgetting"]) == (3, 1, result.forgetting[2][0])
 
 
-@pytest.mark.faults
 def test_the_example_notebook_runs(tmp_path):
     notebook = nbformat.read(Path(__file__).parents[2] / "examples" / "own_method.ipynb", as_version=4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()

@@ -11,7 +11,8 @@ from retentia.worker.engine.sources import read_tasks
 from support.data import TINY
 
 METHODS, OBJECTIVES = registered("method"), registered("objective")
-SMALL_METHOD = {
+SMALLER = {
+    "evaluation.previews": 0,
     "method.memory": 18,
     "method.replay_batch": 8,
     "method.memory_epochs": 2,
@@ -26,7 +27,7 @@ def tiny_spec(source, method="edsr", objective=None, **values):
     """Write `train__epochs` for train.epochs. The objective is SimCLR, unless the method needs another."""
     chosen = {"data.source": str(source), "method.name": method} | ({"objective.name": objective} if objective else {})
     dotted = {key.replace("__", "."): value for key, value in values.items()}
-    return resolve_applicable("demo", TINY | SMALL_METHOD | chosen | dotted)
+    return resolve_applicable("demo", TINY | SMALLER | chosen | dotted)
 
 
 def sequence_of(spec):
@@ -42,6 +43,15 @@ def trained(spec, folder, **options):
     trainer = trainer_for(spec, folder, **options)
     trainer.run()
     return trainer.method
+
+
+class Finished:
+    """A whole run, with all that it emitted."""
+
+    def __init__(self, spec, folder):
+        self.spec, self.folder, self.events = spec, folder, []
+        self.trainer = trainer_for(spec, folder, emit=self.events.append)
+        self.result, self.method = self.trainer.run(), self.trainer.method
 
 
 def weights(method):

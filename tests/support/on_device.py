@@ -24,7 +24,7 @@ from support.engine import tiny_spec
 from support.simulated_device import DEVICE, plugged_in, traffic
 
 root, steps, plain_step = Path(sys.argv[1]), [], Learner.step
-images = write_npz(root / "images.npz")
+images = write_npz(root / "images.npz", classes=4, train=12, test=3)
 ON_DEVICE = {"train__device": "auto", "data__tasks": 2, "train__epochs": 1, "evaluation__previews": 0}
 
 
@@ -59,7 +59,7 @@ def dropout_repeats_and_resumes():
     spec = tiny_spec(images, "dropping", **ON_DEVICE)
     steps.clear()
     try:
-        train(spec, root / "resumed", should_stop=lambda: len(steps) == 4)
+        train(spec, root / "resumed", should_stop=lambda: len(steps) == 3)
     except Stopped:
         first, second = (train(spec, root / name).health for name in ("resumed", "unbroken"))
         return first == second
@@ -73,7 +73,7 @@ def mixing_is_refused():
 
 
 def analysis(kind):
-    small = {"transfer": {"sources": [str(images)]}, "landscape": {"points": 3}}.get(kind, {})
+    small = {"transfer": {"sources": [str(images)]}, "landscape": {"points": 3}, "map": {"samples": 10}}.get(kind, {})
     analyse(ANALYSIS_OPTIONS.validate_python({"kind": kind} | small), root / "edsr", root / kind, 2, DataPaths(), len)
     return (root / kind / "result.json").exists()
 
@@ -90,8 +90,10 @@ def model_update():
 table = {"model__backbone": "mlp", "data__task_column": "region"}
 CASES = {
     **{name: partial(run, name, method=name) for name in BUILT_IN.of("method")},
-    **{name: partial(run, name, objective=name) for name in BUILT_IN.of("objective")},
-    **{f"selector {name}": partial(run, name, method__selector=name) for name in BUILT_IN.of("selector")},
+    **{
+        f"{objective} {selector}": partial(run, objective, objective=objective, method__selector=selector)
+        for objective, selector in zip(BUILT_IN.of("objective"), BUILT_IN.of("selector"), strict=True)
+    },
     "table": lambda: run("table", write_table(root / "t.csv"), **table),
     **{f"analysis {name}": partial(analysis, name) for name in BUILT_IN.of("analysis")},
     **{one.__name__: one for one in (follows_the_cpu, dropout_repeats_and_resumes, mixing_is_refused, model_update)},

@@ -4,12 +4,11 @@ A backend cannot be taken out of torch again, so this is for a process of its ow
 """
 
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.backend_registration import _DummyBackendModule, _setup_privateuseone_for_python_backend
 
 from retentia.worker.engine.hardware import device as hardware
@@ -72,8 +71,18 @@ class Remote(torch.Tensor):
         return self.detach().cpu().numpy()
 
 
+def _mapped(change, value):
+    """An operation's arguments or results with each tensor changed. torch's own tree_map is several times as slow."""
+    if isinstance(value, list | tuple):
+        return type(value)([_mapped(change, item) for item in value])
+    if isinstance(value, dict):
+        return {key: _mapped(change, item) for key, item in value.items()}
+    return change(value) if isinstance(value, torch.Tensor) else value
+
+
 def _compute(operation, args, kwargs):
-    tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+    tensors = []
+    host_args, host_kwargs = _mapped(lambda one: tensors.append(one) or getattr(one, "on_host", one), (args, kwargs))
     has_remote, target = any(isinstance(one, Remote) for one in tensors), kwargs.get("device")
     stays = has_remote if target is None else target.type == DEVICE.type
     if not (has_remote or stays):
@@ -85,16 +94,15 @@ def _compute(operation, args, kwargs):
         stays,
         target,
     )
-    host_args, host_kwargs = tree_map_only(Remote, lambda one: one.on_host, (args, kwargs))
     host_kwargs |= {"device": torch.device("cpu")} if target is not None else {}
-    with _own_random_numbers(torch.Tag.nondeterministic_seeded in operation.tags):
+    with _own_random_numbers() if torch.Tag.nondeterministic_seeded in operation.tags else nullcontext():
         result = operation(*host_args, **host_kwargs)
     returns = operation._schema.returns
     if torch.Tag.inplace_view in operation.tags:
         return return_and_correct_aliasing(operation, args, kwargs, Remote(result))
     if len(returns) == 1 and returns[0].alias_info and returns[0].alias_info.is_write:
         return kwargs.get("out", args[0])
-    return tree_map_only(torch.Tensor, Remote, result) if stays else result
+    return _mapped(Remote, result) if stays else result
 
 
 def _account(kind, args, on_host, stays, target):
@@ -113,10 +121,7 @@ def _account(kind, args, on_host, stays, target):
 
 
 @contextmanager
-def _own_random_numbers(are_drawn):
-    if not are_drawn:
-        yield
-        return
+def _own_random_numbers():
     with torch.random.fork_rng(devices=[]):
         torch.set_rng_state(_generator.get_state())
         yield

@@ -17,7 +17,7 @@ from retentia.worker.engine.analysis.cka import linear_cka
 from retentia.worker.engine.analysis.landscape import random_direction
 from retentia.worker.engine.analysis.selectors import class_balance
 from support.data import write_unlike_tables
-from support.engine import tiny_spec, trainer_for
+from support.engine import Finished, tiny_spec
 
 # Runs where Retentia cannot be imported.
 USE_THE_PROGRAM = """
@@ -28,15 +28,15 @@ torch.save([encoder(batch) for batch in torch.load("batches.pt")], "embedded.pt"
 """
 
 
-class Finished:
-    def __init__(self, spec, folder):
-        self.trainer, self.folder = trainer_for(spec, folder), folder
-        self.result = self.trainer.run()
-
+class Analysed(Finished):
     def ask(self, kind, **options):
         return analyse(ANALYSIS_OPTIONS.validate_python({"kind": kind} | options), self.folder, self.folder / kind)
 
     def exported(self, *batches):
+        encoder = torch.export.load(self.folder / "export/encoder.pt2").module()
+        return [encoder(torch.as_tensor(np.array(batch))).detach().numpy() for batch in batches]
+
+    def exported_without_retentia(self, *batches):
         torch.save([torch.as_tensor(np.array(batch)) for batch in batches], self.folder / "export/batches.pt")
         subprocess.run([sys.executable, "-c", USE_THE_PROGRAM], cwd=self.folder / "export", check=True)
         return [embedded.detach().numpy() for embedded in torch.load(self.folder / "export/embedded.pt")]
@@ -44,7 +44,7 @@ class Finished:
 
 @pytest.fixture(scope="module")
 def run(images, tmp_path_factory):
-    return Finished(tiny_spec(images), tmp_path_factory.mktemp("run"))
+    return Analysed(tiny_spec(images), tmp_path_factory.mktemp("run"))
 
 
 def knn_score(train, train_labels, test, test_labels):
@@ -55,7 +55,7 @@ def knn_score(train, train_labels, test, test_labels):
 def test_the_exported_program_and_embeddings_give_the_runs_score(run):
     run.ask("export")
     data, large = run.trainer.samples.data, np.kron(run.trainer.samples.data.x[:1], np.ones((1, 8, 12, 1), np.uint8))
-    features, from_large, from_fitted = run.exported(data.x, large, fit_all(large, 8))
+    features, from_large, from_fitted = run.exported_without_retentia(data.x, large, fit_all(large, 8))
     tasks = run.trainer.samples.tasks
     scores = [knn_score(features[t.train], data.y[t.train], features[t.test], data.y[t.test]) for t in tasks]
     assert scores == pytest.approx(run.result.accuracy[-1])
@@ -72,7 +72,7 @@ def test_the_exported_program_and_embeddings_give_the_runs_score(run):
 
 
 def test_the_exported_program_for_tables_takes_rows_as_inputs_json_describes(tmp_path):
-    run = Finished(
+    run = Analysed(
         tiny_spec(
             write_unlike_tables(tmp_path / "data"), model__backbone="mlp", model__width=16, data__numbers="quantile"
         ),
@@ -146,14 +146,14 @@ def test_cka_is_that_of_centred_gram_matrices(run):
 
 
 def test_pnn_can_be_looked_at_and_exported(images, tmp_path):
-    run = Finished(tiny_spec(images, "pnn"), tmp_path)
+    run = Analysed(tiny_spec(images, "pnn", data__tasks=2), tmp_path)
     assert run.ask("features")["blocks"] == 4
     assert len(run.ask("landscape", points=3)["surfaces"]) == 2
     assert "encoder.pt2" in run.ask("export")["files"]
 
 
 def test_the_exported_program_pads_if_the_run_did(images, tmp_path):
-    run = Finished(tiny_spec(images, data__fit="pad"), tmp_path)
+    run = Analysed(tiny_spec(images, data__fit="pad", data__tasks=1), tmp_path)
     run.ask("export")
     wide = np.kron(run.trainer.samples.data.x[:1, :4], np.ones((1, 3, 3, 1), np.uint8))
     from_wide, from_padded, from_cropped = run.exported(wide, fit_all(wide, 8, pad=True), fit_all(wide, 8))
@@ -164,7 +164,7 @@ def test_a_curated_memory_is_what_is_measured_and_what_the_map_rings(run, images
     first, other = run.result.memory[0], run.trainer.samples.tasks[0].train.tolist()
     pinned = next(index for index in other if index not in first)
     edits = [{"after_task": 1, "remove": first[:4], "pin": [pinned]}]
-    curated = Finished(tiny_spec(images, method__edits=edits), tmp_path)
+    curated = Analysed(tiny_spec(images, method__edits=edits), tmp_path)
     edited, unedited = curated.result.memory_quality[0], run.result.memory_quality[0]
     assert edited.log_determinant != unedited.log_determinant and edited.coverage < unedited.coverage
     found = curated.ask("map")

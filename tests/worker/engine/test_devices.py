@@ -31,7 +31,7 @@ def test_everything_runs_on_a_second_device_with_few_copies_and_no_waits(tmp_pat
     for name, outcome in outcomes.items():
         assert outcome and not isinstance(outcome, str), f"{name}: {outcome}"
         if isinstance(outcome, dict):
-            most = COPIES.get(name, 2) if name in BUILT_IN.of("method") else COPIES["edsr"] + (name == "supervised")
+            most = COPIES.get(name, 2) if name in BUILT_IN.of("method") else COPIES["edsr"] + ("supervised" in name)
             assert 0 < outcome["copies"] <= most, name
             assert outcome["waits"] <= WAITS.get(name, 0), name
     assert {outcomes[name]["device"] for name in BUILT_IN.of("method")} == {"simulated"}

@@ -14,50 +14,52 @@ from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.evaluation.scorer import Scorer
 from retentia.worker.engine.running.trainer import AwaitsCuration, Trainer, train
 from support.data import write_npz, write_table
-from support.engine import METHODS, spy, tiny_spec, trainer_for, weights
+from support.engine import METHODS, Finished, spy, tiny_spec, trainer_for, weights
 
 FORKABLE = [name for name in METHODS if name != "multitask"]
 
 
 def fork(parent, folder, after_task, changes, **options):
-    """The fork's trainer, and its result. The parent is the run in folder/parent."""
-    share_checkpoints(folder / "parent", folder / "fork", after_task)
+    """The fork's trainer, and its result. The parent is a `Finished` run, or the spec of that in folder/parent."""
+    parent, source = (parent.spec, parent.folder) if isinstance(parent, Finished) else (parent, folder / "parent")
+    share_checkpoints(source, folder / "fork", after_task)
     trainer = trainer_for(fork_spec("demo", parent, changes), folder / "fork", **options)
     return trainer, trainer.run()
 
 
 @pytest.mark.parametrize("method", FORKABLE)
-def test_an_unchanged_fork_equals_its_parent_and_repeats_none_of_its_work(method, images, tmp_path, monkeypatch):
-    parent = trainer_for(tiny_spec(images, method), tmp_path / "parent", emit=(told := []).append)
-    before, stages, scored = parent.run(), set(), []
+def test_an_unchanged_fork_equals_its_parent_and_repeats_none_of_its_work(method, finished, tmp_path, monkeypatch):
+    parent, stages, scored = finished(method), set(), []
+    before = parent.result
     original = Trainer.step
     monkeypatch.setattr(
         Trainer, "step", lambda self, *a, position: stages.add(position[0]) or original(self, *a, position)
     )
     spy(monkeypatch, Scorer, "rows", before=lambda scorer, learned: scored.append(learned))
-    child, after = fork(parent.spec, tmp_path, 2, {}, emit=(retold := []).append)
+    child, after = fork(parent, tmp_path, 2, {}, emit=(events := []).append)
     torch.testing.assert_close(child.method.state_dict(), parent.method.state_dict(), atol=0, rtol=0)
     assert after.model_dump(exclude={"seconds", "lineage"}) == before.model_dump(exclude={"seconds", "lineage"})
-    assert [e.terms for e in retold if isinstance(e, Losses)] == [e.terms for e in told if isinstance(e, Losses)]
+    ours, theirs = ([e.terms for e in one if isinstance(e, Losses)] for one in (events, parent.events))
+    assert ours == theirs
     assert (stages - {2}, scored) == (set(), [3])
 
 
-def test_finetune_forked_into_edsr_is_edsr_since_they_share_the_first_task(images, tmp_path):
-    train(parent := tiny_spec(images, "finetune"), tmp_path / "parent")
+def test_finetune_forked_into_edsr_is_edsr_since_they_share_the_first_task(finished, tmp_path):
+    parent = finished("finetune")
     _, forked = fork(parent, tmp_path, 1, {"method.name": "edsr", "method.memory": 18, "method.replay_batch": 8})
-    direct = train(tiny_spec(images, "edsr"), tmp_path / "direct")
+    direct = finished("edsr").result
     assert (forked.accuracy, forked.memory, forked.health) == (direct.accuracy, direct.memory, direct.health)
     assert forked.lineage[0].model_dump() == {"after_task": 1, "changes": {"method.name": "edsr"}}
 
 
 @pytest.mark.parametrize("method", ["lump", "der", "gss", "agem", "pfr", "frozen", "er", "ewc", "osiris"])
-def test_another_method_takes_over_with_a_memory_of_its_own(method, images, tmp_path):
-    before = train(parent := tiny_spec(images, "edsr"), tmp_path / "parent")
-    child, after = fork(parent, tmp_path, 2, {"method.name": method, "train.epochs": 3}, emit=(told := []).append)
+def test_another_method_takes_over_with_a_memory_of_its_own(method, finished, tmp_path):
+    before = (parent := finished("edsr")).result
+    child, after = fork(parent, tmp_path, 2, {"method.name": method, "train.epochs": 3}, emit=(events := []).append)
     assert after.accuracy[:2] == before.accuracy[:2]
     assert [stage.steps for stage in after.stages] == [4, 4, 0 if method == "frozen" else 6]
     if child.method.memory.capacity:
-        assert next(event for event in told if isinstance(event, MemoryChanged)).tasks[0].count > 0
+        assert next(event for event in events if isinstance(event, MemoryChanged)).tasks[0].count > 0
 
 
 def test_a_fork_outlives_its_parent_and_resumes_in_the_middle_of_inheriting(images, tmp_path):
@@ -118,10 +120,10 @@ def test_a_curated_run_waits_applies_the_edit_and_can_be_forked_without_it(image
     plain = trainer_for(tiny_spec(images), tmp_path / "plain")
     selected = plain.run().memory[0]
     with pytest.raises(AwaitsCuration) as waiting:
-        train(tiny_spec(images, method__curate=True), tmp_path / "parent", (told := []).append)
-    offered = [sample.index for sample in next(e for e in told if isinstance(e, MemoryChanged)).candidates.samples]
+        train(tiny_spec(images, method__curate=True), tmp_path / "parent", (events := []).append)
+    offered = [sample.index for sample in next(e for e in events if isinstance(e, MemoryChanged)).candidates.samples]
     assert waiting.value.after_task == 1 and not set(offered) & set(selected)
-    assert 0 < told[-1].step < told[-1].total_steps
+    assert 0 < events[-1].step < events[-1].total_steps
 
     edits = [{"after_task": 1, "remove": selected[:1], "pin": offered[:2]}, {"after_task": 2, "remove": selected[1:2]}]
     curated = trainer_for(tiny_spec(images, method__curate=True, method__edits=edits), tmp_path / "parent")

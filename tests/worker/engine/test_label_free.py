@@ -32,7 +32,8 @@ def test_an_encoder_that_stands_still_has_no_drift_and_an_unchanged_view_is_alwa
 
 
 def test_drift_survives_a_stop_inside_a_task(tmp_path):
-    spec = tiny_spec(write_table(tmp_path / "t.csv", rows=120), model__backbone="mlp", data__label="none")
+    table = write_table(tmp_path / "t.csv", rows=120)
+    spec = tiny_spec(table, model__backbone="mlp", data__label="none", evaluation__previews=1)
     broken = trainer_for(spec, tmp_path / "broken", should_stop=lambda: broken.record.steps == 7)
     with pytest.raises(Stopped):
         broken.run()

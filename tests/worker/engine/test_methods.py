@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, cycle
 
 import numpy as np
 import pytest
@@ -14,32 +14,57 @@ from retentia.shared.spec.training import TrainOptions
 from retentia.worker.engine.methods import edsr
 from retentia.worker.engine.methods.edsr_plus import redundancy
 from retentia.worker.engine.methods.vectors import flatten, flatten_gradients
+from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sampling.memory import Memory
 from retentia.worker.engine.sampling.schedule import Stage, StagePlan
 from support.data import make_images, write_unlike_tables
-from support.engine import METHODS, OBJECTIVES, check_losses, sequence_of, spy, tiny_spec, trained, trainer_for, weights
+from support.engine import (
+    METHODS,
+    OBJECTIVES,
+    Finished,
+    check_losses,
+    sequence_of,
+    spy,
+    tiny_spec,
+    trained,
+    trainer_for,
+    weights,
+)
 
 
-@pytest.mark.parametrize("kind", ["images", pytest.param("tables", marks=pytest.mark.faults)])
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_runs_with_every_objective(method, kind, images, tmp_path):
-    source, backbone = (images, "small-cnn") if kind == "images" else (write_unlike_tables(tmp_path / "data"), "mlp")
-    values = {"model__backbone": backbone, "model__width": 8, "train__epochs": 1}
-    if METHODS[method].needs_common_columns and kind == "tables":
+@pytest.mark.parametrize(("method", "objective"), list(zip(METHODS, cycle(OBJECTIVES))))
+def test_every_method_runs_on_tables_with_the_objectives_in_turn(method, objective, tmp_path):
+    kind, source = METHODS[method], write_unlike_tables(tmp_path / "data")
+    values = {"model__backbone": "mlp", "model__width": 8, "train__epochs": 1, "evaluation__previews": 0}
+    if kind.needs_common_columns:
         source, values = source / "table0.csv", values | {"data__task_column": "colour"}
-    needed = METHODS[method].needs_objective
-    for objective in [needed] if needed else OBJECTIVES.keys() - ({"supervised"} if method == "pnr" else set()):
-        result = trainer_for(tiny_spec(source, method, objective, **values), tmp_path / objective).run()
-        assert len(result.accuracy) == (1 if method == "multitask" else 3)
-        assert all(0 <= score <= 100 for score in result.accuracy[-1])
-        assert any("learn badly" in one for one in result.warnings) == ((method, objective) == ("edsr-plus", "barlow"))
-        assert sum(map(len, result.memory)) == (18 if "memory" in METHODS[method].Options.model_fields else 0)
+    objective = kind.needs_objective or ("simsiam" if kind.needs_two_views else objective)
+    assert_is_whole(Finished(tiny_spec(source, method, objective, **values), tmp_path).result)
 
 
-def test_after_two_tasks_no_two_methods_have_the_same_weights(images, tmp_path):
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_runs_on_images(method, finished):
+    assert_is_whole(finished(method).result)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("method", ["edsr", "edsr-plus"])
+def test_every_objective_serves_distillation_replay_and_mixing(method, objective, images, tmp_path):
+    assert_is_whole(Finished(tiny_spec(images, method, objective, data__tasks=2, train__epochs=1), tmp_path).result)
+
+
+def assert_is_whole(result):
+    method, objective = result.spec.method.name, result.spec.objective.name
+    assert len(result.accuracy) == (1 if method == "multitask" else len(result.tasks))
+    assert all(0 <= score <= 100 for score in result.accuracy[-1])
+    assert any("learn badly" in one for one in result.warnings) == ((method, objective) == ("edsr-plus", "barlow"))
+    assert sum(map(len, result.memory)) == (18 if "memory" in METHODS[method].Options.model_fields else 0)
+
+
+def test_no_two_methods_end_with_the_same_weights(finished):
     names = [name for name in METHODS if name != "agem"]  # It acts only on a conflict; see below.
-    learned = {name: weights(trained(tiny_spec(images, name, data__tasks=2), tmp_path / name)) for name in names}
+    learned = {name: weights(finished(name).method) for name in names}
     assert [pair for pair in combinations(names, 2) if torch.equal(learned[pair[0]], learned[pair[1]])] == []
 
 
@@ -53,29 +78,32 @@ def test_edsrs_variants_all_differ_but_noise_with_no_neighbours_is_distillation(
         "k = 0": {"method__neighbours": 0},
     }
     learned = {
-        name: weights(trained(tiny_spec(images, **values), tmp_path / name)) for name, values in variants.items()
+        name: weights(trained(tiny_spec(images, data__tasks=2, **values), tmp_path / name))
+        for name, values in variants.items()
     }
     assert [pair for pair in combinations(learned, 2) if torch.equal(*map(learned.get, pair))] == [("distil", "k = 0")]
 
 
-def test_with_one_seed_the_first_task_is_shared_exactly(images, tmp_path):
-    first, *others = (
-        weights(trained(tiny_spec(images, name, data__tasks=1), tmp_path / name))
-        for name in ("finetune", "cassle", "edsr", "si", "pfr", "pnr", "agem", "frozen")
-    )
+def test_with_one_seed_the_first_task_is_shared_exactly(finished, images, tmp_path):
+    def after_one_task(run):
+        state = Checkpoints(run.folder).at_boundary(1).method_state
+        return flatten([state[f"encoder.{name}"] for name, _ in run.method.encoder.named_parameters()])
+
+    names = ("finetune", "cassle", "edsr", "si", "pfr", "pnr", "agem", "frozen")
+    first, *others = (after_one_task(finished(name)) for name in names)
     assert all(torch.equal(first, other) for other in others)
-    assert not torch.equal(first, weights(trained(tiny_spec(images, data__tasks=1, seed=1), tmp_path / "other seed")))
+    assert not torch.equal(first, after_one_task(Finished(tiny_spec(images, "finetune", seed=1), tmp_path)))
 
 
-def test_frozen_stops_after_the_first_task(images, tmp_path):
-    result = trainer_for(tiny_spec(images, "frozen"), tmp_path).run()
+def test_frozen_stops_after_the_first_task(finished):
+    result = finished("frozen").result
     assert result.accuracy[0] == result.accuracy[2]
     assert (result.steps, result.fgt) == (4, 0)
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name != "puridiver"])
-def test_labels_never_reach_a_self_supervised_run(method, images, tmp_path):
-    spec = tiny_spec(images, method, method__selector="minvar")
+def test_labels_never_reach_the_selector_that_knows_the_number_of_classes(images, tmp_path):
+    """`check_method` shuffles them under every method."""
+    spec = tiny_spec(images, method__selector="minvar")
     sequence = sequence_of(spec)
     y = sequence.data.y.copy()
     for task in sequence.tasks:

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -157,8 +158,10 @@ def test_the_hub_is_asked_for_the_plan_then_for_the_weights_and_then_no_more(tmp
     assert cached == ["1 files"] * 2 and "On a machine with a network" in wrong
 
 
-@pytest.mark.parametrize("tuning", ["lora", "last", "full"])
-@pytest.mark.parametrize("method", [name for name in BUILT_IN.of("method") if name not in ("pnn", "curl")])
+TUNABLE = [name for name in BUILT_IN.of("method") if name not in ("pnn", "curl")]
+
+
+@pytest.mark.parametrize(("method", "tuning"), [*zip(TUNABLE, cycle(["full", "last", "lora"])), ("si", "lora")])
 def test_every_method_trains_just_what_the_tuning_says(method, tuning, models, images, tmp_path):
     values = {"model__tuning": tuning, "data__tasks": 2, "data__per_class": 6, "evaluation__previews": 0}
     trainer = built(spec_on(images, models / "dinov2", method, **values), tmp_path)

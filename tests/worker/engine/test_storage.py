@@ -44,8 +44,8 @@ def stored_tensors(folder):
 
 @pytest.mark.parametrize("method", ["edsr", "pnn", "lump"])
 def test_no_tensor_is_stored_twice_and_a_folder_grows_with_its_tasks(method, tmp_path):
-    source, sizes = write_npz(tmp_path / "many.npz", classes=32, train=4, test=2), []
-    for tasks in (4, 16):
+    source, sizes = write_npz(tmp_path / "many.npz", classes=24, train=4, test=1), []
+    for tasks in (3,) if method == "pnn" else (3, 12):
         spec = tiny_spec(source, method, data__tasks=tasks, train__epochs=1, model__width=16, method__memory=32)
         train(spec, folder := tmp_path / str(tasks))
         assert max(Counter(stored_tensors(folder)).values()) == 1

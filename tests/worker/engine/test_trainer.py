@@ -14,7 +14,7 @@ from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.running.trainer import train
 from retentia.worker.engine.sampling.schedule import Stage, StagePlan
 from support.data import write_npz, write_unlike_tables
-from support.engine import METHODS, tiny_spec, trained, trainer_for, weights
+from support.engine import METHODS, Finished, tiny_spec, trained, trainer_for, weights
 
 
 def history(events):
@@ -30,20 +30,19 @@ def stop_at(spec, folder, stage, step):
         trainer.run()
 
 
-def assert_resumes_exactly(spec, folder, stops):
-    unbroken_events, resumed_events = [], []
-    unbroken = trained(spec, folder / "unbroken", emit=unbroken_events.append)
+def assert_resumes_exactly(spec, folder, stops, unbroken=None):
+    unbroken = unbroken or Finished(spec, folder / "unbroken")
     for stop in stops:
         stop_at(spec, folder / "broken", *stop)
-    resumed = trained(spec, folder / "broken", emit=resumed_events.append)
-    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), atol=0, rtol=0)
-    assert history(resumed_events) == history(unbroken_events)
+    resumed = Finished(spec, folder / "broken")
+    torch.testing.assert_close(resumed.method.state_dict(), unbroken.method.state_dict(), atol=0, rtol=0)
+    assert history(resumed.events) == history(unbroken.events)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_run_stopped_inside_task_two_resumes_bit_for_bit(method, images, tmp_path):
+def test_a_run_stopped_inside_task_two_resumes_bit_for_bit(method, finished, tmp_path):
     stop = {"multitask": (0, 5), "frozen": (1, 0)}.get(method, (1, 3))
-    assert_resumes_exactly(tiny_spec(images, method, train__epochs=3), tmp_path, [stop])
+    assert_resumes_exactly(finished(method).spec, tmp_path, [stop], finished(method))
 
 
 @pytest.mark.parametrize(
@@ -51,7 +50,9 @@ def test_a_run_stopped_inside_task_two_resumes_bit_for_bit(method, images, tmp_p
 )
 def test_stops_at_any_point_change_nothing(values, images, tmp_path):
     assert_resumes_exactly(
-        tiny_spec(images, "edsr", "simsiam", **values), tmp_path, [(0, 0), (0, 1), (1, 0), (1, 4), (2, 2)]
+        tiny_spec(images, "edsr", "simsiam", evaluation__previews=1, **values),
+        tmp_path,
+        [(0, 0), (0, 1), (1, 0), (1, 4), (2, 2)],
     )
 
 
@@ -74,7 +75,7 @@ def test_tables_resume_too(tmp_path):
     assert_resumes_exactly(tiny_spec(write_unlike_tables(tmp_path / "data"), model__backbone="mlp"), tmp_path, [(1, 2)])
 
 
-def test_a_damaged_checkpoint_gives_way_to_the_one_before(images, tmp_path):
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(finished, images, tmp_path):
     stop_at(spec := tiny_spec(images), tmp_path / "run", 1, 2)
     newest = max((tmp_path / "run/checkpoints").iterdir())
     content = bytearray(newest.read_bytes())
@@ -83,7 +84,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(images, tmp_path):
     trainer = trainer_for(spec, tmp_path / "run")
     assert (trainer.record.stage, trainer.record.stage_step) == (1, 0)
     trainer.run()
-    assert torch.equal(weights(trainer.method), weights(trained(spec, tmp_path / "unbroken")))
+    assert torch.equal(weights(trainer.method), weights(finished("edsr").method))
 
 
 def test_a_folder_is_not_resumed_with_another_spec_or_other_data(tmp_path):
@@ -98,7 +99,7 @@ def test_a_folder_is_not_resumed_with_another_spec_or_other_data(tmp_path):
 
 def test_the_result_and_the_events_of_a_run(images, tmp_path):
     state = torch.get_rng_state()
-    train(tiny_spec(images), tmp_path, (events := []).append)
+    train(tiny_spec(images, evaluation__previews=1), tmp_path, (events := []).append)
     assert torch.equal(torch.get_rng_state(), state)
     result = json.loads((tmp_path / "result.json").read_text())
     assert np.shape(result["accuracy"]) == np.shape(result["forgetting"]) == (3, 3)
@@ -122,17 +123,19 @@ def test_previews_do_not_disturb_training(images, tmp_path):
     assert torch.equal(*map(weights, runs))
 
 
-@pytest.mark.parametrize("objective", ["simsiam", "barlow", "simclr"])
+_ONE_LEFT = {"train__batch_size": 32, "train__online": True}  # Of 33 samples, the last batch is one.
+
+
 @pytest.mark.parametrize(
-    ("per_class", "values", "steps", "stored"),
+    ("objective", "per_class", "values", "steps", "stored"),
     [
-        (11, {"train__batch_size": 32}, 8, 9),  # 33 samples
-        (7, {"train__batch_size": 32}, 4, 9),
-        (11, {"train__batch_size": 32, "train__online": True}, 4, 9),  # The last batch is one sample.
-        (10, {"method__replay_batch": 1}, 8, 9),
-        (10, {"method__memory": 100}, 8, 30),
-        (10, {"method__memory": 10_000_000}, 8, 30),
-        (10, {"method__memory_fraction": 0.1}, 8, 3),
+        ("simsiam", 11, {"train__batch_size": 32}, 8, 9),
+        ("barlow", 7, {"train__batch_size": 32}, 4, 9),
+        *((name, 11, _ONE_LEFT, 4, 9) for name in ("simsiam", "barlow", "simclr")),
+        *((name, 10, {"method__replay_batch": 1}, 8, 9) for name in ("simsiam", "barlow", "simclr")),
+        ("simclr", 10, {"method__memory": 100}, 8, 30),
+        ("simsiam", 10, {"method__memory": 10_000_000}, 8, 30),
+        ("barlow", 10, {"method__memory_fraction": 0.1}, 8, 3),
     ],
 )
 def test_small_cases(objective, per_class, values, steps, stored, images, tmp_path):

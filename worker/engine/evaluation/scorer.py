@@ -157,7 +157,8 @@ class Scorer:
             tasks = [
                 task for task in embedded.scorable(score.needs_labels) if not score.pools_tasks or task in embedded.seen
             ]
-            rows[name] = self._row(dict(zip(tasks, score.scores(embedded, tasks) if tasks else [], strict=True)))
+            with evaluating(self._method):  # Once, since switching modes for each chunk costs as much as a small one.
+                rows[name] = self._row(dict(zip(tasks, score.scores(embedded, tasks) if tasks else [], strict=True)))
         return rows
 
     def _row(self, by_task: dict[int, float | None]) -> Row:

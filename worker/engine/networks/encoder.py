@@ -27,12 +27,14 @@ class Output(NamedTuple):
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
     """Puts the module in eval mode for a while, so that BatchNorm neither uses nor notes the batch's statistics."""
-    was_training = module.training
+    if not module.training:
+        yield
+        return
     module.eval()
     try:
         yield
     finally:
-        module.train(was_training)
+        module.train()
 
 
 def _allowing_one(module: nn.Module, batch: Tensor) -> AbstractContextManager[None]:

@@ -1,6 +1,7 @@
 """Turning what the trainer does into events, and into the result."""
 
 import time
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -106,8 +107,7 @@ class Reporter(LossReporter):
             spec=spec,
             lineage=record.lineage,
             provenance=Provenance(
-                versions={"python": python_version()}
-                | {name: version(name) for name in ("retentia", "torch", "numpy")},
+                versions=_versions(),
                 device=device_name(run.device),
                 precision=run.precision,
                 compiled=isinstance(method.forward_pass, CompiledPass) and not method.forward_pass.failure,
@@ -118,3 +118,8 @@ class Reporter(LossReporter):
                 base=method.encoder.backbone.base,
             ),
         )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": python_version()} | {name: version(name) for name in ("retentia", "torch", "numpy")}
