@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import source_error
 from retentia.shared.errors import InputError
-from retentia.shared.models import lifecycle
+from retentia.shared.models import lifecycle, lineage
+from retentia.shared.models.erasure.bans import readmit
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import whole_graph
 from retentia.shared.models.index import Index
 from retentia.shared.models.labels import read_labels
 from retentia.shared.models.queries import Query, QueryReader
-from retentia.shared.models.records import Erasure, Report
+from retentia.shared.models.records import Erasure, Report, Unused
 from retentia.shared.models.serving import Neighbour, Prediction, ServedVersion, served
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Emit
@@ -95,7 +96,7 @@ class Model:
 
     def to_label(self) -> list[str]:
         """The ids of the unlabelled samples that it holds, the most useful first."""
-        index = Index(self._folder, (tip := self._folder.tip(self._folder.header())).segments)
+        index = Index(self._folder, tip := self._folder.tip(self._folder.header()))
         return [index.ids[row] for row in index.rows(tip.to_label)]
 
     def label(self, labels: Mapping[str, str | None] | PathLike) -> Report:
@@ -130,16 +131,45 @@ class Model:
             raise InputError("ids", f"{answer.id} {answer.error}.")
         return [answer.neighbours for answer in found]
 
-    def promote(self, version: int) -> None:
-        """Makes it live, and what the next update builds on. This is also how to roll back."""
-        lifecycle.promote(self._folder, version)
+    def promote(self, version: int) -> list[Unused]:
+        """Makes it live, and what the next update builds on. This is also how to roll back.
+
+        Returns the batches and the saved labels that this puts out of use. `include` takes them in again.
+        """
+        return lineage.promote(self._folder, version)
+
+    @property
+    def unused(self) -> list[Unused]:
+        """The batches and the saved labels that are stored but not in use, since they were held or rolled back."""
+        return lineage.unused(self._folder, self._folder.header())
+
+    def include(self, batch: str | int) -> Report:
+        """Makes a version with one of `unused`, by the batch's name or the version's number. It needs no files."""
+        from retentia.worker.engine.models.inclusion import include
+
+        load_plugins()
+        return include(self._folder, batch, Control())
+
+    def drop(self, *versions: int) -> None:
+        """Frees the disk that only these versions need. Their reports stay, and they can no longer be promoted."""
+        lineage.drop(self._folder, versions)
 
     def erase(self, ids: Sequence[str] | str = (), *, batches: Sequence[str] = ()) -> Erasure:
-        """From every version. The reply lists those whose encoder has trained on them."""
+        """From every version and, if the model lies in a server's home, from its uploads.
+
+        The reply lists the versions whose encoder has trained on them, and where else they may remain. Later batches
+        leave out a sample that was erased by its id.
+        """
+        from retentia.shared.models.erasure.home import Sweep, server_of
         from retentia.worker.engine.models.erasure import erase
 
         load_plugins()
-        return erase(self._folder, [ids] if isinstance(ids, str) else ids, batches, Control())
+        sweep = Sweep(home, self._folder, lambda owner: True) if (home := server_of(self._folder)) else None
+        return erase(self._folder, [ids] if isinstance(ids, str) else ids, batches, sweep, Control())
+
+    def readmit(self, ids: Sequence[str] | str | None = None) -> int:
+        """Lets later batches bring these erased samples, by default all. Returns how many they are."""
+        return readmit(self._folder, [ids] if isinstance(ids, str) else ids)
 
     def export(self, onnx: PathLike | None = None, version: int | None = None, *, map: PathLike | None = None) -> None:
         """`onnx` gets the version with its preprocessing, head and class names; `map` what carries vectors to it."""

@@ -19,7 +19,7 @@ from retentia.shared.data.archive import ARCHIVE_SUFFIXES
 from retentia.shared.data.dataset import source_error, suffix_of
 from retentia.shared.data.images.npz import ARRAY_SUFFIXES
 from retentia.shared.data.isolation import in_reader
-from retentia.shared.data.reading import forget, locate
+from retentia.shared.data.reading import locate, remove_dataset_files
 from retentia.shared.data.tables.rows import TABLE_SUFFIXES
 from retentia.shared.data.uploads import REGISTERED, confine, stored_path
 from retentia.shared.db import models
@@ -118,15 +118,7 @@ def delete(dataset_id: str, services: Services) -> None:
         if models.is_awaited(session, row.id):
             raise Conflict(f"{row.name} is a batch that a model has yet to learn. Wait, or cancel that update.")
         session.delete(row)
-    remove_files(row.id, services.settings.places)
-
-
-def remove_files(dataset_id: str, places: DataPaths) -> None:
-    """Removes the upload, and all that was made from it. A registered path's own files stay."""
-    assert places.datasets
-    if path := stored_path(dataset_id, places):
-        forget(path, places)
-    shutil.rmtree(places.datasets / dataset_id, ignore_errors=True)
+    remove_dataset_files(row.id, services.settings.places)
 
 
 def _store(folder: Path, content: Path, name: str, path: str | None, owner: str, services: Services) -> DatasetRow:

@@ -13,10 +13,11 @@ from retentia.backend.http.schemas import Id, Limit, Offset, Page
 from retentia.backend.http.services import Injected, Services
 from retentia.backend.models import service, views
 from retentia.backend.models.bodies import as_table, read_body
-from retentia.backend.models.erasure import queue_erasure
 from retentia.backend.models.schemas import (
+    Dropping,
     ErasureRequest,
     HeldSample,
+    Inclusion,
     Labels,
     Model,
     ModelChanges,
@@ -24,20 +25,23 @@ from retentia.backend.models.schemas import (
     ModelRequest,
     ModelSummary,
     Promotion,
+    Readmission,
     UpdateRequest,
     either_body,
 )
+from retentia.shared.data.dataset import listed
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.db import jobs, models
 from retentia.shared.db.tables import ModelRow
 from retentia.shared.errors import NotFound
-from retentia.shared.models import lifecycle
+from retentia.shared.models import lifecycle, lineage
+from retentia.shared.models.erasure.bans import readmit
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import Order, discard_job_files
 from retentia.shared.models.labels import read_labels
 from retentia.shared.models.queries import Upload
-from retentia.shared.models.records import Header, Report
+from retentia.shared.models.records import Header, Report, Unused
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -99,7 +103,7 @@ async def label_samples(model_id: Id, request: Request, services: Injected, wait
 
     def queue(body: Labels | list[Upload]) -> str:
         labels = body.labels if isinstance(body, Labels) else _labels_in(body)
-        folder.read(lambda header: lifecycle.rows_to_label(Index(folder, folder.tip(header).segments), labels))
+        folder.read(lambda header: lifecycle.rows_to_label(Index(folder, folder.tip(header)), labels))
         return service.queue(model_id, Order(kind="labels", labels=labels), services)
 
     job_id = await run_in_threadpool(queue, await read_body(request, Labels))
@@ -110,18 +114,50 @@ async def label_samples(model_id: Id, request: Request, services: Injected, wait
 async def erase_samples(
     model_id: Id, request: ErasureRequest, http: Request, services: Injected, wait: Wait = 20
 ) -> ModelJob:
-    """From every version, with the uploads that they came in. Its `erasure` lists the encoders that trained on them."""
-    job_id = await run_in_threadpool(queue_erasure, model_id, request, services, http.state.caller)
+    """From every version, and from the uploads that the model was given. `remaining` says where else they may be."""
+    job_id = await run_in_threadpool(service.queue_erasure, model_id, request, services, http.state.caller)
     http.state.detail = f"{len(request.ids):,} ids and {len(request.batches):,} batches, as job {job_id}"
     return await get_model_job(model_id, job_id, services, wait)
 
 
 @router.post("/{model_id}/promote")
 def promote_version(model_id: Id, promotion: Promotion, request: Request, services: Injected) -> Model:
-    """Makes it live, and what the next update builds on. This is also how to roll back."""
-    lifecycle.promote(service.folder_of(model_id, services), promotion.version)
+    """Makes it live, and what the next update builds on. This is also how to roll back.
+
+    The reply's `unused` lists the batches and labels that are then out of use.
+    """
+    lineage.promote(service.folder_of(model_id, services), promotion.version)
     request.state.detail = f"version {promotion.version}"
     return get_model(model_id, services)
+
+
+@router.post("/{model_id}/include", status_code=202)
+async def include_batch(model_id: Id, inclusion: Inclusion, services: Injected, wait: Wait = 20) -> ModelJob:
+    """Takes in a batch or saved labels that are out of use, without their files. The new version is checked."""
+    job_id = await run_in_threadpool(service.queue_inclusion, model_id, inclusion.batch, services)
+    return await get_model_job(model_id, job_id, services, wait)
+
+
+@router.post("/{model_id}/readmit")
+def readmit_samples(model_id: Id, readmission: Readmission, request: Request, services: Injected) -> Model:
+    """Lets later batches bring samples that were erased by their ids."""
+    request.state.detail = f"{readmit(service.folder_of(model_id, services), readmission.ids):,} samples"
+    return get_model(model_id, services)
+
+
+@router.post("/{model_id}/drop")
+def drop_versions(model_id: Id, dropping: Dropping, request: Request, services: Injected) -> Model:
+    """Frees the disk that only these versions need. Their reports stay."""
+    lineage.drop(service.folder_of(model_id, services), dropping.versions)
+    request.state.detail = f"versions {listed(list(map(str, dropping.versions)), 20)}"
+    return get_model(model_id, services)
+
+
+@router.get("/{model_id}/versions/{version}/unused")
+def list_lost_by_promoting(model_id: Id, version: int, services: Injected) -> list[Unused]:
+    """The batches and labels that promoting this version would put out of use."""
+    folder = service.folder_of(model_id, services)
+    return folder.read(lambda header: lineage.lost_by_promoting(folder, header, version))
 
 
 @router.get("/{model_id}/jobs/{job_id}")
@@ -148,7 +184,7 @@ def cancel_model_job(model_id: Id, job_id: Id, services: Injected) -> ModelJob:
 @router.get("/{model_id}/versions/{version}")
 def get_release_check(model_id: Id, version: int, services: Injected) -> Report:
     folder = service.folder_of(model_id, services)
-    return folder.read(lambda header: lifecycle.report_of(folder, folder.version(header, version)))
+    return folder.read(lambda header: lifecycle.report_of(folder, folder.record(header, version)))
 
 
 @router.get("/{model_id}/samples")

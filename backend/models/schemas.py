@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 
 from retentia.backend.http.schemas import Request
 from retentia.shared.models.jobs import Kind
-from retentia.shared.models.records import Erasure, History, Policy, Verdict
+from retentia.shared.models.records import Erasure, History, Policy, Unused, Verdict
 from retentia.shared.results.events import Concluded, Losses, Progress, Status
 from retentia.shared.schemas import Name, Schema, Text, Values
 from retentia.shared.spec import Spec
@@ -57,7 +57,21 @@ class ErasureRequest(Request):
     ids: list[SampleId] = []
     batches: list[SampleId] = []
     keep_uploads: bool = False
-    """Otherwise the uploads that they came in are deleted, whole."""
+    """Otherwise they are removed from the model's uploads too, and an erased batch's upload is deleted."""
+
+
+class Inclusion(Request):
+    batch: SampleId | int
+    """A batch's name, or the number of the version that brought it or that saved the labels."""
+
+
+class Readmission(Request):
+    ids: list[SampleId] | None = None
+    """As they were erased. By default all."""
+
+
+class Dropping(Request):
+    versions: list[int] = Field(min_length=1)
 
 
 class Questions(Request):
@@ -84,6 +98,7 @@ class ModelJob(Schema):
     upload: str | None = None
     """The id of the upload that it read, while that is still there."""
     erasure: Erasure | None = None
+    changed_uploads: list[str] = []
     deleted_uploads: list[str] = []
     remaining: list[str] = []
     """Where else the erased samples may be, outside the model."""
@@ -101,6 +116,7 @@ class VersionSummary(Schema):
     accuracy: float | None
     moved: bool
     """Whether its encoder differs from its parent's."""
+    is_dropped: bool
 
 
 class ModelSummary(Schema):
@@ -131,6 +147,10 @@ class Model(ModelSummary):
     """How many samples each has, in the last version that has it."""
     erasures: int
     """How many there have been."""
+    banned: int
+    """How many erased samples later batches leave out."""
+    unused: list[Unused]
+    """What is stored and can be included, since its version was held or rolled back."""
     columns: list[str]
     """Of its table."""
     jobs: list[ModelJob]

@@ -1,6 +1,5 @@
 """Making and deleting the server's models, and queueing work on them."""
 
-import re
 import shutil
 from contextlib import suppress
 from typing import Any
@@ -9,16 +8,19 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from retentia.backend.datasets.service import reading_options
+from retentia.backend.http.callers import Caller
 from retentia.backend.http.services import Services
-from retentia.backend.models.schemas import ModelRequest, UpdateRequest
+from retentia.backend.models.schemas import ErasureRequest, ModelRequest, UpdateRequest
 from retentia.shared.data.reading import locate
 from retentia.shared.db import experiments, models
 from retentia.shared.db.tables import ModelRow, new_id
 from retentia.shared.errors import Conflict, InputError
 from retentia.shared.experiments.planning import confined_source
 from retentia.shared.models import lifecycle
+from retentia.shared.models.erasure.targets import check_known
 from retentia.shared.models.folder import HEADER, ModelFolder
 from retentia.shared.models.jobs import DEMO_MONTHS, Order, order_file
+from retentia.shared.models.lineage import to_include
 from retentia.shared.spec.presets import PRESETS
 from retentia.shared.storage.files import write_whole
 
@@ -63,7 +65,7 @@ def create(request: ModelRequest, services: Services, owner: str) -> str:
 def take_in_folders(services: Services) -> None:
     """Those that someone has copied into the home."""
     for header in services.settings.model_folder("").glob(f"*/{HEADER}"):
-        if re.fullmatch(r"\w[\w.-]*", name := header.parent.name, re.ASCII):
+        if (name := header.parent.name).isprintable() and not name.startswith("."):
             with suppress(IntegrityError), services.database.writing() as session:
                 if session.scalar(select(ModelRow.id).filter_by(id=name)) is None:
                     models.add(session, name, name)
@@ -73,6 +75,8 @@ def delete(model_id: str, services: Services) -> None:
     folder = folder_of(model_id, services)
     with services.database.writing() as session:
         session.delete(models.get(session, model_id, lock=True))
+    if folder.path.is_symlink():  # What it leads to is someone's own, and stays whole.
+        return folder.path.unlink()
     (folder.path / HEADER).unlink(missing_ok=True)
     shutil.rmtree(folder.path, ignore_errors=True)
 
@@ -86,7 +90,23 @@ def queue_update(model_id: str, request: UpdateRequest, services: Services) -> s
         lifecycle.check_batch_name(request.name)
     saved = reading_options(source, services)
     values = {key: value for key, value in saved.items() if lifecycle.is_for_update(key)} | request.set
-    return queue(model_id, Order(kind="update", source=source, name=request.name, set=values), services)
+    reading = {key: value for key, value in values.items() if key.startswith("data.")}  # An erasure reads it again.
+    return queue(
+        model_id, Order(kind="update", source=source, name=request.name, set=values), services, reading=reading
+    )
+
+
+def queue_erasure(model_id: str, request: ErasureRequest, services: Services, caller: Caller) -> str:
+    folder = folder_of(model_id, services)
+    folder.read(lambda header: check_known(folder, header, request.ids, request.batches))
+    owners = [] if request.keep_uploads else None if caller.role == "administrator" else [caller.name]
+    return queue(model_id, Order(kind="erase", ids=request.ids, batches=request.batches, uploads_of=owners), services)
+
+
+def queue_inclusion(model_id: str, wanted: str | int, services: Services) -> str:
+    folder = folder_of(model_id, services)
+    folder.read(lambda header: (folder.tip(header), to_include(folder, header, wanted)))
+    return queue(model_id, Order(kind="include", include=wanted), services)
 
 
 def queue(model_id: str, order: Order, services: Services, **details: Any) -> str:
@@ -94,7 +114,7 @@ def queue(model_id: str, order: Order, services: Services, **details: Any) -> st
     folder, job_id = folder_of(model_id, services), new_id()
     spec = lifecycle.spec_for_update(folder.header(), order.set, parts := services.parts())
     plugins = parts.plugins_among([*spec.part_names(), ("source", order.source or "")])
-    device = spec.train.device if order.kind in ("update", "adopt") else "cpu"
+    device = spec.train.device if order.kind not in ("labels", "erase") else "cpu"
     write_whole(file := order_file(folder.path, job_id), order.model_dump_json().encode())
     try:
         with services.database.writing() as session:

@@ -11,10 +11,12 @@ from retentia.shared.data.tables.encoding import cells_of
 from retentia.shared.db import jobs, models, parts, workers
 from retentia.shared.db.tables import DatasetRow, ModelJobRow, ModelRow
 from retentia.shared.errors import RetentiaError
+from retentia.shared.models.erasure.wording import ERASED
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
-from retentia.shared.models.records import Header, History, Version
+from retentia.shared.models.lineage import unused
+from retentia.shared.models.records import Elsewhere, Header, History, Version
 from retentia.shared.spec.rules import modality_of
 
 Held = Literal["to_label", "memory", "check"]
@@ -35,10 +37,12 @@ def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
             **_summary(session, row, folder, header),
             spec=header.spec,
             policy=header.policy,
-            versions=list(map(_version, versions)),
+            versions=[_version(version, version.number in header.dropped) for version in versions],
             history=History.of(versions),
             batches={name: count for version in versions for name, count in version.batches.items()},
             erasures=len(header.erasures),
+            banned=len({digest for erasure in header.erasures for digest in erasure.banned.values()}),
+            unused=unused(folder, header),
             columns=[
                 c.name for version in versions[:1] for table in version.description.tables for c in table.features
             ],
@@ -50,8 +54,9 @@ def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
 
 def job_of(session: Session, row: ModelJobRow, header: Header) -> ModelJob:
     own = {name: getattr(row, name) for name in ModelJob.model_fields if hasattr(row, name)}
-    job = ModelJob.model_validate(row.details | own | {"kind": row.action})
-    job.erasure = next((one for one in header.erasures if one.job == row.id), None)
+    if erasure := next((one for one in header.erasures if one.job == row.id), None):
+        own |= {"erasure": erasure} | {name: getattr(erasure, name) for name in Elsewhere.model_fields}
+    job = ModelJob.model_validate(own | row.details | {"kind": row.action, "progress": row.progress})
     if row.action == "update" and row.source and (dataset := session.get(DatasetRow, row.source)) and not dataset.path:
         job.upload = dataset.id
     if row.status == "queued":
@@ -68,7 +73,7 @@ def numbers_held(version: Version, held: Held) -> list[int]:
 
 
 def held_samples(folder: ModelFolder, version: Version, numbers: Sequence[int]) -> list[HeldSample]:
-    index, head = Index(folder, version.segments), Head.from_arrays(folder.arrays(version.head))
+    index, head = Index(folder, version), Head.from_arrays(folder.arrays(version.head))
     rows, names, tables = index.rows(numbers), [*version.description.classes, None], version.description.tables
     shares = head.probabilities(index.vectors(rows)) if len(rows) and len(head.linear.classes) else None
     return [
@@ -96,13 +101,17 @@ def _summary(session: Session, row: ModelRow, folder: ModelFolder, header: Heade
         "tip": header.tip,
         "is_busy": bool(models.jobs_of(session, row.id, ModelJobRow.status.in_(jobs.UNFINISHED), limit=1)),
     }
+    if header.live:
+        folder.verified(folder.version(header))
     if header.tip is None:
         return own
-    index = Index(folder, (tip := folder.version(header, header.tip)).segments)
+    index = Index(folder, tip := folder.verified(folder.version(header, header.tip)))
     figures = {"samples": len(index), "labelled": len(index.labelled), "accuracy": tip.report.accuracy}
-    return own | figures | {"classes": tip.description.classes}
+    return own | figures | {"classes": [name for name in tip.description.classes if not name.startswith(ERASED)]}
 
 
-def _version(version: Version) -> VersionSummary:
+def _version(version: Version, is_dropped: bool) -> VersionSummary:
     own = {"number": version.number, "parent": version.parent, "created_at": version.created_at}
-    return VersionSummary.model_validate(vars(version.report) | own | {"moved": bool(version.carrying)})
+    return VersionSummary.model_validate(
+        vars(version.report) | own | {"moved": bool(version.carrying), "is_dropped": is_dropped}
+    )

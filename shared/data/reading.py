@@ -113,6 +113,14 @@ def forget(path: Path, places: DataPaths) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def remove_dataset_files(dataset_id: str, places: DataPaths) -> None:
+    """Removes the upload, and all that was made from it. A registered path's own files stay."""
+    assert places.datasets
+    if path := stored_path(dataset_id, places):
+        forget(path, places)
+    shutil.rmtree(places.datasets / dataset_id, ignore_errors=True)
+
+
 def check_against(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
     """Refuses a spec that cannot run on this source."""
     check_can_fit(spec, source, parts)

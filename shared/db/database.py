@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +70,13 @@ class Database:
 
     def writing(self) -> AbstractContextManager[Session]:
         return self._writing.begin()
+
+    def scrub(self) -> None:
+        """Leaves nothing in SQLite's files of what has been overwritten. PostgreSQL's files are out of reach."""
+        if self.engine.dialect.name == "sqlite":
+            with closing(self.engine.raw_connection()) as connection:
+                for statement in ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
+                    connection.cursor().execute(statement)
 
     def end_stalled_writers(self, seconds: float) -> None:
         """Frees the rows of a process that froze while writing. SQLite has no way to.

@@ -2,6 +2,7 @@
 
 model.json        which versions there are, and which is live. Replacing it is what makes a change happen.
 parts/HASH.*      everything else of each version. Versions that have the same content share the file.
+parts/*.aligned   the current versions' vectors after their moves, which can be made again from the rest
 held/NUMBER.*     the samples that some version keeps, as PNG or as a row of numbers
 jobs/JOB/         the checkpoints of an update that has not ended
 base/             the weights that it started from, unless they are published
@@ -9,8 +10,10 @@ base/             the weights that it started from, unless they are published
 
 import io
 import shutil
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -20,6 +23,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import ValidationError
+from safetensors import SafetensorError
 
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.models.jobs import job_folder
@@ -29,6 +33,10 @@ from retentia.shared.storage.files import locked, remove_unfinished, write_whole
 
 HEADER, HEADER_LOCK = "model.json", ".header.lock"
 T = TypeVar("T")
+
+
+class Damaged(RetentiaError):
+    """A file that the model needs is missing, or is not what was written."""
 
 
 class Arrays(dict[str, NDArray[Any]]):
@@ -61,12 +69,12 @@ class ModelFolder:
             header = self.header()
             try:
                 return read(header)
-            except FileNotFoundError:
+            except Damaged:
                 if self.header().versions == header.versions:
                     raise
 
     def write_header(self, header: Header) -> None:
-        write_whole(self.path / HEADER, header.model_dump_json(indent=1).encode())
+        write_whole(self.path / HEADER, header.model_copy(update={"format": 2}).model_dump_json(indent=1).encode())
 
     @contextmanager
     def editing(self, confirm: Callable[[], None] = lambda: None) -> Iterator[Header]:
@@ -81,10 +89,10 @@ class ModelFolder:
             self.write_header(header)
 
     @contextmanager
-    def working(self, job: str | None = None) -> Iterator[Header]:
+    def working(self, job: str | None = None, wait: bool = True) -> Iterator[Header]:
         """Waits for the turn to write blobs, and yields the header. What no version needs goes, before and after."""
         self.header()
-        with locked(self.path / ".work.lock"):
+        with locked(self.path / ".work.lock", wait):
             self._tidy(job)
             try:
                 yield self.header()
@@ -93,13 +101,19 @@ class ModelFolder:
 
     def version(self, header: Header, number: int | None = None) -> Version:
         """The version of that number, by default the live one."""
-        return Version.model_validate_json(self.blobs.read(self.blob_of(header, number)))
+        return Version.model_validate_json(self.blob(self.blob_of(header, number)))
+
+    def record(self, header: Header, number: int) -> Version:
+        """The version of that number, or what is left of it if it was dropped."""
+        return self.version(header.model_copy(update={"dropped": []}), number)
 
     def blob_of(self, header: Header, number: int | None) -> BlobName:
         if number is None and header.live is None:
             raise _too_early(header, "live version")
         if number is not None and not 1 <= number <= len(header.versions):
             raise InputError("version", f"there is no version {number}. The model has {len(header.versions)}.")
+        if number in header.dropped:
+            raise InputError("version", f"version {number} was dropped. Only its report is left.")
         return header.versions[(number or header.live or 0) - 1]
 
     def tip(self, header: Header) -> Version:
@@ -108,11 +122,43 @@ class ModelFolder:
         return self.version(header, header.tip)
 
     def versions(self, header: Header) -> list[Version]:
-        return [Version.model_validate_json(self.blobs.read(blob)) for blob in header.versions]
+        return [Version.model_validate_json(self.blob(blob)) for blob in header.versions]
+
+    def blob(self, name: BlobName) -> bytes:
+        """The content, checked against the hash that is its name."""
+        with suppress(FileNotFoundError):
+            if Blobs.name_of(content := self.blobs.read(name), Path(name).suffix) == name:
+                return content
+        raise Damaged(f"The model {self.path.name} is damaged: parts/{name} is missing or changed. Restore a copy.")
+
+    def verified(self, version: Version) -> Version:
+        """Raises `Damaged` unless each of its blobs is whole. A file is read again only when it has changed."""
+        for name in version.blobs:
+            stat = file.stat() if (file := self.blobs.file(name)).exists() else None
+            _verify(self.path, name, stat and (stat.st_size, stat.st_ctime_ns))
+        return version
+
+    def cached(self, name: str) -> Arrays | None:
+        """Aligned vectors, if they are in memory or are stored whole."""
+        with suppress(FileNotFoundError, SafetensorError, KeyError):
+            if (found := _in_use.get(name)) is not None:
+                return found
+            stored = safetensors.numpy.load(self.blobs.read(name))
+            if stored["checksum"] == zlib.crc32(stored["vectors"].data):
+                return self.share(name, Arrays(vectors=stored["vectors"]))
+        return None
+
+    def share(self, name: str, arrays: Arrays) -> Arrays:
+        return _in_use.setdefault(name, arrays)
+
+    def cache(self, name: str, arrays: Arrays) -> None:
+        if not self.blobs.file(name).exists():
+            checksum = np.array(zlib.crc32(arrays["vectors"].data))
+            self.blobs.write(name, safetensors.numpy.save(arrays | {"checksum": checksum}))
 
     def arrays(self, blob: BlobName) -> Arrays:
         if (found := _in_use.get(blob)) is None:
-            found = _in_use[blob] = Arrays(safetensors.numpy.load(self.blobs.read(blob)))
+            found = _in_use[blob] = Arrays(safetensors.numpy.load(self.blob(blob)))
         return found
 
     def write_arrays(self, **arrays: NDArray[Any]) -> BlobName:
@@ -144,14 +190,22 @@ class ModelFolder:
         """Removes every file that no version has, and all checkpoints but those of `job` while it is unfinished."""
         versions = self.versions(header := self.header())
         numbers = {number for version in versions for number in version.kept_samples}
+        blobs = (version.blobs for version in versions if version.number not in header.dropped)
+        current = (version for version in versions if version.number in header.current)
+        aligned = (name for one in current for segment in one.segments for name in one.alignments(segment)[-1:])
         with locked(self.path / HEADER_LOCK):
-            self.blobs.keep_only(set(header.versions).union(*(version.blobs for version in versions)))
+            self.blobs.keep_only(set(header.versions).union(*blobs, aligned))
             self._samples.keep_only(f"{number}{suffix}" for number in numbers for suffix in (".png", ".npy"))
             remove_unfinished(self.path, self.path / "parts", self.path / "held")
         unfinished = None if any(version.job == job for version in versions) else job
         ended = [folder for folder in job_folder(self.path, "").glob("*/") if folder.name != unfinished]
         for folder in (self.scratch, *ended):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+@lru_cache(1 << 16)
+def _verify(model: Path, name: BlobName, stamp: object) -> None:
+    ModelFolder(model).blob(name)
 
 
 def _too_early(header: Header, lacking: str) -> InputError:

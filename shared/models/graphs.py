@@ -19,7 +19,7 @@ INPUT, EMBEDDING, WEIGHTS_UNDER = "input", "embedding", "backbone.method."
 def encoder_graph(folder: ModelFolder, encoder: EncoderFiles) -> "ModelProto":
     import onnx  # Only a server that has models needs it.
 
-    graph, state = onnx.load_from_string(folder.blobs.read(encoder.graph)), folder.arrays(encoder.state)
+    graph, state = onnx.load_from_string(folder.blob(encoder.graph)), folder.arrays(encoder.state)
     for tensor in graph.graph.initializer:
         if (weights := state.get(tensor.name.removeprefix(WEIGHTS_UNDER))) is not None:
             tensor.CopyFrom(onnx.numpy_helper.from_array(weights, tensor.name))

@@ -1,7 +1,6 @@
 """The id, batch, label and vector of every sample that a version has seen."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,19 +9,23 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.records import Segment
+from retentia.shared.models.embedding_alignment import Alignment
+from retentia.shared.models.folder import Arrays, ModelFolder
+from retentia.shared.models.records import Contents, Move, Repeats, Segment
+from retentia.shared.models.segments import aligned_vectors, ids_in, positions, write_repeats, write_segment
 
 _PRODUCTS_PER_CHUNK = 1 << 24
 
 
 class Index:
-    """A row for each sample, in the order of their numbers. A change gives a new index, which shares the rest."""
+    """A row for each sample, segment by segment. A change gives a new index, which shares the rest."""
 
-    def __init__(self, folder: ModelFolder, segments: Sequence[Segment] = ()) -> None:
-        self._folder, self.segments = folder, list(segments)
-        self._starts = np.cumsum([0, *(segment.count for segment in segments)])
-        self._loaded: dict[str, list[Any]] = {}
+    def __init__(self, folder: ModelFolder, contents: Contents | None = None) -> None:
+        self._folder = folder
+        self.contents = Contents(**{name: getattr(contents, name) for name in Contents.model_fields if contents})
+        self.segments = self.contents.segments
+        self._starts = np.cumsum([0, *(segment.count for segment in self.segments)])
+        self._loaded: dict[str, list[Arrays]] = {}
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -47,26 +50,43 @@ class Index:
 
     @cached_property
     def digests(self) -> Indices:
-        """The hash of each sample's content."""
+        """A hash of each sample's content."""
         return self._column("samples", "digests")
 
     @cached_property
     def ids(self) -> list[str]:
-        return [name for blob in self._blobs("samples") for name in json.loads(blob["ids"].tobytes())]
+        return [name for blob in self._blobs("samples") for name in ids_in(blob)]
 
     @cached_property
     def row_of(self) -> dict[str, int]:
+        """By the id under which a sample first came."""
         return {name: row for row, name in enumerate(self.ids)}
+
+    def find(self, ids: Collection[str]) -> dict[str, int]:
+        """The rows of those that it has, by any id under which a batch has brought them."""
+        found: dict[str, int] = {}
+        for batch in {name.partition("/")[0] for name in ids}:
+            found |= self.brought_by(batch)
+        return {name: found[name] for name in ids if name in found}
+
+    def brought_by(self, batch: str) -> dict[str, int]:
+        """The rows of a batch's samples, by their ids in it. Some may have come with an earlier batch too."""
+        found: dict[str, int] = {}
+        pieces: list[Repeats | Segment] = [*self.contents.repeats, *self.segments]
+        for blob in (piece.samples for piece in pieces if piece.batch == batch):
+            arrays = self._folder.arrays(blob)
+            found.update(zip(ids_in(arrays), self.rows(arrays["numbers"]).tolist(), strict=True))
+        return found
 
     def batches(self, rows: Indices) -> NDArray[Any]:
         return np.array([segment.batch for segment in self.segments], object)[self._segment_of(rows)]
 
     def rows(self, numbers: Sequence[int] | Indices) -> Indices:
         """The rows of these samples, which must all be in the index."""
-        return np.searchsorted(self.numbers, np.asarray(numbers, np.int64))
+        return positions(self.numbers, np.asarray(numbers, np.int64), self._by_number)
 
     def vectors(self, rows: Indices, of_base: bool = False) -> Vectors:
-        blobs, within = self._blobs("base_vectors" if of_base else "vectors"), self._segment_of(rows)
+        blobs, within = self._blobs("base_vectors") if of_base else self._aligned, self._segment_of(rows)
         found = np.empty((len(rows), blobs[0]["vectors"].shape[1] if blobs else 0), np.float32)
         for segment in np.unique(within):
             found[within == segment] = blobs[segment]["vectors"][rows[within == segment] - self._starts[segment]]
@@ -74,7 +94,7 @@ class Index:
 
     def nearest(self, queries: Vectors, k: int) -> Iterator[tuple[Indices, Vectors]]:
         """For each query, the rows of its k nearest samples and their cosines, the nearest first."""
-        k, blobs, size = min(k, len(self)), self._blobs("vectors"), max(1, _PRODUCTS_PER_CHUNK // max(1, len(self)))
+        k, blobs, size = min(k, len(self)), self._aligned, max(1, _PRODUCTS_PER_CHUNK // max(1, len(self)))
         for chunk in np.split(queries.astype(np.float32), range(size, len(queries), size)):
             cosines = np.concatenate([np.empty((0, len(chunk)), np.float32), *(p["vectors"] @ chunk.T for p in blobs)])
             for own in cosines.T:
@@ -83,8 +103,15 @@ class Index:
                 yield rows, own[rows]
 
     def extended(self, batch: str, ids: list[str], vectors: Vectors, base: Vectors, **columns: NDArray[Any]) -> "Index":
-        """The index with one more batch. `columns` are its numbers, digests, labels and trained."""
-        return Index(self._folder, [*self.segments, self._segment(batch, ids, vectors, base, **columns)])
+        """The index with one more segment. `columns` are its numbers, digests, labels and trained."""
+        new = write_segment(self._folder, batch, len(self.contents.moves), ids, vectors, base, **columns)
+        return self._with(segments=[*self.segments, new])
+
+    def repeated(self, batch: str, ids: Sequence[str], rows: Indices) -> "Index":
+        """The index that knows that this batch has brought these samples again, under these ids."""
+        known = self.brought_by(batch)
+        new = {name: number for name, number in zip(ids, self.numbers[rows].tolist(), strict=True) if name not in known}
+        return self._with(repeats=[*self.contents.repeats, *write_repeats(self._folder, batch, new)])
 
     def relabelled(self, rows: Indices, labels: Indices) -> "Index":
         changed, segments = self.labels.copy(), list(self.segments)
@@ -92,44 +119,35 @@ class Index:
         for place in np.unique(self._segment_of(rows)):
             blob = self._folder.write_arrays(labels=changed[self._starts[place] : self._starts[place + 1]])
             segments[place] = segments[place].model_copy(update={"labels": blob})
-        return Index(self._folder, segments)
+        return self._with(segments=segments)
 
-    def aligned(self, align: Callable[[Vectors], Vectors], rows: Indices, vectors: Vectors) -> "Index":
-        """The index with every vector put through `align`, but for `rows`, whose new `vectors` are known."""
-        segments, within = [], self._segment_of(rows)
-        for place, (segment, blob) in enumerate(zip(self.segments, self._blobs("vectors"), strict=True)):
-            moved = align(blob["vectors"]).astype(np.float32)
-            moved[rows[within == place] - self._starts[place]] = vectors[within == place]
-            segments.append(segment.model_copy(update={"vectors": self._folder.write_arrays(vectors=moved)}))
-        return Index(self._folder, segments)
+    def aligned(self, alignment: Alignment, rows: Indices, vectors: Vectors) -> "Index":
+        """The index with every vector put through the map, but for `rows`, whose new `vectors` are known."""
+        write = self._folder.write_arrays
+        move = Move(map=write(**alignment._asdict()), known=write(numbers=self.numbers[rows], vectors=vectors))
+        return self._with(moves=[*self.contents.moves, move])
 
-    def without(self, gone: NDArray[np.bool_]) -> "Index":
-        segments = []
-        for segment, start in zip(self.segments, self._starts, strict=False):
-            rows = start + np.flatnonzero(~gone[start : start + segment.count])
-            if len(rows) == segment.count:
-                segments.append(segment)
-            elif len(rows):
-                columns = {name: getattr(self, name)[rows] for name in ("numbers", "digests", "labels", "trained")}
-                ids, vectors = [self.ids[row] for row in rows], (self.vectors(rows), self.vectors(rows, of_base=True))
-                segments.append(self._segment(segment.batch, ids, *vectors, **columns))
-        return Index(self._folder, segments)
+    def cache_vectors(self) -> None:
+        """Stores the aligned vectors, so that whoever opens this index need not go through its moves."""
+        for segment, arrays in zip(self.segments, self._aligned, strict=True):
+            if names := self.contents.alignments(segment):
+                self._folder.cache(names[-1], arrays)
 
-    def _segment(self, batch: str, ids: list[str], vectors: Vectors, base: Vectors, **columns: NDArray[Any]) -> Segment:
-        write, labels = self._folder.write_arrays, columns.pop("labels")
-        return Segment(
-            batch=batch,
-            count=len(ids),
-            samples=write(ids=np.frombuffer(json.dumps(ids).encode(), np.uint8), **columns),
-            labels=write(labels=labels),
-            vectors=write(vectors=vectors),
-            base_vectors=write(vectors=base),
-        )
+    def _with(self, **changes: Any) -> "Index":
+        return Index(self._folder, self.contents.model_copy(update=changes))
+
+    @cached_property
+    def _aligned(self) -> list[Arrays]:
+        return aligned_vectors(self._folder, self.contents)
+
+    @cached_property
+    def _by_number(self) -> Indices:
+        return np.argsort(self.numbers, kind="stable")
 
     def _segment_of(self, rows: Indices) -> Indices:
         return np.searchsorted(self._starts, rows, side="right") - 1
 
-    def _blobs(self, kind: str) -> list[Any]:
+    def _blobs(self, kind: str) -> list[Arrays]:
         if kind not in self._loaded:
             self._loaded[kind] = [self._folder.arrays(getattr(segment, kind)) for segment in self.segments]
         return self._loaded[kind]

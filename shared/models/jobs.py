@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-Kind = Literal["update", "adopt", "labels", "erase"]
+Kind = Literal["update", "adopt", "include", "labels", "erase"]
 
 
 class Order(BaseModel):
@@ -19,6 +19,9 @@ class Order(BaseModel):
     labels: dict[str, str | None] = {}
     ids: list[str] = []
     batches: list[str] = []
+    uploads_of: list[str] | None = None
+    """The users whose uploads an erasure may change. None is all of them."""
+    include: str | int = ""
 
 
 DEMO_MONTHS = ("january", "february", "march")

@@ -1,7 +1,7 @@
-"""What is done to a model with no encoder at hand: making it, promoting a version, and taking things out."""
+"""What is done to a model with no encoder at hand: making it, setting its policy, and reading its versions."""
 
 import io
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -73,12 +73,6 @@ def spec_for_update(header: Header, values: Mapping[str, Any], parts: Parts = KN
     return with_values(header.spec, _AS_ONE_TASK | {"data.append": []} | dict(values), parts)
 
 
-def promote(folder: ModelFolder, number: int) -> None:
-    """Makes the version live, and the one that later updates build on."""
-    with folder.editing() as header:
-        header.live = header.tip = folder.version(header, number).number
-
-
 def set_policy(folder: ModelFolder, changes: Mapping[str, Any]) -> None:
     with folder.editing() as header, problems_under("policy"):
         header.policy = Policy.model_validate(header.policy.model_dump() | dict(changes))
@@ -86,7 +80,7 @@ def set_policy(folder: ModelFolder, changes: Mapping[str, Any]) -> None:
 
 def report_of(folder: ModelFolder, version: Version) -> Report:
     """The version's report, with the ids of its regressions filled in."""
-    index, report, kept = Index(folder, version.segments), version.report, version.kept_samples
+    index, report, kept = Index(folder, version), version.report, version.kept_samples
     rows = index.rows([one.number for one in report.regressions])
     named = [
         one.model_copy(update={"id": index.ids[row], "is_held": one.number in kept})
@@ -96,34 +90,15 @@ def report_of(folder: ModelFolder, version: Version) -> Report:
 
 
 def rows_to_label(index: Index, ids: Collection[str]) -> Indices:
-    if unknown := [name for name in ids if name not in index.row_of]:
+    rows = index.find(ids)
+    if unknown := [name for name in ids if name not in rows]:
         raise InputError("labels", f"the model has no sample {listed(unknown)}. An id is BATCH/PATH.")
-    return np.array([index.row_of[name] for name in ids], np.int64)
-
-
-def digests_to_erase(indexes: list[Index], ids: Sequence[str], batches: Sequence[str]) -> Indices:
-    """The content hashes of these samples and batches, in any version. An unknown one is refused."""
-    if not (ids or batches):
-        raise InputError("ids", "name the samples or the batches to erase.")
-    known = {segment.batch for index in indexes for segment in index.segments}
-    if unknown := [name for name in batches if name not in known]:
-        raise InputError("batches", f"the model has no batch {listed(unknown)}, so nothing was erased.")
-    found, left = [np.empty(0, np.int64)], set(ids)
-    for index in indexes:
-        found.append(index.digests[np.isin(index.batches(np.arange(len(index))), batches)])
-        named = [name for name in ids if name in index.row_of]
-        found.append(index.digests[[index.row_of[name] for name in named]])
-        left -= set(named)
-    if left:
-        raise InputError(
-            "ids", f"the model has no sample {listed(sorted(left))}, so nothing was erased. An id is BATCH/PATH."
-        )
-    return np.unique(np.concatenate(found))
+    return np.array([rows[name] for name in ids], np.int64)
 
 
 def map_file(folder: ModelFolder, version: Version) -> bytes:
     """An .npz of `weights` and `bias`, which take the vectors of version `source` to this one's."""
-    width = Index(folder, version.segments).vectors(np.empty(0, np.int64)).shape[1]
+    width = Index(folder, version).vectors(np.empty(0, np.int64)).shape[1]
     unmoved = {"weights": np.eye(width, dtype=np.float32), "bias": np.zeros(width, np.float32)}
     arrays: dict[str, Any] = folder.arrays(version.carrying) if version.carrying else unmoved
     np.savez(content := io.BytesIO(), **arrays, source=version.parent or version.number, target=version.number)

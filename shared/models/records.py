@@ -1,7 +1,9 @@
 """What a model's folder says in JSON. A sample goes by its number here, so that only the index has its id."""
 
+import hashlib
 from collections import Counter
 from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -121,6 +123,43 @@ class Segment(BaseModel):
     vectors: BlobName
     base_vectors: BlobName
     """The vectors by the untouched encoder."""
+    first_move: int = 0
+    """How many of the index's moves were made before it came. Its `vectors` go through the others."""
+
+
+class Move(BaseModel):
+    """What became of the index's vectors when the encoder was trained. It is far smaller than they are."""
+
+    map: BlobName
+    known: BlobName
+    """The true vectors of the samples that the model kept."""
+
+
+class Repeats(BaseModel):
+    """The samples of a batch that the model had already, with their ids in that batch."""
+
+    batch: str
+    samples: BlobName
+
+
+class Contents(BaseModel):
+    """What an index is made of."""
+
+    segments: list[Segment] = []
+    moves: list[Move] = []
+    repeats: list[Repeats] = []
+
+    @property
+    def batch_names(self) -> set[str]:
+        return {one.batch for one in self.segments} | {one.batch for one in self.repeats}
+
+    def alignments(self, segment: Segment) -> list[str]:
+        """A name for the segment's vectors after each of its moves, which changes with all that they depend on."""
+
+        def then(name: str, move: Move) -> str:
+            return hashlib.sha256(f"{name} {move.map} {move.known}".encode()).hexdigest()[:24] + ".aligned"
+
+        return list(accumulate(self.moves[segment.first_move :], then, initial=segment.vectors))[1:]
 
 
 class EncoderFiles(BaseModel):
@@ -135,7 +174,7 @@ class EncoderFiles(BaseModel):
     memory_tasks: list[int] = []
 
 
-class Version(BaseModel):
+class Version(Contents):
     number: int
     parent: int | None
     created_at: datetime = Field(default_factory=_now)
@@ -144,7 +183,8 @@ class Version(BaseModel):
     encoder: EncoderFiles
     carrying: BlobName | None = None
     """The map from its parent's vectors, if the encoder moved."""
-    segments: list[Segment]
+    includes: list[int] = []
+    """The versions whose batch or labels it has taken in, though it does not descend from them."""
     head: BlobName
     check: list[int]
     to_label: list[int]
@@ -167,17 +207,52 @@ class Version(BaseModel):
     @property
     def blobs(self) -> set[BlobName]:
         of_index = (blob for one in self.segments for blob in (one.samples, one.labels, one.vectors, one.base_vectors))
-        return {self.encoder.state, self.encoder.graph, self.head, *of_index, *filter(None, [self.carrying])}
+        of_moves = (blob for move in self.moves for blob in (move.map, move.known))
+        own = self.encoder.state, self.encoder.graph, self.head, *filter(None, [self.carrying])
+        return {*own, *of_index, *of_moves, *(one.samples for one in self.repeats)}
 
 
-class Erasure(Reply):
+class Unused(Reply):
+    """A batch, or a save of labels, that is stored but not in use, since its version was held or rolled back."""
+
+    version: int
+    batch: str | None
+    samples: int
+    """How many of its samples the model lacks."""
+    labels: int
+    """How many labels it changed that the model does not have so."""
+
+    @property
+    def name(self) -> str:
+        """What `include` takes for it."""
+        return self.batch or str(self.version)
+
+    def __str__(self) -> str:
+        return f"{self.batch} (version {self.version})" if self.batch else f"the labels of version {self.version}"
+
+
+class Elsewhere(Reply):
+    """What an erasure has found outside the model, in a server's home."""
+
+    changed_uploads: list[str] = []
+    """Those from which it has removed the samples."""
+    deleted_uploads: list[str] = []
+    remaining: list[str] = []
+    """Where else the samples may still be."""
+
+
+class Erasure(Elsewhere):
     at: datetime = Field(default_factory=_now)
     job: str | None = None
-    ids: list[str]
-    """As they were asked for."""
+    ids: list[str] = []
+    """As they were asked for. They are in Python's reply, and are not stored."""
+    banned: dict[str, str] = {}
+    """For each of them a keyed hash, with one of its content, by which later batches leave it out."""
     batches: list[str]
     erased: int
     """How many samples."""
+    kept: int = 0
+    """How many samples of these batches stay, since another batch has brought them too."""
     from_batches: list[str]
     trained_versions: list[int]
     """Those whose encoder has trained on any of them. Weights cannot unlearn."""
@@ -186,7 +261,8 @@ class Erasure(Reply):
 class Header(BaseModel):
     """model.json, the only file that ever changes."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """Format 1 reads as it is: what came since has defaults. It becomes 2 with its next change."""
     preset: str | None
     spec: Spec
     policy: Policy = Policy()
@@ -196,8 +272,16 @@ class Header(BaseModel):
     live: int | None = None
     tip: int | None = None
     """What the next update builds on: the last version that passed the check, or was promoted."""
+    dropped: list[int] = []
+    """The versions of which only the report is left."""
     next_number: int = 0
+    erasure_key: str = ""
     erasures: list[Erasure] = []
+
+    @property
+    def current(self) -> set[int | None]:
+        """The versions that are opened often: the live one, the tip, and the newest."""
+        return {self.live, self.tip, len(self.versions)}
 
 
 class History(Reply):

@@ -80,7 +80,7 @@ class ServedVersion:
     def __init__(self, folder: ModelFolder, header: Header, version: Version) -> None:
         self.version, self.options, encoder = version, header.spec.data, version.encoder
         self._session = _cached((encoder.graph, encoder.state), lambda: session_of(encoder_graph(folder, encoder)))
-        self.index, self.head = Index(folder, version.segments), Head.from_arrays(folder.arrays(version.head))
+        self.index, self.head = Index(folder, version), Head.from_arrays(folder.arrays(version.head))
         self._landmarks, self._ids, self._labels = landmarks(self.index), self.index.ids, self.index.labels
 
     def predict(self, queries: Iterable[Query]) -> list[Prediction]:

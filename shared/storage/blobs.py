@@ -36,9 +36,13 @@ class Blobs:
     def write(self, name: str, content: bytes) -> None:
         write_whole(self.file(name), content)
 
+    @staticmethod
+    def name_of(content: bytes, suffix: str) -> str:
+        return hashlib.sha256(content).hexdigest()[:24] + suffix
+
     def add(self, content: bytes, suffix: str) -> str:
         """Stores the content under its hash, unless it is there already, and returns that name."""
-        if not self.file(name := hashlib.sha256(content).hexdigest()[:24] + suffix).exists():
+        if not self.file(name := self.name_of(content, suffix)).exists():
             self.write(name, content)
         return name
 

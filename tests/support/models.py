@@ -73,14 +73,14 @@ def tip_of(path):
 
 
 def index_of(path):
-    return Index(ModelFolder(path), tip_of(path).segments)
+    return Index(ModelFolder(path), tip_of(path))
 
 
 def traces_of(path, name):
     """A held sample's id, its file, its pixels, and each vector that any version has of it."""
     folder, traces = ModelFolder(path), [name.encode()]
     for version in folder.versions(folder.header()):
-        if name in (index := Index(folder, version.segments)).row_of:
+        if name in (index := Index(folder, version)).row_of:
             rows = np.array([index.row_of[name]])
             traces += [index.vectors(rows, of_base).tobytes() for of_base in (False, True)]
             number = int(index.numbers[rows[0]])

@@ -26,6 +26,8 @@ class Job(BaseModel):
     stages: int | None = None
     """How many of its run's stages an analysis covers."""
     places: DataPaths
+    database_url: str | None = None
+    """Of a server, whose uploads an erasure reaches."""
     plugins: list[str] = []
     loggers: list[str] = []
     token: int = 0

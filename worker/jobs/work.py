@@ -4,10 +4,12 @@ import os
 import signal
 
 from retentia.shared.jobs import Outcome
+from retentia.shared.models.erasure.home import Sweep
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.jobs import Order, order_file
 from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
 from retentia.shared.results.events import Concluded, Progress
+from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec
 from retentia.shared.storage.runs import ANALYSES
 from retentia.worker.engine.analysis import analyse
@@ -16,6 +18,7 @@ from retentia.worker.engine.hardware.allocator import keep_freed_memory
 from retentia.worker.engine.models.adoption import adopt
 from retentia.worker.engine.models.demo import demo_month
 from retentia.worker.engine.models.erasure import erase
+from retentia.worker.engine.models.inclusion import include
 from retentia.worker.engine.models.update import label, update
 from retentia.worker.engine.plugins.loading import load_plugins
 from retentia.worker.engine.running.trainer import AwaitsCuration, train
@@ -53,10 +56,14 @@ def _change_model(job: Job, control: Control) -> None:
     if order.kind in ("labels", "erase"):
         _stop_at_once(control)
     if order.kind == "erase":
-        erase(folder, order.ids, order.batches, control)
+        home = Settings(home=job.folder.parents[1], data_root=job.places.data_root, database_url=job.database_url)
+        sweep = Sweep(home, folder, lambda owner: order.uploads_of is None or owner in order.uploads_of)
+        erase(folder, order.ids, order.batches, sweep, control)
         return
     if order.kind == "labels":
         report = label(folder, order.labels, control)
+    elif order.kind == "include":
+        report = include(folder, order.include, control)
     else:
         os.nice(_NICENESS)
         if order.kind == "adopt":

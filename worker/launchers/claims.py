@@ -32,8 +32,8 @@ class SqlClaim:
             requested = jobs.report(session, self._lease, events, confirm)
             if ending:
                 jobs.release(session, self._lease, ending)
-        if ending:
-            logger.info("Job %s %s. %s", self.job.id, ending.outcome, ending.error or "")
+        if ending:  # A model's errors may name samples, and no erasure reaches this log.
+            logger.info("Job %s %s. %s", self.job.id, ending.outcome, (self.job.kind != "model" and ending.error) or "")
         return requested
 
     def close(self) -> None:
@@ -75,7 +75,7 @@ def _job_of(row: JobRow, settings: Settings, plugins: Plugins) -> Job:
         case AnalysisRow():
             own = {"folder": settings.run_folder(row.run_id), "options": row.options, "stages": row.stages}
         case ModelJobRow():
-            own = {"folder": settings.model_folder(row.model_id)}
+            own = {"folder": settings.model_folder(row.model_id), "database_url": settings.database_url}
     common = {"id": row.id, "kind": row.kind, "token": row.token, "lease_seconds": settings.lease_seconds}
     needed = plugins.providing(row.plugins.split())
     return Job.model_validate(own | common | {"places": settings.places, "plugins": needed})

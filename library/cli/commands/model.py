@@ -1,6 +1,7 @@
 """`retentia model`: a model's folder, with no server."""
 
 import json
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from rich.console import Console
 from retentia.cli import flags
 from retentia.model import Model
 from retentia.shared.errors import InputError
-from retentia.shared.models.records import Report
+from retentia.shared.models.records import Report, Unused
 from retentia.shared.results import events
 from retentia.shared.spec.assignments import parse_assignments
 from retentia.training import load_plugins
@@ -47,16 +48,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     erase.add_argument("--batch", action="append", default=[], metavar="NAME", help="all of its samples")
     promote = action(_promote, "make a version live; also how to roll back")
     promote.add_argument("version", type=int)
+    include = action(_include, "take in a batch or labels that were held or rolled back; it needs no files")
+    include.add_argument("batch", help="its name, or the number of the version that saved the labels")
+    drop = action(_drop, "free the disk that old versions take; their reports stay")
+    drop.add_argument("versions", nargs="+", type=int, metavar="VERSION")
+    readmit = action(_readmit, "let later batches bring samples that were erased by their ids")
+    readmit.add_argument("ids", nargs="*", metavar="ID", help="default: all")
     export = action(_export, "write a version as ONNX, or the map that carries its parent's vectors to it")
     export.add_argument("--onnx", metavar="FILE")
     export.add_argument("--map", metavar="FILE", help="an .npz")
     for one in (create, update):
         flags.overrides(one)
-    for one in (create, update, label, erase):
+    for one in (create, update, label, include, erase):
         flags.plugins(one)
     for one in (predict, export):
         one.add_argument("--version", type=int, help="default: the live one")
-    for one in (update, label, predict, erase, promote, action(_show, "list its versions")):
+    for one in (update, label, predict, erase, promote, include, drop, readmit, action(_show, "list its versions")):
         one.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -104,12 +111,36 @@ def _erase(options: Namespace) -> Reply:
     return erasure, [
         f"Erased from every version: {erasure.erased:,}.",
         trained if versions else "No encoder trained on them.",
+        *(f"Removed from the upload {name}." for name in erasure.changed_uploads),
+        *(f"Deleted the upload {name}." for name in erasure.deleted_uploads),
+        *(f"They remain in: {place}" for place in erasure.remaining),
     ]
 
 
 def _promote(options: Namespace) -> Reply:
-    Model(options.folder).promote(options.version)
-    return {"live": options.version}, [f"Version {options.version} is live."]
+    unused = Model(options.folder).promote(options.version)
+    lines = [f"Version {options.version} is live.", *_advice(options.folder, unused)]
+    return {"live": options.version, "unused": unused}, lines
+
+
+def _include(options: Namespace) -> Reply:
+    return (report := Model(options.folder).include(options.batch)), _lines(report)
+
+
+def _drop(options: Namespace) -> Reply:
+    Model(options.folder).drop(*options.versions)
+    return {"dropped": options.versions}, [f"Dropped {', '.join(map(str, options.versions))}. The reports stay."]
+
+
+def _readmit(options: Namespace) -> Reply:
+    count = Model(options.folder).readmit(options.ids or None)
+    return {"readmitted": count}, [f"Erased samples that may now come in again: {count:,}."]
+
+
+def _advice(folder: str, unused: list[Unused]) -> list[str]:
+    return [
+        f"Not in use: {one}. To take it in: retentia model include {shlex.join([folder, one.name])}" for one in unused
+    ]
 
 
 def _export(options: Namespace) -> Reply:
@@ -122,7 +153,8 @@ def _export(options: Namespace) -> Reply:
 def _show(options: Namespace) -> Reply:
     live, versions = (model := Model(options.folder)).live, model.versions
     lines = [f"{'*' if one.version == live else ' '} {one.summary}" for one in versions]
-    return {"live": live, "versions": versions}, lines or ["It has no version yet."]
+    lines += _advice(options.folder, unused := model.unused)
+    return {"live": live, "versions": versions, "unused": unused}, lines or ["It has no version yet."]
 
 
 def _lines(report: Report) -> list[str]:

@@ -18,7 +18,7 @@ def test_nothing_is_left_of_a_sample_in_any_version(moving, held, tmp_path):
 
     erasure = moving.erase(name)
     assert (erasure.erased, erasure.trained_versions) == (1, [1, 2] if held == "memory" else [])
-    assert holding(folder, *traces) == ["model.json"] == holding(folder, name.encode())
+    assert holding(folder, *traces) == []
     assert all(name not in [one.id for one in moving.neighbours(parts(["nut"], 1, 0)[0], 999, v)[0]] for v in (1, 2))
     assert moving.update(parts(CLASSES[:3], 30, 2)).version == 3
 
@@ -31,7 +31,7 @@ def test_an_erased_batch_takes_its_classes_from_the_head(frozen, tmp_path):
     assert np.array_equal(*(folder.arrays(version.head)["weights"] for version in versions))
     assert frozen.erase(batches=["january"]).erased == 240
     assert not list((tmp_path / "model" / "held").iterdir())
-    assert frozen.update(batch).ship and len(Index(folder, folder.tip(folder.header()).segments)) == 40
+    assert frozen.update(batch).ship and len(Index(folder, folder.tip(folder.header()))) == 40
 
 
 def test_an_unknown_id_erases_nothing(frozen, tmp_path):

@@ -115,7 +115,7 @@ def test_an_erasure_reaches_the_checkpoint_of_a_stopped_update(moving, steps, tm
     traces = traces_of(path, name)
     assert any(file.startswith("jobs/update/") for file in holding(path, *traces))
     moving.erase(name)
-    assert holding(path, *traces) == ["model.json"] and not list(path.glob("jobs/*"))
+    assert holding(path, *traces) == [] and not list(path.glob("jobs/*"))
 
 
 def test_a_job_changes_nothing_unless_it_is_confirmed_under_the_headers_lock(frozen, tmp_path):
@@ -127,7 +127,7 @@ def test_a_job_changes_nothing_unless_it_is_confirmed_under_the_headers_lock(fro
             pass
         raise Killed
 
-    jobs = {update: [parts(["pin"], 5, 1), None, {}, DataPaths()], label: [{name: "nut"}], erase: [[name], []]}
+    jobs = {update: [parts(["pin"], 5, 1), None, {}, DataPaths()], label: [{name: "nut"}], erase: [[name], [], None]}
     for work, arguments in jobs.items():
         with pytest.raises(Killed):
             work(folder, *arguments, Control(job="a", confirm=refuse))

@@ -114,9 +114,9 @@ def test_versions_change_under_requests_and_an_erasure_leaves_one_record(server,
         traces = [*traces_of(server.home / "models/moving", shown["id"]), (tmp_path / shown["id"]).read_bytes()]
         assert any(file.startswith("datasets/") for file in holding(server.home, *traces))
         erased = api.post("/models/moving/erase", json={"ids": [shown["id"]]}).json()
-        assert (erased["erasure"]["erased"], erased["deleted_uploads"]) == (1, ["february.zip"])
+        assert (erased["erasure"]["erased"], erased["changed_uploads"]) == (1, ["february.zip"])
         wait_for(lambda: not list(server.home.glob("models/*/jobs/*")), "the order to go")
-        assert holding(server.home, *traces, shown["id"].partition("/")[2].encode()) == ["models/moving/model.json"]
+        assert holding(server.home, *traces, shown["id"].partition("/")[2].encode()) == []
         assert api.get(f"/models/moving/samples/{shown['number']}").status_code == 404
         assert api.post("/models/moving/promote", json={"version": 1}).json()["live"] == 1
         wait_for(lambda: seen[-1] == 1, "the rollback")

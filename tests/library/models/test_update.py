@@ -145,7 +145,7 @@ def test_an_update_that_stops_at_any_write_leaves_the_model_as_it_was(moving, tm
             moving.update(batch)
         except KeyboardInterrupt:
             allowed += 1
-    assert allowed > 8 and len(Index(folder, folder.version(folder.header(), 2).segments)) == 250
+    assert allowed > 8 and len(Index(folder, folder.version(folder.header(), 2))) == 250
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ def test_a_folder_that_is_none_or_newer_or_in_use_is_refused(frozen, tmp_path):
     with pytest.raises(InputError, match="cannot keep learning"):
         retentia.Model.create(tmp_path / "other", "demo", {"method.name": "multitask"})
     header = tmp_path / "model" / "model.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 2}))
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 3}))
     with pytest.raises(RetentiaError, match="newer Retentia"):
         frozen.predict([])
 

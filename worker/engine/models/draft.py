@@ -41,7 +41,7 @@ class Draft:
         self.progress = control.progress()
         self.number, self.next_number = len(header.versions) + 1, header.next_number
         self.parent = parent = folder.version(header, header.tip) if header.tip else None
-        self.index = Index(folder, parent.segments if parent else [])
+        self.index = Index(folder, parent)
         self.check, self.to_label = (list(parent.check), list(parent.to_label)) if parent else ([], [])
         if parent:
             self.description, self.encoder = parent.description, parent.encoder
@@ -50,9 +50,10 @@ class Draft:
         """The row in `batch` of each new sample, by its number."""
         self.batch: Any = None
         self._inputs_hash = ""
-        self.facts: dict[str, Any] = {"warnings": []}
+        self.facts: dict[str, Any] = {"added": 0, "repeated": 0, "labelled": 0, "warnings": []}
         """Fields of its report."""
         self.objections: list[str] = []
+        self.includes: list[int] = []
 
     @property
     def widen(self) -> int | None:

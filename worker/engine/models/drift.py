@@ -6,15 +6,19 @@ import numpy as np
 import torch
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.errors import RetentiaError
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.embedding_alignment import PENALTIES, Alignment, fit_alignment
+from retentia.shared.models.index import Index
+from retentia.shared.models.records import Version
+from retentia.shared.models.segments import positions
 from retentia.worker.engine.evaluation.health import has_collapsed, measure_health
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.running.batch import embed_batch
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
-_HEALTH_SAMPLES = 512
+_HEALTH_SAMPLES, _MOST_SHARED = 512, 4096
 
 
 def check_health(draft: Draft, learner: Learner, task: SampleSet, vectors: Vectors) -> None:
@@ -48,5 +52,26 @@ def align_index(draft: Draft, learner: Learner, before: Vectors, after: Vectors)
         tried = ((fitted(~is_trial, one).mean_cosine(old[is_trial], new[is_trial]), one) for one in PENALTIES)
         draft.facts["carried"], penalty = max(tried)
     alignment = fitted(np.ones(len(numbers), bool), penalty)
-    draft.index = draft.index.aligned(alignment.apply, rows, new)
-    draft.alignment = draft.folder.write_arrays(**alignment._asdict())
+    draft.index = draft.index.aligned(alignment, rows, new)
+    draft.alignment = draft.index.contents.moves[-1].map
+
+
+def carried_over(draft: Draft, source: Version, theirs: Index, rows: Indices) -> Vectors:
+    """The vectors of these rows of a version with another encoder, as the draft's encoder would give them.
+
+    The samples that the source keeps are embedded again, and guide the map. So, for less, do those that both have.
+    """
+    kept = np.array(sorted(source.kept_samples), np.int64)
+    shared = np.flatnonzero(np.isin(theirs.digests, draft.index.digests))
+    shared = shared[:: len(shared) // _MOST_SHARED + 1]
+    guides = np.concatenate([theirs.rows(kept), shared])
+    if not len(guides):
+        raise RetentiaError(f"Version {source.number} keeps no sample to carry its vectors by. Promote it instead.")
+    new = [draft.index.vectors(positions(draft.index.digests, theirs.digests[shared]))] if len(shared) else []
+    if len(kept):
+        new.insert(0, embed_batch(draft.learner(draft.encoder), draft.samples(kept.tolist()), draft.control))
+    shares = np.repeat([1 / max(len(kept), 1), 0.2 / max(len(shared), 100)], [len(kept), len(shared)])
+    alignment = fit_alignment(theirs.vectors(guides), np.concatenate(new), shares, median(PENALTIES))
+    vectors, is_kept = alignment.apply(theirs.vectors(rows)).astype(np.float32), np.isin(theirs.numbers[rows], kept)
+    vectors[is_kept] = new[0][positions(kept, theirs.numbers[rows[is_kept]])]
+    return vectors

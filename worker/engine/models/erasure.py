@@ -1,76 +1,138 @@
 """Taking samples out of every version."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
+from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.models.erasure.bans import ban
+from retentia.shared.models.erasure.purging import purged
+from retentia.shared.models.erasure.targets import Erased, SamplesIn, check_known, digests_by_id
+from retentia.shared.models.erasure.wording import without_words
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
-from retentia.shared.models.lifecycle import digests_to_erase
-from retentia.shared.models.records import EncoderFiles, Erasure, Version
+from retentia.shared.models.records import Elsewhere, EncoderFiles, Erasure, Version
 from retentia.shared.paths import DataPaths
+from retentia.shared.spec import Spec
 from retentia.worker.engine.control import Control
+from retentia.worker.engine.models.batches import digests_of, read_batch
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.update import drafting
 
 
-def erase(folder: ModelFolder, ids: Sequence[str], batches: Sequence[str], control: Control) -> Erasure:
-    """Erases all of these or, if one is unknown, none. A copy that came under another id goes too."""
+def erase(
+    folder: ModelFolder,
+    ids: Sequence[str],
+    batches: Sequence[str],
+    sweep: Callable[[Erased, SamplesIn], Elsewhere] | None,
+    control: Control,
+) -> Erasure:
+    """A sample that is named goes with every copy of it. `sweep` reaches what lies outside the model's folder."""
     with drafting(folder, {}, DataPaths(), control) as draft:
         if control.job and (done := next((one for one in draft.header.erasures if one.job == control.job), None)):
             return done
-        versions = folder.versions(draft.header)
-        indexes = [Index(folder, version.segments) for version in versions]
-        digests = digests_to_erase(indexes, ids, batches)
-        blobs, trained, from_batches, encoders = [], [], set[str](), dict[str, EncoderFiles]()
-        for version, index in zip(versions, indexes, strict=True):
-            draft.progress(f"Erasing from version {version.number}")
-            if (gone := np.isin(index.digests, digests)).any():
-                trained += [version.number] if index.trained[gone].any() else []
-                from_batches.update(index.batches(np.flatnonzero(gone)))
-                version = _without(draft, version, index, gone, encoders)
-            blobs.append(folder.write_version(version))
+        if not control.job:  # The API has checked a job's, and its error would keep the ids.
+            check_known(folder, draft.header, ids, batches)
+        description = folder.versions(draft.header)[-1].description
+
+        def samples_in(path: Path, spec: Spec) -> tuple[list[str], Indices]:
+            batch = read_batch(path, spec, description, DataPaths(cache=folder.scratch / "cache"), draft.progress)
+            return batch.ids.tolist(), digests_of(batch)
+
+        named = digests_by_id(folder, draft.header, ids)
+        purge = _Purge(draft, Erased(named=set(named.values()), batches=set(batches), words=set(ids)))
+        versions = [purge.version(version) for version in folder.versions(draft.header)]
+        erased = purge.finish()
+        blobs = [folder.write_version(without_words(version, erased)) for version in versions]
+        if sweep:  # It changes uploads, so the job cannot be cancelled from here on.
+            control.confirm()
         record = Erasure(
             job=control.job,
-            ids=list(ids),
             batches=list(batches),
-            erased=len(digests),
-            from_batches=sorted(from_batches),
-            trained_versions=trained,
+            erased=len(erased.digests),
+            kept=len(purge.of_batches & purge.left),
+            from_batches=sorted(erased.from_batches),
+            trained_versions=purge.trained,
+            **dict(sweep(erased, samples_in) if sweep else {}),
         )
         with folder.editing(control.confirm) as header:
+            record.banned = ban(header, named)
             header.versions, header.erasures = blobs, [*header.erasures, record]
-    return record
+    return record.model_copy(update={"ids": list(ids)})
 
 
-def _without(
-    draft: Draft, version: Version, index: Index, gone: np.ndarray, encoders: dict[str, EncoderFiles]
-) -> Version:
-    """The version less the rows that are `gone`. `encoders` has those already purged, since versions share them."""
-    numbers, left, files = set(index.numbers[gone].tolist()), index.without(gone), version.encoder
-    if numbers & set(files.memory) and files.state not in encoders:
-        draft.description, draft.index = version.description, index
-        method = (learner := draft.learner(files)).method
-        method.keep_slots(np.flatnonzero(~np.isin(method.memory.indices, list(numbers))))
-        for buffer in method.slot_buffers():
-            buffer[len(method.memory) :] = 0
-        learner.show()
-        encoders[files.state] = save_learner(draft.folder, learner, files.made_in, files.graph)
-    report, paths = version.report, [index.ids[row].partition("/")[2] for row in np.flatnonzero(gone)]
-    batches = {segment.batch for segment in left.segments}
-    fields = {
-        "regressions": [one for one in report.regressions if one.number not in numbers],
-        "warnings": [text for text in report.warnings if not any(path in text for path in paths)],
-        "by_batch": {name: score for name, score in report.by_batch.items() if name in batches},
-    }
-    changes = {
-        "segments": left.segments,
-        "head": draft.folder.write_arrays(**Head.fit(left, draft.widen)[0].as_arrays()),
-        "encoder": encoders.get(files.state, files),
-        "check": [number for number in version.check if number not in numbers],
-        "to_label": [number for number in version.to_label if number not in numbers],
-        "report": report.model_copy(update=fields),
-    }
-    return version.model_copy(update=changes)
+@dataclass
+class _Purge:
+    """Goes through the versions in order, and notes what has gone from them and what is left."""
+
+    draft: Draft
+    erased: Erased
+    trained: list[int] = field(default_factory=list)
+    of_batches: set[int] = field(default_factory=set)
+    left: set[int] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._classes_left: set[str] = set()
+        self._encoders: dict[tuple[str, frozenset[int]], EncoderFiles] = {}
+        self._last: Index | None = None  # While it is held, the next version finds its vectors in memory.
+
+    def version(self, version: Version) -> Version:
+        folder, erased = self.draft.folder, self.erased
+        self.draft.progress(f"Erasing from version {version.number}")
+        left = purged(folder, index := Index(folder, version), erased.named, erased.batches)
+        self._classes_left |= _classes(version, left.labels)
+        self.left |= set(left.digests.tolist())
+        if left.contents == index.contents:
+            return version
+        gone = np.flatnonzero(~np.isin(index.numbers, left.numbers))
+        numbers = set(index.numbers[gone].tolist())
+        erased.digests |= set(index.digests[gone].tolist())
+        erased.classes |= _classes(version, index.labels[gone])
+        erased.words |= {index.ids[row] for row in gone if index.digests[row] in erased.named}
+        self.of_batches |= {int(index.digests[row]) for one in erased.batches for row in index.brought_by(one).values()}
+        erased.from_batches.update(index.batches(gone))
+        self.trained += [version.number] * bool(index.trained[gone].any())
+        report = {
+            "regressions": [one for one in version.report.regressions if one.number not in numbers],
+            "by_batch": {
+                name: score for name, score in version.report.by_batch.items() if name in left.contents.batch_names
+            },
+        }
+        changes = {
+            "head": folder.write_arrays(**Head.fit(left, self.draft.widen)[0].as_arrays()),
+            "encoder": self._encoder(version, index, frozenset(numbers.intersection(version.encoder.memory))),
+            "check": [number for number in version.check if number not in numbers],
+            "to_label": [number for number in version.to_label if number not in numbers],
+            "report": version.report.model_copy(update=report),
+        }
+        if version.number in self.draft.header.current:
+            left.cache_vectors()
+        self._last = left
+        return version.model_copy(update=dict(left.contents) | changes)
+
+    def finish(self) -> Erased:
+        """What no version has any longer."""
+        self.erased.digests -= self.left
+        self.erased.classes -= self._classes_left
+        return self.erased
+
+    def _encoder(self, version: Version, index: Index, numbers: frozenset[int]) -> EncoderFiles:
+        """With these samples out of its memory. Versions share encoders, so each is done once."""
+        draft, files = self.draft, version.encoder
+        if numbers and (files.state, numbers) not in self._encoders:
+            draft.description, draft.index = version.description, index
+            method = (learner := draft.learner(files)).method
+            method.keep_slots(np.flatnonzero(~np.isin(method.memory.indices, list(numbers))))
+            for buffer in method.slot_buffers():
+                buffer[len(method.memory) :] = 0
+            learner.show()
+            self._encoders[files.state, numbers] = save_learner(draft.folder, learner, files.made_in, files.graph)
+        return self._encoders.get((files.state, numbers), files)
+
+
+def _classes(version: Version, labels: np.ndarray) -> set[str]:
+    return {version.description.classes[label] for label in np.unique(labels) if label != UNLABELLED}

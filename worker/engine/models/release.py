@@ -4,13 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.data.dataset import UNLABELLED, Indices, listed
 from retentia.shared.models.check import ENOUGH, Check, Flags, guessing
 from retentia.shared.models.classifiers import Vectors, fit_ridge
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import report_of
+from retentia.shared.models.lineage import unused
 from retentia.shared.models.records import Regression, Report, Version
+from retentia.shared.models.segments import positions
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.plugins.parts import plugin_hashes
@@ -30,12 +32,16 @@ def publish(draft: Draft) -> Report:
         description=draft.description,
         encoder=draft.encoder,
         carrying=draft.alignment,
-        segments=draft.index.segments,
+        includes=draft.includes,
         head=folder.write_arrays(**head.as_arrays()),
         check=draft.check,
         to_label=draft.to_label,
         report=(report := _Judge(draft, head, held_out).report()),
+        **dict(draft.index.contents),
     )
+    draft.index.cache_vectors()
+    if lacking := [str(one) for one in unused(folder, draft.header, version)]:
+        report.warnings.append(f"It lacks what was held or rolled back: {listed(lacking)}. You can still include that.")
     for number in version.kept_samples & draft.arrived.keys():
         folder.write_sample(number, draft.samples([number])[0])
     with folder.editing(draft.control.confirm) as header:
@@ -56,7 +62,7 @@ class _Judge:
     def __init__(self, draft: Draft, head: Head, held_out: Vectors) -> None:
         self._draft, self._classes, index = draft, head.linear.classes, draft.index
         self._live = live = draft.folder.version(draft.header) if draft.header.live else None
-        self._live_index = Index(draft.folder, live.segments if live else [])
+        self._live_index = Index(draft.folder, live)
         self._moved = draft.encoder.made_in != (live.encoder.made_in if live else 0)
         self._check = Check(draft.header.policy.tolerance, draft.description.classes, objections=draft.objections)
         self._numbers, self._truth = index.numbers[index.labelled], index.labels[index.labelled]
@@ -162,7 +168,7 @@ class _Judge:
             vectors[~is_its] = embed_batch(draft.learner(self._live.encoder), x, draft.control)
         answers, fitted = head.linear.predict(vectors), index.numbers[index.labelled]
         seen = np.isin(numbers, fitted)
-        answers[seen] = held_out[np.searchsorted(fitted, numbers[seen])]
+        answers[seen] = held_out[positions(fitted, numbers[seen])]
         return answers
 
     def _by_retrieval(self) -> int:

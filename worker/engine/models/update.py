@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, as_ids, listed
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, as_ids, source_error
 from retentia.shared.data.description import describe
 from retentia.shared.data.images.large import rows_of
 from retentia.shared.data.tasks.appending import merge_names
 from retentia.shared.data.tasks.split import Task, TaskSequence
 from retentia.shared.errors import Diverged
 from retentia.shared.models.classifiers import Vectors
+from retentia.shared.models.erasure.bans import are_banned
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import UNFAMILIAR_SHARE, Head, landmarks
 from retentia.shared.models.lifecycle import check_batch_name, report_of, rows_to_label, spec_for_update
+from retentia.shared.models.lineage import free_name
 from retentia.shared.models.records import Distance, Report
+from retentia.shared.models.segments import positions
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Measured
 from retentia.worker.engine.control import Control
@@ -48,12 +51,14 @@ def update(
         batch = read_batch(data, draft.spec, draft.description if draft.parent else None, places, draft.progress)
         if draft.parent:
             draft.description = draft.description.model_copy(update={"classes": batch.classes, "tables": batch.tables})
-        new, digests = _only_new(draft, batch)
+        batch, digests = _without_banned(draft, batch, digests_of(batch))
+        name = _free_name(draft, name, batch, digests)
+        new, digests = _only_new(draft, name, batch, digests)
         if len(new.y):
-            _learn(draft, _free_name(draft, name, new), new, digests)
+            _learn(draft, name, new, digests)
         elif not draft.facts["labelled"]:
-            return _unchanged(draft, f"the model has all {len(batch.y):,} of these samples")
-        _warn_of_skipped_batches(draft)
+            return unchanged(draft, f"the model has all {len(batch.y):,} of these samples")
+        draft.facts["batch"] = name
         return publish(draft)
 
 
@@ -62,13 +67,17 @@ def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Contro
     with drafting(folder, {}, DataPaths(), control) as draft:
         if done := already_published(draft):
             return done
+        if control.job:  # The API has checked them, so any others were erased since, and no error may name them.
+            known = draft.index.find(labels)
+            if gone := len(labels) - len(labels := {name: labels[name] for name in known}):
+                draft.facts["warnings"].append(f"{gone:,} of these samples have been erased or rolled back since.")
         classes, codes = folder.tip(draft.header).description.classes, {None: UNLABELLED, "": UNLABELLED}
         for name in dict.fromkeys(text for text in labels.values() if text not in codes):
             classes, (codes[name],) = merge_names(classes, [str(name).strip()])
         draft.description = draft.description.model_copy(update={"classes": classes})
         rows = rows_to_label(draft.index, labels)
-        _relabel(draft, rows, np.array([codes[text] for text in labels.values()], np.int64))
-        return publish(draft) if draft.facts["labelled"] else _unchanged(draft, "the model has these labels")
+        relabel(draft, rows, np.array([codes[text] for text in labels.values()], np.int64))
+        return publish(draft) if draft.facts["labelled"] else unchanged(draft, "the model has these labels")
 
 
 @contextmanager
@@ -79,47 +88,58 @@ def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, 
 
 def already_published(draft: Draft) -> Report | None:
     job = draft.control.job
-    last = draft.folder.version(draft.header, draft.number - 1) if job and draft.header.versions else None
+    last = draft.folder.versions(draft.header)[-1] if job and draft.header.versions else None
     return report_of(draft.folder, last) if last and last.job == job else None
 
 
-def _unchanged(draft: Draft, why: str) -> Report:
-    assert draft.parent
+def unchanged(draft: Draft, why: str) -> Report:
+    if not draft.parent:
+        raise source_error("all its samples were erased from this model. Readmit them first.")
     summary = f"Nothing is new, since {why}. Version {draft.parent.number} stays."
     fields = {"version": draft.parent.number, "live": draft.header.live, "summary": summary, "reasons": [summary]}
     return Report(is_new=False, ship=True, verdict="ship", **fields, **draft.facts)
 
 
-def _only_new(draft: Draft, batch: Dataset) -> tuple[Dataset, Indices]:
+def _without_banned(draft: Draft, batch: Dataset, digests: Indices) -> tuple[Dataset, Indices]:
+    draft.facts["warnings"] += batch.notes
+    if not (banned := are_banned(draft.header, digests)).any():
+        return batch, digests
+    draft.facts["warnings"].append(
+        f"{banned.sum():,} of its samples were erased from this model, and are left out until you readmit them."
+    )
+    return _part_of(batch, rows := np.flatnonzero(~banned)), digests[rows]
+
+
+def _part_of(batch: Dataset, rows: Indices) -> Dataset:
+    return replace(batch, x=rows_of(batch.x, rows), y=batch.y[rows], is_test=batch.is_test[rows], names=batch.ids[rows])
+
+
+def _only_new(draft: Draft, name: str, batch: Dataset, digests: Indices) -> tuple[Dataset, Indices]:
     """The samples that the model lacks, and their digests. One that it has may still bring a label."""
-    digests, known = digests_of(batch), draft.index.digests
+    known = draft.index.digests
     by_label = np.argsort(batch.y == UNLABELLED, kind="stable")  # Of two copies, the one with a label counts.
     first = np.sort(by_label[np.unique(digests[by_label], return_index=True)[1]])
     is_known = np.isin(digests[first], known)
-    brings = first[is_known & (batch.y[first] != UNLABELLED)]
-    order = np.argsort(known)
-    _relabel(draft, order[np.searchsorted(known, digests[brings], sorter=order)], batch.y[brings])
+    again, theirs = first[is_known], positions(known, digests[first[is_known]])
+    brings = batch.y[again] != UNLABELLED
+    relabel(draft, theirs[brings], batch.y[again[brings]])
+    draft.index = draft.index.repeated(name, as_ids(batch.ids[again], f"{name}/").tolist(), theirs)
     rows = first[~is_known]
-    draft.facts |= {"added": len(rows), "repeated": len(batch.y) - len(rows), "warnings": batch.notes}
+    draft.facts |= {"added": len(rows), "repeated": len(batch.y) - len(rows)}
     draft.facts["labelled"] += int((batch.y[rows] != UNLABELLED).sum())
-    new = replace(batch, x=rows_of(batch.x, rows), y=batch.y[rows], is_test=batch.is_test[rows], names=batch.ids[rows])
-    return new, digests[rows]
+    return _part_of(batch, rows), digests[rows]
 
 
-def _relabel(draft: Draft, rows: Indices, labels: Indices) -> None:
+def relabel(draft: Draft, rows: Indices, labels: Indices) -> None:
     changed = draft.index.labels[rows] != labels
-    draft.index, draft.facts["labelled"] = draft.index.relabelled(rows[changed], labels[changed]), int(changed.sum())
+    draft.index = draft.index.relabelled(rows[changed], labels[changed])
+    draft.facts["labelled"] += int(changed.sum())
 
 
-def _free_name(draft: Draft, wanted: str, new: Dataset) -> str:
-    """A name under which the ids are new. Next month's export may have the same name and row numbers."""
-    name, copy = wanted, 1
-    while any(s.batch == name for s in draft.index.segments) and any(
-        f"{name}/{one}" in draft.index.row_of for one in new.ids.tolist()
-    ):
-        name = f"{wanted}-{(copy := copy + 1)}"
+def _free_name(draft: Draft, wanted: str, batch: Dataset, digests: Indices) -> str:
+    name = free_name(draft.folder, draft.header, wanted, dict(zip(batch.ids.tolist(), digests.tolist(), strict=True)))
     if name != wanted:
-        draft.facts["warnings"].append(f"The batch {wanted} has other samples of the same ids, so this one is {name}.")
+        draft.facts["warnings"].append(f"The model has another batch named {wanted}, so this one is {name}.")
     return name
 
 
@@ -128,7 +148,8 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
     numbers = draft.next_number + np.arange(count)
     draft.receive(new.x, numbers, digests, new.y)
     draft.next_number += count
-    _choose_check_set(draft, name, numbers, new.y)
+    offered = set_aside(new.y, _CHECK_SHARE, stream(draft.spec.seed, Purpose.SELECTION, draft.number))
+    join_check_set(draft, name, numbers[offered], new.y[offered])
     trained = ~np.isin(numbers, draft.check)
     _describe_task(draft, name, new, trained, files.stages if files else 0)
 
@@ -155,17 +176,14 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
     draft.index = draft.index.extended(
         name, as_ids(new.ids, f"{name}/").tolist(), vectors, base, labels=new.y, **columns
     )
-    draft.facts["batch"] = name
 
 
-def _choose_check_set(draft: Draft, name: str, numbers: Indices, labels: Indices) -> None:
-    offered = set_aside(labels, _CHECK_SHARE, stream(draft.spec.seed, Purpose.SELECTION, draft.number))
+def join_check_set(draft: Draft, batch: str, numbers: Indices, labels: Indices) -> None:
+    """Offers it these samples of one batch."""
     rows, index = draft.index.rows(draft.check), draft.index
-    batches = np.concatenate([index.batches(rows), np.full(len(offered), name, object)])
-    kept = for_the_check(
-        np.concatenate([index.labels[rows], labels[offered]]), batches, draft.header.policy.check_samples
-    )
-    draft.check = np.concatenate([index.numbers[rows], numbers[offered]])[kept].tolist()
+    batches = np.concatenate([index.batches(rows), np.full(len(numbers), batch, object)])
+    kept = for_the_check(np.concatenate([index.labels[rows], labels]), batches, draft.header.policy.check_samples)
+    draft.check = np.concatenate([index.numbers[rows], numbers])[kept].tolist()
 
 
 def _describe_task(draft: Draft, name: str, new: Dataset, trained: np.ndarray, number: int) -> None:
@@ -188,9 +206,3 @@ def _distance(draft: Draft, vectors: Vectors) -> str:
     )
     draft.facts["distance"] = Distance(unfamiliar=100 * share, text=text)
     return text
-
-
-def _warn_of_skipped_batches(draft: Draft) -> None:
-    later = [one for one in draft.folder.versions(draft.header)[draft.header.tip or 0 :] if one.report.added]
-    if left := [f"{one.report.batch} (version {one.number})" for one in later]:
-        draft.facts["warnings"].append(f"It does not build on what was held or rolled back: {listed(left)}.")

@@ -1,0 +1,149 @@
+"""Erasing from a server's home, where a model's samples also lie in its uploads and are named by its jobs."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import delete, select
+
+from retentia.shared.data.dataset import Indices, listed
+from retentia.shared.data.reading import forget, locate, remove_dataset_files
+from retentia.shared.data.uploads import measure, stored_path
+from retentia.shared.db.database import Database
+from retentia.shared.db.jobs import UNFINISHED
+from retentia.shared.db.tables import DatasetRow, DatasetUseRow, ModelJobRow, ModelRow
+from retentia.shared.errors import InputError, RetentiaError
+from retentia.shared.models.erasure.targets import Erased, SamplesIn
+from retentia.shared.models.erasure.uploads import files_naming, remove_samples
+from retentia.shared.models.erasure.wording import redacted
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.index import Index
+from retentia.shared.models.lifecycle import spec_for_update
+from retentia.shared.models.records import Elsewhere
+from retentia.shared.settings import Settings
+
+
+def server_of(folder: ModelFolder) -> Settings | None:
+    """The settings of the server in whose home this model lies, if there is one."""
+    settings = Settings(home=folder.path.parent.parent)
+    is_named = bool(settings.database_url) and Settings().home == settings.home
+    if folder.path.parent.name != "models":
+        return None
+    if (settings.home / "retentia.db").exists() and not is_named:
+        return settings.model_copy(update={"database_url": None})
+    has_uploads = any(settings.home.glob(f"datasets/{'[0-9a-f]' * 12}"))
+    if has_uploads and not settings.database_url:
+        raise InputError("model", "it is a server's. Set RETENTIA_DATABASE_URL, so that its uploads are reached too.")
+    return settings if is_named or has_uploads else None
+
+
+class Sweep:
+    """Called with what an erasure takes from a model. It can be called again after a crash."""
+
+    def __init__(self, settings: Settings, folder: ModelFolder, may_change: Callable[[str], bool]) -> None:
+        """`may_change` is asked about each upload's owner."""
+        self._settings, self._places, self._folder, self._may_change = settings, settings.places, folder, may_change
+        self._database, self._found = Database(settings.database), Elsewhere()
+
+    def __call__(self, erased: Erased, samples_in: SamplesIn) -> Elsewhere:
+        self._samples_in = samples_in
+        with self._database.reading() as session:
+            jobs = session.scalars(select(ModelJobRow).order_by(ModelJobRow.after)).all()
+            names = {row.id: row.name for row in session.scalars(select(ModelRow))}
+        own = [job for job in jobs if job.model_id == self._folder.path.name]
+        sources = dict.fromkeys(job.source for job in own if job.source)
+        hit = {one for one in sources if self._sweep_source(one, [job for job in own if job.source == one], erased)}
+        for key in sorted(names.keys() - {self._folder.path.name}):
+            if self._has_any(key, erased) or any(job.model_id == key and job.source in hit for job in jobs):
+                self._found.remaining.append(f"The model {names[key]} ({key}). Erase them there too.")
+        self._sweep_jobs(erased)
+        self._database.engine.dispose()
+        return self._found
+
+    def _sweep_source(self, source: str, jobs: list[ModelJobRow], erased: Erased) -> bool:
+        """Returns whether it had any of the samples. `jobs` are those that were to read it, however they ended."""
+        brought = {job.details.get("result", {}).get("batch") for job in jobs} - {None}
+        if jobs[0].action == "adopt":
+            if is_hit := bool(brought & erased.from_batches):
+                self._found.remaining.append(f"Run {source}, the data that it read, and the features cached for it.")
+            return is_hit
+        try:
+            path = locate(source, self._places)
+        except InputError:  # It is gone, or is built in.
+            return False
+        with self._database.reading() as session:
+            row = session.get(DatasetRow, source)
+        is_upload, name = row is not None and not row.path, row.name if row else source
+        spec = spec_for_update(self._folder.header(), jobs[-1].details.get("reading", {}))
+
+        @cache
+        def read(at: Path) -> tuple[Sequence[str], Indices]:
+            return self._samples_in(at, spec)
+
+        is_whole = bool(brought) and brought <= erased.batches
+        try:
+            gone = np.flatnonzero(np.isin(read(path)[1], list(erased.digests))) if not is_whole else None
+        except RetentiaError:
+            self._found.remaining.append(f"Perhaps {name}, which the model cannot read.")
+            return False
+        if gone is not None and not len(gone):
+            return False
+        forget(path, self._places)
+        if not (row and is_upload):
+            shown = path.name if stored_path(source, self._places) else source
+            self._found.remaining.append(f"Your own files in the data root, at {shown}.")
+        elif why := self._why_it_stays(row, erased):
+            self._found.remaining.append(f"The upload {name}, {why}.")
+        elif gone is None or len(gone) == len(read(path)[1]):
+            self._delete(row)
+        elif remove_samples(path, gone, spec.data, read, self._folder.scratch / "upload"):
+            self._note_change(row, path, [read(path)[0][position] for position in gone.tolist()])
+        else:
+            self._found.remaining.append(f"The upload {name}, from whose files single samples cannot be removed.")
+        return True
+
+    def _why_it_stays(self, row: DatasetRow, erased: Erased) -> str | None:
+        with self._database.reading() as session:
+            runs = session.scalars(select(DatasetUseRow.run_id).filter_by(dataset_id=row.id)).all()
+            awaited = select(ModelJobRow.id).where(ModelJobRow.source == row.id, ModelJobRow.status.in_(UNFINISHED))
+            is_sent_again = erased.batches and session.scalar(awaited.limit(1))
+        if runs:
+            return f"which is the data of run {listed(runs)}; and what each such run has stored"
+        if is_sent_again:
+            return "which an update has yet to read"
+        return None if self._may_change(row.owner) else "which was to be kept, or is another user's"
+
+    def _delete(self, row: DatasetRow) -> None:
+        with self._database.writing() as session:
+            session.execute(delete(DatasetRow).filter_by(id=row.id))
+        remove_dataset_files(row.id, self._places)
+        self._found.deleted_uploads.append(row.name)
+
+    def _note_change(self, row: DatasetRow, path: Path, ids: list[str]) -> None:
+        measured = measure(path)
+        with self._database.writing() as session:
+            if stored := session.get(DatasetRow, row.id):
+                stored.content_hash, stored.files, stored.bytes = measured.content_hash, measured.files, measured.bytes
+        self._found.changed_uploads.append(row.name)
+        if naming := files_naming(path, ids):
+            self._found.remaining.append(f"Their names and annotations in the upload {row.name}: {listed(naming)}.")
+
+    def _has_any(self, model_id: str, erased: Erased) -> bool:
+        other = ModelFolder(self._settings.model_folder(model_id))
+        with suppress(RetentiaError):
+            indexes = (Index(other, version) for version in other.versions(other.header()))
+            return any(np.isin(index.digests, list(erased.digests)).any() for index in indexes)
+        return False
+
+    def _sweep_jobs(self, erased: Erased) -> None:
+        """Errors and logs may quote an id or a row."""
+        with suppress(FileNotFoundError), (self._folder.path / "log.txt").open("r+b") as log:
+            log.truncate()
+        with self._database.writing() as session:
+            for job in session.scalars(select(ModelJobRow).filter_by(model_id=self._folder.path.name)):
+                job.error, job.details = redacted(job.error, erased), redacted(job.details, erased)
+            has_changed = any(session.is_modified(job) for job in session.dirty)
+        if has_changed:
+            self._database.scrub()
