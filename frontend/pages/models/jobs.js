@@ -3,14 +3,14 @@ import { lossLines } from "../../charts/curves.js";
 import { axis, chart } from "../../charts/plot.js";
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { duration, plural } from "../../lib/format.js";
+import { duration, plural, whole } from "../../lib/format.js";
 import { hasEnded } from "../../lib/live.js";
 import { actionButton, card, notice } from "../../ui/components.js";
-import { confirmed } from "../../ui/dialogs.js";
 
 const TITLES = {
   update: "Learning a batch",
   adopt: "Taking over from its run",
+  include: "Including a batch",
   labels: "Taking labels",
   erase: "Erasing",
 };
@@ -21,7 +21,7 @@ export function jobsView(model) {
   const spent = model.jobs.filter(({ upload, result }) => upload && result).reverse();
   const uploads = new Map(spent.map((job) => [job.upload, job]));
   for (const { upload } of unfinished) uploads.delete(upload);
-  const offers = [...uploads.values()].map((job) => uploadOffer(job, model));
+  const offers = [...uploads.values()].map(uploadOffer);
   return h(
     "div",
     { class: "stack jobs" },
@@ -60,20 +60,15 @@ function workingCard(unfinished) {
   );
 }
 
-/** An offer to delete the upload that a job has learned. @param {ModelJob} job @param {Model} model */
-function uploadOffer({ upload, result }, { versions }) {
-  async function remove() {
-    const isHeld = !versions[(result?.version ?? 0) - 1]?.ship;
-    const warning = "Its version is held. Unless you promote that, the model will not have this batch.";
-    if (upload && (!isHeld || (await confirmed("Delete the upload?", warning, "Delete it"))))
-      await api.delete("/datasets/{dataset_id}", { dataset_id: upload });
-  }
+/** An offer to delete the upload that a job has learned. @param {ModelJob} job */
+function uploadOffer({ upload, result }) {
+  const remove = () => api.delete("/datasets/{dataset_id}", { dataset_id: upload ?? "" });
   const text = `The model needs the upload of ${result?.batch ?? "that batch"} no more. `;
   return notice("info", text, actionButton("Delete the upload", remove, "small"));
 }
 
 /** How a job ended. Where it made a version, that version's check says all. @param {ModelJob} job @param {Model} model */
-function outcome({ kind, status, error, result, erasure, deleted_uploads, remaining }, { versions }) {
+function outcome({ kind, status, error, result, erasure, changed_uploads, deleted_uploads, remaining }, { versions }) {
   if (status === "failed") return notice("error", `${TITLES[kind]} failed, and the model is as it was. ${error}`);
   if (status === "cancelled") return notice("info", `${TITLES[kind]} was cancelled.`);
   if (result && !result.is_new) return notice("info", result.summary);
@@ -84,6 +79,8 @@ function outcome({ kind, status, error, result, erasure, deleted_uploads, remain
     trained
       ? `The encoders of these versions have trained on them, and cannot unlearn: ${trained}.`
       : "No encoder has trained on them.",
+    erasure.kept > 0 && `Another batch has brought ${whole(erasure.kept)} of them too, and those stay.`,
+    changed_uploads.length > 0 && `Also removed from: ${changed_uploads.join(", ")}.`,
     deleted_uploads.length > 0 && `Also deleted: ${deleted_uploads.join(", ")}.`,
     remaining.length > 0 && `They are still in: ${remaining.join(" ")}`,
   ];

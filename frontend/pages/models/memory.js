@@ -4,7 +4,7 @@ import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { plural, whole } from "../../lib/format.js";
-import { actionButton, button, card, pairs, table, tableRow } from "../../ui/components.js";
+import { actionButton, button, card, notice, pairs, table, tableRow } from "../../ui/components.js";
 import { confirmed, formDialog } from "../../ui/dialogs.js";
 import { control, newForm, suggestions } from "../../ui/form.js";
 import { closeUp, gallery, keptSamples, neighbourTable } from "./samples.js";
@@ -98,14 +98,29 @@ function erasureCard(model, form) {
   return card(
     { title: "Erase samples", note: "An id on each line.", id: "erase" },
     h("form", { class: "stack", onsubmit }, content),
+    model.banned > 0 &&
+      notice(
+        "info",
+        `Later batches leave out ${plural(model.banned, "erased sample")}. `,
+        actionButton("Let them in again", () => readmit(model), "small"),
+      ),
   );
 }
 
 /** @param {Model} model @param {string} what @param {{ids?: string[], batches?: string[]}} wanted */
 async function erase({ id: model_id }, what, wanted) {
-  const consequence =
-    "This goes through every version, and cannot be undone. The upload that it came in is deleted too, whole.";
+  const also = wanted.batches
+    ? "Its upload is deleted. A sample that another batch has brought too stays."
+    : "They are removed from the model's uploads too, and later batches leave them out.";
+  const consequence = `This goes through every version, and cannot be undone. ${also}`;
   if (!(await confirmed(`Erase ${what}?`, consequence, "Erase"))) return;
   await api.post("/models/{model_id}/erase", { model_id, wait: 0 }, wanted);
   scrollTo(0, 0);
+}
+
+/** @param {Model} model */
+async function readmit({ id: model_id }) {
+  const consequence = "A later batch that has any of them will add it to the model again.";
+  if (await confirmed("Let erased samples in again?", consequence, "Let them in"))
+    await api.post("/models/{model_id}/readmit", { model_id }, { ids: null });
 }

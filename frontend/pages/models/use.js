@@ -37,7 +37,9 @@ export class UseTab {
   /** @param {Model} model */
   view(model) {
     const { version } = target(model);
-    const names = Object.fromEntries(model.versions.map(({ number }) => [number, `Version ${number}`]));
+    const names = Object.fromEntries(
+      model.versions.filter(({ is_dropped }) => !is_dropped).map(({ number }) => [number, `Version ${number}`]),
+    );
     const menu = select("Answer with", { 0: "The live version", ...names }, String(version ?? 0), (chosen) =>
       remember({ version: Number(chosen) ? chosen : undefined }),
     );
