@@ -124,7 +124,9 @@ class Index:
     def aligned(self, alignment: Alignment, rows: Indices, vectors: Vectors) -> "Index":
         """The index with every vector put through the map, but for `rows`, whose new `vectors` are known."""
         write = self._folder.write_arrays
-        move = Move(map=write(**alignment._asdict()), known=write(numbers=self.numbers[rows], vectors=vectors))
+        # What the map misses is small, so half precision keeps the sum as good as exact, in half the room.
+        misses = (vectors - alignment.apply(self.vectors(rows))).astype(np.float16) if len(rows) else vectors
+        move = Move(map=write(**alignment._asdict()), known=write(numbers=self.numbers[rows], misses=misses))
         return self._with(moves=[*self.contents.moves, move])
 
     def cache_vectors(self) -> None:

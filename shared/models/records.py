@@ -132,7 +132,7 @@ class Move(BaseModel):
 
     map: BlobName
     known: BlobName
-    """The true vectors of the samples that the model kept."""
+    """By how much the map misses the true vectors of the samples that the model kept."""
 
 
 class Repeats(BaseModel):

@@ -51,7 +51,8 @@ def aligned_vectors(folder: ModelFolder, contents: Contents) -> list[Arrays]:
             numbers, known = read(segment.samples)["numbers"], read(move.known)
             vectors = Alignment(**read(move.map)).apply(arrays["vectors"]).astype(np.float32)
             is_known = np.isin(numbers, known["numbers"])
-            vectors[is_known] = known["vectors"][positions(known["numbers"], numbers[is_known])]
+            if is_known.any():
+                vectors[is_known] += known["misses"][positions(known["numbers"], numbers[is_known])]
             arrays = folder.share(name, Arrays(vectors=vectors))
         found.append(arrays)
     return found
