@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import IO
+from typing import IO, Self
 
 from retentia.shared.data import limits
 from retentia.shared.data.dataset import source_error, suffix_of
@@ -36,7 +36,8 @@ class _Member:
 
 def unpacked(archive: Path, cache: Path, encoding: str = "utf-8") -> Path:
     """The folder in the cache that holds the archive's content."""
-    return made_once([archive], cache, encoding, lambda folder: unpack(archive, folder, encoding))
+    variant = encoding if suffix_of(archive) == ".zip" else f"{encoding}-whole"  # Older caches hold cut tars too.
+    return made_once([archive], cache, variant, lambda folder: unpack(archive, folder, encoding))
 
 
 def made_once(files: list[Path], cache: Path, variant: str, fill: Callable[[Path], None]) -> Path:
@@ -57,7 +58,9 @@ def unpack(archive: Path, folder: Path, encoding: str = "utf-8") -> None:
     encoding, is_zip = encoding.replace("utf-16", "utf-8"), suffix_of(archive) == ".zip"  # No name is in UTF-16.
     check = partial(_check_size, archive.name, free=shutil.disk_usage(folder).free)
     try:
-        for member in (_zip_members if is_zip else _tar_members)(archive, encoding, check):
+        for member in (
+            _zip_members(archive, encoding, check) if is_zip else _tar_members(archive, encoding, check, folder)
+        ):
             if not any(map(is_clutter, parts := _parts(member.name))):
                 _extract(member, folder.joinpath(*parts))
     except UnicodeError:
@@ -88,18 +91,37 @@ def _zip_members(archive: Path, encoding: str, check: Callable[[int, int], None]
             yield _Member(member.filename, modified, None if is_folder else partial(content.open, member))
 
 
-def _tar_members(archive: Path, encoding: str, check: Callable[[int, int], None]) -> Iterator[_Member]:
-    """It has no index, so its size is checked as it goes. A link is refused, since it could lead anywhere."""
-    with tarfile.open(archive, encoding=encoding, errors="strict") as content:
-        size = 0
+class _WholeHeader(tarfile.TarInfo):
+    """tarfile takes a header that is missing, cut or garbled for the archive's end. Only a block of zeros is that."""
+
+    @classmethod
+    def fromtarfile(cls, content: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(content)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError("it breaks off") from None
+
+
+def _tar_members(archive: Path, encoding: str, check: Callable[[int, int], None], folder: Path) -> Iterator[_Member]:
+    """A tar has no index, so its size is checked as it goes. A hard link becomes a copy of an earlier member."""
+    with tarfile.open(archive, encoding=encoding, errors="strict", tarinfo=_WholeHeader) as content:
+        size, files = 0, dict[str, tarfile.TarInfo]()
         for count, member in enumerate(content, 1):
-            check(count, size := size + member.size)
-            if not (member.isfile() or member.isdir()):
+            original = files.get(member.linkname, member) if member.islnk() else member
+            if not (original.isfile() or member.isdir()):  # It could lead anywhere.
                 raise source_error(
                     f"{member.name:.100} is a link or a device. Pack the files themselves, as tar -h does."
                 )
-            opened = partial(content.extractfile, member) if member.isfile() else None
+            check(count, size := size + original.size)
+            opened: Callable[[], IO[bytes] | None] | None = None
+            if original.isfile():  # To go back in a compressed tar is to read it again from its start.
+                files[member.name], copy = original, folder.joinpath(*_parts(original.name))
+                is_there = member.islnk() and copy.is_file()
+                opened = partial(copy.open, "rb") if is_there else partial(content.extractfile, original)
             yield _Member(member.name, member.mtime, opened)
+        content.fileobj.read(1 << 20)  # Past the padding lies gzip's checksum.
 
 
 def _check_size(name: str, count: int, size: int, free: int) -> None:

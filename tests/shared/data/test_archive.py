@@ -1,4 +1,6 @@
+import gzip
 import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -84,3 +86,43 @@ def test_an_archive_is_unpacked_anew_after_a_kill(tmp_path):
     whole = unpacked(archive, tmp_path / "cache")
     whole.rename(whole.with_name(".unfinished"))
     assert len(list(unpacked(archive, tmp_path / "cache").rglob("*.png"))) == 6
+
+
+def tar_of(tmp_path, *members):
+    """Of six images, and then these members."""
+    with tarfile.open(tmp_path / "photos.tar", "w") as archive:
+        archive.add(write_folder(tmp_path / "photos", {"a": 3, "b": 3}), "photos")
+        for name, kind, target in members:
+            (member := tarfile.TarInfo(name)).type, member.linkname = kind, target
+            archive.addfile(member)
+    return tmp_path / "photos.tar"
+
+
+@pytest.mark.parametrize("rest", [b"", b"photos/b/", b"x" * 2048])
+def test_a_tar_that_breaks_off_at_a_header_says_so(tmp_path, rest):
+    with tarfile.open(archive := tar_of(tmp_path)) as content:
+        last = content.getmembers()[-1].offset
+    archive.write_bytes(archive.read_bytes()[:last] + rest)
+    with pytest.raises(InputError, match=r"damaged, or not a tar file \(it breaks off"):
+        read(archive)
+
+
+def test_a_compressed_tar_is_held_to_its_checksum(tmp_path):
+    content = gzip.compress(tar_of(tmp_path).read_bytes())
+    (archive := tmp_path / "photos.tgz").write_bytes(content[:-8] + bytes(4) + content[-4:])
+    with pytest.raises(InputError, match="CRC check failed"):
+        read(archive)
+
+
+def test_a_hard_link_in_a_tar_is_a_copy_that_counts_towards_the_limit(tmp_path, monkeypatch):
+    data = read(archive := tar_of(tmp_path, ("photos/b/same.png", tarfile.LNKTYPE, "photos/a/0.png")))
+    assert data.ids.tolist()[-1] == "photos/b/same.png" and (data.x[-1] == data.x[0]).all()
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", sum(f.stat().st_size for f in tmp_path.glob("photos/*/*")))
+    with pytest.raises(InputError, match="unpacks to"):
+        unpacked(archive, tmp_path / "other cache")
+
+
+@pytest.mark.parametrize("kind", [tarfile.LNKTYPE, tarfile.SYMTYPE])
+def test_a_link_to_what_is_not_in_the_tar_is_refused(tmp_path, kind):
+    with pytest.raises(InputError, match="is a link"):
+        read(tar_of(tmp_path, ("photos/b/other.png", kind, str(tmp_path / "photos/a/0.png"))))
