@@ -34,7 +34,8 @@ class DataPaths:
             "--data-root.",
         )
         try:
-            relative = (root / path).resolve().relative_to(root)
+            (root / path).resolve().relative_to(root)
+            relative = followed(root / path).relative_to(root)
         except (ValueError, OSError, RuntimeError):
             raise outside from None
         if str(path).startswith("~"):
@@ -42,6 +43,15 @@ class DataPaths:
         if link := _link_out_of(root, root / relative):
             raise InputError(option, f"{link.relative_to(root)} is a link that leads outside the data root. Remove it.")
         return relative
+
+
+def followed(path: Path) -> Path:
+    """The path with its links resolved, but for one to a file with no suffix, as in Hugging Face's cache.
+
+    Such a file's kind is told only by the link's own name.
+    """
+    real = path.resolve()
+    return path.parent.resolve() / path.name if real.is_file() and not real.suffix else real
 
 
 def _link_out_of(root: Path, folder: Path) -> Path | None:

@@ -27,7 +27,7 @@ from retentia.shared.data.tree import entries, is_image, shown
 from retentia.shared.data.uploads import confine, stored_path
 from retentia.shared.errors import suggest
 from retentia.shared.parts.catalog import KNOWN, Parts
-from retentia.shared.paths import DataPaths
+from retentia.shared.paths import DataPaths, followed
 from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
@@ -48,7 +48,7 @@ def locate(source: str, places: DataPaths) -> Path:
             nearest = suggest(path.name, [*KNOWN.of("source"), *nearby])
             advice = nearest or " Put the data there, or choose another source."
             raise source_error(f"{source} is not a built-in data set, a dataset's id or a path {where}.{advice}")
-    return path.resolve()
+    return followed(path)
 
 
 def kind_of(path: Path) -> SourceKind | None:
@@ -109,7 +109,7 @@ def check_readable(options: DataOptions, places: DataPaths) -> Outline:
 
 def forget(path: Path, places: DataPaths) -> None:
     """Removes all that the cache has made from this source, and what the first release's cache cannot tell apart."""
-    for folder in (_cache_of(path.resolve(), places), places.cache / "decoded", places.cache / "unpacked"):
+    for folder in (_cache_of(path, places), places.cache / "decoded", places.cache / "unpacked"):
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -168,7 +168,7 @@ def _check_confined(source: str, places: DataPaths) -> None:
 
 
 def _cache_of(path: Path, places: DataPaths) -> Path:
-    return places.cache / "sources" / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+    return places.cache / "sources" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
 
 
 def files_in(path: Path, depth: int = MAX_DEPTH, seen: set[Path] | None = None) -> Iterator[Path]:
