@@ -16,7 +16,7 @@ from retentia.shared.data.footprint import check_can_fit
 from retentia.shared.data.images.folder import outline_folder, read_folder
 from retentia.shared.data.images.layouts import Layout
 from retentia.shared.data.images.npz import ARRAY_SUFFIXES, outline_npz, read_npz
-from retentia.shared.data.images.parquet import as_folder, image_column
+from retentia.shared.data.images.parquet import HUB_SHARD, as_folder, check_one_config, image_column
 from retentia.shared.data.images.pixels import Unreadable, decode
 from retentia.shared.data.limits import MAX_DEPTH
 from retentia.shared.data.tables.files import is_table
@@ -74,8 +74,9 @@ def outline(options: DataOptions, places: DataPaths, parts: Parts = KNOWN) -> Ou
         return outline_npz(_arrays_in(path)) if kind == "npz" else _read_tables(path, options).outline
 
 
-def read_path(options: DataOptions, places: DataPaths, report: Report) -> Dataset:
-    with _opened(options, places) as (kind, path, cache):
+def read_path(options: DataOptions, places: DataPaths, report: Report, merged: bool = False) -> Dataset:
+    """Reads any file or folder. `merged` is for a run that began when the hub's configs and splits were merged."""
+    with _opened(options, places, merged) as (kind, path, cache):
         if kind == "folder":
             return read_folder(path, options, cache, report)
         return (
@@ -144,7 +145,9 @@ def check_appended(
 
 
 @contextmanager
-def _opened(options: DataOptions, places: DataPaths) -> Iterator[tuple[SourceKind | None, Path, Path]]:
+def _opened(
+    options: DataOptions, places: DataPaths, merged: bool = False
+) -> Iterator[tuple[SourceKind | None, Path, Path]]:
     """The kind and the path of what there is to read, once it is unpacked; and the source's own cache."""
     with _readable(options.source):
         _check_confined(options.source, places)
@@ -153,10 +156,11 @@ def _opened(options: DataOptions, places: DataPaths) -> Iterator[tuple[SourceKin
             raise source_error(f"{path.name} is not a folder, an archive, NumPy's arrays or a table. Convert it first.")
         if kind == "zip":
             kind = kind_of(path := unpacked(path, cache, options.encoding))
-        if kind == "table" and image_column(
-            (files := [f for f in _tables_in(path) if f.suffix == ".parquet"] or [path])[0]
-        ):
-            kind, path = "folder", as_folder(files, path, cache)
+        if kind == "table" and (files := [file for file in _tables_in(path) if suffix_of(file) == ".parquet"]):
+            if image_column(files[0]):
+                kind, path = "folder", as_folder(files, path, cache, merged)
+            elif not merged:
+                check_one_config([file for file in files if HUB_SHARD.fullmatch(file.stem)], path)
         yield kind, path, cache
         _check_confined(options.source, places)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from retentia.shared.data.dataset import (
+    UNLABELLED,
     Column,
     Dataset,
     Outline,
@@ -20,6 +21,7 @@ from retentia.shared.data.dataset import (
     source_error,
 )
 from retentia.shared.data.images.layouts import ImageFile, Layout
+from retentia.shared.data.images.parquet import HubNotes
 from retentia.shared.data.images.resizing import decode_files
 from retentia.shared.data.tree import shown
 from retentia.shared.results.events import Report
@@ -28,7 +30,7 @@ from retentia.shared.spec.data import DataOptions
 
 def outline_folder(folder: Path, options: DataOptions) -> Outline:
     layout = Layout(folder, options)
-    classes = number_names([file.label for file in layout.files], layout.case_matters)[1]
+    classes = HubNotes.of(folder).ordered(number_names([file.label for file in layout.files], layout.case_matters)[1])
     domains = number_names([file.domain for file in layout.files])[1]
     return Outline(len(classes), classes, len(domains), has_time=True, samples=len(layout.files))
 
@@ -36,7 +38,8 @@ def outline_folder(folder: Path, options: DataOptions) -> Outline:
 def read_folder(folder: Path, options: DataOptions, cache: Path, report: Report) -> Dataset:
     layout = Layout(folder, options)
     data = read_files(folder, layout.files, options, cache, report, case_matters=layout.case_matters)
-    readings = layout.readings + data.readings
+    notes, readings = HubNotes.of(folder), layout.readings + data.readings
+    data = _in_order(data, notes.ordered(data.classes))
     if layout.case_matters:
         names = listed([name for name in data.classes if fold(name) in layout.case_matters])
         text = f"Folders that differ only in their letters' case are different classes: {names}."
@@ -46,7 +49,8 @@ def read_folder(folder: Path, options: DataOptions, cache: Path, report: Report)
         places = np.array([*(order.index(name) if name in order else -1 for name in data.domains), -1])
         data = replace(data, domain=places[data.domain], domains=order)
     time_column = layout.annotations.time_column or data.time_column
-    return replace(data, skipped=layout.tree.skipped + data.skipped, readings=readings, time_column=time_column)
+    skipped = notes.skipped + layout.tree.skipped + data.skipped
+    return replace(data, skipped=skipped, readings=readings, time_column=time_column)
 
 
 def read_files(
@@ -68,12 +72,10 @@ def read_files(
     files, ids = [files[at] for at in read], [ids[at] for at in read]
     labels = [file.label for file in files]
     y, classes = number_names(labels, case_matters)
-    if class_order:
-        y, classes = np.array([class_order.index(name) for name in classes])[y], class_order
     domain, domains = number_names([file.domain for file in files])
     has_times = any(file.time is not None for file in files)
     times = np.array([file.time if has_times else file.path.stat().st_mtime / 86_400 for file in files], float)
-    return Dataset(
+    data = Dataset(
         x,
         y,
         classes,
@@ -86,3 +88,9 @@ def read_files(
         names=as_ids(np.array(ids, object)),
         readings=found.readings + merged_spellings("Classes", labels, case_matters),
     )
+    return _in_order(data, class_order or classes)
+
+
+def _in_order(data: Dataset, classes: list[str]) -> Dataset:
+    code_of = {name: code for code, name in enumerate(classes)}
+    return replace(data, y=np.array([*map(code_of.get, data.classes), UNLABELLED], np.int64)[data.y], classes=classes)

@@ -22,6 +22,8 @@ class SourceSamples(BaseModel):
     """None for a source that cannot grow."""
     skipped: list[str] = []
     has_domains: bool = False
+    merged: bool = True
+    """Whether the hub's configs and splits were merged, and its classes sorted, as in reads that do not say."""
 
 
 class KnownSamples(BaseModel):
@@ -45,6 +47,11 @@ class KnownSamples(BaseModel):
         known = {name for read in reads for name in (*(read.ids or []), *read.skipped)}
         return [name for name in ids if name not in known] if reads else []
 
+    def was_merged(self, place: int, source: str) -> bool:
+        """Whether the read in that place merged the hub's splits. A source that is read again keeps its ids."""
+        earlier = self.reads[place : place + 1] or [read for read in self.reads if read.source == source]
+        return any(read.merged for read in earlier)
+
     def note_fixed(self, place: int, source: str) -> None:
         """Notes a source that cannot grow: one that goes by name, or that is in memory."""
         self.reads[place : place + 1] = [SourceSamples(source=source, ids=None)]
@@ -55,7 +62,8 @@ class KnownSamples(BaseModel):
             new = self.new_among(source, data.ids.tolist()) if only_new else []
             data = _only(data, new) if new else data
             own, skipped = data.ids.tolist(), [one.path for one in data.skipped]
-            self.reads.append(SourceSamples(source=source, ids=own, skipped=skipped, has_domains=bool(data.domains)))
+            facts = {"skipped": skipped, "has_domains": bool(data.domains), "merged": self.was_merged(place, source)}
+            self.reads.append(SourceSamples(source=source, ids=own, **facts))
         elif (ids := self.reads[place].ids) is not None and ids != data.ids.tolist():
             logger.warning(
                 "%s has changed since the run began, and only the samples that it had then are used.", source

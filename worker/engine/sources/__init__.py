@@ -33,7 +33,8 @@ def read_tasks(
 
     def read(place: int, options: DataOptions, only_new: bool = False) -> Dataset:
         own = spec.source if options.source == spec.data.source else {}
-        data = given.get(options.source) or read_source(options, places, report, own)
+        merged = known.was_merged(place, options.source)
+        data = given.get(options.source) or read_source(options, places, report, own, merged)
         if options.source in given or options.source in REGISTRY["source"]:
             known.note_fixed(place, options.source)
             return data
@@ -51,9 +52,9 @@ def read_tasks(
 
 
 def read_source(
-    options: DataOptions, places: DataPaths, report: Report, own: Mapping[str, Any] | None = None
+    options: DataOptions, places: DataPaths, report: Report, own: Mapping[str, Any] | None = None, merged: bool = False
 ) -> Dataset:
     """One source, by name or by path. `own` are the options of a source that goes by name."""
     if (kind := REGISTRY["source"].get(options.source)) is None:
-        return read_path(options, places, report)
+        return read_path(options, places, report, merged)
     return as_dataset(kind(kind.read_options(own)).read(options, places, report), options.side, how=options.fitting)
