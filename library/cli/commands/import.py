@@ -23,7 +23,9 @@ def run(options: Namespace) -> None:
         with tarfile.open(fileobj=archive, mode="w", dereference=True) as packed:
             packed.add(experiment.path / MANIFEST, MANIFEST)
             for name in done:
-                packed.add(experiment.folder(name), f"runs/{name}")
+                for path in sorted(experiment.folder(name).iterdir()):
+                    if path.name != "wandb":  # Its logs are links to files on the machine that trained.
+                        packed.add(path, f"runs/{name}/{path.name}")
         archive.seek(0)
         imported = client.request("POST", "/experiments/import", content=archive).json()
     left = len(experiment.manifest.runs) - len(done)
