@@ -16,12 +16,19 @@ class Slurm(Options):
     memory: str | None = None
     """As in 32G."""
     time: str = Field("240", pattern=r"^(\d+-)?\d+(:\d+){0,2}$")
-    """As sbatch takes it. A run that needs longer is checkpointed and queued again."""
+    """As sbatch takes it, with 0 for no limit. A run that needs longer is checkpointed and queued again."""
     at_once: int | None = Field(None, ge=1)
     setup: list[str] = Field([])
     """Lines of shell to run first, such as module load."""
-    sbatch: dict[str, str] = Field({})
-    """Any other of its options, such as account or qos."""
+    sbatch: dict[str, str | None] = Field({})
+    """Any other of its options, such as account or qos. A bare flag has the value true, or none."""
+
+    @property
+    def flags(self) -> dict[str, str | bool]:
+        """The options under `sbatch`, with True for a bare flag. A site may requeue no job unless it asks."""
+        given = {name.lstrip("-").replace("_", "-"): value or "true" for name, value in self.sbatch.items()}
+        given = given if given.get("no-requeue") == "true" else {"requeue": "true"} | given
+        return {name: value == "true" or value for name, value in given.items() if value != "false"}
 
     @property
     def gres(self) -> str | None:
@@ -32,4 +39,4 @@ class Slurm(Options):
         """Its forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S."""
         parts = list(map(int, re.split("[-:]", self.time)))
         units = (1440, 60, 1, 1 / 60)[0 if "-" in self.time else 1 if len(parts) == 3 else 2 :]
-        return max(1, math.ceil(sum(part * unit for part, unit in zip(parts, units, strict=False))))
+        return math.ceil(sum(part * unit for part, unit in zip(parts, units, strict=False)))
