@@ -277,6 +277,14 @@ def test_a_frozen_encoder_embeds_each_image_once_and_any_order_gives_the_joint_f
     assert len(embedded) == 6 * 22 + 6 * 10
 
 
+def test_the_cache_needs_no_shared_memory_and_keeps_what_an_older_one_held(tmp_path):
+    with Cache(tmp_path / "features") as older:
+        older["kept"] = b"features"
+    cached = FeatureCache(tmp_path, "one", lambda x, task: torch.ones(len(x), 4), print)
+    cached(torch.rand(2, 3, 2, 2), 0)
+    assert not (tmp_path / "features/cache.db-shm").exists() and cached._stored["kept"] == b"features"
+
+
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
     monkeypatch.setenv("RETENTIA_FEATURE_CACHE_MB", "0.5")
     computed = []

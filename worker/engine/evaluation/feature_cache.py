@@ -20,7 +20,9 @@ class FeatureCache:
         """`encoder` must differ wherever the features would. `on_chunk` is told how many images have been asked for."""
         self._encoder, self._encode, self._on_chunk, self._asked = encoder.encode(), encode, on_chunk, 0
         limit = int(Settings().feature_cache_mb * 1e6)
-        self._stored = Cache(folder / "features", size_limit=limit, eviction_policy="least-recently-used")
+        # Workers may share the folder by NFS, where SQLite's WAL and memory maps do not work.
+        on_nfs = {"sqlite_journal_mode": "truncate", "sqlite_mmap_size": 0}
+        self._stored = Cache(folder / "features", size_limit=limit, eviction_policy="least-recently-used", **on_nfs)
 
     def __call__(self, x: Tensor, task: int) -> Tensor:
         self._on_chunk(self._asked)
