@@ -14,7 +14,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev &
 COPY --from=wheel /wheels /tmp/wheels
 RUN pip install --no-cache-dir /tmp/wheels/*.whl && rm -r /tmp/wheels
 
-RUN useradd --create-home --uid 1000 retentia && install -d -o retentia /srv/retentia /srv/data
+RUN useradd --create-home --uid 1000 retentia && install -d -o retentia -m 700 /srv/retentia /srv/data
 USER retentia
 WORKDIR /srv/retentia
 ENV RETENTIA_HOME=/srv/retentia

@@ -13,7 +13,6 @@ from retentia.backend.accounts.throttle import Throttle
 from retentia.backend.catalog import routes as catalog
 from retentia.backend.catalog.json_schema import with_choices
 from retentia.backend.datasets import routes as datasets
-from retentia.backend.datasets.service import sweep_uploads
 from retentia.backend.experiments import reports
 from retentia.backend.experiments import routes as experiments
 from retentia.backend.http import assets
@@ -32,6 +31,7 @@ from retentia.backend.runs import routes as runs
 from retentia.shared.db.database import Database
 from retentia.shared.parts.catalog import BUILT_IN
 from retentia.shared.settings import Settings
+from retentia.shared.storage.staging import sweep_home
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -43,7 +43,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         take_in_folders(services)
-        sweep_uploads(services)
+        sweep_home(settings.home)
         watching = asyncio.create_task(services.feed.watch())
         with reconciler.running():
             yield

@@ -56,6 +56,11 @@ class Settings(BaseSettings):
         return self.database_url or self.home / "retentia.db"
 
     @property
+    def restore_journal(self) -> Path:
+        """It exists while a restore moves files into the home, and lists them."""
+        return self.home / "restoring.json"
+
+    @property
     def renewal_seconds(self) -> float:
         """How often leases are renewed, workers report in, and the reconciler looks."""
         return min(2, self.lease_seconds / 6)

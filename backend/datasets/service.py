@@ -2,8 +2,8 @@
 
 import errno
 import shutil
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -24,11 +24,11 @@ from retentia.shared.data.tables.rows import TABLE_SUFFIXES
 from retentia.shared.data.uploads import REGISTERED, confine, stored_path
 from retentia.shared.db import models
 from retentia.shared.db.database import Now
-from retentia.shared.db.tables import DatasetRow, DatasetUseRow, new_id
+from retentia.shared.db.tables import DatasetRow, DatasetUseRow
 from retentia.shared.errors import Conflict, InputError, NotFound
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import READING
-from retentia.shared.storage.files import locked
+from retentia.shared.storage.staging import staging, sweep_home
 
 FILE_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
@@ -43,14 +43,10 @@ def upload_name(given: str) -> str:
     return name
 
 
-@contextmanager
-def staging(services: Services) -> Iterator[Path]:
-    """A new staging folder. It is locked while it is in use, and removed afterwards."""
-    sweep_uploads(services)
+def _staging(services: Services) -> AbstractContextManager[Path]:
+    """A staging folder whose name can be a dataset's id. It has the usual permissions, since it may be kept."""
     (root := services.settings.home / "uploads").mkdir(exist_ok=True)
-    with _locked_then_removed(folder := root / new_id()):
-        folder.mkdir()
-        yield folder
+    return staging(root, prefix="", mode=0o777)
 
 
 @asynccontextmanager
@@ -59,7 +55,7 @@ async def received(request: Request, name: str, services: Services) -> AsyncIter
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InputError("body", "send the file itself and not a form, as curl does with -X POST -T FILE.")
     try:
-        with staging(services) as folder:
+        with _staging(services) as folder:
             with (folder / name).open("wb") as file:
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
@@ -72,23 +68,6 @@ async def received(request: Request, name: str, services: Services) -> AsyncIter
         raise HTTPException(413, "The server's disk is full. Free some space, and upload again.") from None
 
 
-def sweep_uploads(services: Services) -> None:
-    """Removes the staging folders that a killed server left."""
-    for folder in (services.settings.home / "uploads").glob("*/"):
-        with suppress(TimeoutError), _locked_then_removed(folder):
-            pass
-
-
-@contextmanager
-def _locked_then_removed(folder: Path) -> Iterator[None]:
-    with locked(lock := folder.with_suffix(".lock"), wait=False):
-        try:
-            yield
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-            lock.unlink(missing_ok=True)
-
-
 def accept_upload(file: Path, services: Services, owner: str = "") -> DatasetRow:
     """Makes a dataset of `file`, which lies alone in a staging folder; or returns its owner's earlier, equal upload."""
     if not file.stat().st_size:
@@ -99,7 +78,7 @@ def accept_upload(file: Path, services: Services, owner: str = "") -> DatasetRow
 def register(path: str, services: Services, owner: str = "") -> DatasetRow:
     places = DataPaths(services.settings.places.data_root)
     content = locate(relative := confine(path, places), places)
-    with staging(services) as folder:
+    with _staging(services) as folder:
         (folder / REGISTERED).write_text(relative, encoding="utf-8")
         return _store(folder, content, content.name, relative, owner, services)
 
@@ -119,6 +98,7 @@ def delete(dataset_id: str, services: Services) -> None:
             raise Conflict(f"{row.name} is a batch that a model has yet to learn. Wait, or cancel that update.")
         session.delete(row)
     remove_dataset_files(row.id, services.settings.places)
+    sweep_home(services.settings.home)
 
 
 def _store(folder: Path, content: Path, name: str, path: str | None, owner: str, services: Services) -> DatasetRow:

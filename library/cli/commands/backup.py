@@ -1,12 +1,13 @@
 """`retentia backup`."""
 
+import signal
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from retentia.backend.ops.backups import back_up
+from retentia.backend.backups.snapshot import back_up
 from retentia.cli import flags
 from retentia.cli.commands.migrate import database_errors
-from retentia.cli.startup import prepare
+from retentia.cli.startup import read_settings
 from retentia.shared.errors import InputError
 
 
@@ -16,9 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it clears up, as for Ctrl-C.
     try:
         with database_errors():
-            back_up(prepare(options), options.archive)
+            back_up(read_settings(options), options.archive)
     except OSError as error:
-        raise InputError("archive", f"cannot write {options.archive}: {error.strerror or error}.") from None
+        raise InputError("archive", f"cannot write {options.archive}: {error}.") from None
     print(f"Wrote {options.archive}, of {options.archive.stat().st_size / 1e6:,.1f} MB.")

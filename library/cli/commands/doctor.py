@@ -1,19 +1,20 @@
 """`retentia doctor`: what would keep this machine from training, and how to mend it."""
 
+import shlex
 import shutil
+import stat
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from kombu.connection import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from retentia.cli import flags
 from retentia.cli.startup import prepare
 from retentia.migrations import configuration
-from retentia.shared.broker import EMBEDDED
+from retentia.shared.broker import EMBEDDED, Broker
 from retentia.shared.db.database import Database
 from retentia.shared.settings import Settings
 
@@ -28,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     settings, faults = prepare(options), 0
-    for check in (_devices, _compiler, _disk, _database, _broker):
+    for check in (_devices, _compiler, _disk, _home, _database, _broker):
         for grade, text in check(settings):
             print(f"{grade:<6}{check.__name__[1:]:<10}{text}", flush=True)
             faults += grade == "fault"
@@ -75,6 +76,14 @@ def _disk(settings: Settings) -> Iterator[Finding]:
     yield ("fault", f"{found} Delete or prune some runs.") if free < _LITTLE_DISK else ("ok", found)
 
 
+def _home(settings: Settings) -> Iterator[Finding]:
+    if settings.home.stat().st_mode & (stat.S_IROTH | stat.S_IXOTH):
+        mend = f"chmod o-rwx {shlex.quote(str(settings.home))}"
+        yield "note", f"All users of this machine can read the home, with its data and password hashes. Run: {mend}"
+    else:
+        yield "ok", "Other users cannot read it, unless they are in its group."
+
+
 def _database(settings: Settings) -> Iterator[Finding]:
     if not (settings.database_url or (settings.home / "retentia.db").exists()):
         yield "ok", "There is none yet. retentia serve makes one."
@@ -99,7 +108,7 @@ def _broker(settings: Settings) -> Iterator[Finding]:
         yield "ok", "retentia serve brings its own."
         return
     try:
-        with Connection(settings.broker_url, connect_timeout=5) as connection:
+        with Broker(settings).celery.connection_for_write(connect_timeout=5) as connection:
             connection.ensure_connection(max_retries=0)
             yield "ok", connection.as_uri()
     except Exception as error:  # Each transport has errors of its own.
