@@ -7,19 +7,22 @@ runs/NAME/         a run's own folder. NAME has a hash of all that decides it, s
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError
 
 from retentia.shared.errors import InputError
-from retentia.shared.experiments.grid import PlannedRun
+from retentia.shared.experiments.grid import MAX_RUNS, PlannedRun
 from retentia.shared.experiments.tuning import TUNED, Trial, filled, row_of, space_of, trial_number, trials_before
 from retentia.shared.parts.catalog import BUILT_IN, PartInfo, Parts
+from retentia.shared.results.checks import check_shape, misstatements
 from retentia.shared.results.events import EVENT, Event, EventPacker, Status
 from retentia.shared.results.result import Result
+from retentia.shared.schemas import T, storable
 from retentia.shared.spec.tuning import Tuning
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import RESULT
@@ -48,6 +51,15 @@ class Ended(BaseModel):
     """False for a failure that is tried again the next time."""
 
 
+class _Tuned(BaseModel, strict=True):
+    """The shape of a run's `varied[TUNED]`."""
+
+    trial: int = Field(1, ge=1, le=MAX_RUNS)
+    trials: int = Field(1, ge=1, le=MAX_RUNS)
+    validation: float = 0
+    values: dict[str, Any] = {}
+
+
 def name_of(run: PlannedRun, tuning: Tuning | None, parts: Parts) -> str:
     decided = [run.spec.flat(), parts.plugins_among(run.spec.part_names())]
     if tuning:
@@ -59,23 +71,35 @@ def name_of(run: PlannedRun, tuning: Tuning | None, parts: Parts) -> str:
 
 class ExperimentFolder:
     def __init__(self, path: Path) -> None:
-        try:
-            self.manifest = Manifest.model_validate_json((path / MANIFEST).read_bytes())
+        self.path = path
+        if not (path / MANIFEST).exists():
+            raise InputError("folder", f"{path.name} has no {MANIFEST}. Name a folder that retentia run has filled.")
+        self._trials: dict[str, dict[str, int]] = {}
+        with self.blaming(path / MANIFEST):
+            self.manifest = _read(path / MANIFEST, Manifest.model_validate_json)
             tune = self.manifest.request.get("tune")
             self.tuning = Tuning.model_validate(tune) if tune else None
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(
-                "folder", f"{path.name} has no {MANIFEST}. Name a folder that retentia run has filled."
-            ) from None
+            own = (part for part in self.manifest.parts if part.name not in BUILT_IN.of(part.kind))
+            self.parts = Parts([*BUILT_IN, *own])
+            for name, run in self.manifest.runs.items():
+                if number := trial_number(self._checked(run).varied):
+                    self._trials.setdefault(row_of(run.spec.method.name, run.varied), {})[name] = number
+
+    @contextmanager
+    def blaming(self, file: Path) -> Iterator[None]:
+        """Turns a failure to read or to make sense of this file into an `InputError` that names it."""
+        name = file.relative_to(self.path).as_posix()
+        try:
+            yield
+        except FileNotFoundError:
+            raise InputError("folder", f"{name} is missing.") from None
         except ValidationError as error:
-            cause = "was written by a newer Retentia" if error.errors()[0]["loc"] == ("format",) else "is damaged"
-            raise InputError("folder", f"its {MANIFEST} {cause}.") from None
-        own = (part for part in self.manifest.parts if part.name not in BUILT_IN.of(part.kind))
-        self.path, self.parts = path, Parts([*BUILT_IN, *own])
-        self._trials: dict[str, dict[str, int]] = {}
-        for name, run in self.manifest.runs.items():
-            if number := trial_number(run.varied):
-                self._trials.setdefault(row_of(run.spec.method.name, run.varied), {})[name] = number
+            first = error.errors()[0]
+            problem = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+            cause = "was written by a newer Retentia" if first["loc"] == ("format",) else f"is damaged ({problem})"
+            raise InputError("folder", f"{name} {cause}.") from None
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+            raise InputError("folder", f"{name} is damaged ({' '.join(str(error).split()):.200}).") from None
 
     def continued_as(self, manifest: Manifest) -> Manifest:
         """A run keeps its folder, though options that are newer than it have changed what it would be named."""
@@ -91,11 +115,13 @@ class ExperimentFolder:
         run = self.manifest.runs[name]
         if not (file := self.folder(name) / PLAN).exists():
             return run
-        stored = _PLANNED.validate_json(file.read_bytes())  # What tells it from the others may have changed since.
-        return replace(stored, varied=run.varied | {TUNED: stored.varied[TUNED]})
+        with self.blaming(file):
+            stored = _read(file, _PLANNED.validate_json)  # What tells it from the others may have changed since.
+            return self._checked(replace(stored, varied=run.varied | {TUNED: stored.varied[TUNED]}))
 
     def ended(self, name: str) -> Ended | None:
-        return Ended.model_validate_json(file.read_bytes()) if (file := self.folder(name) / ENDING).exists() else None
+        with self.blaming(file := self.folder(name) / ENDING):
+            return _read(file, Ended.model_validate_json) if file.exists() else None
 
     def is_done(self, name: str) -> bool:
         return bool((ended := self.ended(name)) and ended.is_final)
@@ -104,13 +130,27 @@ class ExperimentFolder:
         return "queued" if not (ended := self.ended(name)) else "failed" if ended.error else "completed"
 
     def result(self, name: str) -> Result | None:
-        return Result.model_validate_json(file.read_bytes()) if (file := self.folder(name) / RESULT).exists() else None
+        """A run's result so far. One that is completed must have it."""
+        with self.blaming(file := self.folder(name) / RESULT):
+            if not file.exists() and self.status(name) != "completed":
+                return None
+            check_shape(result := _read(file, Result.model_validate_json))
+            return result
 
     def events(self, name: str) -> Iterator[Event]:
+        """A run's history. Its last line may be cut only if it has not ended."""
         file, packer = self.folder(name) / EVENTS, EventPacker()
-        for line in file.read_bytes().splitlines(keepends=True) if file.exists() else []:
-            if line.endswith(b"\n"):
-                yield EVENT.validate_python(packer.unpack(json.loads(line)))
+        with self.blaming(file):
+            for line in file.read_bytes().splitlines(keepends=True) if file.exists() else []:
+                if line.endswith(b"\n") or self.is_done(name):
+                    yield EVENT.validate_python(packer.unpack(storable(json.loads(line))))
+
+    def check(self, name: str) -> None:
+        """Raises `InputError`, naming the file, unless the run's plan, ending and result agree with each other."""
+        run, result = self.planned(name), self.result(name)
+        with self.blaming(self.folder(name) / RESULT):
+            if result and (fault := next(misstatements(result, run.spec), None)):
+                raise ValueError(fault)
 
     def before(self, name: str) -> list[str]:
         """The trials that it waits for."""
@@ -128,3 +168,16 @@ class ExperimentFolder:
             run = filled(self.manifest.runs[name], list(map(self.trial, self.before(name))), self.tuning, self.parts)
             write_whole(file, _PLANNED.dump_json(run, indent=1))
         return self.planned(name)
+
+    def _checked(self, run: PlannedRun) -> PlannedRun:
+        if (TUNED in run.varied) != bool(self.tuning):
+            raise ValueError("a run is not tuned as the experiment is")
+        if self.tuning and not _Tuned.model_validate(run.varied[TUNED]).values.keys() <= run.spec.flat().keys():
+            raise ValueError("a run has tuned values for options that it lacks")
+        return run
+
+
+def _read(file: Path, parse: Callable[[bytes], T]) -> T:
+    if b"\\u0000" in (content := file.read_bytes()):
+        storable(json.loads(content))
+    return parse(content)

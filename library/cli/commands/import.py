@@ -25,7 +25,8 @@ def run(options: Namespace) -> None:
             for name in done:
                 for path in sorted(experiment.folder(name).iterdir()):
                     if path.name != "wandb":  # Its logs are links to files on the machine that trained.
-                        packed.add(path, f"runs/{name}/{path.name}")
+                        with experiment.blaming(path):
+                            packed.add(path, f"runs/{name}/{path.name}")
         archive.seek(0)
         imported = client.request("POST", "/experiments/import", content=archive).json()
     left = len(experiment.manifest.runs) - len(done)

@@ -1,5 +1,6 @@
 """`retentia verify`. It exits with 1 if anything differs."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from importlib.metadata import version
 from pathlib import Path
@@ -9,11 +10,10 @@ from retentia.cli import flags
 from retentia.shared.data.archive import unpack
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.folder import ENDING, PLUGINS, ExperimentFolder
-from retentia.shared.experiments.reports.bundle import differences, faults_of
-from retentia.shared.experiments.reports.of_folder import table_of, written
+from retentia.shared.experiments.reports.bundle import completed, differences, verify
+from retentia.shared.experiments.reports.of_folder import written
 from retentia.shared.experiments.tuning import trial_number
 from retentia.shared.paths import DataPaths
-from retentia.shared.results.result import Result
 from retentia.shared.storage.runs import RESULT
 
 
@@ -28,14 +28,18 @@ def run(options: Namespace) -> int:
     with TemporaryDirectory() as scratch:
         try:
             unpack(options.bundle, root := Path(scratch) / "bundle")
-            faults = list(faults_of(experiment := ExperimentFolder(root)))
+            found = verify(experiment := ExperimentFolder(root))
         except InputError as error:
             raise InputError("bundle", error.problems[0].message) from None
-        except (OSError, ValueError, KeyError) as error:
+        except OSError as error:
             raise InputError("bundle", f"{options.bundle} is no whole bundle: {str(error).splitlines()[0]}") from None
-        print(written(experiment, table_of([experiment]), "markdown"))
-        print(*faults or ["The bundle is whole, and its table follows from its runs' matrices."], sep="\n")
-        return int(bool(faults)) or (_rerun(experiment, options) if options.rerun else 0)
+        print(written(experiment, found.table, "markdown"))
+        print(*found.faults or ["The bundle is whole, and its table follows from its runs' matrices."], sep="\n")
+        if found.unchecked:
+            print(f"NOT CHECKED: {', '.join(found.unchecked)}. They were drawn with {shlex.join(found.drawn_with)}.")
+        elif not found.faults:
+            print("So do its figures.")
+        return int(bool(found.faults)) or (_rerun(experiment, options) if options.rerun else 0)
 
 
 def _rerun(experiment: ExperimentFolder, options: Namespace) -> int:
@@ -51,8 +55,7 @@ def _rerun(experiment: ExperimentFolder, options: Namespace) -> int:
     for name in ("retentia", "torch", "numpy"):
         if manifest.versions.get(name) != version(name):
             print(f"The bundle had {name} {manifest.versions.get(name)}, and this is {version(name)}.", flush=True)
-    finals = [name for name, run in manifest.runs.items() if not trial_number(run.varied)]
-    then = {name: result for name in finals if (result := _completed(experiment, name))}
+    then = {name: one for name, one in completed(experiment).items() if not trial_number(manifest.runs[name].varied)}
     for name in then:
         for file in (ENDING, RESULT):
             (experiment.folder(name) / file).unlink()
@@ -60,13 +63,9 @@ def _rerun(experiment: ExperimentFolder, options: Namespace) -> int:
     runner = Runner(experiment, DataPaths(options.data.absolute()), list(map(str, files)))
     if not run_here(runner, list(then), options.slots, OMP_NUM_THREADS=threads):
         return 130
-    faults = []
+    faults, now = [], completed(experiment)
     for name, old in then.items():
-        new = _completed(experiment, name)
+        new = now.get(name)
         faults += [f"{name}: {one}." for one in (differences(old, new) if new else ["it failed"])]
     print(*faults or [f"Trained again, all {len(then):,} runs give the same matrices."], sep="\n")
     return int(bool(faults))
-
-
-def _completed(experiment: ExperimentFolder, name: str) -> Result | None:
-    return experiment.result(name) if experiment.status(name) == "completed" else None

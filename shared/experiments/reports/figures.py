@@ -1,11 +1,14 @@
 """A table's figures, as vector files."""
 
 import io
+import re
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from retentia.shared.experiments.reports.table import Table, TableRow
@@ -20,12 +23,18 @@ _STYLE: Any = {
     "axes.spines.right": False,
 }
 _MOST_HEATMAPS = 12
+# What differs each time that one figure is saved: its date, its maker's version, and how a PDF indexes its own bytes.
+_INCIDENTAL = re.compile(
+    rb"<dc:(date|title)>[^<]*</dc:\1>|/(?:CreationDate|Creator|Producer) \([^()]*\)|/[A-Z]{6}\+"
+    rb"|(?<= 0 obj\n)\d+(?=\nendobj)|\nxref\n[\d\snf]*|startxref\n\d+"
+)
+_RANDOM_ID = re.compile(rb'(?:(?<=id=")|(?<=#))(?:[mp]|image|C[\da-f]+_[\da-f]+_)[\da-f]{10}\b')
 
 
 def figures(table: Table, results: dict[str, Result], parts: Parts) -> Iterator[tuple[str, bytes]]:
-    """By their files' names. `results` are the completed runs', by id."""
+    """Each figure's file name and content. `results` are the completed runs', by id."""
     own = [(row, [results[run] for run in row.runs if run in results]) for row in table.rows if row.n]
-    with rc_context(_STYLE):
+    with style.context(["default", _STYLE]):  # The same whatever a user's matplotlibrc says.
         for name, figure in {
             "curves": _curves(own, table.protocol, parts),
             "heatmaps": _heatmaps(own, table.protocol),
@@ -33,6 +42,20 @@ def figures(table: Table, results: dict[str, Result], parts: Parts) -> Iterator[
             for suffix in ("pdf", "svg"):
                 figure.savefig(content := io.BytesIO(), format=suffix)
                 yield f"{name}.{suffix}", content.getvalue()
+
+
+def drawing_of(file: bytes) -> bytes:
+    """An SVG or a PDF of `figures`, in a form that is equal for files that draw the same."""
+
+    def inflated(stream: re.Match[bytes]) -> bytes:
+        with suppress(zlib.error):
+            return zlib.decompressobj().decompress(stream[1], 1 << 26)
+        return stream[1]
+
+    numbers: dict[bytes, int] = {}
+    file = re.sub(rb"\nstream\n(.*?)\nendstream", inflated, file, flags=re.DOTALL)
+    file = _RANDOM_ID.sub(lambda found: b"%d" % numbers.setdefault(found[0], len(numbers)), file)
+    return _INCIDENTAL.sub(b"", file)
 
 
 def _curves(rows: list[tuple[TableRow, list[Result]]], protocol: str, parts: Parts) -> Figure:
