@@ -66,6 +66,8 @@ services:
     environment:
       <<: *environment
       RETENTIA_TOKEN: ${RETENTIA_TOKEN:?set it in .env}
+      # A proxy on this machine arrives from Docker's gateway. Believe what it says of each client's address.
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1,172.16.0.0/12}
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/')"]

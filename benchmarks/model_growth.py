@@ -36,7 +36,9 @@ def main() -> None:
         folder, file = Path(scratch) / "model", Path(scratch) / "rows.csv"
         model = retentia.Model.create(folder, "tables", {"train.epochs": 1, "data.label": "label"})
         model.promote(model.update(write_rows(file, 0, FIRST), "first").version)
-        print(f"| Updates | Folder | Ratio |\n|--:|--:|--:|\n| 0 | {(first := megabytes(folder)):.0f} MB | |", flush=True)
+        print(
+            f"| Updates | Folder | Ratio |\n|--:|--:|--:|\n| 0 | {(first := megabytes(folder)):.0f} MB | |", flush=True
+        )
         for number in range(1, updates + 1):
             model.promote(model.update(write_rows(file, FIRST + LATER * number, LATER), f"batch-{number}").version)
             if number in (1, 10, updates):

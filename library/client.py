@@ -11,6 +11,7 @@ import httpx
 from pydantic_core import to_jsonable_python
 
 from retentia.shared.errors import InputError, Problem, RetentiaError
+from retentia.shared.local_token import find_token
 from retentia.shared.results.events import ENDED
 from retentia.shared.results.result import Result
 
@@ -29,14 +30,13 @@ class Client:
         results = client.wait(experiment)
         print(client.table(experiment, format="markdown"))
 
-    `url` and `token` default to RETENTIA_URL and RETENTIA_TOKEN.
+    `url` and `token` default to RETENTIA_URL and RETENTIA_TOKEN. A server of your own with no login needs no token.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         url = url or os.environ.get("RETENTIA_URL") or "http://127.0.0.1:8000"
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
-        token = token or os.environ.get("RETENTIA_TOKEN")
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._token = token or os.environ.get("RETENTIA_TOKEN")
 
     def launch(
         self,
@@ -108,14 +108,27 @@ class Client:
         response = self.request("GET", "/comparison", params={name: value for name, value in query.items() if value})
         return response.json() if format == "json" else response.text
 
+    def own_server(self) -> tuple[str, str | None]:
+        """The server's address and token, if this user started it here with no login; or else `url` and None.
+
+        The token is new at each start. The address is exact, since `localhost` could also be another user's ::1.
+        """
+        with suppress(ValueError):
+            parts = urlsplit(self.url)
+            host, port = "127.0.0.1" if parts.hostname == "localhost" else parts.hostname, parts.port or 80
+            if host and (token := find_token(host, port)):
+                return parts._replace(netloc=f"[{host}]:{port}" if ":" in host else f"{host}:{port}").geturl(), token
+        return self.url, None
+
     def request(self, method: str, path: str, **content: Any) -> httpx.Response:
         """Calls any route under /api/v1. `content` is as for `httpx.request`."""
         try:
+            url, token = (self.url, self._token) if self._token else self.own_server()
             is_local = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")  # Then no proxy can help.
             response = httpx.request(
                 method,
-                f"{self.url}/api/v1{path}",
-                headers=self._headers,
+                f"{url}/api/v1{path}",
+                headers={"Authorization": f"Bearer {token}"} if token else {},
                 timeout=300,
                 trust_env=not is_local,
                 **content,

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from fastapi import HTTPException, Request
 from sqlalchemy.orm import Session
 
-from retentia.backend.http.callers import Caller
+from retentia.backend.accounts.record import Subject, describe
+from retentia.backend.http.callers import Caller, check_still_admitted
 from retentia.backend.http.services import Injected
 from retentia.shared.db import accounts
 from retentia.shared.db.tables import AnalysisRow, DatasetRow, ExperimentRow, ModelRow, RunRow
@@ -15,7 +16,8 @@ _MODEL_KEY_ROUTES = {"predict", "embed", "find_neighbours"}
 _READ_ONLY = {*_MODEL_KEY_ROUTES, "plan_experiment", "read_experiment_file", "preview_dataset", "request_analysis"}
 _SELF_SERVICE = {"log_out", "change_password", "create_token", "revoke_token"}
 _ADMINISTRATORS_ONLY = {"list_users", "create_user", "change_user", "delete_user", "list_actions"}
-_SUBJECTS = {
+_UNRECORDED = {"set_dataset_options"}  # The page sends it at each edit of a preview.
+_SUBJECTS: dict[str, type[Subject]] = {
     "experiment_id": ExperimentRow,
     "run_id": RunRow,
     "analysis_id": AnalysisRow,
@@ -39,11 +41,13 @@ def authorise(request: Request, services: Injected) -> Iterator[None]:
         yield
         return
     with services.database.reading() as session:
+        check_still_admitted(session, caller)
         subject, owner = _subject(session, request.path_params)
     if route not in _SELF_SERVICE:
         check_may_change(caller, caller.name if owner is None else owner)
     yield
-    if entry := ": ".join(filter(None, [subject, getattr(request.state, "detail", None)])):
+    entry = ": ".join(filter(None, [subject, getattr(request.state, "detail", None)]))
+    if entry and route not in _UNRECORDED:
         with services.database.writing() as session:
             accounts.record(session, caller.name, route, entry)
 
@@ -58,7 +62,6 @@ def check_may_change(caller: Caller, owner: str) -> None:
 def _subject(session: Session, params: dict[str, str]) -> tuple[str | None, str | None]:
     """The path's subject in words, and its owner. None for one that does not exist, which the route will report."""
     for key, table in _SUBJECTS.items():
-        if key in params and "\0" not in params[key] and (row := session.get(table, params[key])):
-            name = f" ({row.name})" if hasattr(row, "name") else ""
-            return f"{key.removesuffix('_id')} {params[key]}{name}", row.owner  # type: ignore[attr-defined]
+        if key in params and "\0" not in params[key] and isinstance(row := session.get(table, params[key]), Subject):
+            return describe(session, row), row.owner
     return None, None

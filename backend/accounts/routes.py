@@ -1,10 +1,13 @@
 """Logging in and out, tokens, users, and the record."""
 
-import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy.orm import Session
 
+from retentia.backend.accounts.record import describe_token
 from retentia.backend.accounts.schemas import (
     Action,
     Login,
@@ -16,7 +19,17 @@ from retentia.backend.accounts.schemas import (
     User,
     UserChanges,
 )
-from retentia.backend.http.callers import COOKIE, Caller, Calling, issue, same_secret
+from retentia.backend.http.callers import (
+    COOKIE,
+    Caller,
+    Calling,
+    check_still_admitted,
+    issue,
+    needs_login,
+    refusal_of_stranger,
+    same_secret,
+    set_cookie,
+)
 from retentia.backend.http.schemas import Id, Limit, Offset, Page
 from retentia.backend.http.services import Injected, Services
 from retentia.shared.db import accounts, models
@@ -31,17 +44,23 @@ _MOST_TOKENS = 200
 @router.post("/login", status_code=204)
 def log_in(login: Login, request: Request, response: Response, services: Injected) -> None:
     """Starts a session, by a name and password or the server's token. It is a cookie, since streams send no header."""
-    token = services.settings.token
-    with services.database.reading() as session:
-        if not (token or accounts.any_users(session)):
-            return
-        user = accounts.find(session, login.name)
-    with request.app.state.throttle.attempt(login.name.lower(), _address(request)):
-        if login.name and not accounts.is_password(login.password, user):
-            raise HTTPException(401, "That name and password do not match.", {"WWW-Authenticate": "Bearer"})
-        if not login.name and not (token and same_secret(login.token.strip(), token.get_secret_value())):
-            raise HTTPException(401, "That is not this server's token.", {"WWW-Authenticate": "Bearer"})
-    _start_session(user.name if user else "", request, response, services)
+    token, given = services.settings.token, login.token.strip()
+    if not needs_login(services):
+        if same_secret(given, services.local_token):
+            set_cookie(given, request, response, services)
+        elif request.state.caller is None:
+            raise _unauthorised(refusal_of_stranger(services))
+    elif login.name:
+        with services.database.reading() as session:
+            user = accounts.find(session, login.name)
+        with request.app.state.throttle.attempt(login.name.strip().lower(), _address(request)):
+            if not (accounts.is_password(login.password, user) and user):
+                raise _unauthorised("That name and password do not match.")
+        _start_session(user.name, request, response, services)
+    elif token and same_secret(given, token.get_secret_value()):  # Too long to guess; a limit would only lock out.
+        _start_session("", request, response, services)
+    else:
+        raise _unauthorised("That is not this server's token.")
 
 
 @router.post("/logout", status_code=204)
@@ -88,7 +107,10 @@ def list_tokens(caller: Calling, services: Injected) -> list[Token]:
 
 @router.post("/tokens", status_code=201)
 def create_token(wanted: NewToken, caller: Calling, request: Request, services: Injected) -> Token:
-    """Makes a token, which can do what its user can. The secret is shown this once."""
+    """Makes a token, which can do what its user can. It expires no later than a token that asks for it.
+
+    The secret is shown this once.
+    """
     if not caller.has_logged_in:
         raise Conflict("This server needs no login, and so no token. Make a user first.")
     with services.database.writing() as session:
@@ -98,7 +120,8 @@ def create_token(wanted: NewToken, caller: Calling, request: Request, services: 
         model_id = wanted.model_id and models.get(session, wanted.model_id).id
         seconds = wanted.days and wanted.days * 86_400
         row, secret = issue(session, services.settings, caller.name, seconds, name=wanted.name, model_id=model_id)
-    request.state.detail = f"token {row.name}"
+        row.expires_at = min(filter(None, [row.expires_at, caller.expires_at]), default=None)
+    request.state.detail = describe_token(row)
     return Token.model_validate(row, from_attributes=True).model_copy(update={"secret": secret})
 
 
@@ -109,7 +132,7 @@ def revoke_token(token_id: Id, caller: Calling, request: Request, services: Inje
         if not (row := session.scalar(select(CredentialRow).filter_by(id=token_id).where(*_tokens_of(caller)))):
             raise NotFound(f"You have no token {token_id}.")
         session.delete(row)
-    request.state.detail = f"token {row.name}"
+    request.state.detail = describe_token(row)
 
 
 @router.get("/users")
@@ -120,28 +143,28 @@ def list_users(services: Injected) -> list[User]:
 
 
 @router.post("/users", status_code=201)
-def create_user(wanted: NewUser, request: Request, services: Injected) -> User:
+def create_user(wanted: NewUser, caller: Calling, request: Request, services: Injected) -> User:
     """Makes a user. From the first one on, the server needs a login."""
-    password = accounts.hashed(wanted.password)
-    with services.database.writing() as session:
+    password = _hashed_for_another(wanted.password, caller)
+    with _changing_users(caller, services) as session:
         row = accounts.add(session, wanted.name, wanted.role, password, bool(services.settings.token))
     request.state.detail = f"user {row.name}, {row.role}"
     return User.model_validate(row, from_attributes=True)
 
 
 @router.patch("/users/{name}")
-def change_user(name: Id, changes: UserChanges, request: Request, services: Injected) -> User:
-    password = None if changes.password is None else accounts.hashed(changes.password)
-    with services.database.writing() as session:
+def change_user(name: Id, changes: UserChanges, caller: Calling, request: Request, services: Injected) -> User:
+    password = None if changes.password is None else _hashed_for_another(changes.password, caller)
+    with _changing_users(caller, services) as session:
         row = accounts.change(session, name, changes.role, password, bool(services.settings.token))
     request.state.detail = f"user {row.name}, {row.role}" + ", with a new password" * bool(password)
     return User.model_validate(row, from_attributes=True)
 
 
 @router.delete("/users/{name}", status_code=204)
-def delete_user(name: Id, request: Request, services: Injected) -> None:
+def delete_user(name: Id, caller: Calling, request: Request, services: Injected) -> None:
     """Removes a user, with their sessions and tokens. What they made stays, with no owner."""
-    with services.database.writing() as session:
+    with _changing_users(caller, services) as session:
         accounts.remove(session, name, bool(services.settings.token))
     request.state.detail = f"user {name}"
 
@@ -162,10 +185,26 @@ def _start_session(user: str, request: Request, response: Response, services: Se
     seconds = services.settings.session_hours * 3600
     with services.database.writing() as session:
         secret = issue(session, services.settings, user, seconds, name="", is_session=True)[1]
-    # A proxy need not be trusted for this: at worst the cookie is sent less often.
-    signs = request.url.scheme, request.headers.get("x-forwarded-proto", ""), request.headers.get("origin", "")
-    secure = any(sign.startswith("https") for sign in signs)
-    response.set_cookie(COOKIE, secret, math.ceil(seconds), httponly=True, samesite="strict", secure=secure)
+    set_cookie(secret, request, response, services)
+
+
+@contextmanager
+def _changing_users(caller: Caller, services: Services) -> Iterator[Session]:
+    """Such changes take turns, and each sees whether the one before has shut its caller out, as a first user does."""
+    with services.database.writing() as session:
+        accounts.lock(session)
+        check_still_admitted(session, caller)
+        yield session
+
+
+def _hashed_for_another(password: str, caller: Caller) -> str:
+    if caller.expires_at:
+        raise HTTPException(403, "A token that expires cannot set a password, which would outlast it. Log in.")
+    return accounts.hashed(password)
+
+
+def _unauthorised(detail: str) -> HTTPException:
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
 def _address(request: Request) -> str:

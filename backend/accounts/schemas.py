@@ -17,6 +17,8 @@ class Me(Schema):
     """Empty for the server's own token, and where there is no login."""
     role: Role
     has_logged_in: bool
+    needs_token: bool
+    """Whether a script must send a token. It need not where the connection shows who started the server."""
 
 
 class User(Schema):

@@ -15,6 +15,7 @@ from retentia.backend.http.schemas import Id, Limit, Offset, Page
 from retentia.backend.http.services import Injected
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.data.reading import locate
+from retentia.shared.db.accounts import named
 from retentia.shared.db.tables import DatasetRow, DatasetUseRow
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.planning import confined_source
@@ -35,13 +36,16 @@ async def upload_dataset(
     async with service.received(request, name, services) as file:
         row = await run_in_threadpool(service.accept_upload, file, services, caller.name)
         dataset = await run_in_threadpool(get_dataset, row.id, services)
+        request.state.detail = named("dataset", row.id, row.name)
         return dataset.model_copy(update={"duplicate": row.id != file.parent.name})
 
 
 @router.post("/register", status_code=201)
-def register_dataset(registration: Registration, services: Injected, caller: Calling) -> Dataset:
+def register_dataset(registration: Registration, request: Request, services: Injected, caller: Calling) -> Dataset:
     """Gives an id to a path under the data root. The files stay where they are."""
-    return get_dataset(service.register(registration.path, services, caller.name).id, services)
+    row = service.register(registration.path, services, caller.name)
+    request.state.detail = f"{named('dataset', row.id, row.name)}, at {row.path}"
+    return get_dataset(row.id, services)
 
 
 @router.get("")

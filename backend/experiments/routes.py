@@ -29,6 +29,7 @@ from retentia.backend.runs.commands import train_command
 from retentia.shared.data.archive import unpack
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.db import experiments, workers
+from retentia.shared.db.accounts import named
 from retentia.shared.db.search import find
 from retentia.shared.db.tables import ExperimentRow, RunRow
 from retentia.shared.errors import Conflict, InputError
@@ -42,9 +43,9 @@ router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
 @router.post("", status_code=201)
-def create_experiment(request: ExperimentRequest, services: Injected, caller: Calling) -> Experiment:
+def create_experiment(request: ExperimentRequest, http: Request, services: Injected, caller: Calling) -> Experiment:
     """Checks every run against its data, then queues them all."""
-    return launch(request, services, caller.name)
+    return _recorded(launch(request, services, caller.name), http)
 
 
 @router.post("/plan")
@@ -66,7 +67,7 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
         seconds = estimate_seconds(session, specs := [run.spec for run in runs])
         disk = estimate_disk(session, specs, parts, settings.home)
         warnings = on_gpus(request.preset, runs, workers.alive(session))[1]
-    curl = curl_command(request, str(http.url_for("create_experiment")), http.state.caller.has_logged_in)
+    curl = curl_command(request, str(http.url_for("create_experiment")), http.state.caller.needs_token)
     return Plan(
         name=request.name or default_name(request, runs, places, parts),
         runs=planned,
@@ -98,7 +99,7 @@ async def import_experiment(request: Request, services: Injected, caller: Callin
         return get_experiment(take_in(folder, services, caller), services)
 
     async with received(request, "experiment.tar", services) as archive:
-        return await run_in_threadpool(take, archive)
+        return _recorded(await run_in_threadpool(take, archive), request)
 
 
 @router.get("")
@@ -165,6 +166,11 @@ def prune_experiment(experiment_id: Id, services: Injected) -> Experiment:
     """Prunes each of its runs that is completed or cancelled."""
     experiment = get_experiment(experiment_id, services)
     steering.prune(services, [run.id for run in experiment.runs if run.status in steering.ENDED_FOR_GOOD])
+    return experiment
+
+
+def _recorded(experiment: Experiment, request: Request) -> Experiment:
+    request.state.detail = f"{named('experiment', experiment.id, experiment.name)}, runs: {len(experiment.runs):,}"
     return experiment
 
 

@@ -7,9 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, RedirectResponse
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
+
+from retentia.backend.http.callers import needs_login, same_secret, set_cookie
+from retentia.backend.http.services import Injected
 
 router = APIRouter(include_in_schema=False)
 
@@ -38,8 +41,14 @@ class PageFiles(StaticFiles):
 
 
 @router.get("/")
-def index() -> FileResponse:
-    return FileResponse(FRONTEND / "index.html", headers=_REVALIDATE)
+def index(request: Request, services: Injected, token: str | None = None) -> Response:
+    """The page. A link's token is moved into a cookie, and so out of the address bar."""
+    if token is None:
+        return FileResponse(FRONTEND / "index.html", headers=_REVALIDATE)
+    response = RedirectResponse("./", 303)
+    if same_secret(token, services.local_token) and not needs_login(services):
+        set_cookie(token, request, response, services)
+    return response
 
 
 @router.get("/docs")

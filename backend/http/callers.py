@@ -2,14 +2,16 @@
 
 import hashlib
 import hmac
+import math
 import secrets
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request, Response
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from retentia.backend.http import peers
 from retentia.backend.http.services import Services
 from retentia.shared.db import accounts
 from retentia.shared.db.database import Now
@@ -17,6 +19,8 @@ from retentia.shared.db.tables import CredentialRow, UserRow, new_id
 from retentia.shared.settings import Settings
 
 COOKIE = "retentia_session"
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
+_IN_PROCESS = "testclient"  # Starlette's name for a call that comes through no socket.
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Caller:
     model: str | None = None
     """For a key: the one model that it may call."""
     has_logged_in: bool = True
+    needs_token: bool = True
+    """False where the connection itself shows who is calling."""
+    expires_at: float | None = None
+    """For a token that expires: when. Nothing that it makes may outlast it."""
 
     @property
     def admitted_by(self) -> str | None:
@@ -39,15 +47,12 @@ class Caller:
         return self.role == "administrator" or (self.role == "member" and owner == self.name)
 
 
-ANYONE = Caller(has_logged_in=False)
-"""Whoever reaches a server that has neither a token nor users."""
-
-
 def same_secret(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
 
 
 def identify(request: Request, services: Services) -> Caller | None:
+    """The caller, or None for a stranger. With no token and no user, only who started the server is let in."""
     token = services.settings.token
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     secret = given.strip() if scheme.lower() == "bearer" else request.cookies.get(COOKIE, "")
@@ -57,9 +62,50 @@ def identify(request: Request, services: Services) -> Caller | None:
         digests = [_digest(secret, user, services.settings) for user in (True, False)]
         query = select(CredentialRow, UserRow.role).outerjoin(UserRow).where(CredentialRow.digest.in_(digests))
         if secret and (found := session.execute(query.where(accounts.IS_CURRENT)).first()):
-            credential, role = found
-            return Caller(credential.user or "", role or "administrator", credential.id, credential.model_id)
-        return None if token or accounts.any_users(session) else ANYONE
+            row, role = found
+            expiry = None if row.is_session else row.expires_at
+            return Caller(row.user or "", role or "administrator", row.id, row.model_id, expires_at=expiry)
+        if token or accounts.any_users(session):
+            return None
+    if _is_own_connection(request, services):
+        return Caller(has_logged_in=False, needs_token=False)
+    return Caller(has_logged_in=False) if same_secret(secret, services.local_token) else None
+
+
+def needs_login(services: Services) -> bool:
+    with services.database.reading() as session:
+        return bool(services.settings.token) or accounts.any_users(session)
+
+
+def refusal_of_stranger(services: Services) -> str:
+    if needs_login(services):
+        return "This server needs a token. Send the header Authorization: Bearer TOKEN, or log in."
+    return (
+        "This server has no accounts, so it lets in only the user who started it. If that is you, use the token "
+        "that `retentia link` prints. To let others in, make them accounts with `retentia user add`."
+    )
+
+
+def check_still_admitted(session: Session, caller: Caller) -> None:
+    """A request's body can arrive long after its headers, by when what admitted it may have lapsed."""
+    if caller.admitted_by and accounts.lapsed(session, {caller.admitted_by}):
+        raise HTTPException(401, "This server now needs you to log in.", {"WWW-Authenticate": "Bearer"})
+
+
+def set_cookie(secret: str, request: Request, response: Response, services: Services) -> None:
+    # A proxy need not be trusted for this: at worst the cookie is sent less often.
+    signs = request.url.scheme, request.headers.get("x-forwarded-proto", ""), request.headers.get("origin", "")
+    secure, seconds = any(sign.startswith("https") for sign in signs), services.settings.session_hours * 3600
+    response.set_cookie(COOKIE, secret, math.ceil(seconds), httponly=True, samesite="strict", secure=secure)
+
+
+def _is_own_connection(request: Request, services: Services) -> bool:
+    # A proxy's connection says nothing of its clients. And uvicorn believes the address and port in its header.
+    if any(name in request.headers for name in _PROXY_HEADERS) or not request.client:
+        return False
+    if request.client.host == _IN_PROCESS:
+        return True
+    return services.can_tell_users_apart and peers.is_own(request.client, request.scope["server"])
 
 
 def issue(

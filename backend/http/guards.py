@@ -13,7 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from retentia.backend.http.callers import ANYONE, identify
+from retentia.backend.http.callers import identify, refusal_of_stranger
 from retentia.backend.http.errors import DATABASE_DOWN, error_response
 from retentia.backend.http.services import Services
 from retentia.shared.data import limits
@@ -91,13 +91,12 @@ class Guards:
         is_ours, is_api = is_loopback(host) or host in hosts, (path := request.scope["path"]).startswith(f"{API}/")
         caller = request.state.caller = identify(request, self._services) if is_api or not is_ours else None
         # Another site can point its own name at this address. A login stops that, and so does knowing our names.
-        if not is_ours and (hosts or caller is ANYONE):
+        if not is_ours and (hosts or (caller and not caller.needs_token)):
             return error_response(400, "This server does not go by that host name. Add it to RETENTIA_ALLOWED_HOSTS.")
         origin = request.headers.get("origin")
         changes = request.method not in ("GET", "HEAD", "OPTIONS")
         if changes and origin is not None and origin.lower().partition("://")[2] != authority:
             return error_response(403, "Pages of other sites may not change anything here.")
         if is_api and path != f"{API}/login" and caller is None:
-            detail = "This server needs a token. Send the header Authorization: Bearer TOKEN, or log in."
-            return error_response(401, detail, headers={"WWW-Authenticate": "Bearer"})
+            return error_response(401, refusal_of_stranger(self._services), headers={"WWW-Authenticate": "Bearer"})
         return None

@@ -7,9 +7,11 @@ from typing import Annotated
 from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
+from retentia.backend.http import peers
 from retentia.backend.http.streams import Feed
 from retentia.shared.db import parts
 from retentia.shared.db.database import Database
+from retentia.shared.local_token import new_token
 from retentia.shared.parts.catalog import Parts
 from retentia.shared.settings import Settings
 
@@ -19,6 +21,9 @@ class Services:
     settings: Settings
     database: Database
     feed: Feed
+    local_token: str = field(default_factory=new_token)
+    """Admits the user who started the server, while it has no login, where their connection cannot vouch for them."""
+    can_tell_users_apart: bool = field(default_factory=peers.can_tell_users_apart)
     jobs_changed: threading.Event = field(default_factory=threading.Event)
     """Set it to have the reconciler look now. A request never waits for the broker itself."""
     answering: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))

@@ -32,6 +32,7 @@ from retentia.backend.models.schemas import (
 from retentia.shared.data.dataset import listed
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.db import jobs, models
+from retentia.shared.db.accounts import named
 from retentia.shared.db.tables import ModelRow
 from retentia.shared.errors import NotFound
 from retentia.shared.models import lifecycle, lineage
@@ -49,9 +50,11 @@ Wait = Annotated[float, Query(ge=0, le=60, description="For so many seconds, the
 
 
 @router.post("", status_code=201)
-def create_model(request: ModelRequest, services: Injected, caller: Calling) -> Model:
+def create_model(request: ModelRequest, http: Request, services: Injected, caller: Calling) -> Model:
     """From a preset, it is empty until its first update."""
-    return get_model(service.create(request, services, caller.name), services)
+    model = get_model(service.create(request, services, caller.name), services)
+    http.state.detail = named("model", model.id, model.name)
+    return model
 
 
 @router.get("")

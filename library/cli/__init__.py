@@ -17,6 +17,7 @@ COMMANDS = {
     "doctor": "check the devices, compiler, disk, database and broker",
     "backup": "write the database and the home folder to one archive, while they work",
     "restore": "unpack a backup into a new home folder and database",
+    "link": "print a link that opens your own server, from where it cannot tell that you started it",
     "user": "manage accounts",
     "run": "run an experiment's file with no server; run it again to resume or extend",
     "train": "train one run with no server; run it again to resume",

@@ -8,7 +8,7 @@ from typing import Literal
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, select, text, update
 from sqlalchemy.orm import Session
 
 from retentia.shared.db.database import Now
@@ -58,7 +58,7 @@ def add(session: Session, name: str, role: Role, password: str, has_token: bool)
     """`password` is hashed already. A server that `has_token` has an administrator whatever its users."""
     if not re.fullmatch(r"\w[\w.@+-]{0,63}", name := name.strip().lower()):
         raise InputError("name", "use up to 64 letters, digits and . @ + - _, beginning with a letter or a digit.")
-    _lock(session)
+    lock(session)
     if find(session, name):
         raise Conflict(f"There is a user {name} already.")
     session.add(user := UserRow(name=name, role=role, password=password, created_at=session.scalar(select(Now()))))
@@ -68,7 +68,7 @@ def add(session: Session, name: str, role: Role, password: str, has_token: bool)
 
 def change(session: Session, name: str, role: Role | None, password: str | None, has_token: bool) -> UserRow:
     """A new password ends the user's sessions. Their tokens stay."""
-    _lock(session)
+    lock(session)
     user = get(session, name)
     user.role, user.password = role or user.role, password or user.password
     if password:
@@ -79,7 +79,7 @@ def change(session: Session, name: str, role: Role | None, password: str | None,
 
 def remove(session: Session, name: str, has_token: bool) -> None:
     """What they made stays, with no owner."""
-    _lock(session)
+    lock(session)
     session.delete(user := get(session, name))
     for table in OWNED:
         session.execute(update(table).filter_by(owner=user.name).values(owner=""))
@@ -90,14 +90,20 @@ def record(session: Session, user: str, action: str, subject: str) -> None:
     session.add(ActionRow(id=new_id(), at=session.scalar(select(Now())), user=user, action=action, subject=subject))
 
 
+def named(kind: str, id: str, name: str) -> str:
+    """A subject as the record has it."""
+    return f"{kind} {id} ({name})"
+
+
 @cache
 def _decoy() -> str:
     return hashed("the password of nobody")
 
 
-def _lock(session: Session) -> None:
-    """Or two administrators could remove each other."""
-    session.execute(select(UserRow.name).filter_by(role="administrator").order_by(UserRow.name).with_for_update())
+def lock(session: Session) -> None:
+    """Makes changes to users take turns, or two could each be the first, or remove each other. SQLite's all do."""
+    if session.get_bind().dialect.name == "postgresql":
+        session.execute(text("LOCK TABLE users IN SHARE ROW EXCLUSIVE MODE"))
 
 
 def _keep_an_administrator(session: Session, has_token: bool) -> None:

@@ -103,7 +103,7 @@ def test_every_route_with_every_role_and_with_none(start_api, tmp_path):
 
 
 def test_a_laptop_needs_no_login_until_its_first_user_who_is_an_administrator(api):
-    assert api.get("/me").json() == {"name": "", "role": "administrator", "has_logged_in": False}
+    assert api.get("/me").json() == {"name": "", "role": "administrator", "has_logged_in": False, "needs_token": False}
     assert api.post("/tokens", json={"name": "early"}).status_code == 409
     assert api.post("/users", json={"name": "a", "password": PASSWORD}).status_code == 409
     assert api.post("/users", json={"name": "a", "password": "short", "role": "administrator"}).status_code == 422

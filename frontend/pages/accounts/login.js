@@ -21,7 +21,7 @@ export async function loginPage() {
     const content = [
       input("Name", "text", "username"),
       input("Password", "password", "current-password"),
-      note("Or the RETENTIA_TOKEN that the server was started with:"),
+      note("Or its RETENTIA_TOKEN; on your own server with no accounts, what retentia link --token prints:"),
       input("Token", "password", "off"),
       h("button", { class: "primary" }, "Log in"),
       refusal && errorNotice(refusal),

@@ -3,6 +3,7 @@ import { action } from "../../lib/action.js";
 import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h, redraw } from "../../lib/dom.js";
+import { me } from "../../lib/session.js";
 import {
   card,
   commandBox,
@@ -139,13 +140,14 @@ function rowForm({ columns }, ask) {
 function callCard(model) {
   const url = new URL(api.url("/models/{model_id}/predict", target(model)), location.href);
   const body = model.modality === "tables" ? "files=@rows.csv" : "files=@a.jpg -F files=@b.jpg";
+  const header = me().needs_token ? ' -H "Authorization: Bearer $RETENTIA_TOKEN"' : "";
   const downloads = [
     downloadLink("Download ONNX", api.url("/models/{model_id}/onnx", target(model))),
     downloadLink("Download the map", api.url("/models/{model_id}/map", target(model))),
   ];
   return card(
     { title: "Call it, or take it away", id: "call" },
-    commandBox(`curl -F ${body} '${url}'`),
+    commandBox(`curl${header} -F ${body} '${url}'`),
     note(
       "/embed and /neighbours take the same. The ONNX file has the preprocessing, the head and the class names. The map carries embeddings that you have stored elsewhere from the version before.",
     ),

@@ -1,6 +1,7 @@
 """`retentia serve`: migrations, a broker, a worker and the API."""
 
 import gc
+import platform
 import signal
 import socket
 import sys
@@ -14,6 +15,7 @@ from sqlalchemy import select
 
 from retentia.backend.app import create_app
 from retentia.backend.experiments.service import launch
+from retentia.backend.http.callers import needs_login
 from retentia.backend.http.guards import is_loopback
 from retentia.backend.http.services import Services
 from retentia.cli import children, flags
@@ -25,6 +27,7 @@ from retentia.shared.db.database import Database
 from retentia.shared.db.tables import ExperimentRow
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.request import ExperimentRequest
+from retentia.shared.local_token import published
 from retentia.shared.parts.discovery import describe_plugins
 from retentia.shared.settings import Settings
 
@@ -69,8 +72,14 @@ def run(options: Namespace) -> None:
         _announce_plugins(app.state.services, print_failures=options.no_worker)
         if options.demo:
             _queue_demo(app.state.services)
-        host = f"[{options.host}]" if ":" in options.host else options.host
-        print(f"Retentia is at http://{host}:{listener.getsockname()[1]}")
+        services, (address, port) = app.state.services, listener.getsockname()[:2]
+        url = f"http://[{options.host}]:{port}" if ":" in options.host else f"http://{options.host}:{port}"
+        if not needs_login(services):
+            stack.enter_context(published(services.local_token, address, port))
+            # Under WSL the browser is Windows's, and reaches us through a relay.
+            if not services.can_tell_users_apart or "microsoft" in platform.release().lower():
+                url += f"/?token={services.local_token}"
+        print(f"Retentia is at {url}")
         print(f"  Home:   {settings.home}\n  Data:   {settings.places.data_root}")
         print(f"  Broker: {'embedded' if broker_url.startswith(EMBEDDED) else broker_url.partition(':')[0]}")
         print("Ctrl-C stops it; unfinished runs go on at the next start.", flush=True)

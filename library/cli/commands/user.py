@@ -34,6 +34,7 @@ def run(options: Namespace) -> None:
     password = accounts.hashed(_asked_for()) if options.action in ("add", "password") else None
     role, has_token = getattr(options, "role", None), bool(settings.token)
     with Database(settings.database).writing() as session:
+        accounts.lock(session)
         if password and options.action == "add":
             usual: accounts.Role = "member" if accounts.any_users(session) else "administrator"
             accounts.add(session, options.name, role or usual, password, has_token)

@@ -11,6 +11,7 @@ from sqlalchemy import delete, select
 from retentia.shared.data.dataset import Indices, listed
 from retentia.shared.data.reading import forget, locate, remove_dataset_files
 from retentia.shared.data.uploads import measure, stored_path
+from retentia.shared.db import accounts
 from retentia.shared.db.database import Database
 from retentia.shared.db.jobs import UNFINISHED
 from retentia.shared.db.tables import DatasetRow, DatasetUseRow, ModelJobRow, ModelRow
@@ -23,6 +24,7 @@ from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import spec_for_update
 from retentia.shared.models.records import Elsewhere
 from retentia.shared.settings import Settings
+from retentia.shared.storage.staging import sweep_home
 
 
 def server_of(folder: ModelFolder) -> Settings | None:
@@ -59,6 +61,7 @@ class Sweep:
             if self._has_any(key, erased) or any(job.model_id == key and job.source in hit for job in jobs):
                 self._found.remaining.append(f"The model {names[key]} ({key}). Erase them there too.")
         self._sweep_jobs(erased)
+        sweep_home(self._settings.home)
         self._database.engine.dispose()
         return self._found
 
@@ -96,12 +99,14 @@ class Sweep:
             self._found.remaining.append(f"Your own files in the data root, at {shown}.")
         elif why := self._why_it_stays(row, erased):
             self._found.remaining.append(f"The upload {name}, {why}.")
+            self._record(row, "left whole")
         elif gone is None or len(gone) == len(read(path)[1]):
             self._delete(row)
         elif remove_samples(path, gone, spec.data, read, self._folder.scratch / "upload"):
             self._note_change(row, path, [read(path)[0][position] for position in gone.tolist()])
         else:
             self._found.remaining.append(f"The upload {name}, from whose files single samples cannot be removed.")
+            self._record(row, "left whole")
         return True
 
     def _why_it_stays(self, row: DatasetRow, erased: Erased) -> str | None:
@@ -120,6 +125,7 @@ class Sweep:
             session.execute(delete(DatasetRow).filter_by(id=row.id))
         remove_dataset_files(row.id, self._places)
         self._found.deleted_uploads.append(row.name)
+        self._record(row, "deleted")
 
     def _note_change(self, row: DatasetRow, path: Path, ids: list[str]) -> None:
         measured = measure(path)
@@ -127,8 +133,17 @@ class Sweep:
             if stored := session.get(DatasetRow, row.id):
                 stored.content_hash, stored.files, stored.bytes = measured.content_hash, measured.files, measured.bytes
         self._found.changed_uploads.append(row.name)
+        self._record(row, "samples removed")
         if naming := files_naming(path, ids):
             self._found.remaining.append(f"Their names and annotations in the upload {row.name}: {listed(naming)}.")
+
+    def _record(self, upload: DatasetRow, outcome: str) -> None:
+        """Puts what became of an upload on record. The request's own entry says who asked."""
+        with self._database.writing() as session:
+            model = session.get(ModelRow, key := self._folder.path.name)
+            cause = f"by an erasure from {accounts.named('model', key, model.name if model else key)}"
+            subject = f"{accounts.named('dataset', upload.id, upload.name)}: {outcome}, {cause}"
+            accounts.record(session, "", "erase_from_upload", subject)
 
     def _has_any(self, model_id: str, erased: Erased) -> bool:
         other = ModelFolder(self._settings.model_folder(model_id))

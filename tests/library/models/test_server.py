@@ -113,8 +113,10 @@ def test_versions_change_under_requests_and_an_erasure_leaves_one_record(server,
         assert labelled.json()["result"]["version"] == 4
         traces = [*traces_of(server.home / "models/moving", shown["id"]), (tmp_path / shown["id"]).read_bytes()]
         assert any(file.startswith("datasets/") for file in holding(server.home, *traces))
+        shutil.copytree(server.home / "datasets", server.home / ".retentia-staging-0")  # As a killed backup leaves.
         erased = api.post("/models/moving/erase", json={"ids": [shown["id"]]}).json()
         assert (erased["erasure"]["erased"], erased["changed_uploads"]) == (1, ["february.zip"])
+        assert "(february.zip): samples removed, by an erasure from model moving" in api.get("/record").text
         wait_for(lambda: not list(server.home.glob("models/*/jobs/*")), "the order to go")
         assert holding(server.home, *traces, shown["id"].partition("/")[2].encode()) == []
         assert api.get(f"/models/moving/samples/{shown['number']}").status_code == 404
