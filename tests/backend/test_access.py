@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -156,6 +157,14 @@ def test_where_the_system_cannot_say_who_calls_the_printed_link_lets_its_user_in
         assert lab.client.get("/me").status_code == 401
         lab.processes["api"].terminate()
         wait_for(lambda: not file.exists(), "its token to go")
+
+
+def test_of_four_requests_at_once_only_one_makes_the_first_user(start_api, database_url, monkeypatch):
+    api, all_admitted = start_api(database_url=database_url), threading.Barrier(4, timeout=120)
+    monkeypatch.setattr(accounts, "hashed", lambda password: f"hash {all_admitted.wait()}")
+    with ThreadPoolExecutor(4) as pool:
+        replies = pool.map(lambda name: api.post("/users", json=new_user(name)), "abcd")
+    assert sorted(reply.status_code for reply in replies) == [201, 401, 401, 401]
 
 
 def test_a_new_home_is_private_and_doctor_names_one_that_is_not(tmp_path, capsys, monkeypatch):
