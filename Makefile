@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
 .PHONY: run install test test-oldest faults load bench gpu-check lint format parts
 
@@ -12,7 +13,7 @@ test: .venv/installed-dev
 	@scripts/install-services.sh --if-possible
 	@[ -d node_modules/axe-core ] || npm ci --no-audit --no-fund || echo "Without npm, accessibility is not checked."
 	@$(BIN)/python -m compileall -q backend library migrations shared worker  # For the many processes that tests start.
-	$(BIN)/pytest -n 2 --dist worksteal -m "not faults" $(ARGS)
+	$(PYTEST) -m "not faults" --durations=25 $(ARGS)
 
 test-oldest: | $(BIN)/pip
 	@scripts/install-services.sh --if-possible
@@ -20,7 +21,7 @@ test-oldest: | $(BIN)/pip
 
 faults: .venv/installed-dev
 	@scripts/install-services.sh --if-possible
-	$(BIN)/pytest -n 2 --dist worksteal -v -k faults $(ARGS)
+	$(PYTEST) -v -k faults $(ARGS)
 
 load: .venv/installed-dev
 	@scripts/install-services.sh

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support import warm
 from support.data import write_npz
 from support.programs import Postgres
 
@@ -24,6 +25,11 @@ with suppress(ImportError):  # The CUDA tests do without it.
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that is skipped for anything but a GPU")
+    parser.addoption("--cold", action="store_true", help="start every process as a user would, which takes much longer")
+
+
+def pytest_configure(config):
+    warm.is_enabled &= not config.getoption("--cold")
 
 
 @pytest.hookimpl(wrapper=True)

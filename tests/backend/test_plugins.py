@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import retentia
-from support.deployment import RETENTIA, STEADY, Deployment
+from support.deployment import STEADY, Deployment
 from support.plugins import ALL_PLUGGED_IN, ANCHORED, EVERY_KIND
 from support.programs import wait_for
 
@@ -21,7 +21,7 @@ def test_a_run_waits_for_a_worker_with_its_plug_in_and_a_mended_file_is_noticed(
     (file := tmp_path / "mine.py").write_text(f"{ANCHORED.read_text()}1 / 0\n")
     with Deployment(tmp_path, RETENTIA_DATABASE_URL=database_url) as deployment:
         api = deployment.serve("--no-worker", "--plugin", ANCHORED).client
-        deployment.start("worker", RETENTIA, "worker", "--plugin", file)
+        deployment.start_worker("worker", "--plugin", file)
         client = retentia.Client(deployment.url)
         experiment = client.launch("demo", QUICK, {"method.name": ["anchored", "edsr"]}, np.arange(1))
         mine, ours = (run["id"] for run in client.experiment(experiment)["runs"])

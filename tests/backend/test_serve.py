@@ -3,9 +3,7 @@
 import signal
 import subprocess
 
-import pytest
-
-from support.deployment import RETENTIA, STEADY, Deployment
+from support.deployment import STEADY, Deployment, command
 from support.programs import wait_for
 
 ENDLESS = STEADY | {"train.epochs": 100_000}
@@ -20,7 +18,7 @@ def test_ctrl_c_stops_everything_and_the_run_goes_on_at_the_next_start(tmp_path)
         (run,) = deployment.serve().launch(ENDLESS)
         step = wait_for(lambda: training(deployment, run), "training")
         second = subprocess.run(
-            [RETENTIA, "serve", "--port=0"], env=deployment.environment, capture_output=True, text=True
+            command("serve", "--port=0"), env=deployment.environment, capture_output=True, text=True
         )
         assert "another server is using" in second.stderr
         with deployment.client.stream("GET", f"/runs/{run}/events") as stream:
@@ -41,7 +39,6 @@ def test_ctrl_c_stops_everything_and_the_run_goes_on_at_the_next_start(tmp_path)
         wait_for(lambda: not deployment.living(), "the children of a killed server to end")
 
 
-@pytest.mark.faults
 def test_a_worker_that_dies_is_started_again(tmp_path):
     with Deployment(tmp_path) as deployment:
         deployment.serve()

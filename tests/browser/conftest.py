@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support.deployment import Deployment
+from support.faults import Injector
 from support.programs import require
 
 PATIENCE = 120_000  # Milliseconds, and only so that a broken test ends.
@@ -83,8 +84,20 @@ def reset(page, origins):
 
 
 @pytest.fixture(scope="package")
-def shared_deployment(tmp_path_factory):
-    with Deployment(tmp_path_factory.mktemp("deployment")) as deployment:
+def shared_injector(tmp_path_factory):
+    return Injector(tmp_path_factory.mktemp("injector"))
+
+
+@pytest.fixture
+def injector(shared_injector):
+    """Holds the runs of `deployment` at a step."""
+    yield shared_injector
+    shared_injector.release()
+
+
+@pytest.fixture(scope="package")
+def shared_deployment(tmp_path_factory, shared_injector):
+    with Deployment(tmp_path_factory.mktemp("deployment"), **shared_injector.environment) as deployment:
         yield deployment.serve()
 
 

@@ -3,10 +3,10 @@
 import re
 import shutil
 import subprocess
-import sys
 
 from playwright.sync_api import expect
 
+from support import warm
 from support.browser import assert_accessible, hold, tab_to
 from support.data import make_images, write_folder, write_image, write_npz, write_table
 from support.deployment import STEADY
@@ -25,7 +25,7 @@ def run_the_snippet(page, folder):
     """The very text that Take away shows, beside its downloads."""
     for name in ("encoder.pt2", "inputs.json"):
         (folder / name).write_bytes(downloaded(page, page.get_by_role("link", name=name)))
-    command = [sys.executable, "-c", page.locator(".command pre").inner_text()]
+    command = [warm.python(), "-c", page.locator(".command pre").inner_text()]
     return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
@@ -149,11 +149,13 @@ def test_curating_forking_and_appending(page, deployment):
     assert "unedited" not in too_late.json()["label"]
 
 
-def test_every_analysis_opens_while_the_only_slot_trains(page, deployment):
+def test_every_analysis_opens_while_the_only_slot_trains(page, deployment, injector):
     write_npz(deployment.home / "data" / "other.npz", classes=3)
     (run,) = deployment.launch(QUICK)
-    (endless,) = deployment.launch(QUICK | {"train.epochs": 100_000})
-    deployment.wait_for_status(endless, "running")
+    deployment.wait_for_status(run, "completed")
+    injector.allow(1)
+    (endless,) = deployment.launch(QUICK)
+    injector.wait_until_held()
     page.goto(f"{deployment.url}/#/runs/{run}")
 
     page.get_by_role("link", name="Map", exact=True).click()

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from support.browser import assert_accessible
 from support.data import write_npz, write_unlike_tables
 from support.deployment import STEADY, Deployment
+from support.faults import Injector
 from support.programs import require, wait_for
 
 MARKUP = "<img src=x onerror=alert(1)><a href='//x'>%{z}</a>"
@@ -33,7 +34,9 @@ def fits_a_phone(page):
 @pytest.mark.parametrize("broker", [pytest.param("redis", marks=pytest.mark.faults), "embedded"])
 def test_from_the_form_to_a_filled_heatmap(page, broker, tmp_path):
     path = str(Path(require("redis-server")).parent) if broker == "redis" else ""
-    with Deployment(tmp_path, PATH=path) as deployment:
+    injector = Injector(tmp_path)
+    injector.allow(20)  # Past the middle of the first task, where it is scored.
+    with Deployment(tmp_path, PATH=path, **injector.environment) as deployment:
         write_npz(deployment.home / "data" / "named.npz", class_names=[MARKUP, *"bcdef"])
         page.goto(deployment.serve().url)
         assert f"Broker: {broker}" in (tmp_path / "api.log").read_text()
@@ -53,6 +56,7 @@ def test_from_the_form_to_a_filled_heatmap(page, broker, tmp_path):
         expect(page.locator("#accuracy")).to_contain_text("provisional")
         page.get_by_role("button", name="Pause").click()
         expect(page.locator(".title .pill")).to_have_text("Paused")
+        injector.release()
         page.get_by_role("button", name="Resume").click()
         expect(page.locator(".title .pill")).to_have_text("Completed")
         result = deployment.run(page.url.rpartition("/")[2])["result"]

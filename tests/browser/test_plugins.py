@@ -1,27 +1,29 @@
 """A researcher's own package, from the form to the verdict."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 
-import pytest
 from playwright.sync_api import expect
 
-from support.deployment import STEADY, Deployment
+from support.deployment import LOSS_STEPS, STEADY, TASK_STEPS, Deployment
+from support.faults import Injector
 from support.plugins import EVERY_KIND, EXAMPLE
 from support.programs import wait_for
 
 
-@pytest.mark.faults
 def test_an_installed_method_is_swept_killed_compared_and_outlives_its_package(page, tmp_path):
     source, packages = shutil.copytree(EXAMPLE, tmp_path / "source"), tmp_path / "packages"
     pip = [sys.executable, "-m", "pip", "--quiet", "install", "--no-index", "--no-build-isolation"]
     subprocess.run([*pip, "--target", packages, source], check=True)
     shutil.rmtree(source)
-    with Deployment(tmp_path, PYTHONPATH=str(packages)) as deployment:
-        typed = STEADY | {"train.epochs": 25}
-        page.goto(f"{deployment.serve().url}/#/new?" + "&".join(f"{key}={value}" for key, value in typed.items()))
+    injector = Injector(tmp_path)
+    injector.allow(4 * TASK_STEPS + LOSS_STEPS)  # Into the second run's second task.
+    path = os.pathsep.join([str(packages), injector.environment["PYTHONPATH"]])
+    with Deployment(tmp_path, **injector.environment | {"PYTHONPATH": path}) as deployment:
+        page.goto(f"{deployment.serve().url}/#/new?" + "&".join(f"{key}={value}" for key, value in STEADY.items()))
         page.get_by_role("checkbox", name="Finetune").uncheck()
         page.get_by_role("checkbox", name="Anchored").check()
         page.get_by_text("All options").click()
@@ -36,9 +38,10 @@ def test_an_installed_method_is_swept_killed_compared_and_outlives_its_package(p
         page.wait_for_url("**/experiments/*")
         experiment = page.url.rpartition("/")[2]
         _, killed, _ = (run["id"] for run in deployment.client.get(f"/experiments/{experiment}").json()["runs"])
-        deployment.wait_for_second_task(killed)
+        deployment.events_until_task(killed, 2)
         (trainer,) = deployment.living("retentia job run")
         trainer.kill()
+        injector.release()
 
         labels = ["EDSR", "Anchored · strength 1.0", "Anchored · strength 10.0"]
         expect(page.locator(".results tbody td:nth-child(2)")).to_have_text(["1"] * 3)

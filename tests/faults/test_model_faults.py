@@ -7,10 +7,10 @@ import pytest
 
 import retentia
 from support import models
-from support.deployment import Deployment
+from support.faults import case
 from support.programs import wait_for
 
-SLOW = {"train.epochs": 40}
+UPDATE, EPOCHS = "retentia job model", {"train.epochs": 3}
 
 
 @pytest.fixture(scope="module")
@@ -19,17 +19,18 @@ def months(tmp_path_factory):
     root = tmp_path_factory.mktemp("months")
     models.moving(root / "first").update(models.parts(models.CLASSES[:3], 60, 0), "january")
     february = models.write_batch(root / "february", models.CLASSES[2:5], 40, 1)
-    retentia.Model(shutil.copytree(root / "first", root / "second")).update(february, set=SLOW)
+    retentia.Model(shutil.copytree(root / "first", root / "second")).update(february, set=EPOCHS)
     return root / "first", february, root / "second"
 
 
-def kill_its_process(lab):
-    (process,) = lab.living("retentia job model")
+def kill_update(lab):
+    (process,) = lab.living(UPDATE)
     process.kill()
 
 
 def kill_worker(lab):
     lab.kill("worker")
+    wait_for(lambda: not lab.living(UPDATE), "the orphan to end itself")
     lab.start_worker()
 
 
@@ -40,27 +41,39 @@ def stop_worker(lab):
 
 
 def kill_everything(lab):
-    for process in lab.living():
-        process.kill()
-    lab.kill("api")
+    lab.kill_all()
     lab.serve("--no-worker").start_worker()
 
 
-@pytest.mark.faults
-@pytest.mark.parametrize("fault", [kill_its_process, kill_worker, stop_worker, kill_everything])
-def test_the_update_ends_as_an_unbroken_one(fault, months, tmp_path):
+CASES = [
+    case("sqlite", [stop_worker, kill_update, kill_worker]),
+    *(
+        case(database, [fault], pytest.mark.faults)
+        for database in ("sqlite", "postgresql")
+        for fault in (kill_update, kill_worker, stop_worker, kill_everything)
+    ),
+]
+
+
+@pytest.mark.parametrize(("lab", "faults"), CASES, indirect=["lab"])
+def test_an_update_struck_by_faults_ends_as_an_unbroken_one(lab, faults, months):
+    def job():
+        return lab.client.get(f"/models/parts/jobs/{job_id}").json()
+
     first, february, unbroken = months
-    broker = f"sqla+sqlite:///{tmp_path}/broker.db"
-    with Deployment(tmp_path, RETENTIA_LEASE_SECONDS="5", RETENTIA_BROKER_URL=broker) as lab:
-        folder = shutil.copytree(first, lab.home / "models" / "parts")
-        shutil.copytree(february, lab.home / "data" / "february")
-        lab.serve("--no-worker").start_worker()
-        job = lab.client.post("/models/parts/updates", json={"source": "february", "set": SLOW}).json()["id"]
-        wait_for(lambda: lab.client.get(f"/models/parts/jobs/{job}").json()["losses"], "training")
+    folder = shutil.copytree(first, lab.home / "models" / "parts")
+    shutil.copytree(february, lab.home / "data" / "february")
+    lab.kill("api")  # It finds a model's folder as it starts.
+    lab.serve("--no-worker").injector.allow(0)
+    job_id = lab.client.post("/models/parts/updates", json={"source": "february", "set": EPOCHS}).json()["id"]
+    for fault in faults:
+        lab.injector.advance(3)
         fault(lab)
         assert [report.version for report in retentia.Model(folder).versions] == [1]
-        wait_for(lambda: lab.client.get(f"/models/parts/jobs/{job}").json()["status"] == "completed", "the update")
-        made, expected = (models.version_of(path, 2) for path in (folder, unbroken))
-        assert (made.encoder, made.check, len(retentia.Model(folder).versions)) == (expected.encoder, expected.check, 2)
-        assert np.allclose(*(models.index_of(path).vectors(np.arange(300)) for path in (folder, unbroken)), atol=1e-6)
-        assert not (folder / "scratch").exists() and not list(folder.rglob("*.unfinished"))
+    lab.injector.release()
+    ended = wait_for(lambda: (now := job())["status"] not in ("queued", "running") and now, "the update")
+    assert ended["status"] == "completed", ended
+    made, expected = (models.version_of(path, 2) for path in (folder, unbroken))
+    assert (made.encoder, made.check, len(retentia.Model(folder).versions)) == (expected.encoder, expected.check, 2)
+    assert np.allclose(*(models.index_of(path).vectors(np.arange(300)) for path in (folder, unbroken)), atol=1e-6)
+    assert not (folder / "scratch").exists() and not list(folder.rglob("*.unfinished"))

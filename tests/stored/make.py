@@ -29,7 +29,7 @@ def fill(deployment):
     analysis = api.post(f"/runs/{images}/analyses", json={"kind": "cka"}).json()["id"]
     wait_for(lambda: api.get(f"/analyses/{analysis}").json()["result"], "the analysis")
     paused = api.post(f"/runs/{images}/fork", json={"after_task": 1, "set": {"train.epochs": 150}}).json()["id"]
-    deployment.wait_for_second_task(paused)
+    deployment.events_until_task(paused, 2)
     api.post(f"/runs/{paused}/pause")
     deployment.wait_for_status(paused, "paused")
     paths = [f"/runs/{run}" for run in (rows, images, paused)] + [f"/datasets/{dataset}", f"/analyses/{analysis}"]

@@ -38,7 +38,7 @@ def fill(deployment):
         reach(f"{model}/jobs/{january['id']}", "completed")
     (running,) = deployment.launch(SMALL | {"train.epochs": 20})
     queued = deployment.launch(SMALL, **{"tune": {"trials": 2}} if has_models else {})
-    deployment.wait_for_second_task(running)
+    deployment.events_until_task(running, 2)
     deployment.living("trainer_process")[0].suspend()
     if has_models:
         with np.load(deployment.home / "data" / "images.npz") as images:

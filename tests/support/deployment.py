@@ -13,12 +13,18 @@ from pathlib import Path
 import httpx
 import psutil
 
+from support import warm
 from support.data import TINY, write_npz
 from support.programs import free_port, listening, require, wait_for
 
 RETENTIA = Path(sys.executable).parent / "retentia"
-# Long enough to be caught in the middle of.
-STEADY = TINY | {"data.source": "images.npz", "train.epochs": 60, "method.memory": 18, "method.replay_batch": 8}
+STEADY = TINY | {"data.source": "images.npz", "train.epochs": 6, "method.memory": 18, "method.replay_batch": 8}
+TASK_STEPS, LOSS_STEPS = 12, 4  # Such a run's steps in a task, and between two reports of its losses.
+
+
+def command(*words):
+    """What runs `retentia WORD...` in a warm Python."""
+    return [warm.python(), RETENTIA, *map(str, words)]
 
 
 def parse_events(text):
@@ -29,7 +35,7 @@ def parse_events(text):
 
 class Deployment:
     def __init__(self, folder, **environment):
-        self.folder, self.home, self.port = folder, folder / "home", free_port()
+        self.folder, self.home, self.port = folder.resolve(), folder / "home", free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.environment = os.environ | {"RETENTIA_HOME": str(self.home), "RETENTIA_SLOTS": "1"} | environment
         self.client = httpx.Client(base_url=f"{self.url}/api/v1", timeout=120, trust_env=False)
@@ -42,8 +48,10 @@ class Deployment:
             self.processes[name] = subprocess.Popen(command, **options)
         return self.processes[name]
 
-    def serve(self, *flags, program=RETENTIA, **environment):
-        self.start("api", program, "serve", "--port", str(self.port), *flags, **environment)
+    def serve(self, *flags, program=None, **environment):
+        """With a `program`, such as RETENTIA, it starts cold: as it does for a user."""
+        words = ["serve", "--port", str(self.port), *flags]
+        self.start("api", *([program, *words] if program else command(*words)), **environment)
         self.wait_until_up()
         return self
 
@@ -67,8 +75,8 @@ class Deployment:
     def use_embedded_broker(self):
         self.environment["RETENTIA_BROKER_URL"] = f"sqla+sqlite:///{self.home}/broker.db"
 
-    def start_worker(self, name="worker"):
-        return self.start(name, RETENTIA, "worker")
+    def start_worker(self, name="worker", *flags):
+        return self.start(name, *command("worker", *flags))
 
     def start_redis(self):
         """On the port that it had before, if any."""
@@ -77,8 +85,13 @@ class Deployment:
         self.start("broker", require("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", "")
         wait_for(lambda: listening(port), "Redis")
 
+    def process(self, name):
+        return warm.behind(self.processes[name].pid)
+
     def kill(self, name):
-        self.processes[name].kill()
+        if self.processes[name].poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                self.process(name).kill()
         self.processes[name].wait()
 
     def launch(self, values=STEADY, **request):
@@ -95,24 +108,33 @@ class Deployment:
             assert run.get("status") != "failed" or wanted == "failed", run["error"]
             return run.get("status") == wanted and run
 
-        return wait_for(reached, f"status {wanted}", seconds=300)
+        return wait_for(reached, f"status {wanted}")
 
-    def wait_for_second_task(self, run_id):
-        """Until the run is well inside it."""
-        deadline = time.monotonic() + 300  # Keep-alives would keep the client's own timeout from ever passing.
+    def events_until_task(self, run_id, task):
+        """Waits for the first losses of this task, counted from 1."""
+        deadline = time.monotonic() + 120  # Keep-alives would keep the client's own timeout from ever passing.
+        events = []
         with self.client.stream("GET", f"/runs/{run_id}/events") as stream:
-            lines = takewhile(lambda _: time.monotonic() < deadline, stream.iter_lines())
-            assert any('"type":"losses","stage":1' in line for line in lines)
+            for line in takewhile(lambda _: time.monotonic() < deadline, stream.iter_lines()):
+                if line.startswith("data: "):
+                    events.append(event := json.loads(line.removeprefix("data: ")))
+                    if event["type"] == "losses" and event["stage"] == task - 1:
+                        return events
+        raise AssertionError(f"no losses of task {task} came")
 
     def events(self, run_id):
         return parse_events(self.client.get(f"/runs/{run_id}/events").text)
 
     def living(self, word=""):
-        """The processes that this deployment started, directly or not, with the word in their command."""
+        """The processes that this deployment started, directly or not, with the word in their command.
+
+        They are known by their working directory.
+        """
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                ours = process.environ().get("RETENTIA_HOME") == str(self.home)
+                ours = Path(process.cwd()) == self.folder and process.pid != os.getpid()
+                ours = ours and not warm.is_stand_in(process)
                 if ours and word in " ".join(process.cmdline()):
                     found.append(process)
         return found
@@ -122,7 +144,7 @@ class Deployment:
 
     def __exit__(self, *_):
         started = self.living()
-        for process in list(started):  # Redis overwrites its environment with its title, so it is found by descent.
+        for process in list(started):  # Redis changes its directory, so it is found by descent.
             with suppress(psutil.Error):
                 started += process.children()
         for process in started:

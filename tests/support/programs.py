@@ -30,7 +30,7 @@ def wait_for(condition, what, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(0.05)
     return value
 
 

@@ -7,7 +7,7 @@ import subprocess
 import yaml
 
 from support.data import TINY, write_npz
-from support.deployment import RETENTIA
+from support.deployment import command
 from support.plugins import EXAMPLE
 
 SMALL = TINY | {"data.source": "images.npz", "evaluation.previews": 0}
@@ -21,6 +21,6 @@ def write_experiment(folder, **keys):
 
 
 def retentia(*words, code=0, **environment):
-    done = subprocess.run([RETENTIA, *map(str, words)], env=os.environ | environment, capture_output=True, text=True)
+    done = subprocess.run(command(*words), env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == code, done.stdout + done.stderr
     return done.stdout

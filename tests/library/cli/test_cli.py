@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -9,27 +10,28 @@ import pytest
 from retentia.cli import main
 from retentia.shared.spec.assignments import format_assignment
 from support.data import TINY, write_folder, write_table
-from support.deployment import RETENTIA
-from support.programs import wait_for
+from support.deployment import command
+from support.faults import Injector
 
 
 def train_command(images, out, **more):
     values = TINY | {"data.source": str(images)} | more
-    return [RETENTIA, "train", "--out", out, *(f"--set={format_assignment(*item)}" for item in values.items())]
+    return command("train", "--out", out, *(f"--set={format_assignment(*item)}" for item in values.items()))
 
 
 def test_train_stops_on_ctrl_c_then_resumes_and_prints_the_matrix(images, tmp_path):
-    command = train_command(images, tmp_path, **{"train.epochs": 60})
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
-        wait_for(lambda: list(tmp_path.glob("checkpoints/001-*")), "the first task's end")
+    train, injector = train_command(images, out := tmp_path / "out", **{"train.epochs": 6}), Injector(tmp_path)
+    injector.allow(14)  # Into the second task.
+    with subprocess.Popen(train, env=os.environ | injector.environment, stderr=subprocess.PIPE, text=True) as first:
+        injector.wait_until_held()
         first.send_signal(signal.SIGINT)
         assert "Run the same command" in first.communicate()[1]
     assert first.returncode == 130
-    partial = json.loads((tmp_path / "result.json").read_text())
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    result = json.loads((tmp_path / "result.json").read_text())
+    partial = json.loads((out / "result.json").read_text())
+    printed = subprocess.run(train, capture_output=True, text=True, check=True).stdout
+    result = json.loads((out / "result.json").read_text())
     assert len(partial["accuracy"]) < len(result["accuracy"]) == 3
-    assert result["steps"] == 360
+    assert result["steps"] == 36
     last_row = next(line for line in printed.splitlines() if "After task 3" in line and "Warning" not in line)
     assert last_row.split()[3:] == [f"{value:.2f}" for value in (*result["accuracy"][2], result["acc"], result["fgt"])]
 
@@ -52,9 +54,7 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(arguments, message, tmp_path
 
 def test_serve_refuses_a_port_in_use_and_an_open_address_without_a_token(tmp_path):
     def refusal(*flags):
-        return subprocess.run(
-            [RETENTIA, "serve", "--home", tmp_path, *flags], capture_output=True, text=True, timeout=60
-        )
+        return subprocess.run(command("serve", "--home", tmp_path, *flags), capture_output=True, text=True, timeout=60)
 
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])

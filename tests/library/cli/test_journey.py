@@ -5,7 +5,7 @@ import subprocess
 import zipfile
 
 from retentia.shared.experiments.folder import ExperimentFolder
-from support.deployment import RETENTIA, Deployment
+from support.deployment import Deployment, command
 from support.programs import wait_for
 from support.research import SMALL, retentia, write_experiment
 
@@ -27,7 +27,7 @@ def figures(table):
 
 def test_killed_resumed_extended_imported_and_verified(tmp_path):
     file, out = write_experiment(tmp_path / "project", **KEYS), tmp_path / "out"
-    with subprocess.Popen([RETENTIA, "run", file, "--out", out, "--slots", "1"], stderr=subprocess.DEVNULL) as killed:
+    with subprocess.Popen(command("run", file, "--out", out, "--slots", "1"), stderr=subprocess.DEVNULL) as killed:
         wait_for(lambda: len(list(out.glob("runs/*/ending.json"))) >= 2, "two runs")
         killed.kill()
     assert len(list(out.glob("runs/*/ending.json"))) < 8

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from support.data import TINY
-from support.deployment import Deployment
+from support.deployment import RETENTIA, Deployment
 from support.models import CLASSES, holding, parts, png, traces_of, write_batch, zipped
 from support.programs import wait_for
 
@@ -34,7 +34,7 @@ def update(api, model, batch, wait=60, **request):
 
 
 def test_answers_need_no_worker_and_no_torch_and_bad_requests_say_why(server, tmp_path):
-    api, (x, names) = server.serve("--no-worker").client, parts(CLASSES[:3], 2, seed=5)
+    api, (x, names) = server.serve("--no-worker", program=RETENTIA).client, parts(CLASSES[:3], 2, seed=5)
     large = [cv2.resize(image, (50, 37), interpolation=cv2.INTER_NEAREST) for image in x]
     files = [("files", (f"{at}.png", png(image))) for at, image in enumerate(large)]
     Image.new("1", (8000, 8000)).save(huge := io.BytesIO(), "png")

@@ -14,7 +14,6 @@ from support.engine import tiny_spec
 from support.research import retentia, write_experiment
 
 
-@pytest.mark.faults
 def test_all_three_get_each_figure_once_however_often_the_run_is_resumed(tmp_path):
     file, out = write_experiment(tmp_path, loggers=["tensorboard", "mlflow", "wandb"]), tmp_path / "out"
     quiet = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}

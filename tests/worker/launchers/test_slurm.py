@@ -7,36 +7,39 @@ import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
+import submitit
 
 from retentia.cli import main
 from retentia.shared.experiments.folder import ExperimentFolder
-from retentia.shared.storage.runs import checkpoint_files
 from retentia.worker.launchers import slurm
+from support import warm
+from support.faults import Injector
 from support.programs import free_port, require, wait_for
 from support.research import SMALL, retentia, write_experiment
 
 
 def test_a_job_that_is_warned_of_its_end_checkpoints_and_is_queued_again(tmp_path, monkeypatch):
-    file, out, jobs, submit = (
-        write_experiment(tmp_path, set=SMALL | {"train.epochs": 60}),
-        tmp_path / "out",
-        [],
-        slurm.submit,
-    )
+    file, out = write_experiment(tmp_path, set=SMALL | {"train.epochs": 6}), tmp_path / "out"
+    injector, jobs, submit = Injector(tmp_path), [], slurm.submit
+    injector.allow(14)  # Into the second task.
+    for name, value in injector.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(submitit, "AutoExecutor", partial(submitit.AutoExecutor, local_python=warm.python()))
     monkeypatch.setattr(slurm, "submit", lambda *arguments: jobs.extend(submit(*arguments, "local")) or jobs)
     assert main(["run", str(file), "--out", str(out), "--slurm"]) == 0
     (name,) = (experiment := ExperimentFolder(out)).manifest.runs
-    wait_for(lambda: len(checkpoint_files(experiment.folder(name))) > 1, "the second task")
-    (task,) = (
-        one for one in psutil.Process(int(jobs[0].job_id)).children(True) if "submitit.core._submit" in one.cmdline()
-    )
+    injector.wait_until_held()
+    (task,) = psutil.Process(int(jobs[0].job_id)).children()
     task.send_signal(signal.SIGUSR2)  # As its executor does before the time limit.
+    wait_for(lambda: "Calling checkpoint" in jobs[0].stdout(), "the warning to be heeded")
+    injector.release()
     jobs[0].result()
-    assert "Calling checkpoint" in jobs[0].stdout() and experiment.result(name).is_whole
+    assert experiment.result(name).is_whole
     assert [event.number for event in experiment.events(name)] == list(range(1, len(list(experiment.events(name))) + 1))
 
 

@@ -1,0 +1,58 @@
+"""The side of `support.faults.Injector` that runs in a trainer. Python imports it as it starts, from PYTHONPATH."""
+
+import errno
+import os
+import resource
+import select
+import signal
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+FLAGS = Path(os.environ["FAULT_FLAGS"])
+
+
+@cache
+def signalled():
+    """A pipe that is readable once this process has had a signal."""
+    readable, writable = os.pipe()
+    os.set_blocking(writable, False)
+    signal.set_wakeup_fd(writable)
+    return readable
+
+
+def wait_for_leave(*_):
+    """Before each step. A trainer that has been asked to stop is let through, so that it can."""
+    stop = signalled()
+    with suppress(FileNotFoundError), (FLAGS / "steps-taken").open("ab") as taken:
+        while taken.tell() >= (FLAGS / "steps-allowed").stat().st_size:
+            if select.select([stop], [], [], 0.05)[0]:
+                return
+        taken.write(b".")
+
+
+def faulty_fsync(descriptor, fsync=os.fsync):
+    """Every file is synced between being written aside and being renamed."""
+    if (FLAGS / "full-disk").exists():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if (FLAGS / "die-writing").exists() and any(FLAGS.glob("home/runs/*/checkpoints/.*.unfinished")):
+        (FLAGS / "die-writing").unlink()
+        os.ftruncate(descriptor, 1000)
+        os.kill(os.getpid(), signal.SIGKILL)
+    fsync(descriptor)
+
+
+def inject():
+    from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+    register_optimizer_step_pre_hook(wait_for_leave)
+    os.fsync = faulty_fsync
+    if (FLAGS / "little-memory").exists():
+        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+
+
+if "multiprocessing.forkserver" in " ".join(sys.orig_argv):
+    os.register_at_fork(after_in_child=inject)
+elif {"--multiprocessing-fork", "train"} & set(sys.orig_argv):
+    inject()
