@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from io import FileIO
 from pathlib import Path, PureWindowsPath
 from typing import IO, Self
 
@@ -119,7 +120,7 @@ def _tar_members(archive: Path, encoding: str, check: Callable[[int, int], None]
             if original.isfile():  # To go back in a compressed tar is to read it again from its start.
                 files[member.name], copy = original, folder.joinpath(*_parts(original.name))
                 is_there = member.islnk() and copy.is_file()
-                opened = partial(copy.open, "rb") if is_there else partial(content.extractfile, original)
+                opened = partial(FileIO, copy) if is_there else partial(content.extractfile, original)
             yield _Member(member.name, member.mtime, opened)
         content.fileobj.read(1 << 20)  # Past the padding lies gzip's checksum.
 
