@@ -41,7 +41,9 @@ def python():
     program.chmod(0o700)
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         command = [sys.executable, "-P", SERVER, str(listener.fileno()), program, *IMPORTED]
-        server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], cwd=folder.name)
+        server = subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], cwd=folder.name, start_new_session=True
+        )
     atexit.register(folder.cleanup)
     atexit.register(server.communicate)  # It ends when its input closes.
     return str(program)

@@ -51,7 +51,6 @@ def reply(client, number):
 
 def take_over(client):
     """Makes this process what the stand-in would have been. Returns Python's arguments."""
-    os.setsid()
     with client, client.makefile("rb") as channel:
         received = socket.recv_fds(client, 1, SPARE - 3)[1]
         stand_in, arguments, environment, folder, numbers = marshal.load(channel)
