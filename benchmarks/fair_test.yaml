@@ -2,6 +2,7 @@
 name: Four methods, tuned alike
 preset: laptop
 set:
+  data.per_class: 1000
   evaluation.protocol: all-seen
   evaluation.previews: 0
 grid:

@@ -2,6 +2,7 @@
 name: EDSR+
 preset: laptop
 set:
+  data.per_class: 1000
   method.name: edsr-plus
   evaluation.protocol: all-seen
   evaluation.previews: 0

@@ -17,7 +17,7 @@ def fork_spec(preset: str, parent: Spec, changes: Mapping[str, Any], parts: Part
     values = parent.flat()
     if changes.get("method.name", parent.method.name) != parent.method.name:
         values = {key: value for key, value in values.items() if key in _HANDED_ON or not _is_methods(key)}
-    spec = resolve_applicable(preset, values | dict(changes), parts)
+    spec = resolve_applicable(preset, values | dict(changes), parts, parent.format)
     check_all_used(changes, [spec], parts)
     check_fork(parent, spec, parts)
     return spec

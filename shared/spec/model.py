@@ -20,8 +20,8 @@ else:
 class Spec(Options):
     """Every option of one run, by group. `resolve` makes one from a preset and dotted keys."""
 
-    format: Literal[1] = 1
-    """Raised when an option changes its meaning, so that stored specs can be upgraded."""
+    format: Literal[1, 2] = 2
+    """Raised when the same options would give another run. A stored run keeps its own, and goes on as it was made."""
     seed: Seed = 0
     """Seeds the weights, the order of the data, the views and the method, each in a stream of its own."""
     data: DataOptions = DataOptions()

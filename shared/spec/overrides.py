@@ -34,20 +34,21 @@ def resolve(preset: str = "demo", values: Mapping[str, Any] | None = None, parts
     return spec
 
 
-def resolve_applicable(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
+def resolve_applicable(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN, format: int = 2) -> Spec:
     """`resolve`, passing over the keys of parts that the run does not use, as a grid must."""
-    return _validated(merge(preset, values, parts), parts)
+    return _validated(merge(preset, values, parts) | {"format": format}, parts)
 
 
 def checked_spec(spec: Spec, parts: Parts = KNOWN) -> Spec:
     """A spec that was built directly, checked as `resolve` would, and with its parts' defaults filled in."""
-    return _validated(spec.flat(), parts)
+    return _validated(spec.flat() | {"format": spec.format}, parts)
 
 
 def with_values(spec: Spec, values: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
     """`resolve`, with a spec in place of the preset."""
     _check_known(values, parts)
-    changed = _validated(_applicable(spec.flat() | dict(values), parts), parts) if values else checked_spec(spec, parts)
+    flat = _applicable(spec.flat() | dict(values), parts) if values else spec.flat()
+    changed = _validated(flat | {"format": spec.format}, parts)
     check_all_used(values, [changed], parts)
     return changed
 
@@ -67,7 +68,7 @@ def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[
         chosen = _COMMON | base | dict(values)
     method, objective = (parts.choose(kind, chosen[f"{kind}.name"]).name for kind in ("method", "objective"))
     _check_known(values, parts)
-    given = dict(base)
+    given = base | (PRESETS[preset].caps if chosen["data.source"] == base["data.source"] else {})
     for layer in (objective, method, f"{method}+{objective}"):
         given |= tuning.get(layer, {})
     return _applicable(given | dict(values), parts)

@@ -15,6 +15,8 @@ class Preset:
     tuning: dict[str, Values] = field(default_factory=dict)
     """Further values for one objective, one method, or one "method+objective" pair; later ones in that order win."""
     needs_gpu: bool = False
+    caps: Values = field(default_factory=dict)
+    """Values that thin the preset's own source. Any other source is taken whole."""
 
 
 _CPU_VALUES: Values = {
@@ -80,7 +82,6 @@ LAPTOP = Preset(
     _CPU_VALUES
     | {
         "data.source": "cifar10",
-        "data.per_class": 1000,
         "model.width": 24,
         "model.embedding": 128,
         "train.epochs": 20,
@@ -104,6 +105,7 @@ LAPTOP = Preset(
             "method.settling_batches": 30,
         },
     },
+    caps={"data.per_class": 1000},
 )
 
 
@@ -202,8 +204,6 @@ PRETRAINED = Preset(
     "For your own images: a frozen DINOv2 with a ridge head, which cannot forget. Downloads 88 MB; trains nothing.",
     {
         "data.source": "cifar10",
-        "data.per_class": 100,
-        "data.test_per_class": 50,
         "data.size": None,
         "data.enlarge": "cubic",
         "method.name": "frozen",
@@ -230,6 +230,7 @@ PRETRAINED = Preset(
         "evaluation.previews": 0,
     },
     {"edsr": {"method.selector": "entropy"}},
+    caps={"data.per_class": 100, "data.test_per_class": 50},
 )
 
 ADAPT = Preset(
@@ -237,6 +238,7 @@ ADAPT = Preset(
     "The same encoder, adapted to your images by EDSR through LoRA. Training needs no labels, and is best on a GPU.",
     PRETRAINED.values | {"method.name": "edsr", "model.tuning": "lora", "train.backbone_learning_rate": 0.001},
     PRETRAINED.tuning,
+    caps=PRETRAINED.caps,
 )
 
 PRESETS = {

@@ -1,16 +1,18 @@
 """A run's data, as it was when the run began."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from retentia.shared.data.dataset import Dataset, source_error
 from retentia.shared.data.tasks.known_samples import KnownSamples
 from retentia.shared.data.tasks.split import TaskSequence
-from retentia.shared.errors import InputError
+from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
-from retentia.shared.storage.runs import PARENT, checkpoint_files
+from retentia.shared.storage.runs import PARENT, boundary_files, checkpoint_files
+from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.sources import read_tasks
 
@@ -29,6 +31,15 @@ def read_run(
     # The first release took a zip's names as cp437 where they were not UTF-8. The run's hash tells if that was so.
     as_released = spec.model_copy(update={"data": spec.data.model_copy(update={"encoding": "cp437"})})
     return read_tasks(as_released, places, report, given, known), known
+
+
+def latest_record(folder: Path) -> Record | None:
+    """The record of the run in this folder, or of a new fork's parent, at its latest task's end that can be read."""
+    for of_parent in (False, True):
+        for stage in sorted(boundary_files(folder / PARENT if of_parent else folder), reverse=True):
+            with suppress(RetentiaError):
+                return Checkpoints(folder).at_boundary(stage, of_parent).record
+    return None
 
 
 def check_same_data(record: Record, sequence: TaskSequence, subject: str) -> None:

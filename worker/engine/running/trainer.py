@@ -18,6 +18,7 @@ from retentia.shared.pretrained.lookup import with_size
 from retentia.shared.results.events import Emit, Preview, Progress
 from retentia.shared.results.result import MemoryQuality, Result
 from retentia.shared.spec import Spec
+from retentia.shared.spec.formats import as_made
 from retentia.shared.spec.overrides import checked_spec
 from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.engine.hardware.device import kernels, pick_device
@@ -28,7 +29,7 @@ from retentia.worker.engine.networks.compiler import choose_pass
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints, CheckpointTimer
-from retentia.worker.engine.running.data import check_same_data, read_run
+from retentia.worker.engine.running.data import check_same_data, latest_record, read_run
 from retentia.worker.engine.running.inheritance import Inheritance
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.reporter import Reporter
@@ -67,6 +68,8 @@ def train(
     """
     spec, folder, places = checked_spec(spec), Path(folder), places or DataPaths()
     report = Control(emit, should_stop).progress()
+    begun = latest_record(folder)
+    spec = as_made(spec, begun and begun.spec)
     base = fetch_base(spec, folder, places, report)
     spec = with_size(spec, base)
     report("Reading the data")

@@ -1,0 +1,20 @@
+"""Defaults that have changed. A run of format 1 goes on with those that it was made with."""
+
+from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.model import Spec
+
+_FORMER_DEFAULTS = {"per_class": (100, 1000), "test_per_class": (50,)}
+"""By option of the data, the values that a run of format 1 had if its user set none."""
+
+
+def as_made(spec: Spec, stored: Spec | None) -> Spec:
+    """The spec that the same request gave when the `stored` run began, so that it can resume or fork that run."""
+    if stored is None or stored.format == spec.format == 2:
+        return spec
+    former = {
+        name: value
+        for name, values in _FORMER_DEFAULTS.items()
+        if (value := getattr(stored.data, name)) in values
+        and getattr(spec.data, name) == DataOptions.model_fields[name].default
+    }
+    return spec.model_copy(update={"format": stored.format, "data": spec.data.model_copy(update=former)})
