@@ -9,6 +9,7 @@ from typing import Any
 
 from retentia.shared.errors import InputError, all_problems
 from retentia.shared.parts.catalog import KNOWN, Parts
+from retentia.shared.spec.idle import check_effective, idle_options
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
 
@@ -53,10 +54,13 @@ def expand(
             with put_off():
                 given = {**values, **dict(zip(axes, point, strict=True))}
                 flat = (spec := resolve_applicable(preset, given, parts)).flat()
-                own = {key: flat[key] for key in given if key in flat}
+                idle = idle_options(spec, parts)
+                effective = {key: value for key, value in flat.items() if key not in idle}
+                own = {key: flat[key] for key in given if key in effective}
                 varied = {key: value for key, value in own.items() if len(axes.get(key, ())) > 1}
                 plugins = list(parts.plugins_among(spec.part_names()))
                 # A grid over EDSR's selectors would otherwise repeat Finetune, which has none.
-                runs.setdefault(json.dumps(flat), PlannedRun(spec, own, varied, plugins))
-    check_all_used({**values, **axes}, [run.spec for run in runs.values()], parts)
+                runs.setdefault(json.dumps(effective), PlannedRun(spec, own, varied, plugins))
+    for check in (check_all_used, check_effective):
+        check({**values, **axes}, [run.spec for run in runs.values()], parts)
     return list(runs.values())

@@ -32,9 +32,10 @@ def studies(preset: str) -> list[Study]:
     lump = [] if base["model.backbone"] == "mlp" else ["lump"]  # It cannot mix the rows of unlike tables.
     leading = ["finetune", *lump, "cassle", "edsr"]
     objectives = ["simsiam", "barlow", "simclr"]
+    trained = {"model.tuning": ["lora"]} if base["model.tuning"] == "frozen" else {}
 
     def study(name: str, title: str, description: str, methods: list[str], sweep: dict[str, list[Any]]) -> Study:
-        return Study(name=name, title=title, description=description, grid={"method.name": methods} | sweep)
+        return Study(name=name, title=title, description=description, grid={"method.name": methods} | trained | sweep)
 
     against_none = ["cassle", "edsr"]
     return [
@@ -107,6 +108,6 @@ def studies(preset: str) -> list[Study]:
             "Wrong labels",
             "From PuriDivER: blurry tasks, seen once, with some labels wrong.",
             ["er", "puridiver"],
-            _NOISY_STREAM | ({"model.tuning": ["lora"]} if base["model.tuning"] == "frozen" else {}),
+            _NOISY_STREAM,
         ),
     ]

@@ -19,6 +19,7 @@ from retentia.shared.pretrained.lookup import find_base, kind_of, path_of, with_
 from retentia.shared.results.result import Result
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.data import READING
+from retentia.shared.spec.idle import check_effective
 from retentia.shared.spec.overrides import problems_under, with_values
 from retentia.shared.storage.runs import RESULT, boundary_files
 
@@ -70,7 +71,9 @@ def is_for_update(key: str) -> bool:
 def spec_for_update(header: Header, values: Mapping[str, Any], parts: Parts = KNOWN) -> Spec:
     for key in (key for key in values if not is_for_update(key)):
         raise InputError(key, "an update can set train. and augment. options, and how its files are read.")
-    return with_values(header.spec, _AS_ONE_TASK | {"data.append": []} | dict(values), parts)
+    spec = with_values(header.spec, _AS_ONE_TASK | {"data.append": []} | dict(values), parts)
+    check_effective(values, [spec], parts)
+    return spec
 
 
 def set_policy(folder: ModelFolder, changes: Mapping[str, Any]) -> None:

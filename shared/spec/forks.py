@@ -5,8 +5,10 @@ from typing import Any
 
 from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import KNOWN, Parts
+from retentia.shared.spec.idle import check_effective
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
+from retentia.shared.spec.rules import frozen_error
 
 _HANDED_ON = ("method.memory", "method.replay_batch")  # To another method, so that the comparison is fair.
 _FIXED = ("data.", "source.", "model.", "backbone.", "objective.name")
@@ -19,6 +21,7 @@ def fork_spec(preset: str, parent: Spec, changes: Mapping[str, Any], parts: Part
         values = {key: value for key, value in values.items() if key in _HANDED_ON or not _is_methods(key)}
     spec = resolve_applicable(preset, values | dict(changes), parts, parent.format)
     check_all_used(changes, [spec], parts)
+    check_effective(changes, [spec], parts)
     check_fork(parent, spec, parts)
     return spec
 
@@ -48,6 +51,8 @@ def check_fork(parent: Spec, fork: Spec, parts: Parts = KNOWN) -> None:
     if parts.fact("method", old, "needs_all_tasks"):
         title = parts.title("method", old)
         raise InputError("after_task", f"{title} learns all tasks at once, so it has no boundary to go on from.")
+    if old != new and fork.model.tuning == "frozen":
+        raise frozen_error(new)
     if old != new and parts.fact("method", new, "needs_own_past"):
         raise InputError("method.name", f"{new} must be there from the first task. Start a new run.")
     if old != new and parts.fact("method", old, "needs_task_identity"):

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from retentia.shared.errors import InputError, Problem, all_problems, suggest
 from retentia.shared.parts.catalog import CHOSEN_BY, KNOWN, PartInfo, Parts
 from retentia.shared.parts.options import Options
+from retentia.shared.spec.idle import check_effective
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.presets import PRESETS
 from retentia.shared.spec.rules import check_combination
@@ -31,6 +32,7 @@ def resolve(preset: str = "demo", values: Mapping[str, Any] | None = None, parts
     """
     spec = resolve_applicable(preset, values or {}, parts)
     check_all_used(values or {}, [spec], parts)
+    check_effective(values or {}, [spec], parts)
     return spec
 
 
@@ -62,6 +64,8 @@ def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[
     if preset not in PRESETS:
         raise InputError("preset", f"use one of {', '.join(PRESETS)}.{suggest(preset, PRESETS)}")
     base, tuning = PRESETS[preset].values, PRESETS[preset].tuning
+    if values.get("model.tuning") == "frozen":
+        base = base | {"method.name": "frozen"}
     chosen = _COMMON | base | dict(values)
     if needed := parts.choose("method", chosen["method.name"]).facts.get("needs_objective"):
         base = base | {"objective.name": needed}

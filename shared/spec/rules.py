@@ -9,6 +9,8 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
     """Refuses the combinations that are wrong whatever the data."""
     method, objective = spec.method.name, spec.objective.name
     needs = parts.choose("method", method).facts
+    if spec.model.tuning == "frozen" and method != "frozen" and spec.format > 1:
+        raise frozen_error(method)
     if needs.get("needs_objective", objective) != objective:
         raise InputError("objective.name", f"{method} works only with {needs['needs_objective']}. Use that.")
     if parts.fact("score", protocol := spec.evaluation.protocol, "needs_classifier") and (
@@ -48,6 +50,14 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
         raise InputError("data.shuffle_classes", "data.class_order or data.class_seed gives the order. Remove one.")
     if spec.data.class_order and spec.data.class_seed is not None:
         raise InputError("data.class_seed", "data.class_order already gives the order. Remove one of the two.")
+
+
+def frozen_error(method: str) -> InputError:
+    return InputError(
+        "method.name",
+        f"with model.tuning=frozen nothing is trained, so {method} would do nothing. To train the encoder by it, use "
+        "the adapt preset or another model.tuning. To leave it untouched, use the method frozen.",
+    )
 
 
 def check_fits_data(spec: Spec, tables: int, classes: int, parts: Parts = KNOWN) -> None:

@@ -13,7 +13,7 @@ class ModelOptions(Options):
     torchvision/NAME, run/ID for an earlier run's encoder, or a path such as ./weights."""
     tuning: Literal["full", "last", "lora", "frozen"] = "full"
     """What is trained of the backbone: all of it, its last blocks, low-rank adapters beside its layers, or nothing.
-    With frozen no method has anything to do, and only the scores' heads learn."""
+    With frozen only the scores' heads learn, and any method but frozen is refused."""
     blocks: int = Field(2, ge=1, le=100)
     """How many blocks last trains."""
     rank: int = Field(8, ge=1, le=256)

@@ -1,6 +1,7 @@
 """Work on a model as a job, which can be stopped, fenced and taken up again."""
 
 import shutil
+from functools import partial
 
 import pytest
 
@@ -23,8 +24,8 @@ class Killed(Exception):
     pass
 
 
-def attempt(path, data=FEBRUARY, **control):
-    return update(ModelFolder(path), data, "february", OPTIONS, DataPaths(), Control(job="update", **control))
+def attempt(path, data=FEBRUARY, options=OPTIONS, **control):
+    return update(ModelFolder(path), data, "february", options, DataPaths(), Control(job="update", **control))
 
 
 def content(path, number=2):
@@ -86,13 +87,14 @@ def test_a_killed_update_goes_on_from_its_last_timed_checkpoint(moving, unbroken
 
 
 def test_a_frozen_encoder_embeds_no_sample_twice(frozen, tmp_path, monkeypatch):
-    attempt(whole := shutil.copytree(tmp_path / "model", tmp_path / "whole"))
+    embed = partial(attempt, options={"train.batch_size": 4})
+    embed(whole := shutil.copytree(tmp_path / "model", tmp_path / "whole"))
     chunks = []
     spy(monkeypatch, batch, "scored_features", before=lambda method, x, task: chunks.append(len(x)))
     with pytest.raises(Stopped):
-        attempt(tmp_path / "model", should_stop=lambda: bool(chunks))
+        embed(tmp_path / "model", should_stop=lambda: bool(chunks))
     assert chunks == [64]
-    attempt(tmp_path / "model")
+    embed(tmp_path / "model")
     assert chunks == [64, 26] and content(tmp_path / "model") == content(whole)
 
 

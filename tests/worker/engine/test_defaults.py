@@ -3,6 +3,10 @@
 import pytest
 
 import retentia
+from retentia.cli import main
+from retentia.shared.experiments.grid import expand
+from retentia.shared.spec.forks import fork_spec
+from retentia.shared.spec.overrides import checked_spec, with_values
 from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.running.trainer import train
@@ -37,6 +41,54 @@ def test_the_same_request_resumes_and_forks_a_run_that_had_the_presets_cap(image
     share_checkpoints(tmp_path / "run", tmp_path / "fork", 1)
     resumed, forked = (train(asked, tmp_path / name) for name in ("run", "fork"))
     assert resumed.spec == forked.spec == stored and resumed.accuracy == forked.accuracy
-    other = retentia.resolve("laptop", asked.flat() | {"data.per_class": 5})
+    other = with_values(asked, {"data.per_class": 5})
     with pytest.raises(retentia.InputError, match="holds a run with 1000, not 5"):
         train(other, tmp_path / "run")
+
+
+def test_a_frozen_encoder_refuses_any_method_that_would_train_it(tmp_path, capsys):
+    assert main(["train", "--preset=pretrained", "--set=method.name=edsr", f"--out={tmp_path}"]) == 2
+    assert "adapt preset" in capsys.readouterr().err
+    frozen = retentia.resolve("adapt", {"model.tuning": "frozen"})
+    stored = of_format_1(frozen.model_copy(update={"method": retentia.Spec().method}))
+    for attempt in (
+        lambda: expand("pretrained", {}, {"method.name": ["edsr", "lump"]}, None),
+        lambda: retentia.Model.create(tmp_path / "model", "pretrained", {"method.name": "edsr"}),
+        lambda: fork_spec("pretrained", stored, {"method.name": "lump"}),
+    ):
+        with pytest.raises(retentia.InputError, match=r"method\.name: with model\.tuning=frozen nothing is trained"):
+            attempt()
+    assert frozen.method.name == "frozen" and checked_spec(stored).method.name == "edsr"
+
+
+@pytest.mark.parametrize(
+    ("preset", "key", "value", "beside"),
+    [
+        ("pretrained", "train.epochs", 50, {}),
+        ("pretrained", "objective.name", "byol", {}),
+        ("adapt", "model.blocks", 4, {}),
+        ("adapt", "model.init", "kaiming", {}),
+        ("demo", "model.rank", 4, {}),
+        ("demo", "model.depth", 2, {}),
+        ("demo", "model.predictor", 16, {}),
+        ("demo", "train.momentum", 0.5, {}),
+        ("demo", "train.epochs", 5, {"train.online": True}),
+        ("demo", "method.neighbours", 5, {"method.replay_loss": "distil"}),
+        ("demo", "augment.crop", 0.9, {"method.name": "curl"}),
+        ("laptop", "data.rotation", 10, {}),
+        ("tables", "augment.flip", 0, {}),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(preset, key, value, beside):
+    for attempt in (retentia.resolve, lambda *request: expand(*request, {}, None)):
+        with pytest.raises(retentia.InputError, match=f"{key}: does nothing here"):
+            attempt(preset, beside | {key: value})
+
+
+def test_a_grid_makes_no_two_runs_that_differ_only_in_what_does_nothing():
+    runs = expand("adapt", {}, {"model.tuning": ["frozen", "lora"], "model.rank": [4, 16]}, None)
+    assert [(run.spec.method.name, *run.varied.values()) for run in runs] == [
+        ("frozen", "frozen"),
+        ("edsr", "lora", 4),
+        ("edsr", "lora", 16),
+    ]

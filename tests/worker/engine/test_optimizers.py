@@ -57,6 +57,6 @@ def test_a_resnet_can_start_kaiming_normal_and_take_out_its_datas_own_colours(im
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_only_the_papers_image_presets_follow_the_authors_code(preset):
-    flat = resolve(preset, {"method.name": "lump"}).flat()
+    flat = resolve(preset, {} if preset == "pretrained" else {"method.name": "lump"}).flat()
     follows = preset.startswith("paper-") and preset != "paper-tables"
-    assert {flat[key] == value for key, value in AS_THE_AUTHORS_CODE.items()} == {follows}
+    assert {flat.get(key) == value for key, value in AS_THE_AUTHORS_CODE.items()} == {follows}

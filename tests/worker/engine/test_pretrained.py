@@ -263,9 +263,7 @@ def test_a_frozen_encoder_embeds_each_image_once_and_any_order_gives_the_joint_f
 
     joint = run("joint", data__tasks=1, data__per_class=None)
     assert (len(embedded), embedded[0].shape[-1], joint.steps) == (6 * 22, 100, 0)
-    for name, values in enumerate(
-        [{"data__tasks": 3}, {"data__tasks": 2, "data__class_seed": 1, "method__name": "edsr"}]
-    ):
+    for name, values in enumerate([{"data__tasks": 3}, {"data__tasks": 2, "data__class_seed": 1}]):
         result = run(str(name), data__per_class=None, **values)
         for head in ("ridge", "prototypes"):
             assert result.protocols[head].acc == pytest.approx(joint.protocols[head].acc)
