@@ -11,6 +11,7 @@ from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.running.trainer import train
 from support.data import TINY
+from support.engine import METHODS, spy, tiny_spec
 
 
 def of_format_1(spec, **data):
@@ -92,3 +93,17 @@ def test_a_grid_makes_no_two_runs_that_differ_only_in_what_does_nothing():
         ("edsr", "lora", 4),
         ("edsr", "lora", 16),
     ]
+
+
+@pytest.mark.parametrize(("format", "seen"), [(2, 48), (1, 36)])
+def test_online_edsr_plus_sees_every_sample_of_the_stream(format, seen, images, tmp_path, monkeypatch):
+    new = []
+
+    def note(method, step):
+        if len(method.memory):
+            new.append(int(step.inputs["new"].targets[:, 3:].sum()))
+
+    spy(monkeypatch, METHODS["edsr-plus"], "adjust_gradients", before=note)
+    spec = tiny_spec(images, "edsr-plus", "supervised", data__tasks=2, train__online=True)
+    train(spec.model_copy(update={"format": format}), tmp_path)
+    assert sum(new) == seen

@@ -34,7 +34,7 @@ class EDSRPlus(Selecting, name="edsr-plus", title="EDSR+", colour="#5f9e2f"):
         selector: str = Field("entropy", json_schema_extra=names_a("selector"))
         """How each task's share of the memory is chosen."""
         replay_share: float = Field(0.25, ge=0, le=0.9)
-        """The share of each batch that stored samples take over."""
+        """The share of each batch that stored samples take over. In a single pass they join it instead."""
         replay_ratio: float = Field(0, ge=0, le=10)
         """How many stored samples join a batch for each new one, and so make it larger."""
         alpha: float = Field(1, ge=0.001, le=100)
@@ -51,6 +51,8 @@ class EDSRPlus(Selecting, name="edsr-plus", title="EDSR+", colour="#5f9e2f"):
     def inputs(self, step: Step) -> dict[str, Input]:
         batch, new, rng = step.batch, len(step.draw.indices), step.rng
         replaced, joining = int(self.options.replay_share * new), round(self.options.replay_ratio * new)
+        if step.draw.epochs == 1 and self.spec.format > 1:  # In a single pass, a replaced sample would never be seen.
+            replaced, joining = 0, joining + replaced
         if len(slots := self.memory.draw(replaced + joining, rng)):
             batch = batch.without_first(min(replaced, len(slots))).joined(self.view(self.memory.indices[slots], rng))
         (first, *others), size = batch.views, len(batch.views[0])
