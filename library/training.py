@@ -54,7 +54,7 @@ def train(
     out:      The folder for result.json and the checkpoints. The same call again resumes the run, or returns its result
               if it is done. With none, nothing is kept.
     data:     A path; `(x, y)`; `x` alone; a torch `Dataset`; or a dict of `x` and any of `y`, `classes`, `is_test`,
-              `domain` and `ids`. It is cut into tasks as the `data.` options say. A list of these is a task each.
+              `domain`, `ids` and `group`. It is cut into tasks as the `data.` options say. A list is a task each.
     test:     A test set for data in memory, in the same form. With none, `data.test_fraction` is held out.
     backbone: A module from N × 3 × size × size (0 to 1), or encoded rows, to N × features. A copy of it is trained.
     on_event: Called with each event: progress, losses, scores and memory.

@@ -99,6 +99,8 @@ class Dataset:
     names: Ids | None = None
     """What the source calls each sample, if more than its position: its path, or its row's key."""
     readings: list[Reading] = field(default_factory=list)
+    group: Indices | None = None
+    """A number that the samples of one patient, clip or customer share."""
 
     def __post_init__(self) -> None:
         doubts = [reading.text for reading in self.readings if reading.warns]
@@ -162,6 +164,12 @@ def number_names(names: list[str | None], case_matters: Collection[str] = ()) ->
     code_of = {None: UNLABELLED} | {name: code for code, (_, group) in enumerate(groups) for name in group}
     codes = np.array([code_of[name] for name in names], dtype=np.int64)
     return codes, [unicodedata.normalize("NFC", group[0].strip()) for _, group in groups]
+
+
+def number_groups(names: list[str | None]) -> Indices:
+    """A code for each name. A sample with none is a group of its own."""
+    codes, known = number_names(names)
+    return np.where(codes == UNLABELLED, len(known) + np.arange(len(codes)), codes)
 
 
 def merged_spellings(subject: str, names: Iterable[str | None], case_matters: Collection[str] = ()) -> list[Reading]:

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Reading, Skipped
 from retentia.shared.data.tasks.split import TaskSequence, natural_tasks, split
 from retentia.shared.results.result import TaskSummary
-from retentia.shared.spec import resolve
 from retentia.shared.spec.data import ColumnKind, DataOptions
+from retentia.shared.spec.overrides import check_all_used, resolve_applicable
 
 
 class Inspection(BaseModel):
@@ -31,7 +31,9 @@ class Inspection(BaseModel):
 
 def split_as_asked(values: dict[str, Any], preset: str | None, read: Callable[[DataOptions], Dataset]) -> TaskSequence:
     """The data as these options cut it; with no preset and no number of tasks, into as many as suit it."""
-    options = resolve(preset or "paper-cifar10", values).data  # It leaves the data's options at their defaults.
+    spec = resolve_applicable(preset or "paper-cifar10", values)  # It leaves the data's options at their defaults.
+    check_all_used(values, [spec])
+    options = spec.data
     data = read(options)
     if not preset and "data.tasks" not in values:
         options = options.model_copy(update={"tasks": natural_tasks(options, data.outline)})

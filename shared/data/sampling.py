@@ -23,6 +23,19 @@ def hold_out(indices: Indices, y: Indices, fraction: float, rng: np.random.Gener
     return indices[~held], indices[held]
 
 
+def hold_out_families(
+    tasks: list[Indices], y: Indices, family: Indices, fraction: float, rngs: list[np.random.Generator]
+) -> list[tuple[Indices, Indices]]:
+    """`hold_out` in each task, with no `family` on both sides: its sample of the rarest class decides for it."""
+    samples = np.concatenate(tasks)
+    rarity = np.where(y[samples] == UNLABELLED, len(y), np.bincount(y[samples] + 1)[y[samples] + 1])
+    samples = samples[np.argsort(rarity, kind="stable")]
+    deciding = samples[np.unique(family[samples], return_index=True)[1]]
+    held = [hold_out(own[np.isin(own, deciding)], y, fraction, rng)[1] for own, rng in zip(tasks, rngs, strict=True)]
+    is_held = np.isin(family, family[np.concatenate(held)])
+    return [(own[~is_held[own]], own[is_held[own]]) for own in tasks]
+
+
 def at_most(indices: Indices, y: Indices, per_class: int | None, rng: np.random.Generator) -> Indices:
     """Unlabelled samples are of no class, and all stay."""
     if per_class is None:

@@ -123,7 +123,9 @@ class QueryReader:
     def _read(self, source: str, options: DataOptions) -> Dataset:
         with TemporaryDirectory() as scratch:
             return read_path(
-                options.model_copy(update={"source": source}), DataPaths(cache=Path(scratch)), lambda _: None
+                options.model_copy(update={"source": source, "group": None}),
+                DataPaths(cache=Path(scratch)),
+                lambda _: None,
             )
 
 

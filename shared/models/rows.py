@@ -19,11 +19,13 @@ def read_like(table: Table, options: DataOptions, read: Callable[[DataOptions], 
     label = options.label or next((column.name for column in table.columns if column.kind == "label"), None)
     kinds = {column.name: column.kind for column in table.features}
     try:
-        return read(options.model_copy(update={"columns": kinds, "label": label if labels else NO_LABEL}))
+        return read(
+            options.model_copy(update={"columns": kinds, "label": label if labels else NO_LABEL, "group": None})
+        )
     except InputError as error:
         lacking = error.problems[0].field if "no column" in error.problems[0].message else None
         if lacking == "data.columns":  # This says which, in the model's terms.
-            in_columns_of(table, read(options.model_copy(update={"columns": {}, "label": NO_LABEL})))
+            in_columns_of(table, read(options.model_copy(update={"columns": {}, "label": NO_LABEL, "group": None})))
         if not (labels and lacking == "data.label"):
             raise
     data = read_like(table, options, read, labels=False)

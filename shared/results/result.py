@@ -10,6 +10,9 @@ from retentia.shared.results.metrics import Row, Scores, mean
 from retentia.shared.spec import Spec
 from retentia.shared.spec.rules import is_pretrained
 
+WITHOUT_COPIES = "-without-copies"
+"""After a protocol's name: that score on the test samples that have no copy among the training samples."""
+
 
 class TaskSummary(BaseModel):
     name: str

@@ -16,6 +16,8 @@ _READING_IMAGES = ("labels_from", "fit", "white")
 _READING_TEXT = ("separator", "decimal", "day_first", "encoding", "header", "skip_rows", "sheet")
 READING = ("label", "columns", *_READING_IMAGES, *_READING_TEXT)
 """The options that say how files are read, and not how they are cut into tasks."""
+OF_FORMAT_1 = {"copies": "apart"}
+"""What a spec of format 1 means by the options that it lacks."""
 
 
 class Fitting(NamedTuple):
@@ -79,6 +81,11 @@ class DataOptions(Options):
     """The share of each class held out for testing, where the source has no test set."""
     validation: float = Field(0, ge=0, le=0.9)
     """Above 0, this share of the training samples is held out and scored in place of the test set. Tune with it."""
+    group: str | None = Field(None, min_length=1, max_length=1000)
+    """Keeps the samples of one patient, clip or customer on one side of each split: a column of a table or manifest.
+    For images, also folder, the one that each lies in; or prefix, its name without the last number."""
+    copies: Literal["together", "apart"] = "together"
+    """Whether a sample's copies and near-copies are held out with it, or may be trained on while it is scored."""
     seed: Seed = 0
     """Seeds the splits and the subsampling, so that runs with different seeds see the same data."""
     size: int | None = Field(32, ge=8, le=MAX_SIZE)

@@ -1,9 +1,10 @@
 """Defaults that have changed. A run of format 1 goes on with those that it was made with."""
 
-from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.data import OF_FORMAT_1, DataOptions
 from retentia.shared.spec.model import Spec
 
-_FORMER_DEFAULTS = {"per_class": (100, 1000), "test_per_class": (50,)}
+_FORMER_DEFAULTS: dict[str, tuple[object, ...]] = {"per_class": (100, 1000), "test_per_class": (50,)}
+_FORMER_DEFAULTS |= {name: (value,) for name, value in OF_FORMAT_1.items()}
 """By option of the data, the values that a run of format 1 had if its user set none."""
 
 

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from retentia.shared.parts.catalog import CHOSEN_BY, Kind, any_options
 from retentia.shared.parts.groups import MethodOptions, ObjectiveOptions
 from retentia.shared.parts.options import Options
-from retentia.shared.spec.data import DataOptions, Seed
+from retentia.shared.spec.data import OF_FORMAT_1, DataOptions, Seed
 from retentia.shared.spec.training import AugmentOptions, EvaluationOptions, ModelOptions, TrainOptions
 
 if TYPE_CHECKING:
@@ -45,6 +45,14 @@ class Spec(Options):
     def _as_plain_values(cls, options: Any) -> Any:
         """Takes a part's own `Options` as plain values, so that the spec needs none of the part's code."""
         return options.model_dump(mode="json") if isinstance(options, BaseModel) else options
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_it_was_made(cls, stored: Any) -> Any:
+        """A spec of format 1 lacks the later options, and had what are not their defaults."""
+        if isinstance(stored, dict) and stored.get("format") == 1 and isinstance(data := stored.get("data"), dict):
+            return stored | {"data": OF_FORMAT_1 | data}
+        return stored
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The classes of its parts' options are made as they are needed, so pickle cannot find them by name."""

@@ -32,6 +32,7 @@ class Annotation:
     split: Split | None = None
     domain: str | None = None
     time: float | None = None
+    group: str | None = None
 
 
 class Annotations:
@@ -94,6 +95,7 @@ class Annotations:
                 continue
             entry = self.of[image]
             entry.labels |= set(filter(None, [roles.labels[row]]))
+            entry.group = roles.groups[row]
             entry.split, entry.domain, entry.time = roles.splits[row] or own_split, roles.domains[row], roles.times[row]
         self.time_column, self.is_guess = roles.time_column or self.time_column, self.is_guess or roles.is_guess
         self.domains = list(dict.fromkeys([*self.domains, *roles.domain_order]))

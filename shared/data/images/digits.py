@@ -28,8 +28,9 @@ def read_digits(options: DataOptions) -> Dataset:
         len(looks), size, lambda at: _draw(digits.images[originals[at]] / 16, angles[domain[at]], size, looks[at])
     )
     is_test = np.arange(len(x)) >= len(splits[0]) * options.tasks
+    group = originals if options.validation and options.copies == "together" else None  # Nor is one for validation.
     names = [f"{angle:g}°" for angle in angles]
-    return Dataset(x, digits.target[originals].astype(np.int64), DIGITS, is_test, domain, names)
+    return Dataset(x, digits.target[originals].astype(np.int64), DIGITS, is_test, domain, names, group=group)
 
 
 def _draw(stroke: NDArray[np.float64], degrees: float, size: int, look: NDArray[np.float64]) -> Pixels:

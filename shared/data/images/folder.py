@@ -17,6 +17,7 @@ from retentia.shared.data.dataset import (
     fold,
     listed,
     merged_spellings,
+    number_groups,
     number_names,
     source_error,
 )
@@ -87,6 +88,7 @@ def read_files(
         time_column=Column("modified", "number", is_date=True),
         names=as_ids(np.array(ids, object)),
         readings=found.readings + merged_spellings("Classes", labels, case_matters),
+        group=number_groups([file.group for file in files]) if any(file.group for file in files) else None,
     )
     return _in_order(data, class_order or classes)
 

@@ -9,12 +9,14 @@ from pathlib import Path
 from retentia.shared.data.dataset import Reading, Skipped, fold, listed, source_error
 from retentia.shared.data.images.annotations import Annotation, Annotations
 from retentia.shared.data.tree import NEITHER_SET, NO_LABELS, Folder, Split, Tree, shown, split_named, without_split
+from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
 NOT_LABELLED = {"unlabelled", "unlabeled"}
 JUST_IMAGES = {"images", "image", "imgs", "img", "jpegimages"}
 _NUMBERED_NAME = re.compile(r"(.*[^\W\d_])[\s._-]*\(?\d+\)?")
 _NO_CLASS = re.compile(r"_?(img|image|dsc[fn]?|pxl|p|photo|pic|picture|frame|scan|screenshot|gopr|dji|sample|file)")
+_LAST_NUMBER = re.compile(r"[\s._-]*\(?\d+\)?$")
 _NONE = Annotation()
 
 
@@ -27,6 +29,7 @@ class ImageFile:
     time: float | None = None
     """From a manifest. With none, the file's own date counts."""
     split: Split | None = None
+    group: str | None = None
 
 
 class Layout:
@@ -45,6 +48,7 @@ class Layout:
             files = [replace(file, label=None) for file in files]
         elif self._source == "names" or (self._source == "auto" and not any(file.label for file in files)):
             files = self._labelled_by_name(files)
+        files = self._grouped(files, options.group) if options.group else files
         self.files = sorted(self._held_out(files), key=lambda file: file.is_test)
         for file in (file for folder in self.tree.root.walk() for file in folder.others):
             if file not in self.annotations.files:
@@ -154,6 +158,17 @@ class Layout:
             )
             self._add_reading(text, "none", "Read them with no labels", warns=True, corrects=True)
         return [replace(file, label=label) for file, label in zip(files, labels, strict=True)]
+
+    def _grouped(self, files: list[ImageFile], by: str) -> list[ImageFile]:
+        """The files with their groups: from the manifest's column of that name, or else by folder or prefix."""
+        groups = [self.annotations.of.get(file.path, _NONE).group for file in files]
+        if not any(groups) and by == "folder":
+            groups = [shown(file.path.parent.name) for file in files]
+        elif not any(groups) and by == "prefix":
+            groups = [_LAST_NUMBER.sub("", shown(file.path.stem)) or None for file in files]
+        if not any(groups):
+            raise InputError("data.group", f"{by!r} groups no image. Name a manifest's column, folder or prefix.")
+        return [replace(file, group=group) for file, group in zip(files, groups, strict=True)]
 
     def _held_out(self, files: list[ImageFile]) -> Iterator[ImageFile]:
         """Each domain's test set is the first of test and val that can be scored. The other is left out."""

@@ -32,6 +32,7 @@ class Roles:
     splits: list[Split | None]
     domains: Cells
     times: list[float | None]
+    groups: Cells
     domain_order: list[str] = field(default_factory=list)
     time_column: Column | None = None
     is_guess: bool = False
@@ -42,7 +43,9 @@ def roles_of(sheet: Sheet, file_column: int, options: DataOptions) -> Roles:
     left = {
         name: sheet.column(at) for at, name in enumerate(sheet.names) if at != file_column and name not in sheet.unnamed
     }
-    roles = Roles([None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows)
+    roles = Roles(
+        [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows
+    )
 
     def take(given: str | None, usual: re.Pattern[str], option: str) -> tuple[str, Cells] | None:
         name = next(
@@ -54,6 +57,8 @@ def roles_of(sheet: Sheet, file_column: int, options: DataOptions) -> Roles:
 
     wants_none = fold(options.label or "") == NO_LABEL and NO_LABEL not in map(fold, left)
     label = None if wants_none else take(options.label, _LABEL, "data.label")
+    if group := next((name for name in left if fold(name) == fold(options.group or "")), None):
+        roles.groups = left[group] if fold(group) == fold(options.task_column or "") else left.pop(group)
     if column := take(options.task_column, _DOMAIN, "data.task_column"):
         codes, roles.domain_order = read_domains(*column, options)
         roles.domains = [roles.domain_order[code] if code >= 0 else None for code in codes]

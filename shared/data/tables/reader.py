@@ -21,6 +21,7 @@ from retentia.shared.data.dataset import (
     listed,
     merged_spellings,
     natural_order,
+    number_groups,
 )
 from retentia.shared.data.tables.columns import IDENTIFIER, Values, interpret, interpret_numbers, saved_index
 from retentia.shared.data.tables.files import TableFile, known_table, open_tables
@@ -94,11 +95,14 @@ class _TableReader:
         task_column = options.task_column and _named(options.task_column, by_fold, "data.task_column")
         time_column = options.time_column and _named(options.time_column, by_fold, "data.time_column")
         roles = {name: "makes the tasks" for name in (task_column, time_column) if name}
+        group = options.group and _named(options.group, by_fold, "data.group")
+        if group:
+            roles.setdefault(group, "makes the groups")
         splits = self._splits(roles)
         label = self._label([name for name in self._names if name not in roles], by_fold)
         if label in roles:
             raise InputError(
-                "data.label", f"{label!r} also makes the tasks. Use data.scenario=class for tasks by label."
+                "data.label", f"{label!r} also {roles[label]}. Use data.scenario=class for tasks by label."
             )
         y, classes = self._classes(label)
         domain, domains = self._domains(task_column)
@@ -127,6 +131,7 @@ class _TableReader:
             time_column=clock,
             names=ids[rows],
             readings=self._readings,
+            group=number_groups(self._cells(group))[rows] if group else None,
         )
 
     def _cells(self, name: str) -> Cells:
@@ -251,6 +256,7 @@ def _join(parts: list[Dataset]) -> Dataset:
     domain = np.repeat(np.arange(len(parts)), [len(part.y) for part in parts])
     x = np.concatenate([np.pad(part.x, ((0, 0), (0, width - part.x.shape[1]))) for part in parts])
     x[:, 0] = domain
+    groups = [part.group for part in parts if part.group is not None]
     classes: list[str] = []
     labels = []
     for part, table in zip(parts, tables, strict=True):
@@ -267,4 +273,5 @@ def _join(parts: list[Dataset]) -> Dataset:
         skipped=[one for part in parts for one in part.skipped],
         names=np.concatenate([part.ids for part in parts]),
         readings=[reading for part in parts for reading in part.readings],
+        group=np.concatenate(groups) * len(parts) + domain if groups else None,
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, Table, as_ids, fold
 from retentia.shared.data.images.large import joined, rows_of
 from retentia.shared.data.images.resizing import rotate_all
+from retentia.shared.data.tasks.copies import copied_into, families
 from retentia.shared.data.tasks.split import Task, TaskSequence, split
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import AppendedTask, DataOptions
@@ -53,7 +54,11 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
     wrong = sequence.mislabelled
     if wrong is not None and alone.mislabelled is not None:
         wrong = np.concatenate([wrong, indices[np.isin(taken, alone.mislabelled)]])
-    return TaskSequence(data, [*sequence.tasks, added], sequence.warnings + warnings, sequence.appended + 1, wrong)
+    tasks = [*sequence.tasks, added]
+    train, test = np.concatenate([one.train for one in tasks]), np.concatenate([one.test for one in tasks])
+    across = copied_into(test, train, families(data, np.union1d(train, test)), bool(data.tables))
+    copies = np.union1d(np.concatenate([sequence.copies, indices[np.isin(taken, alone.copies)]]), across)
+    return TaskSequence(data, tasks, sequence.warnings + warnings, sequence.appended + 1, wrong, copies)
 
 
 def in_terms_of(

@@ -87,7 +87,8 @@ def _only(data: Dataset, ids: list[str]) -> Dataset:
     tables = [_with_categories_in_use(table, number, x) for number, table in enumerate(tables)]
     time = None if data.time is None else data.time[rows]
     data = replace(data, x=x, y=y, is_test=data.is_test[rows], domain=domain, time=time, names=data.ids[rows])
-    return replace(data, classes=classes, domains=domains, tables=tables)
+    group = None if data.group is None else data.group[rows]
+    return replace(data, classes=classes, domains=domains, tables=tables, group=group)
 
 
 def _renumbered(codes: Indices, names: list[str]) -> tuple[Indices, list[str]]:

@@ -8,33 +8,20 @@ from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, listed
 _ROWS_LOOKED_AT = 20_000
 _FEWEST_ROWS = 30
 _LEFT_OF_ERRORS = 0.02
-_CHANCE_COPIES = 0.04  # Real tables have a few equal rows, such as visits on which nothing was done.
 
 
-def leak_warnings(data: Dataset, train: Indices, test: Indices) -> list[str]:
+def leak_warnings(data: Dataset, train: Indices, test: Indices, copies: Indices) -> list[str]:
     found = []
-    copies = _copies(data, train, test)
-    if len(copies) > (max(2, _CHANCE_COPIES * len(test)) if data.tables else 0):
+    if len(copies):
         found.append(
-            f"{len(copies):,} of {len(test):,} test samples are copies of training samples, which raises the scores: "
-            f"{listed(copies)}."
+            f"{len(copies):,} of {len(test):,} test samples are copies of training samples, or of one group with some, "
+            f"which raises the scores: {listed(data.ids[copies].tolist())}. The score without them is given too."
         )
     if leaking := _leaking_features(data, train):
         found.append(
             f"The label can be read off {listed(leaking)}. If that is the label again, ignore it in data.columns."
         )
     return found
-
-
-def _copies(data: Dataset, train: Indices, test: Indices) -> list[str]:
-    if data.tables:  # Rows of a few coarse columns repeat by nature.
-        sample = data.x[train[:_ROWS_LOOKED_AT]]
-        if max(len(np.unique(column)) for column in sample.T) < max(_FEWEST_ROWS, len(sample) / 5):
-            return []
-    x = np.asarray(data.x) if isinstance(data.x, np.memmap) else data.x  # Which is slow to index.
-    held_out = [hash(x[index].tobytes()) for index in test.tolist()]
-    shared = set(held_out).intersection(hash(x[index].tobytes()) for index in train.tolist())
-    return [data.ids[index] for index, content in zip(test.tolist(), held_out, strict=True) if content in shared]
 
 
 def _leaking_features(data: Dataset, train: Indices) -> list[str]:

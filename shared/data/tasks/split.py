@@ -3,15 +3,16 @@
 import hashlib
 import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, fold, listed, place_of, source_error
 from retentia.shared.data.images.resizing import rotate_all
-from retentia.shared.data.sampling import at_most, deal, hold_out
+from retentia.shared.data.sampling import at_most, deal, hold_out_families
 from retentia.shared.data.tables.encoding import cell_text
+from retentia.shared.data.tasks.copies import copied_into, families
 from retentia.shared.data.tasks.label_noise import by_given_label, few_labels, overlapping, wrong_labels
 from retentia.shared.data.tasks.leaks import leak_warnings
 from retentia.shared.errors import InputError, suggest
@@ -36,6 +37,8 @@ class TaskSequence:
     """How many of the tasks arrived later."""
     mislabelled: Indices | None = None
     """The samples whose labels `data.label_noise` has changed. No method is told."""
+    copies: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    """The test samples that have a copy, or a sample of their group, among the training samples."""
 
     @property
     def summaries(self) -> list[TaskSummary]:
@@ -109,13 +112,18 @@ def check_split(options: DataOptions, outline: Outline) -> None:
 
 def split(data: Dataset, options: DataOptions) -> TaskSequence:
     check_split(options, data.outline)
+    if options.group and data.group is None:
+        raise InputError("data.group", "this source has no groups. Remove it, or give a table or a folder.")
     scenario = scenario_of(options, data.outline)
     order = _class_order(options, data.classes)
     task_of, names = _assign(data, options, scenario, order)
     task_of = np.where(np.isin(data.y, [*order, UNLABELLED]), task_of, -1)
+    members = [np.flatnonzero(task_of == number) for number in range(len(names))]
+    family = families(data, used := np.sort(np.concatenate(members)))
     if scenario == "rotation":
         data = replace(data, x=rotate_all(data.x, task_of * options.rotation))
-    tasks = [_task(data, options, number, name, task_of == number, order) for number, name in enumerate(names)]
+    sides = _held_out(data, options, members, family if options.copies == "together" else families(data, used, False))
+    tasks = [_task(data, options, number, name, *sides[number], order) for number, name in enumerate(names)]
     trains = [task.train for task in tasks]
     true = few_labels(data.y, trains, options)
     y = wrong_labels(true, trains, [order if scenario == "class" else task.classes for task in tasks], options)
@@ -123,11 +131,14 @@ def split(data: Dataset, options: DataOptions) -> TaskSequence:
         trains = by_given_label(y, trains, [task.classes for task in tasks])
         if not all(map(len, trains)):
             raise InputError("data.label_noise", "leaves a task with no training samples. Use less, or more data.")
+    train, test = (np.concatenate(parts) for parts in (trains, [task.test for task in tasks]))
+    copies = copied_into(test, train, family, bool(data.tables))
     return TaskSequence(
         replace(data, y=y),
         [replace(task, train=train) for task, train in zip(tasks, overlapping(trains, options), strict=True)],
-        _warnings(data, tasks, scenario),
+        _warnings(data, tasks, scenario, copies),
         mislabelled=np.flatnonzero(y != true) if options.label_noise else None,
+        copies=copies,
     )
 
 
@@ -181,26 +192,36 @@ def _periods(data: Dataset, tasks: int) -> tuple[Indices, list[str]]:
     return np.where(np.isnan(data.time), -1, np.searchsorted(starts[1:], data.time, side="right")), names
 
 
-def _task(data: Dataset, options: DataOptions, number: int, name: str, members: np.ndarray, order: list[int]) -> Task:
-    def rng(purpose: int) -> np.random.Generator:
-        """A stream for each step, so that changing one option leaves the other subsets alone."""
-        return np.random.default_rng([options.seed, number, purpose])
+def _stream(options: DataOptions, task: int, purpose: int) -> np.random.Generator:
+    """One for each step, so that changing one option leaves the other subsets alone."""
+    return np.random.default_rng([options.seed, task, purpose])
 
-    train, test = np.flatnonzero(members & ~data.is_test), np.flatnonzero(members & data.is_test)
-    if not data.is_test.any():
-        train, test = hold_out(train, data.y, options.test_fraction, rng(0))
-    if options.validation:
-        train, test = hold_out(train, data.y, options.validation, rng(1))
-    train = at_most(train, data.y, options.per_class, rng(2))
+
+def _held_out(
+    data: Dataset, options: DataOptions, members: list[Indices], family: Indices
+) -> list[tuple[Indices, Indices]]:
+    """Each task's training samples, and those that it is scored on."""
+    sides = [(own[~data.is_test[own]], own[data.is_test[own]]) for own in members]
+    for purpose, fraction in enumerate([0 if data.is_test.any() else options.test_fraction, options.validation]):
+        if fraction:
+            rngs = [_stream(options, number, purpose) for number in range(len(sides))]
+            sides = hold_out_families([train for train, _ in sides], data.y, family, fraction, rngs)
+    return sides
+
+
+def _task(
+    data: Dataset, options: DataOptions, number: int, name: str, train: Indices, test: Indices, order: list[int]
+) -> Task:
+    train = at_most(train, data.y, options.per_class, _stream(options, number, 2))
     if data.classes:
-        test = at_most(test[data.y[test] != UNLABELLED], data.y, options.test_per_class, rng(3))
+        test = at_most(test[data.y[test] != UNLABELLED], data.y, options.test_per_class, _stream(options, number, 3))
     if not len(train):
         raise source_error(f"task {number + 1} ({name}) has no training samples. Add some, or use fewer tasks.")
     present = set(data.y[train].tolist()) | set(data.y[test].tolist())
     return Task(name, [label for label in order if label in present], train, test)
 
 
-def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:
+def _warnings(data: Dataset, tasks: list[Task], scenario: str, copies: Indices) -> list[str]:
     trained = {label for task in tasks for label in data.y[task.train].tolist()} - {UNLABELLED}
     tested = {label for task in tasks for label in data.y[task.test].tolist()} - {UNLABELLED}
     unlabelled = int((data.y == UNLABELLED).sum())
@@ -232,7 +253,7 @@ def _warnings(data: Dataset, tasks: list[Task], scenario: str) -> list[str]:
     }
     found = [message.format(listed(subjects)) for message, subjects in findings.items() if subjects]
     train, test = (np.concatenate(parts) for parts in zip(*((task.train, task.test) for task in tasks), strict=True))
-    return data.notes + leak_warnings(data, train, test) + found
+    return data.notes + leak_warnings(data, train, test, copies) + found
 
 
 def _near_twins(classes: list[str]) -> list[str]:

@@ -24,6 +24,7 @@ _NO_PART_OF_THE_SETTING = {
     "train.deterministic",
     "train.checkpoints",
     "evaluation.previews",
+    "data.copies",
     *AS_THE_AUTHORS_CODE,  # The papers do not state these, and the first release's presets lacked them.
 }
 _SOURCES = {preset.values["data.source"] for name, preset in PRESETS.items() if name.startswith("paper-")}

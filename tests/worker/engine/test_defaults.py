@@ -1,5 +1,6 @@
 """A run is what it says it is, and one that was stored goes on under the defaults that it was made with."""
 
+import numpy as np
 import pytest
 
 import retentia
@@ -10,7 +11,7 @@ from retentia.shared.spec.overrides import checked_spec, with_values
 from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.running.trainer import train
-from support.data import TINY
+from support.data import TINY, make_images
 from support.engine import METHODS, spy, tiny_spec
 
 
@@ -107,3 +108,17 @@ def test_online_edsr_plus_sees_every_sample_of_the_stream(format, seen, images, 
     spec = tiny_spec(images, "edsr-plus", "supervised", data__tasks=2, train__online=True)
     train(spec.model_copy(update={"format": format}), tmp_path)
     assert sum(new) == seen
+
+
+@pytest.mark.parametrize("protocol", ["within-task", "ridge"])
+def test_a_test_set_with_copies_is_also_scored_without_them(protocol):
+    (x, y), (fresh, labels) = make_images(4, 8), make_images(4, 5, seed=1)
+    values = TINY | {"data.tasks": 2, "train.epochs": 1, "evaluation.protocol": protocol, "evaluation.neighbours": 1}
+    copied, clean = (
+        retentia.train("demo", values, data=(x, y), test=test)
+        for test in ((np.concatenate([x, fresh]), np.concatenate([y, labels])), (fresh, labels))
+    )
+    beside = copied.protocols[f"{protocol}-without-copies"]
+    assert (beside.accuracy, beside.untrained, beside.majority) == (clean.accuracy, clean.untrained, clean.majority)
+    assert copied.acc > beside.acc and sum(task.test for task in copied.tasks) == 52
+    assert not any("copies" in name for name in clean.protocols)

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
+from retentia.shared.results.result import WITHOUT_COPIES
 from retentia.worker.engine.evaluation.embeddings import Embeddings
 from retentia.worker.engine.plugins.parts import Part
 
@@ -46,3 +48,21 @@ class Score(Part):
     def chance(self, embedded: Embeddings, task: int) -> float | None:
         """The lowest floor: what a guess would score. `embedded.majority` gives that for an accuracy."""
         return None
+
+
+class WithoutCopies(Score):
+    """Another score, on only those test samples that have no copy among the training samples."""
+
+    def __init__(self, score: Score, copies: Indices) -> None:
+        self._score, self._copies = score, copies
+        raw_floor = score.raw_floor and f"{score.raw_floor}{WITHOUT_COPIES}"
+        vars(self).update(pools_tasks=score.pools_tasks, raw_floor=raw_floor, code_hash=score.code_hash)
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterable[float | None]:
+        rest = embedded.without(self._copies)
+        left = [task for task in rest.scorable(with_labels=True) if task in tasks]
+        return map(dict(zip(left, self._score.scores(rest, left) if left else [], strict=True)).get, tasks)
+
+    def chance(self, embedded: Embeddings, task: int) -> float | None:
+        rest = embedded.without(self._copies)
+        return self._score.chance(rest, task) if task in rest.scorable(with_labels=True) else None

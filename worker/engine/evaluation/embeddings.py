@@ -48,7 +48,8 @@ class Embeddings:
         self.classes = len(samples.description.classes)
         self.seen = [task for task, (train, _) in enumerate(splits[:learned]) if len(train)]
         """The tasks learned so far that have labels."""
-        self._labelled = cache(self._read) if encode or samples.description.has_large_images else self._read
+        is_kept = encode or samples.description.has_large_images
+        self._labelled: Callable[[int, bool], Labelled] = cache(self._read) if is_kept else self._read
         self._own_neighbours: dict[int, knn.Neighbours] = {}
         self._pairs: dict[int, tuple[Tensor, Tensor]] = {}
 
@@ -57,6 +58,18 @@ class Embeddings:
         later = copy.copy(self)
         later.seen = [task for task, (train, _) in enumerate(self._splits[:learned]) if len(train)]
         return later
+
+    def without(self, excluded: Indices) -> "Embeddings":
+        """A view of these features that lacks some test samples."""
+        view, kept = copy.copy(self), [np.flatnonzero(~np.isin(test, excluded)) for _, test in self._splits]
+
+        def labelled(task: int, test: bool) -> Labelled:
+            whole = self._labelled(task, test)
+            return Labelled(*(part[torch.from_numpy(kept[task])] for part in whole)) if test else whole
+
+        view._splits = [(train, test[own]) for (train, test), own in zip(self._splits, kept, strict=True)]
+        view._labelled, view._own_neighbours = labelled, {}
+        return view
 
     def train(self, task: int) -> Labelled:
         """The task's labelled training samples, unaugmented."""

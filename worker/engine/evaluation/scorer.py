@@ -10,14 +10,14 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from retentia.shared.data.dataset import UNLABELLED
+from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.errors import Diverged
 from retentia.shared.parts.catalog import BUILT_IN
 from retentia.shared.results.events import Report
 from retentia.shared.results.metrics import Floors, Row
-from retentia.shared.results.result import Health
+from retentia.shared.results.result import WITHOUT_COPIES, Health
 from retentia.shared.storage.files import write_whole
-from retentia.worker.engine.evaluation.base import Score
+from retentia.worker.engine.evaluation.base import Score, WithoutCopies
 from retentia.worker.engine.evaluation.embeddings import Embeddings, Encode, Split
 from retentia.worker.engine.evaluation.feature_cache import FeatureCache
 from retentia.worker.engine.evaluation.health import measure_health
@@ -52,8 +52,8 @@ def _scores_in_bfloat16(method: Method, device: torch.device) -> bool:
 
 
 class Scorer:
-    def __init__(self, method: Method, samples: Samples) -> None:
-        """`samples` has every task's, the test samples too."""
+    def __init__(self, method: Method, samples: Samples, copies: Indices) -> None:
+        """`samples` has every task's, the test samples too. `copies` are those of these that were trained on."""
         self._method, self._samples, spec, data = method, samples, method.spec, samples.description
         self._k, chosen = spec.evaluation.neighbours, spec.evaluation.protocol
         self._splits = [(task.train[samples.labels(task.train) != UNLABELLED], task.test) for task in samples.tasks]
@@ -69,6 +69,8 @@ class Scorer:
             for name, kind in kinds.items()
             if name == chosen or (kind.is_always_recorded(data) and (can_pool or not kind.pools_tasks))
         }
+        if len(copies) and data.classes:
+            self._scores[chosen + WITHOUT_COPIES] = WithoutCopies(self._scores[chosen], copies)
         self.measures = list(self._scores)
 
     def keep_features_in(self, cache: Path, report: Report) -> None:

@@ -34,7 +34,7 @@ class Run(Learner):
         self.samples = RunSamples(sequence, spec, device, base)
         super().__init__(spec, self.samples.description, device)
         self.stages = [self.stage(index, self.samples.whole) for index in range(len(self.plans))]
-        self.scorer = Scorer(self.method, self.samples)
+        self.scorer = Scorer(self.method, self.samples, sequence.copies)
         self.show(self.task_of(self.stages[0]))
 
     def task_of(self, stage: Stage) -> SampleSet:

@@ -26,7 +26,7 @@ class Source(Part):
         """All of the samples, the same ones in the same order each time. Retentia cuts them into tasks.
 
         Return anything that `retentia.train` takes as one set of data: `(x, y)`, a torch `Dataset`, or a dict of `x`
-        and any of `y`, `classes`, `is_test`, `domain` and `ids`. Images are then scaled to `data.size`.
+        and any of `y`, `classes`, `is_test`, `domain`, `ids` and `group`. Images are then scaled to `data.size`.
 
         `data` holds the run's `data.` options. Downloads belong under `places.cache`, and users' paths under
         `places.data_root`. Call `report` with a line of text now and then, to show progress and to let the run stop.

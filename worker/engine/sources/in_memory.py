@@ -9,13 +9,22 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 from torch.utils.data import IterableDataset
 
-from retentia.shared.data.dataset import UNLABELLED, Column, Dataset, Table, as_ids, ids_by_split, source_error
+from retentia.shared.data.dataset import (
+    UNLABELLED,
+    Column,
+    Dataset,
+    Table,
+    as_ids,
+    ids_by_split,
+    number_groups,
+    source_error,
+)
 from retentia.shared.data.images.arrays import as_pixels, number_labels, one_per_sample
 from retentia.shared.data.images.large import LARGEST_IN_MEMORY, joined
 from retentia.shared.data.images.resizing import fit, fit_all
 from retentia.shared.spec.data import PLAIN, Fitting
 
-_KEYS = ("x", "y", "classes", "is_test", "domain", "ids")
+_KEYS = ("x", "y", "classes", "is_test", "domain", "ids", "group")
 _EXPECTED = "Give a path, (x, y), x alone, a torch Dataset, or a dict of x and any of " + ", ".join(_KEYS[1:]) + "."
 
 
@@ -35,7 +44,8 @@ def as_dataset(data: Any, size: int, test: Any = None, how: Fitting = PLAIN) -> 
         x = np.pad(x, ((0, 0), (1, 0)))
     is_test = columns.get("is_test", np.zeros(len(x))).astype(bool)
     ids = as_ids(columns["ids"]) if "ids" in columns else None
-    return Dataset(x, y, classes, is_test, domain, domains, tables, names=ids)
+    group = number_groups(columns["group"].astype(str).tolist()) if "group" in columns else None
+    return Dataset(x, y, classes, is_test, domain, domains, tables, names=ids, group=group)
 
 
 def is_sample(item: Any) -> bool:
