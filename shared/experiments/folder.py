@@ -7,7 +7,7 @@ runs/NAME/         a run's own folder. NAME has a hash of all that decides it, s
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +23,7 @@ from retentia.shared.results.checks import check_shape, misstatements
 from retentia.shared.results.events import EVENT, Event, EventPacker, Status
 from retentia.shared.results.result import Result
 from retentia.shared.schemas import T, storable
+from retentia.shared.spec.formats import as_made
 from retentia.shared.spec.tuning import Tuning
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import RESULT
@@ -43,6 +44,8 @@ class Manifest(BaseModel):
     plugin_files: list[str] = []
     """Under plugins/."""
     versions: dict[str, str] = {}
+    files: dict[str, str] | None = None
+    """A hash of the content of each source and each set of local weights, by its name. The earliest have none."""
 
 
 class Ended(BaseModel):
@@ -60,8 +63,10 @@ class _Tuned(BaseModel, strict=True):
     values: dict[str, Any] = {}
 
 
-def name_of(run: PlannedRun, tuning: Tuning | None, parts: Parts) -> str:
-    decided = [run.spec.flat(), parts.plugins_among(run.spec.part_names())]
+def name_of(run: PlannedRun, tuning: Tuning | None, parts: Parts, files: Mapping[str, str]) -> str:
+    """The name of a run's folder, which changes with its options, its plug-ins' code and its `files`' hashes."""
+    decided: list[Any] = [run.spec.flat(), parts.plugins_among(run.spec.part_names())]
+    decided += [files[name] for name in (*run.spec.data.sources, run.spec.model.backbone) if name in files]
     if tuning:
         decided += [run.varied[TUNED], tuning.model_dump(exclude={"trials", "ranges"}), space_of(run, tuning, parts)]
     digest = hashlib.sha256(json.dumps(decided, sort_keys=True, default=dict).encode()).hexdigest()[:10]
@@ -101,10 +106,25 @@ class ExperimentFolder:
         except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
             raise InputError("folder", f"{name} is damaged ({' '.join(str(error).split()):.200}).") from None
 
-    def continued_as(self, manifest: Manifest) -> Manifest:
-        """A run keeps its folder, though options that are newer than it have changed what it would be named."""
-        kept = {name_of(run, self.tuning, self.parts): name for name, run in self.manifest.runs.items()}
-        runs = {kept.get(name, name): run for name, run in manifest.runs.items()}
+    def continued_as(self, manifest: Manifest, files: Mapping[str, str]) -> Manifest:
+        """The new manifest, in which a run that is here keeps its folder and its spec, whatever defaults have changed.
+
+        `files` are the hashes of what the runs here were trained on.
+        """
+        kept = {name_of(run, self.tuning, self.parts, files): name for name, run in self.manifest.runs.items()}
+        former = {
+            run.spec.data.model_dump_json(): run.spec for run in self.manifest.runs.values() if run.spec.format == 1
+        }
+        tuning = Tuning.model_validate(tune) if (tune := manifest.request.get("tune")) else None
+        parts = Parts([*BUILT_IN, *manifest.parts])
+
+        def continued(name: str, run: PlannedRun) -> tuple[str, PlannedRun]:
+            for spec in (run.spec, *(as_made(run.spec, stored) for stored in former.values())):
+                if old := kept.get(name_of(replace(run, spec=spec), tuning, parts, manifest.files or {})):
+                    return old, replace(run, spec=self.manifest.runs[old].spec)
+            return name, run
+
+        runs = dict(continued(*named) for named in manifest.runs.items())
         return manifest.model_copy(update={"id": self.manifest.id, "runs": runs})
 
     def folder(self, name: str) -> Path:

@@ -4,12 +4,15 @@ import inspect
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from platform import python_version
 
 from retentia.cli import flags
 from retentia.cli.progress import run_here
+from retentia.shared.data.reading import locate
+from retentia.shared.data.uploads import measure
 from retentia.shared.db.tables import new_id
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.file import ExperimentFile, Source
@@ -19,7 +22,9 @@ from retentia.shared.experiments.reports.of_folder import table_of, written
 from retentia.shared.parts.catalog import KNOWN
 from retentia.shared.parts.discovery import resolved
 from retentia.shared.paths import DataPaths
+from retentia.shared.pretrained.lookup import path_of
 from retentia.shared.settings import Settings
+from retentia.shared.spec import Spec
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import exclusive
 from retentia.worker.engine.plugins.loading import load_plugins
@@ -47,7 +52,8 @@ def run(options: Namespace) -> int:
         raise InputError("--out", f"{options.out} holds other files. Name a new folder.")
     with exclusive(out, "--out"):
         if (out / MANIFEST).exists():
-            manifest = ExperimentFolder(out).continued_as(manifest)
+            earlier = ExperimentFolder(out)
+            manifest = earlier.continued_as(manifest, _trained_on(earlier, manifest.files or {}, places))
         manifest.plugin_files = _keep_code(manifest, out / PLUGINS)
         write_whole(out / FILE, source.content)
         write_whole(out / MANIFEST, manifest.model_dump_json(indent=1).encode())
@@ -68,16 +74,42 @@ def run(options: Namespace) -> int:
 
 def _planned(wanted: ExperimentFile, places: DataPaths) -> Manifest:
     runs = plan(wanted.request, places)
+    files = _hashes([run.spec for run in runs], places)
     used = {key for run in runs for key in run.plugins}
     return Manifest(
         id=new_id(),
         name=wanted.name or default_name(wanted.request, runs, places),
         request=wanted.request.model_dump(),
-        runs={name_of(run, wanted.tune, KNOWN): run for run in runs},
+        runs={name_of(run, wanted.tune, KNOWN, files): run for run in runs},
+        files=files,
         parts=[part for part in KNOWN if part.key in used],
         versions={"python": python_version()}
         | dict(sorted((one.name, one.version) for one in distributions() if one.name)),
     )
+
+
+def _hashes(specs: list[Spec], places: DataPaths) -> dict[str, str]:
+    """A hash of the files of each source and backbone that is a path."""
+    sources = {source for spec in specs for source in spec.data.sources if not KNOWN.find("source", source)}
+    paths = {source: locate(source, places) for source in sources}
+    paths |= {name: path for name in {spec.model.backbone for spec in specs} if (path := path_of(name, places))}
+    return {name: measure(path).content_hash for name, path in sorted(paths.items())}
+
+
+def _trained_on(experiment: ExperimentFolder, now: dict[str, str], places: DataPaths) -> dict[str, str]:
+    """The hashes of a folder's files. If it noted none, they are today's only if its runs' data is read as it was."""
+    if experiment.manifest.files is not None or not now:
+        return experiment.manifest.files or {}
+    from retentia.worker.engine.sources import read_tasks  # It imports torch.
+
+    results = filter(None, map(experiment.result, experiment.manifest.runs))
+    for result in {tuple(result.spec.data.sources): result for result in results}.values():
+        if now.keys() & set(result.spec.data.sources):
+            with suppress(InputError):
+                if read_tasks(result.spec, places, lambda activity: None).content_hash == result.provenance.data_hash:
+                    continue
+            now = {name: digest for name, digest in now.items() if name not in result.spec.data.sources}
+    return now
 
 
 def _keep_code(manifest: Manifest, folder: Path) -> list[str]:
