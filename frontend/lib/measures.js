@@ -15,10 +15,10 @@ export const namesUnder = (measure) =>
     measure
   ] ?? { score: "Acc", lowest: "Majority" };
 
-/** @param {Catalog} catalog @param {string} measure @param {{scored_on: string}} result */
+/** @param {Catalog} catalog @param {string} measure @param {{scored_on: string, conditions?: Record<string, string>}} result */
 export function measureNote(catalog, measure, result) {
   const meaning = partNamed(catalog, "score", measure)?.description.replace(/\.$/, "") || measure;
-  return `On the ${result.scored_on} set: ${meaning}.`;
+  return `On the ${result.scored_on} set: ${meaning}. ${result.conditions?.[measure] ?? ""}`.trim();
 }
 
 /** What the floor of the encoder before any training is called. @param {...({pretrained?: boolean} | null | undefined)} subjects */

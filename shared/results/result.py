@@ -5,13 +5,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, computed_field
 
+from retentia.shared.results.conditions import conditions
 from retentia.shared.results.heatmaps import heatmaps
 from retentia.shared.results.metrics import Row, Scores, mean
 from retentia.shared.spec import Spec
 from retentia.shared.spec.rules import is_pretrained
-
-WITHOUT_COPIES = "-without-copies"
-"""After a protocol's name: that score on the test samples that have no copy among the training samples."""
 
 
 class TaskSummary(BaseModel):
@@ -115,6 +113,12 @@ class Result(Scores):
         """Whether the floor `untrained` is that of an untouched pretrained encoder."""
         return self.provenance.base is not None or is_pretrained(self.spec)
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def conditions(self) -> dict[str, str]:
+        """For each kind of score: its classifier, the labels a class, and any cap or noise."""
+        return {measure: conditions(self.spec, measure) for measure in self.measures}
+
     @property
     def is_whole(self) -> bool:
         """Whether it has every row."""
@@ -165,10 +169,10 @@ class Result(Scores):
 
     def _repr_html_(self) -> str:
         """What a notebook shows: the heatmaps, as tables that need no script."""
-        scores = next(iter(self.measures.values()))
+        protocol, scores = next(iter(self.measures.items()))
         warnings = "".join(f"<p>Warning: {escape(warning)}</p>" for warning in self.warnings)
         shown = heatmaps(scores, [task.name for task in self.tasks], [stage.learned for stage in self.stages], [scores])
-        return f"<p>{escape(repr(self)[1:-1])}</p>{warnings}{shown}"
+        return f"<p>{escape(repr(self)[1:-1])}. {escape(self.conditions[protocol])}</p>{warnings}{shown}"
 
 
 class Headline(BaseModel):

@@ -93,6 +93,7 @@ const groupTables = ({ rows, groups, missing, protocol, scored_on, budget }, cat
       groups.length > 1 && h("h3", {}, group.title),
       group.verdict && h("p", { class: "verdict" }, group.verdict),
       resultsTable(own, group.baseline, protocol, catalog, withOptions),
+      note(group.conditions),
       whyDashes(own),
     ];
   }),

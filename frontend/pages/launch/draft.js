@@ -50,6 +50,9 @@ export class Draft {
 
   /** What holds where the field is empty. @param {string} key */
   fallback(key) {
+    const source = this.text("data.source");
+    // A preset thins only its own source.
+    if (key.endsWith("per_class") && source && source !== this.defaults.finetune["data.source"]) return "";
     const values = (this.methods.length ? this.methods : ["finetune"]).map((name) => this.defaults[name]?.[key]);
     return [...new Set(values.filter((value) => value != null).map(asTyped))].join(" or ");
   }

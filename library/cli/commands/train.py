@@ -16,6 +16,7 @@ from retentia.shared.data.reading import check_against, outline
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.parts.discovery import resolved
 from retentia.shared.results import events
+from retentia.shared.results.conditions import WITHOUT_COPIES
 from retentia.shared.results.metrics import mean
 from retentia.shared.results.result import Result
 from retentia.shared.settings import Settings
@@ -121,6 +122,9 @@ def _show(result: Result, out: Path) -> None:
     console = Console(markup=False, highlight=False, width=40 + 11 * (len(result.tasks) + 2))
     console.print(table)
     print(f"{name} {_score(scores.acc)}, Fgt {_score(scores.fgt)}; {result.steps:,} steps in {result.seconds:.1f} s")
+    print(result.conditions[protocol])
+    if beside := result.protocols.get(protocol + WITHOUT_COPIES):
+        print(f"Without the test samples that have a copy in training: {name} {_score(beside.acc)}")
     for warning in result.warnings:
         print(f"Warning: {warning}")
     print(f"The result is in {out / 'result.json'}")

@@ -38,6 +38,8 @@ class Contents(BaseModel):
     sha256: dict[str, str]
     drawn_with: dict[str, str] = {}
     """The versions of the libraries that drew the figures. 0.1.0 gave only those that trained."""
+    states_conditions: bool = False
+    """Whether the caption gives the scores' conditions. That of 0.1.0 did not."""
 
 
 @dataclass
@@ -64,6 +66,7 @@ def write_bundle(experiment: ExperimentFolder, archive: Path, protocol: str | No
         data_hashes=_data_hashes(experiment),
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         drawn_with={name: version(name) for name in _DRAWING},
+        states_conditions=True,
     )
     with replacing(archive) as out, zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as packed:
         for name, content in (files | {CONTENTS: contents.model_dump_json(indent=1).encode()}).items():
@@ -87,7 +90,7 @@ def verify(experiment: ExperimentFolder) -> Verification:
         faults.append(f"{CONTENTS} does not have the runs' own data hashes.")
     if FILE in found and not _asks_the_same(found[FILE], experiment):
         faults.append(f"{FILE} does not ask for the experiment that was run.")
-    table, derived = _derived(experiment, contents.protocol, contents.baseline)
+    table, derived = _derived(experiment, contents.protocol, contents.baseline, contents.states_conditions)
     known = {CONTENTS, *derived, *(path.relative_to(root).as_posix() for path in _sources(experiment))}
     faults += [f"{name} is no part of a bundle, and follows from nothing." for name in sorted(found.keys() - known)]
     theirs = {name.lower(): one for name, one in (contents.drawn_with or experiment.manifest.versions).items()}
@@ -137,6 +140,7 @@ def _derived(
     experiment: ExperimentFolder,
     protocol: str | None,
     baseline: str | None,
+    states_conditions: bool = True,
 ) -> tuple[Table, dict[str, bytes]]:
     """The table, and by name the files that are made from it."""
     from retentia.shared.experiments.reports.figures import figures  # Matplotlib is slow to import.
@@ -145,6 +149,8 @@ def _derived(
         table = table_of([experiment], protocol, baseline)
         if not any(row.n for row in table.rows):
             raise InputError("folder", "every run has failed, so there is no table.")
+        for group in [] if states_conditions else table.groups:
+            group.conditions = ""
         files = {name: written(experiment, table, format).encode() for name, format in _TABLES.items()}
         by_id = {run_id(experiment, name): result for name, result in completed(experiment).items()}
         return table, files | {f"figures/{name}": file for name, file in figures(table, by_id, experiment.parts)}

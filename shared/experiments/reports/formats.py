@@ -95,9 +95,9 @@ def caption(table: Table) -> str:
         "The verdict has Holm's correction for the number of rows."
     ) + (f" {table.budget}" if table.budget else "")
     if len(table.groups) == 1:
-        return text.replace("{}", labels[table.groups[0].baseline])
+        return text.replace("{}", labels[table.groups[0].baseline]) + f" {table.groups[0].conditions}".rstrip()
     groups = (
-        f"Group {number}: {group.title}; its baseline is {labels[group.baseline]}."
+        f"Group {number}: {group.title}; its baseline is {labels[group.baseline]}. {group.conditions}".rstrip()
         for number, group in enumerate(table.groups, 1)
     )
     return " ".join([text.replace("{}", "the group's baseline"), "Only rows of one group can be compared.", *groups])

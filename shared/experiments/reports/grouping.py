@@ -25,6 +25,8 @@ class Seeds:
     """Runs that differ only in their seed."""
 
     label: str
+    spec: Spec
+    """That of the first."""
     options: dict[str, Any]
     runs: list[RunRecord] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
@@ -78,7 +80,7 @@ def by_seed(runs: Sequence[RunRecord], names: dict[str, str], parts: Parts) -> l
     firsts: dict[str, dict[str, str]] = {}
     tuned = tuple({key for run in runs for key in run.varied.get(TUNED, {}).get("values", {})})
     for run in runs:
-        options = Spec.model_validate(run.spec).flat()
+        options = (spec := Spec.model_validate(run.spec)).flat()
         seed, varied = options.pop("seed"), {key: value for key, value in run.varied.items() if key != "seed"}
         label = label_of(run.method, varied, parts) + (f" ({names[run.experiment_id]})" if len(names) > 1 else "")
         key = to_json([label, run.experiment_id, options]).decode()
@@ -92,7 +94,7 @@ def by_seed(runs: Sequence[RunRecord], names: dict[str, str], parts: Parts) -> l
         while seed in taken[key]:  # A repeat of a seed is no further sample, so it gets a row of its own.
             key += "'"
         taken[key].add(seed)
-        seeds = found.setdefault(key, Seeds(label, options, tuned=tuned))
+        seeds = found.setdefault(key, Seeds(label, spec, options, tuned=tuned))
         seeds.runs.append(run)
         if run.status == "completed" and (result := Result.model_validate(run.result)).is_whole:
             seeds.results.append(result)

@@ -17,6 +17,7 @@ from retentia.shared.experiments.reports.trials import TrialRow, budget_of, tria
 from retentia.shared.experiments.reports.verdict import Finding, judge, sentence
 from retentia.shared.experiments.tuning import trial_number
 from retentia.shared.parts.catalog import KNOWN, Parts
+from retentia.shared.results.conditions import WITHOUT_COPIES, conditions
 from retentia.shared.results.metrics import Scores, mean
 from retentia.shared.schemas import Schema
 
@@ -54,6 +55,8 @@ class Group(Schema):
     """Rows that share their data, tasks and scoring."""
 
     title: str
+    conditions: str
+    """The classifier, the labels a class, and any cap or noise."""
     baseline: str
     verdict: str | None
     """On the row with the best Acc. References, and rows of one seed, count only where there is no other."""
@@ -117,7 +120,8 @@ def build_table(
             row.findings = [judge(one.against, one.difference, one.why_not) for one in row.findings]
         scored = (row for row in own if row.acc_mean is not None)
         best = max(scored, key=lambda row: (row.method not in _REFERENCES, row.n > 1, row.acc_mean), default=None)
-        groups.append(Group(title=title, baseline=base.runs[0].id, verdict=best and _verdict(best)))
+        stated = _conditions(members, own, protocol, parts)
+        groups.append(Group(title=title, conditions=stated, baseline=base.runs[0].id, verdict=best and _verdict(best)))
         rows += own
     main = next((group for group, members in zip(groups, comparable, strict=True) if asked in members), groups[0])
     return Table(
@@ -131,6 +135,15 @@ def build_table(
         trials=trials,
         budget=budget_of(runs, trials),
     )
+
+
+def _conditions(members: list[Seeds], rows: list[TableRow], protocol: str, parts: Parts) -> str:
+    """A group's conditions, and each row's score without the test samples that have a copy in training."""
+    stated = dict.fromkeys(conditions(one.spec, protocol, parts) for one in members)
+    clean = (mean(one.values(protocol + WITHOUT_COPIES, lambda scores: scores.acc).values()) for one in members)
+    beside = [f"{row.label} {acc:.2f}" for row, acc in zip(rows, clean, strict=True) if acc is not None]
+    note = f" Without the test samples that have a copy in training: {', '.join(beside)}." if beside else ""
+    return " Or: ".join(stated) + note
 
 
 def _verdict(best: TableRow) -> str | None:

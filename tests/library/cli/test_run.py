@@ -27,7 +27,7 @@ def test_a_run_is_kept_until_its_data_changes(format, tmp_path, monkeypatch):
     if format == 1:  # It noted no hashes, and had the preset's cap.
         manifest = json.loads((out / MANIFEST).read_text())
         (spec := manifest["runs"][name]["spec"])["format"] = 1
-        spec["data"] = {key: value for key, value in spec["data"].items() if key not in ("copies", "reader")}
+        spec["data"] = {key: value for key, value in spec["data"].items() if key != "copies"}
         spec["data"]["per_class"] = 1000
         (out / MANIFEST).write_text(json.dumps({key: value for key, value in manifest.items() if key != "files"}))
     stored = (out / MANIFEST).read_bytes()

@@ -1,11 +1,16 @@
 """A run is what it says it is, and one that was stored goes on under the defaults that it was made with."""
 
+import json
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import retentia
 from retentia.cli import main
 from retentia.shared.experiments.grid import expand
+from retentia.shared.experiments.reports.formats import caption
+from retentia.shared.experiments.reports.table import build_table
 from retentia.shared.spec.forks import fork_spec
 from retentia.shared.spec.overrides import checked_spec, with_values
 from retentia.shared.storage.checkpoints import share_checkpoints
@@ -18,7 +23,7 @@ from support.engine import METHODS, spy, tiny_spec
 def of_format_1(spec, **data):
     """As it was stored before the options of format 2 were there."""
     stored = spec.model_dump(mode="json")
-    kept = {key: value for key, value in stored["data"].items() if key not in ("copies", "reader")}
+    kept = {key: value for key, value in stored["data"].items() if key != "copies"}
     return retentia.Spec.model_validate(stored | {"format": 1, "data": kept | data})
 
 
@@ -122,3 +127,21 @@ def test_a_test_set_with_copies_is_also_scored_without_them(protocol):
     assert (beside.accuracy, beside.untrained, beside.majority) == (clean.accuracy, clean.untrained, clean.majority)
     assert copied.acc > beside.acc and sum(task.test for task in copied.tasks) == 52
     assert not any("copies" in name for name in clean.protocols)
+
+
+def test_a_caption_states_the_classifier_the_labels_and_any_cap_or_noise(images, tmp_path, capsys):
+    values = {"data.source": str(images), "evaluation.protocol": "ridge", "score.widen": 20, "train.epochs": 1}
+    values |= {"data.labelled": 3, "data.per_class": 10, "data.label_noise": 0.2, "data.tasks": 2}
+    assert (
+        main(["train", f"--out={tmp_path}", *(f"--set={key}={value}" for key, value in (TINY | values).items())]) == 0
+    )
+    stated = (
+        "Ridge; widen = 20; 3 labels a class; at most 10 training samples a class; 20% wrong labels; "
+        "Raw is a kNN over all tasks with k = 5."
+    )
+    stored = json.loads((tmp_path / "result.json").read_text())
+    assert stated in capsys.readouterr().out and stored["conditions"]["ridge"] == stated
+    assert stored["conditions"]["within-task"].startswith("Within-task kNN with k = 5; 3 labels a class")
+    run = SimpleNamespace(id="a", experiment_id="e", method="edsr", varied={}, forked_after=None, status="completed")
+    vars(run).update(spec=stored["spec"], result=stored)
+    assert stated in caption(build_table([run], {"e": "One"}, None, None))

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
-from retentia.shared.results.result import WITHOUT_COPIES
+from retentia.shared.results.conditions import WITHOUT_COPIES
 from retentia.worker.engine.evaluation.embeddings import Embeddings
 from retentia.worker.engine.plugins.parts import Part
 
@@ -24,7 +24,7 @@ class Score(Part):
     """
 
     kind = "score"
-    declared = ("pools_tasks", "only_beside", "needs_classifier")
+    declared = ("pools_tasks", "only_beside", "needs_classifier", "raw_floor")
     pools_tasks: ClassVar[bool] = False
     """It compares samples of different tasks. It then scores only the tasks learned so far, and it is refused where
     tasks have no common columns or a network each."""

@@ -13,9 +13,10 @@ from torch.nn.functional import normalize
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.errors import Diverged
 from retentia.shared.parts.catalog import BUILT_IN
+from retentia.shared.results.conditions import WITHOUT_COPIES
 from retentia.shared.results.events import Report
 from retentia.shared.results.metrics import Floors, Row
-from retentia.shared.results.result import WITHOUT_COPIES, Health
+from retentia.shared.results.result import Health
 from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.evaluation.base import Score, WithoutCopies
 from retentia.worker.engine.evaluation.embeddings import Embeddings, Encode, Split

@@ -1,0 +1,32 @@
+"""What a reader must know to judge a score, besides its protocol's name."""
+
+from retentia.shared.parts.catalog import KNOWN, Parts
+from retentia.shared.spec import Spec
+
+WITHOUT_COPIES = "-without-copies"
+"""After a protocol's name: that score on the test samples that have no copy among the training samples."""
+_BY_NEIGHBOURS = ("within-task", "all-seen", "roc-auc")
+
+
+def conditions(spec: Spec, measure: str, parts: Parts = KNOWN) -> str:
+    """A sentence on the classifier behind this measure, and on how the data was thinned or spoilt."""
+    protocol, data, k = measure.removesuffix(WITHOUT_COPIES), spec.data, spec.evaluation.neighbours
+    own = spec.score.items() if protocol == spec.evaluation.protocol else []
+    labelled = data.labelled and (f"{data.labelled:g}" if data.labelled >= 1 else f"{_percent(data.labelled)} of the")
+    phrases = [
+        parts.title("score", protocol) + (f" with k = {k}" if protocol in _BY_NEIGHBOURS else ""),
+        *(f"{name} = {value}" for name, value in own if value is not None),
+        protocol != measure and "only test samples with no copy in training",
+        labelled and f"{labelled} label{'s' * (data.labelled != 1)} a class",
+        data.per_class and f"at most {data.per_class:,} training samples a class",
+        data.test_per_class and f"at most {data.test_per_class:,} test samples a class",
+        data.label_noise and f"{_percent(data.label_noise)} wrong labels",
+        data.task_overlap and f"{_percent(data.task_overlap)} overlap between tasks",
+        data.group and f"held out by {data.group}",
+        parts.fact("score", protocol, "raw_floor") and f"Raw is a kNN over all tasks with k = {k}",
+    ]
+    return "; ".join(phrase for phrase in phrases if isinstance(phrase, str)) + "."
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:g}%"
