@@ -20,7 +20,8 @@ from retentia.shared.results.events import Emit
 from retentia.shared.results.result import Result
 from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec, resolve
-from retentia.shared.spec.data import Fitting
+from retentia.shared.spec.data import DataOptions, Fitting
+from retentia.shared.spec.formats import as_made
 from retentia.shared.spec.overrides import merge, with_values
 from retentia.shared.spec.rules import backbones_for
 from retentia.shared.storage.runs import exclusive
@@ -73,8 +74,10 @@ def train(
     if data is not None:
         if "data.source" in values:
             raise source_error("the data is given twice. Keep data=, and remove data.source.")
-        how = Fitting(pad=options["data.fit"] == "pad", cubic=options["data.enlarge"] == "cubic")
-        sources, given = _sources(data, test, int(options["data.size"] or _own_size(preset, values, places)), how)
+        images = _image_options(
+            preset, values | ({"model.backbone": "small-cnn"} if backbone is not None else {}), out, places
+        )
+        sources, given = _sources(data, test, images.side, images.fitting)
         values |= sources
     elif test is not None:
         raise source_error("test= goes with data=.")
@@ -113,8 +116,17 @@ def _spec(preset: str | Spec, values: Mapping[str, Any]) -> Spec:
     return with_values(preset, values) if isinstance(preset, Spec) else resolve(preset, values)
 
 
-def _own_size(preset: str | Spec, values: Mapping[str, Any], places: DataPaths) -> int:
-    return with_size(spec := _spec(preset, values), find_base(spec, places)).data.side
+def _image_options(
+    preset: str | Spec, values: Mapping[str, Any], out: PathLike | None, places: DataPaths
+) -> DataOptions:
+    """The options by which the run will scale its images, which those in memory need before it starts."""
+    from retentia.worker.engine.running.data import latest_record
+
+    keys = ("model.backbone", "backbone.architecture", "data.size", "data.fit", "data.crop_share", "data.enlarge")
+    spec = _spec(preset, {key: values[key] for key in keys if key in values})
+    begun = latest_record(Path(out).expanduser()) if out else None
+    spec = as_made(spec, begun.spec if begun else None)
+    return with_size(spec, (begun.base if begun else None) or find_base(spec, places)).data
 
 
 def _sources(data: Any, test: Any, size: int, how: Fitting) -> tuple[dict[str, Any], dict[str, Dataset]]:

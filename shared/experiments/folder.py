@@ -30,6 +30,8 @@ from retentia.shared.storage.runs import RESULT
 
 MANIFEST, FILE, PLUGINS = "experiment.json", "experiment.yaml", "plugins"
 PLAN, EVENTS, ENDING = "plan.json", "events.jsonl", "ending.json"
+_UNSETTLED = {"fit": "auto", "enlarge": "auto"}
+"""What a plan replaces by a backbone's own way."""
 _PLANNED = TypeAdapter(PlannedRun)
 
 
@@ -119,7 +121,9 @@ class ExperimentFolder:
         parts = Parts([*BUILT_IN, *manifest.parts])
 
         def continued(name: str, run: PlannedRun) -> tuple[str, PlannedRun]:
-            for spec in (run.spec, *(as_made(run.spec, stored) for stored in former.values())):
+            unset = {name: value for name, value in _UNSETTLED.items() if f"data.{name}" not in run.values}
+            asked = run.spec.model_copy(update={"data": run.spec.data.model_copy(update=unset)})
+            for spec in (run.spec, *(as_made(asked, stored) for stored in former.values())):
                 if old := kept.get(name_of(replace(run, spec=spec), tuning, parts, manifest.files or {})):
                     return old, replace(run, spec=self.manifest.runs[old].spec)
             return name, run

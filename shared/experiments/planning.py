@@ -24,7 +24,7 @@ from retentia.shared.spec.presets import PRESETS
 
 # These say how data is cut up and not how it is read, so runs that differ only in them share one look at the files.
 _CUTTING = {"tasks", "class_order", "class_seed", "rotation", "per_class", "test_per_class", "test_fraction"}
-_CUTTING |= {"validation", "seed", "size", "numbers", "labelled", "fit", "enlarge", "white", "copies"}
+_CUTTING |= {"validation", "seed", "size", "numbers", "labelled", "fit", "enlarge", "white", "copies", "crop_share"}
 
 
 def plan(request: ExperimentRequest, places: DataPaths, parts: Parts = KNOWN) -> list[PlannedRun]:

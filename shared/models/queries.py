@@ -41,7 +41,9 @@ class Query:
 
 class QueryReader:
     def __init__(self, description: DataDescription, options: DataOptions, most_pixels: int = MAX_PIXELS) -> None:
-        self._description, self._options, self._most_pixels = description, options, most_pixels
+        uncropped = {"size": options.fitting.outer(options.side), "crop_share": 1}  # The graph itself crops.
+        self._description, self._most_pixels = description, most_pixels
+        self._options = options.model_copy(update=uncropped)
 
     def read(self, inputs: Any) -> Iterator[Query]:
         """One image at a time, so that a large folder is never all in memory."""

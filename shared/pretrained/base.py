@@ -3,13 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from retentia.shared.errors import InputError
-from retentia.shared.spec.data import MAX_SIZE, USUAL_SIZE
+from retentia.shared.spec.data import MAX_SIZE, USUAL_SIZE, Fitting
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-TRANSFORMERS = "hf"
+TRANSFORMERS, COMMIT = "hf", "[0-9a-f]{40}"
+
+
+class Colours(BaseModel):
+    """How pixels from 0 to 1 become a network's input."""
+
+    mean: tuple[float, float, float] = IMAGENET_MEAN
+    std: tuple[float, float, float] = IMAGENET_STD
+    is_bgr: bool = False
 
 
 class Architecture(BaseModel):
@@ -25,6 +33,14 @@ class Architecture(BaseModel):
     """It takes any side that is a multiple of this. None means only its own."""
     mean: tuple[float, float, float] = IMAGENET_MEAN
     std: tuple[float, float, float] = IMAGENET_STD
+    own_colours: Colours | None = None
+    """Its makers', which go with its own pooling. A run of format 1 has none: it takes `mean`, `std` and token 0."""
+    fitting: Fitting | None = None
+    """How its makers bring an image to its size; None where nothing says."""
+
+    @property
+    def colours(self) -> Colours:
+        return self.own_colours or Colours(mean=self.mean, std=self.std)
 
 
 class Base(BaseModel):
@@ -35,9 +51,13 @@ class Base(BaseModel):
     """Of safetensors. There are none where a library fetches them, or until they have been downloaded."""
     is_export: bool = False
     """The file is a run's encoder.safetensors."""
+    revision: str | None = Field(None, pattern=f"^{COMMIT}$")
+    """The hub's commit that the weights are from."""
 
     def check_size(self, size: int) -> None:
         own, step = self.architecture.size, self.architecture.step
+        if size > MAX_SIZE:
+            raise InputError("data.size", f"{self.name} was made for {size} pixels. Set {MAX_SIZE} or fewer.")
         if step is None and size != own:
             raise InputError("data.size", f"{self.name} takes only images of {own} pixels, not {size}. Use {own}.")
         if step and size % step:

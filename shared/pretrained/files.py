@@ -7,14 +7,15 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from retentia.shared.pretrained import processors
 from retentia.shared.pretrained.base import TRANSFORMERS, Architecture, Base, backbone_error
 from retentia.shared.pretrained.libraries import published
 from retentia.shared.spec import Spec
-from retentia.shared.spec.data import MAX_SIZE, USUAL_SIZE
+from retentia.shared.spec.data import USUAL_SIZE
 from retentia.shared.storage.files import replacing
 from retentia.shared.storage.runs import BASE
 
-CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
+CONFIG, PREPROCESSOR, PROCESSOR = "config.json", "preprocessor_config.json", "processor_config.json"
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 
 
@@ -44,7 +45,7 @@ def base_in(path: Path, name: str, network: str | None = None) -> Base:
 
 def keep_base(base: Base, folder: Path) -> None:
     """Copies local weights into the folder, which then stands alone."""
-    beside = [base.files[0].with_name(name) for name in (CONFIG, PREPROCESSOR, INDEX)]
+    beside = [base.files[0].with_name(name) for name in (CONFIG, PREPROCESSOR, PROCESSOR, INDEX)]
     for file in (*filter(Path.exists, beside), *base.files):
         if not (kept := folder / BASE / file.name).exists():
             with file.open("rb") as content, replacing(kept) as copy:
@@ -64,10 +65,9 @@ def architecture_in(folder: Path, name: str) -> Architecture:
     config = _read(folder / CONFIG)
     try:
         if "pretrained_cfg" in config:
-            own = config["pretrained_cfg"]
             known = published(f"timm/{config['architecture']}").model_dump()
-            return Architecture(**known | {"size": own["input_size"][-1], "mean": own["mean"], "std": own["std"]})
-        return _of_transformers(config, _read(folder / PREPROCESSOR) if (folder / PREPROCESSOR).exists() else {}, name)
+            return Architecture(**known | processors.of_timm(config["pretrained_cfg"]))
+        return _of_transformers(config, _processor_in(folder), name)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise backbone_error(
             f"the {CONFIG} of {name} is not as transformers or timm writes it: {error!r:.200}."
@@ -77,7 +77,14 @@ def architecture_in(folder: Path, name: str) -> Architecture:
 def trained_here(spec: Spec) -> Architecture:
     """The architecture of a run's backbone that started from no base."""
     options = {"model": spec.model.model_dump(), "backbone": spec.backbone}
-    return Architecture(network=spec.model.backbone, config=options, size=spec.data.side)
+    return Architecture(network=spec.model.backbone, config=options, size=spec.data.side, fitting=spec.data.fitting)
+
+
+def _processor_in(folder: Path) -> dict[str, Any]:
+    """The image processor's config, which a model of images and text may keep within that of its whole processor."""
+    if (folder / PREPROCESSOR).exists():
+        return _read(folder / PREPROCESSOR)
+    return _read(folder / PROCESSOR).get("image_processor", {}) if (folder / PROCESSOR).exists() else {}
 
 
 def _of_transformers(config: dict[str, Any], preprocessor: dict[str, Any], name: str) -> Architecture:
@@ -86,29 +93,23 @@ def _of_transformers(config: dict[str, Any], preprocessor: dict[str, Any], name:
     vision = config.get("vision_config") or config  # CLIP and its kin hold a text model too.
     if not vision.keys() & {"num_channels", "image_size", "patch_size"} or vision.get("num_channels", 3) != 3:
         raise backbone_error(f"{name} is a {config.get('model_type')} model, which takes no RGB images.")
-    # An image is taken whole, so the size is that which the network sees after the preprocessor's crop.
-    size = preprocessor.get("do_center_crop") and preprocessor.get("crop_size")
-    size = size or preprocessor.get("size") or vision.get("image_size", USUAL_SIZE)
-    size = size.get("height") or size["shortest_edge"] if isinstance(size, dict) else size
+    own = {"size": vision.get("image_size", USUAL_SIZE)}
+    own |= processors.of_transformers(own | preprocessor) if preprocessor else {}
     step = vision["patch_size"] if isinstance(vision.get("patch_size"), int) else 1
-    statistics = {key: preprocessor[f"image_{key}"] for key in ("mean", "std") if f"image_{key}" in preprocessor}
-    if preprocessor.get("do_normalize") is False:
-        statistics = {"mean": [0] * 3, "std": [1] * 3}
     return Architecture(
         network=TRANSFORMERS,
         config={key: value for key, value in vision.items() if key not in ("id2label", "label2id") and key[0] != "_"},
-        size=min(size, MAX_SIZE) // step * step,
         step=step,
-        **statistics,
+        **own | {"size": own["size"] // step * step},
     )
 
 
 def _of_export(notes: dict[str, str]) -> Architecture:
+    spec = Spec.model_validate_json(notes["spec"])
     if "architecture" in notes:
-        return Architecture.model_validate_json(notes["architecture"])
-    spec = Spec.model_validate_json(notes["spec"])  # The first release wrote only this.
-    known = published(spec.model.backbone) if "/" in spec.model.backbone else trained_here(spec)
-    return known.model_copy(update={"size": spec.data.side})
+        return Architecture.model_validate_json(notes["architecture"]).model_copy(update={"fitting": spec.data.fitting})
+    known = published(spec.model.backbone) if "/" in spec.model.backbone else trained_here(spec)  # As at first written.
+    return known.model_copy(update={"size": spec.data.side, "fitting": spec.data.fitting})
 
 
 def _notes_of(file: Path) -> dict[str, str]:

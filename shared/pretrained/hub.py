@@ -7,29 +7,45 @@ from typing import Any
 
 from retentia.shared.errors import InputError
 from retentia.shared.pretrained.base import Base, backbone_error
-from retentia.shared.pretrained.files import CONFIG, INDEX, PREPROCESSOR, WEIGHTS, architecture_in, base_in, weights_in
+from retentia.shared.pretrained.files import (
+    CONFIG,
+    INDEX,
+    PREPROCESSOR,
+    PROCESSOR,
+    WEIGHTS,
+    architecture_in,
+    base_in,
+    weights_in,
+)
 from retentia.shared.results.events import Report
 
 
-def hub_base(name: str, report: Report | None = None) -> Base:
-    """The model hf/OWNER/NAME. Its weights are downloaded only with a `report`; what is cached needs no network."""
+def hub_base(
+    name: str, report: Report | None = None, revision: str | None = None, needs_processor: bool = True
+) -> Base:
+    """The model hf/OWNER/NAME, at that commit or else the cache's or the hub's latest.
+
+    Its weights are downloaded only with a `report`. What is cached needs no network.
+    """
     import huggingface_hub as hub  # Most runs do without.
 
     repository = name.partition("/")[2]
     try:
-        if isinstance(config := hub.try_to_load_from_cache(repository, CONFIG), str):
-            files = weights_in(Path(config).parent)
-            if files and all(file.exists() for file in files):
-                return base_in(Path(config).parent, name)
+        if isinstance(config := hub.try_to_load_from_cache(repository, CONFIG, revision=revision), str):
+            files, revision = weights_in(folder := Path(config).parent), Path(config).parent.name
+            cached = base_in(folder, name) if files and all(file.exists() for file in files) else None
+            # Another program may have fetched only the config and the weights.
+            if cached and (cached.architecture.fitting or not needs_processor):
+                return cached.model_copy(update={"revision": revision})
         _reach(repository)
-        folder = download(repository, CONFIG).parent
-        for optional in (PREPROCESSOR, INDEX):
+        folder = download(repository, CONFIG, revision).parent
+        for optional in (PREPROCESSOR, PROCESSOR, INDEX):
             with suppress(Missing):
                 download(repository, optional, folder.name)
         base = Base(name=name, architecture=architecture_in(folder, name))
         for file in [file.name for file in weights_in(folder)] or [WEIGHTS]:
             download(repository, file, folder.name, report, dry_run=report is None)
-        return base_in(folder, name) if report else base
+        return (base_in(folder, name) if report else base).model_copy(update={"revision": folder.name})
     except Missing as missing:
         raise backbone_error(
             f"the hub has no {missing} for {repository}. Check the name. Only weights in safetensors are taken, and a "

@@ -7,11 +7,12 @@ from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import BUILT_IN, KNOWN, Parts
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.base import Architecture, Base, backbone_error
-from retentia.shared.pretrained.files import base_in, trained_here
+from retentia.shared.pretrained.files import PREPROCESSOR, base_in, trained_here
 from retentia.shared.pretrained.hub import hub_base
 from retentia.shared.pretrained.libraries import published
 from retentia.shared.results.result import Result
 from retentia.shared.spec import Spec
+from retentia.shared.spec.data import PLAIN
 from retentia.shared.spec.rules import is_pretrained, modality_of
 from retentia.shared.storage.runs import RESULT, boundary_files
 
@@ -45,11 +46,16 @@ def find_base(spec: Spec, places: DataPaths, parts: Parts = KNOWN) -> Base | Non
 
 
 def with_size(spec: Spec, base: Base | None) -> Spec:
-    """The spec with the base's own size of images, if it names none. A size that the base cannot take is refused."""
+    """The spec with the base's own size and fitting of images, where it names none. A wrong size is refused."""
     if base is None:
         return spec
+    if (own := base.architecture.fitting) is None and spec.format > 1:
+        raise backbone_error(
+            f"{base.name} has no {PREPROCESSOR}, which says how its images are scaled and normalised. Put the model's "
+            "there, as its image processor's save_pretrained does."
+        )
     base.check_size(size := spec.data.size or base.architecture.size)
-    return spec.model_copy(update={"data": spec.data.model_copy(update={"size": size})})
+    return spec.model_copy(update={"data": spec.data.fitted_as(own or PLAIN).model_copy(update={"size": size})})
 
 
 def _exists(path: Path) -> bool:
@@ -77,5 +83,5 @@ def _of_run(folder: Path, name: str, places: DataPaths, parts: Parts) -> Archite
         raise backbone_error(f"only one encoder of images can be started from, and {name} has none such.")
     with suppress(InputError):  # What it started from may be gone.
         if earlier := find_base(spec, places, parts):
-            return earlier.architecture.model_copy(update={"size": spec.data.side})
+            return earlier.architecture.model_copy(update={"size": spec.data.side, "fitting": spec.data.fitting})
     return trained_here(spec)

@@ -2,6 +2,8 @@
 
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec import Spec
+from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.rules import is_pretrained
 
 WITHOUT_COPIES = "-without-copies"
 """After a protocol's name: that score on the test samples that have no copy among the training samples."""
@@ -23,9 +25,16 @@ def conditions(spec: Spec, measure: str, parts: Parts = KNOWN) -> str:
         data.label_noise and f"{_percent(data.label_noise)} wrong labels",
         data.task_overlap and f"{_percent(data.task_overlap)} overlap between tasks",
         data.group and f"held out by {data.group}",
+        is_pretrained(spec, parts) and _images(data),
         parts.fact("score", protocol, "raw_floor") and f"Raw is a kNN over all tasks with k = {k}",
     ]
     return "; ".join(phrase for phrase in phrases if isinstance(phrase, str)) + "."
+
+
+def _images(data: DataOptions) -> str:
+    square = {"pad": "the padded image", "squash": "the whole image"}.get(data.fit, "the central square")
+    share = data.fitting.share
+    return f"{f'the middle {share:.0%} of ' * (share < 1)}{square} at {data.side} px"
 
 
 def _percent(share: float) -> str:

@@ -62,6 +62,8 @@ class BaseFacts(BaseModel):
 
     name: str
     hash: str
+    revision: str | None = None
+    """The hub's commit."""
 
 
 class Provenance(BaseModel):

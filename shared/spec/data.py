@@ -11,7 +11,7 @@ _OneByte = Literal["windows-1250", "windows-1251", "windows-1252", "latin-1", "m
 Encoding = Literal["utf-8", "utf-16", _OneByte, "cp932", "big5", "gb18030", "cp949"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Source = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")]
-MAX_TASKS, MAX_SIZE, USUAL_SIZE = 100, 512, 224
+MAX_TASKS, MAX_SIZE, USUAL_SIZE = 100, 1024, 224
 _READING_IMAGES = ("labels_from", "fit", "white")
 _READING_TEXT = ("separator", "decimal", "day_first", "encoding", "header", "skip_rows", "sheet")
 READING = ("label", "columns", *_READING_IMAGES, *_READING_TEXT)
@@ -25,6 +25,17 @@ class Fitting(NamedTuple):
 
     pad: bool = False
     cubic: bool = False
+    squash: bool = False
+    share: float = 1
+    """The part of that square's side that is then kept, around its centre."""
+
+    @property
+    def uncropped(self) -> "Fitting":
+        return self._replace(share=1)
+
+    def outer(self, size: int) -> int:
+        """The side of the square from which the central `size` pixels are kept."""
+        return round(size / self.share)
 
 
 PLAIN = Fitting()
@@ -90,10 +101,13 @@ class DataOptions(Options):
     """Seeds the splits and the subsampling, so that runs with different seeds see the same data."""
     size: int | None = Field(32, ge=8, le=MAX_SIZE)
     """Images are scaled to this many pixels a side. Empty takes the size that a pretrained backbone was made for."""
-    enlarge: Literal["linear", "cubic"] = "linear"
-    """How smaller images are scaled up. Most pretrained backbones have learned from cubic."""
-    fit: Literal["crop", "pad"] = "crop"
-    """Images that are not square: takes the central square, or keeps all of each between black bars."""
+    enlarge: Literal["linear", "cubic", "auto"] = "linear"
+    """How smaller images are scaled up. auto, the default for a pretrained backbone, does as its makers did."""
+    fit: Literal["crop", "pad", "squash", "auto"] = "crop"
+    """Images that are not square: takes the central square, keeps all of each between black bars, or stretches it.
+    auto, the default for a pretrained backbone, does as its makers did."""
+    crop_share: float | None = Field(1, ge=0.5, le=1)
+    """The share of that square's side that is kept, around its centre. Empty takes a pretrained backbone's own."""
     white: float | None = Field(None, gt=0)
     """Images of more than 8 bits: the value of white. Empty takes the smallest usual range that holds them all."""
     labels_from: Literal["auto", "folders", "subfolders", "annotations", "names", "none"] = "auto"
@@ -141,7 +155,13 @@ class DataOptions(Options):
 
     @property
     def fitting(self) -> Fitting:
-        return Fitting(pad=self.fit == "pad", cubic=self.enlarge == "cubic")
+        return Fitting(self.fit == "pad", self.enlarge == "cubic", self.fit == "squash", self.crop_share or 1)
+
+    def fitted_as(self, own: Fitting) -> "DataOptions":
+        """These options, with a backbone's own way where they leave it open."""
+        fit, enlarge = "pad" if own.pad else "squash" if own.squash else "crop", "cubic" if own.cubic else "linear"
+        settled = {name: way for name, way in (("fit", fit), ("enlarge", enlarge)) if getattr(self, name) == "auto"}
+        return self.model_copy(update=settled | {"crop_share": self.crop_share or own.share})
 
     @property
     def sources(self) -> list[str]:

@@ -4,8 +4,10 @@ from retentia.shared.spec.data import OF_FORMAT_1, DataOptions
 from retentia.shared.spec.model import Spec
 
 _FORMER_DEFAULTS: dict[str, tuple[object, ...]] = {"per_class": (100, 1000), "test_per_class": (50,)}
+_FORMER_DEFAULTS |= {"fit": ("crop",), "enlarge": ("linear", "cubic")}
 _FORMER_DEFAULTS |= {name: (value,) for name, value in OF_FORMAT_1.items()}
 """By option of the data, the values that a run of format 1 had if its user set none."""
+_DEFAULTS = DataOptions(fit="auto", enlarge="auto").model_dump()
 
 
 def as_made(spec: Spec, stored: Spec | None) -> Spec:
@@ -15,7 +17,6 @@ def as_made(spec: Spec, stored: Spec | None) -> Spec:
     former = {
         name: value
         for name, values in _FORMER_DEFAULTS.items()
-        if (value := getattr(stored.data, name)) in values
-        and getattr(spec.data, name) == DataOptions.model_fields[name].default
+        if (value := getattr(stored.data, name)) in values and getattr(spec.data, name) == _DEFAULTS[name]
     }
     return spec.model_copy(update={"format": stored.format, "data": spec.data.model_copy(update=former)})

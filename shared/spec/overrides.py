@@ -75,6 +75,8 @@ def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[
     given = base | (PRESETS[preset].caps if chosen["data.source"] == base["data.source"] else {})
     for layer in (objective, method, f"{method}+{objective}"):
         given |= tuning.get(layer, {})
+    if parts.fact("backbone", str(chosen["model.backbone"]), "is_pretrained"):
+        given |= {"data.fit": "auto", "data.enlarge": "auto"}
     return _applicable(given | dict(values), parts)
 
 

@@ -205,7 +205,6 @@ PRETRAINED = Preset(
     {
         "data.source": "cifar10",
         "data.size": None,
-        "data.enlarge": "cubic",
         "method.name": "frozen",
         "objective.name": "simclr",
         "model.backbone": "hf/facebook/dinov2-small",

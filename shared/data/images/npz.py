@@ -36,12 +36,12 @@ def read_npz(path: Path, size: int, how: Fitting = PLAIN) -> Dataset:
         y, classes = archive.labels()
         parts, shares = [], []
         for images in (as_pixels(archive.arrays[key], key) for key, _ in archive.pairs):
-            parts.append(fit_all(images, size, *how))
+            parts.append(fit_all(images, size, how))
             shares += [cropped_share(images[0])] * len(images)
     x = joined(parts)
     names = ids_by_split(len(parts[0]), len(y) - len(parts[0]))
     return Dataset(
-        x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]), names=names, readings=crop_warnings(shares, how.pad)
+        x, y, classes, is_test=np.arange(len(y)) >= len(parts[0]), names=names, readings=crop_warnings(shares, how)
     )
 
 

@@ -26,8 +26,15 @@ _CHUNK = 64
 _MUCH_CROPPED = 0.4  # A wide screen loses 44%, and an ordinary photo 25 or 33%.
 
 
-def fit(image: NDArray[Any], size: int, pad: bool = False, cubic: bool = False) -> NDArray[Any]:
-    """The image's central square, or the whole of it between black bars, `size` pixels a side."""
+def fit(
+    image: NDArray[Any], size: int, pad: bool = False, cubic: bool = False, squash: bool = False, share: float = 1
+) -> NDArray[Any]:
+    """The image as a square of `size` pixels a side: see `Fitting`. By default, its central square."""
+    if (outer := Fitting(share=share).outer(size)) > size:
+        kept = slice((outer - size) // 2, (outer - size) // 2 + size)
+        return np.ascontiguousarray(fit(image, outer, pad, cubic, squash)[kept, kept])
+    if squash:  # A side at a time, since one may shrink while the other grows.
+        return _resized(_resized(image, size, len(image), cubic), size, size, cubic)
     height, width = image.shape[:2]
     side = max(height, width) if pad else min(height, width)
     if pad and height != width:  # Scaled first, since the square around a long strip could be huge.
@@ -43,18 +50,18 @@ def _resized(image: NDArray[Any], width: int, height: int, cubic: bool) -> NDArr
     image = np.ascontiguousarray(image)
     if image.shape[:2] == (height, width):
         return image
-    shrinks = max(image.shape[:2]) > max(width, height)
+    shrinks = image.shape[0] > height or image.shape[1] > width
     enlarging = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else enlarging)
 
 
-def fit_all(images: Pixels, size: int, pad: bool = False, cubic: bool = False) -> Pixels:
+def fit_all(images: Pixels, size: int, how: Fitting = PLAIN) -> Pixels:
     """`fit` of each image: from N × H × W, with or without channels last, to N × size × size × 3."""
-    if images.shape[1:] == (size, size, 3):
+    if images.shape[1:] == (size, size, 3) and how.outer(size) == size:
         return images
 
     def fitted(index: int) -> Pixels:
-        return np.broadcast_to(fit(images[index], size, pad, cubic).reshape(size, size, -1), (size, size, 3))
+        return np.broadcast_to(fit(images[index], size, *how).reshape(size, size, -1), (size, size, 3))
 
     return images_of(len(images), size, fitted)
 
@@ -63,10 +70,10 @@ def cropped_share(image: NDArray[Any]) -> float:
     return 1 - min(image.shape[:2]) / max(image.shape[:2])
 
 
-def crop_warnings(shares: Sequence[float], pad: bool) -> list[Reading]:
+def crop_warnings(shares: Sequence[float], how: Fitting) -> list[Reading]:
     """If the central square loses much of a tenth of the images or more."""
     much = [share for share in shares if share > _MUCH_CROPPED]
-    if pad or not much or len(much) < len(shares) / 10:
+    if how.pad or how.squash or not much or len(much) < len(shares) / 10:
         return []
     text = f"The central square cuts off {np.mean(much):.0%} of {len(much):,} images. data.fit=pad keeps it all."
     return [Reading(text=text, warns=True, other={"data.fit": "pad"}, other_title="Pad them")]
@@ -121,7 +128,8 @@ def _read_singly(file: Path, shapes: list[tuple[int, int]], size: int, how: Fitt
 
     def read(index: int) -> Pixels:
         content = os.pread(descriptor, starts[index + 1] - starts[index], starts[index])
-        return fit(np.frombuffer(content, np.uint8).reshape(*shapes[index], 3), size, *how)
+        image = np.frombuffer(content, np.uint8).reshape(*shapes[index], 3)
+        return image if shapes[index] == (size, size) else fit(image, size, *how)
 
     weakref.finalize(read, os.close, descriptor)
     return images_of(len(shapes), size, read)
@@ -161,7 +169,7 @@ def _write(
     if transparent:
         text = f"{transparent:,} images with transparency were laid on white, or on black if they are white themselves."
         found.readings.append(Reading(text=text, corrects=True))
-    found.readings += crop_warnings(shares, how.pad)
+    found.readings += crop_warnings(shares, how)
     return found
 
 

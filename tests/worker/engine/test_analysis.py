@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from retentia.shared.data.images.resizing import fit_all
 from retentia.shared.errors import InputError
 from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
+from retentia.shared.spec.data import Fitting
 from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.analysis.cka import linear_cka
 from retentia.worker.engine.analysis.landscape import random_direction
@@ -156,7 +157,7 @@ def test_the_exported_program_pads_if_the_run_did(images, tmp_path):
     run = Analysed(tiny_spec(images, data__fit="pad", data__tasks=1), tmp_path)
     run.ask("export")
     wide = np.kron(run.trainer.samples.data.x[:1, :4], np.ones((1, 3, 3, 1), np.uint8))
-    from_wide, from_padded, from_cropped = run.exported(wide, fit_all(wide, 8, pad=True), fit_all(wide, 8))
+    from_wide, from_padded, from_cropped = run.exported(wide, fit_all(wide, 8, Fitting(pad=True)), fit_all(wide, 8))
     assert np.abs(from_wide - from_padded).max() < 1e-4 < np.abs(from_wide - from_cropped).max()
 
 

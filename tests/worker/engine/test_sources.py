@@ -19,8 +19,9 @@ from torchvision import datasets, models
 
 from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
+from retentia.shared.pretrained.libraries import published
 from retentia.shared.spec.data import DataOptions
-from retentia.worker.engine.networks.pretrained import pretrained
+from retentia.worker.engine.networks.published import from_library
 from retentia.worker.engine.sources import archives, read_source
 from retentia.worker.engine.sources.download import Remote, fetch
 from support.data import make_images, write_image
@@ -154,7 +155,7 @@ def test_a_pretrained_backbone_asks_for_its_weights_and_gives_features(name, mon
         timm, "create_model", lambda name, pretrained, **rest: asked.append(pretrained) or create_model(name, **rest)
     )
     monkeypatch.setattr(models, "get_model", lambda name, weights: asked.append(weights) or get_model(name))
-    backbone = pretrained(name)
+    backbone = from_library(published(name))
     assert asked
     assert all(asked)
     assert backbone(torch.rand(2, 3, 32, 32)).shape == (2, backbone.width)
@@ -162,4 +163,4 @@ def test_a_pretrained_backbone_asks_for_its_weights_and_gives_features(name, mon
 
 def test_a_mistyped_backbone_suggests_the_nearest():
     with pytest.raises(InputError, match=r"Did you mean resnet50\?"):
-        pretrained("torchvision/resnet5O")
+        published("torchvision/resnet5O")

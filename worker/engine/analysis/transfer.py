@@ -46,8 +46,10 @@ class Transfer(Analysis, name="transfer", title="Unseen data"):
 
 
 def _read(history: History, source: str, per_class: int) -> RunSamples:
-    own, caps = history.spec.data, {"per_class": per_class, "test_per_class": per_class}
-    wanted = DataOptions(source=source, scenario="class", tasks=1, size=own.side, fit=own.fit).model_copy(update=caps)
+    fitting = history.spec.data.model_dump(include={"size", "fit", "crop_share", "enlarge"})
+    wanted = DataOptions(
+        source=source, scenario="class", tasks=1, per_class=per_class, test_per_class=per_class, **fitting
+    )
     data = read_source(wanted, history.places, history.report)
     if data.tables or not data.classes or not len((sequence := split(data, wanted)).tasks[0].test):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")

@@ -84,6 +84,8 @@ class Scorer:
                     report(f"Embedding images: {done:,} of {total:,}")
 
             encoder = f"{base.hash} {_scores_in_bfloat16(self._method, self._samples.device)}"
+            if (made := self._samples.description.base) and made.architecture.own_colours:
+                encoder += f" pooled its own way, {made.architecture.own_colours.is_bgr}"
             self._encode_untouched = FeatureCache(cache, encoder, self._encode, progress)
 
     def rows(self, learned: int) -> Rows:

@@ -1,4 +1,4 @@
-"""`shared.data.images.fit` as a network, so that an exported encoder prepares images as its training did."""
+"""`resizing.fit` as a network, so that an exported encoder prepares images as its training did."""
 
 import torch
 from torch import Tensor, nn
@@ -13,14 +13,15 @@ class Fit(nn.Module):
 
     def __init__(self, size: int, how: Fitting) -> None:
         super().__init__()
-        self.size, self.how = size, how
+        self.size, self.how = how.outer(size), how
+        self._kept = slice((self.size - size) // 2, (self.size - size) // 2 + size)
 
     def forward(self, images: Tensor) -> Tensor:
         # A program has no branch on its input's shape, so the lengths are tensors too.
         places = [torch.arange(length).float() for length in images.shape[1:3]]
         height, width = (one.max() + 1 for one in places)
         side = torch.maximum(height, width) if self.how.pad else torch.minimum(height, width)
-        rows, columns = (self._weights(one, side) for one in places)
+        rows, columns = (self._weights(one, one.max() + 1 if self.how.squash else side)[self._kept] for one in places)
         return (rows @ images.permute(0, 3, 1, 2).float() @ columns.T).round().clamp(0, 255) / 255
 
     def _weights(self, places: Tensor, side: Tensor) -> Tensor:

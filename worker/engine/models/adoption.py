@@ -44,7 +44,8 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
         name, (samples, is_test) = "run", _samples_of(draft, learner, run, places)
         with suppress(InputError):
             name = name_of(learner.spec.data.source, places) or name
-        draft.description, draft.next_number = known.model_copy(update={"base": None}), known.next_index
+        noted = known.base and known.base.model_copy(update={"files": []})
+        draft.description, draft.next_number = known.model_copy(update={"base": noted}), known.next_index
         data = Dataset(samples.x, samples.y, known.classes, is_test, tables=known.tables, names=samples.ids)  # type: ignore[arg-type]
         draft.receive(samples.x, samples.indices, digests := digests_of(data), samples.y)
         tested = np.flatnonzero(is_test)

@@ -84,6 +84,8 @@ class Draft:
         """Builds the learner of this draft or of an ancestor; with no `files`, the untouched one."""
         check_same_code(self.header.plugins, self.spec, "the model")
         description = self.description.model_copy(update={"base": self._base})
+        if self._base:  # The version notes its commit and how it is read, but none of this machine's paths.
+            self.description = self.description.model_copy(update={"base": self._base.model_copy(update={"files": []})})
         build = partial(rebuilt, self.spec, description, pick_device(self.spec.train.device))
         if files is None:
             return build(0, None, [])
@@ -103,4 +105,4 @@ class Draft:
 
     @cached_property
     def _base(self) -> Any:
-        return fetch_base(self.spec, self.folder.path, self._places, self.progress)
+        return fetch_base(self.spec, self.folder.path, self._places, self.progress, self.description.base)

@@ -16,5 +16,5 @@ def new_backbone(spec: Spec, data: DataDescription) -> Backbone:
     loaded = backbone.hash_of_weights() if kind.is_pretrained else None
     tune(backbone, spec.model)
     if loaded:
-        backbone.note_base(spec.model.backbone, loaded)
+        backbone.note_base(spec.model.backbone, loaded, data.base.revision if data.base else None)
     return backbone

@@ -80,9 +80,9 @@ class Backbone(nn.Module, Part):
         tensors = (tensor.contiguous().reshape(-1).view(torch.uint8) for tensor in self.state_dict().values())
         return sha256(b"".join(sorted(sha256(tensor.numpy().data).digest() for tensor in tensors))).hexdigest()[:16]
 
-    def note_base(self, name: str, digest: str) -> None:
+    def note_base(self, name: str, digest: str, revision: str | None) -> None:
         """Marks the frozen weights as that base's. A state that leaves them out has the hash, and fits no other."""
-        self.base = BaseFacts(name=name, hash=digest)
+        self.base = BaseFacts(name=name, hash=digest, revision=revision)
         self._fixed = frozenset(name for name, weights in self.named_parameters() if not weights.requires_grad)
         if self._fixed:
             self.register_buffer(_BASE_HASH, torch.tensor(list(bytes.fromhex(digest)), dtype=torch.uint8))

@@ -22,7 +22,8 @@ class _Pretrained(Backbone):
 
     @classmethod
     def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
-        return _from_files(data.base, data) if data.base and data.base.files else pretrained(model.backbone)
+        base = data.base or Base(name=model.backbone, architecture=published(model.backbone))
+        return _from_files(base, data) if base.files else from_library(base.architecture, revision=base.revision)
 
 
 class HuggingFace(_Pretrained, name="hf", title="Hugging Face"):
@@ -65,11 +66,6 @@ class Local(_Pretrained, name="local", title="Local weights"):
     Options = LocalOptions
 
 
-def pretrained(reference: str) -> Backbone:
-    """The network of timm or torchvision named LIBRARY/NAME, with its published weights."""
-    return from_library(published(reference).network)
-
-
 def _from_files(base: Base, data: DataDescription) -> Backbone:
     weights = {name: tensor for file in base.files for name, tensor in safetensors.torch.load_file(file).items()}
     architecture, is_transformers = base.architecture, base.architecture.network == TRANSFORMERS
@@ -78,11 +74,9 @@ def _from_files(base: Base, data: DataDescription) -> Backbone:
             _fill(backbone := _without_weights(architecture, data), weights, "backbone.")
             return backbone
         if is_transformers:
-            network: nn.Module = from_transformers(architecture.config, weights)
+            network: nn.Module = from_transformers(architecture, weights)
         else:
-            _fill(
-                network := from_library(architecture.network, with_weights=False).get_submodule("blocks.0.1"), weights
-            )
+            _fill(network := from_library(architecture, with_weights=False).get_submodule("blocks.0.1"), weights)
     except (RuntimeError, ValueError, TypeError) as error:
         raise backbone_error(f"the weights of {base.name} do not fit their network: {error!s:.300}") from None
     return _standardised(network, architecture, data)
@@ -91,9 +85,9 @@ def _from_files(base: Base, data: DataDescription) -> Backbone:
 def _without_weights(architecture: Architecture, data: DataDescription) -> Backbone:
     name, config = architecture.network, architecture.config
     if name == TRANSFORMERS:
-        return _standardised(from_transformers(config, None), architecture, data)
+        return _standardised(from_transformers(architecture, None), architecture, data)
     if "model" not in config:
-        return from_library(published(name).network, with_weights=False)
+        return from_library(architecture.model_copy(update={"network": published(name).network}), with_weights=False)
     kind, then = part_class("backbone", name), data.model_copy(update={"image_size": architecture.size, "base": None})
     if kind.is_pretrained or kind.modality != "images":
         raise backbone_error(f"only an encoder of images can be started from, and {name} is none.")
@@ -101,7 +95,7 @@ def _without_weights(architecture: Architecture, data: DataDescription) -> Backb
 
 
 def _standardised(network: nn.Module, architecture: Architecture, data: DataDescription) -> Backbone:
-    return as_backbone(nn.Sequential(Standardise(architecture.mean, architecture.std), network), data)
+    return as_backbone(nn.Sequential(Standardise(architecture.colours.mean, architecture.colours.std), network), data)
 
 
 def _fill(network: nn.Module, weights: dict[str, Tensor], prefix: str = "") -> None:

@@ -1,11 +1,12 @@
 """Loading what a learner starts from: pretrained weights, or an earlier run, which may have a base in turn."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
-from retentia.shared.pretrained.base import Base
+from retentia.shared.pretrained.base import COMMIT, Base
 from retentia.shared.pretrained.files import WEIGHTS, base_in
 from retentia.shared.pretrained.hub import Missing, download, hub_base
 from retentia.shared.pretrained.lookup import find_base, kind_of, path_of
@@ -25,23 +26,37 @@ from retentia.worker.engine.sources.download import Remote, downloads_lock, fetc
 
 
 def fetch_base(spec: Spec, folder: Path, places: DataPaths, report: Report, last: Base | None = None) -> Base | None:
-    """For the run or model in `folder`. `last` is where its checkpoint says that the weights were."""
-    name = spec.model.backbone
+    """The pretrained weights of the run or model in `folder`. It keeps the commit and reading that it `last` had."""
+    last = last if last and last.name == spec.model.backbone else None
+    if (base := _weights(spec, folder, places, report, last)) is None:
+        return None
+    if last:
+        return base.model_copy(update={"architecture": last.architecture, "revision": last.revision or base.revision})
+    if spec.format == 1 and not base.is_export:
+        return base.model_copy(update={"architecture": base.architecture.model_copy(update={"own_colours": None})})
+    return base
+
+
+def _weights(spec: Spec, folder: Path, places: DataPaths, report: Report, last: Base | None) -> Base | None:
+    name, revision = spec.model.backbone, last.revision if last else None
     if Blobs(folder / BASE).names(".safetensors"):
         return base_in(folder.resolve() / BASE, name, spec.backbone.get("architecture"))
     if last and last.files and all(_may_read(file, places) and file.exists() for file in last.files):
         return last
-    if kind_of(name) == "hf":
-        return hub_base(name, report)
+    if kind_of(name) == "hf":  # A snapshot's folder is named after its commit.
+        snapshots = (
+            file.parent.name for file in (last.files if last else []) if re.fullmatch(COMMIT, file.parent.name)
+        )
+        return hub_base(name, report, next(snapshots, revision), needs_processor=spec.format > 1)
     base = find_base(spec, places)
     if base and not base.files:
         if earlier := path_of(name, places):  # That run may go on or be deleted, so this one keeps its encoder.
             report(f"Taking the encoder of {name}")
             run = load_run(earlier, "cpu", places)
             save_encoder(run.method.encoder, run.spec, run.description, folder / BASE / "encoder.safetensors")
-            return fetch_base(spec, folder, places, report)
+            return _weights(spec, folder, places, report, last)
         with suppress(Missing, OSError, InputError):  # The library then tries for itself, and its failure is explained.
-            _fill_cache_of_library(name, report)
+            return base.model_copy(update={"revision": _fill_cache_of_library(name, report, revision)})
     return base
 
 
@@ -72,12 +87,13 @@ def _may_read(file: Path, places: DataPaths) -> bool:
     return any(map(file.resolve().is_relative_to, roots))
 
 
-def _fill_cache_of_library(reference: str, report: Report) -> None:
-    """The libraries would download it with no word of their progress."""
+def _fill_cache_of_library(reference: str, report: Report, revision: str | None) -> str | None:
+    """The libraries would download it with no word of their progress. Returns the hub's commit, if it is from there."""
     library, _, name = reference.partition("/")
     if library == "torchvision":
         url, kept = weights_file(name)
         with downloads_lock(kept.parent):
             fetch(Remote(url, None), kept.parent, report)
     elif repository := timm_repository(name):
-        download(repository, WEIGHTS, report=report)
+        return download(repository, WEIGHTS, revision, report).parent.name
+    return None

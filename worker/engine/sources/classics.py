@@ -26,7 +26,7 @@ def read_classic(name: str, options: DataOptions, cache: Path, report: Report) -
         (x_train, y_train, classes), (x_test, y_test, _) = (
             reader(kind, root, train, report) for train in (True, False)
         )
-    x = joined([fit_all(images, options.side, *options.fitting) for images in (x_train, x_test)])
+    x = joined([fit_all(images, options.side, options.fitting) for images in (x_train, x_test)])
     y = np.concatenate([y_train, y_test]).astype(np.int64)
     return Dataset(
         x, y, classes, is_test=np.arange(len(y)) >= len(y_train), names=ids_by_split(len(y_train), len(y_test))

@@ -60,6 +60,7 @@ def is_sample(item: Any) -> bool:
 
 
 def _columns(data: Any, size: int, how: Fitting) -> dict[str, Any]:
+    outer, whole = how.outer(size), how.uncropped  # Single images are first made stackable, and cropped only once.
     if isinstance(data, Mapping):
         given = dict(data)
     elif isinstance(data, tuple) and len(data) == 2:
@@ -67,7 +68,7 @@ def _columns(data: Any, size: int, how: Fitting) -> dict[str, Any]:
     elif hasattr(data, "shape"):
         given = {"x": data}
     elif isinstance(data, IterableDataset) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
-        given = _read_items(data, size, how)
+        given = _read_items(data, outer, whole)
     else:
         raise source_error(f"{type(data).__name__} is no kind of data that can be read. {_EXPECTED}")
     if "x" not in given or not given.keys() <= set(_KEYS):
@@ -76,7 +77,7 @@ def _columns(data: Any, size: int, how: Fitting) -> dict[str, Any]:
     if "y" in columns:
         columns["y"] = one_per_sample(columns["y"], "y")
     if not hasattr(x := given["x"], "shape"):
-        x = _stacked([_fitted(sample, size, how) for sample in x], size, how)
+        x = _stacked([_fitted(sample, outer, whole) for sample in x], outer, whole)
     columns["x"] = _samples(_array(x), size, how)
     for key in (key for key, values in columns.items() if key != "classes" and len(values) != len(x)):
         raise source_error(f"x has {len(x)} samples but {key} has {len(columns[key])}. Give one for each.")
@@ -154,4 +155,4 @@ def _samples(x: NDArray[Any], size: int, how: Fitting) -> NDArray[Any]:
         raise source_error(
             f"x has shape {x.shape}. Give images as N×H×W, N×H×W×C or N×C×H×W with 1, 3 or 4 channels, or N rows."
         )
-    return fit_all(as_pixels(x, "x"), size, *how)
+    return fit_all(as_pixels(x, "x"), size, how)
