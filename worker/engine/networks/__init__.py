@@ -14,7 +14,7 @@ def new_backbone(spec: Spec, data: DataDescription) -> Backbone:
     kind = part_class("backbone", spec.model.backbone)
     backbone = as_backbone(kind.build(kind.read_options(spec.backbone), spec.model, data), data)
     loaded = backbone.hash_of_weights() if kind.is_pretrained else None
-    tune(backbone, spec.model)
+    tune(backbone, spec, data.input_shape)
     if loaded:
         backbone.note_base(spec.model.backbone, loaded, data.base.revision if data.base else None)
     return backbone

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
+from torch.nn.utils.parametrize import is_parametrized
 
 from retentia.worker.engine.hardware.device import layout_for
 from retentia.worker.engine.networks.backbone import Backbone, fixed_weights
@@ -88,7 +89,7 @@ def _fold_batch_norms(module: nn.Module) -> None:
     shared = fixed_weights(module)
     for chain in [chain for chain in module.modules() if isinstance(chain, nn.Sequential)]:
         for place, (layer, norm) in enumerate(pairwise(list(chain))):
-            if id(getattr(layer, "weight", None)) in shared:
+            if is_parametrized(layer) or id(getattr(layer, "weight", None)) in shared:
                 continue
             if isinstance(layer, nn.Conv2d) and type(norm) is nn.BatchNorm2d:
                 chain[place], chain[place + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()
