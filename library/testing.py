@@ -23,6 +23,7 @@ from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.running.saved_learner import SavedLearner
 from retentia.worker.engine.running.trainer import Trainer
+from retentia.worker.engine.sampling.randomness import own_generators
 from retentia.worker.engine.sources import read_tasks
 from retentia.worker.engine.sources.in_memory import as_dataset
 
@@ -66,7 +67,7 @@ def check_method(
     load_plugins()
     if not isinstance(method, str) and "name" not in vars(method):
         raise InputError("method", f'{method.__name__} has no name. Write class {method.__name__}(…, name="…").')
-    with TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
+    with TemporaryDirectory() as folder, own_generators():
         checks = _Checks(method if isinstance(method, str) else method.name, values or {}, Path(folder))
         checks.run(may_equal_finetune)
     return checks.passed

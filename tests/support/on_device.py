@@ -65,6 +65,12 @@ def dropout_repeats_and_resumes():
         return first == second
 
 
+def the_callers_generator_is_left_alone():
+    before = torch.get_device_module(DEVICE).get_rng_state()
+    run("generator", method="finetune", data__tasks=1)
+    return torch.equal(torch.get_device_module(DEVICE).get_rng_state(), before)
+
+
 def mixing_is_refused():
     try:
         torch.ones(2, device=DEVICE) + torch.ones(2)
@@ -97,6 +103,7 @@ CASES = {
     "table": lambda: run("table", write_table(root / "t.csv"), **table),
     **{f"analysis {name}": partial(analysis, name) for name in BUILT_IN.of("analysis")},
     **{one.__name__: one for one in (follows_the_cpu, dropout_repeats_and_resumes, mixing_is_refused, model_update)},
+    "generator": the_callers_generator_is_left_alone,
 }
 
 if __name__ == "__main__":

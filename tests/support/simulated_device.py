@@ -26,6 +26,12 @@ _TAKE_HOST_INDICES = {aten.index, aten.index_put, aten.index_put_, aten._index_p
 class _Backend(_DummyBackendModule):
     manual_seed = manual_seed_all = staticmethod(_generator.manual_seed)
 
+    def get_rng_state(self, device=None):
+        return _generator.get_state()
+
+    def set_rng_state(self, state, device=None):
+        _generator.set_state(state)
+
     def get_amp_supported_dtype(self):
         return [torch.bfloat16]
 

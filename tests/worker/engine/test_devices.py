@@ -9,10 +9,14 @@ from pathlib import Path
 import pytest
 import torch
 
+import retentia
 from retentia.cli import main
 from retentia.shared.errors import InputError
+from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
 from retentia.shared.parts.catalog import BUILT_IN
+from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.hardware import device as hardware
+from retentia.worker.engine.networks.backbone import Standardise
 from retentia.worker.engine.running.findings import hardware_warnings
 from retentia.worker.engine.running.trainer import Trainer, train
 from support.engine import spy, tiny_spec, trainer_for
@@ -97,6 +101,15 @@ def test_deterministic_kernels_are_for_the_run_alone(images, tmp_path, monkeypat
     )
     train(tiny_spec(images, train__deterministic=True), tmp_path)
     assert seen == {True} and not torch.are_deterministic_algorithms_enabled()
+
+
+def test_no_convolution_of_a_run_an_analysis_or_an_embedding_may_use_tf32(images, tmp_path, monkeypatch):
+    allowed = set()
+    spy(monkeypatch, Standardise, "forward", lambda *_: allowed.add(torch.backends.cudnn.allow_tf32))
+    train(tiny_spec(images, "finetune", data__tasks=1, train__epochs=1), tmp_path)
+    analyse(ANALYSIS_OPTIONS.validate_python({"kind": "cka"}), tmp_path, tmp_path / "cka")
+    retentia.load(tmp_path).embed(images)
+    assert allowed == {False} and torch.backends.cudnn.allow_tf32
 
 
 def test_a_smaller_batch_makes_scoring_take_less_at_once(images, tmp_path):

@@ -12,7 +12,9 @@ from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Report
 from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.analysis.history import History
+from retentia.worker.engine.hardware.device import kernels
 from retentia.worker.engine.plugins.parts import import_parts, part_class
+from retentia.worker.engine.sampling.randomness import own_generators
 
 import_parts(__name__, first=["map", "selectors", "transfer", "feature_maps", "landscape", "cka"])
 
@@ -29,7 +31,7 @@ def analyse(
     out.mkdir(parents=True, exist_ok=True)
     kind = part_class("analysis", options.kind)
     analysis = kind(kind.read_options(options))
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
+    with own_generators(), kernels(deterministic=False), torch.no_grad():
         history = History(run_folder, stages, places or DataPaths(), report)
         result = {"stages": history.names} | analysis.run(history, out)
     if files := sorted(path for path in out.iterdir() if path.is_file() and path.name != RESULT):

@@ -67,16 +67,20 @@ def layout_for(device: torch.device) -> torch.memory_format:
 
 @contextmanager
 def kernels(deterministic: bool) -> Iterator[None]:
-    """Computes with the kernels that always give the same numbers, or with whichever cuDNN finds fastest."""
+    """Computes with the kernels that always give the same numbers, or with whichever cuDNN finds fastest.
+
+    Either way float32 is float32: by default, cuDNN's convolutions would round it to TF32's ten bits.
+    """
     was_deterministic, was_timing = torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.benchmark
-    torch.backends.cudnn.benchmark = not deterministic
+    was_tf32 = torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = not deterministic, False
     if deterministic:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True)
     try:
         yield
     finally:
-        torch.backends.cudnn.benchmark = was_timing
+        torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = was_timing, was_tf32
         if deterministic:
             torch.use_deterministic_algorithms(was_deterministic)
 

@@ -25,7 +25,7 @@ from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.methods.references import Untouched
 from retentia.worker.engine.networks.encoder import plain_pass
 from retentia.worker.engine.plugins.parts import part_class
-from retentia.worker.engine.sampling.randomness import Purpose, seed_torch, stream
+from retentia.worker.engine.sampling.randomness import Purpose, own_generators, seed_torch, stream
 from retentia.worker.engine.sampling.sample_set import SampleSet
 from retentia.worker.engine.sampling.samples import Samples
 from retentia.worker.engine.sampling.schedule import Draw, Stage
@@ -140,7 +140,7 @@ def rebuilt(
     stored: list[SampleSet],
 ) -> Learner:
     """A learner as it was after so many stages, though there may be more classes and tasks by now."""
-    with torch.random.fork_rng(devices=[]):
+    with own_generators():
         learner = Learner(spec, description, device)
         for index in range(stages):
             learner.begin(learner.stage(index))

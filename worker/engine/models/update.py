@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, as_ids, source_error
 from retentia.shared.data.description import describe
@@ -32,7 +31,7 @@ from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check, set_aside
 from retentia.worker.engine.running.batch import learn_batch
-from retentia.worker.engine.sampling.randomness import Purpose, stream
+from retentia.worker.engine.sampling.randomness import Purpose, own_generators, stream
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
 _CHECK_SHARE = 0.2
@@ -82,7 +81,7 @@ def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Contro
 
 @contextmanager
 def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, control: Control) -> Iterator[Draft]:
-    with folder.working(control.job) as header, torch.random.fork_rng(devices=[]):
+    with folder.working(control.job) as header, own_generators():
         yield Draft(folder, header, spec_for_update(header, values), places, control)
 
 

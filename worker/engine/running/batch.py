@@ -85,7 +85,8 @@ def embed_batch(
             report(f"Embedding: {done:,} of {len(x):,}")
             done, views = done + len(chunk), samples.views
             inputs = views.training(chunk, 2, stream(0, Purpose.VIEWS, done))[-1] if augmented else views.clean(chunk)
-            chunks.append(scored_features(learner.method, inputs, max(0, learner.begun - 1)).cpu().numpy())
+            with kernels(learner.spec.train.deterministic):
+                chunks.append(scored_features(learner.method, inputs, max(0, learner.begun - 1)).cpu().numpy())
             timer.after_step(save)
         save()
     return np.concatenate(chunks)

@@ -24,6 +24,7 @@ from retentia.worker.engine.running.bases import load_run
 from retentia.worker.engine.running.batch import embed_batch, learn_batch
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.record import Record
+from retentia.worker.engine.sampling.randomness import own_generators
 from retentia.worker.engine.sampling.sample_set import SampleSet
 from retentia.worker.engine.sources import read_source
 from retentia.worker.engine.sources.in_memory import as_dataset
@@ -82,7 +83,7 @@ class SavedLearner:
         description = known.with_task(number, name, labels, count).model_copy(update=changes)
         indices, ids = known.next_index + np.arange(count), as_ids(new.ids, f"{name}/")
         task = SampleSet(indices, ids, np.full(count, number), new.y, new.x)
-        with torch.random.fork_rng(devices=[]):
+        with own_generators():
             state, stored = old.method.saved_state(), old.method.memory.samples
             learner = rebuilt(old.spec, description, old.device, number, state, stored)
             learn_batch(learner, task, Control())

@@ -6,7 +6,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch.optim import Optimizer
 
 from retentia.shared.data.dataset import Dataset
@@ -34,7 +33,7 @@ from retentia.worker.engine.running.inheritance import Inheritance
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.reporter import Reporter
 from retentia.worker.engine.running.run import Run
-from retentia.worker.engine.sampling.randomness import Purpose, stream
+from retentia.worker.engine.sampling.randomness import Purpose, own_generators, stream
 from retentia.worker.engine.sampling.schedule import Draw, Stage
 
 _MAY_CHANGE = ("train.device", "train.checkpoints", "data.source", "data.encoding")
@@ -74,8 +73,7 @@ def train(
     spec = with_size(spec, base)
     report("Reading the data")
     sequence, known = read_run(spec, folder, places, report, given)
-    # The caller's own random numbers are left as they were.
-    with torch.random.fork_rng(devices=[]), kernels(spec.train.deterministic):
+    with own_generators(), kernels(spec.train.deterministic):
         trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache, base)
         known.save(folder)
         return trainer.run()

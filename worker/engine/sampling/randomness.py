@@ -4,12 +4,17 @@ So a checkpoint holds no generator's state, and nothing that a method draws can 
 views: with one seed, methods are compared on the very same batches.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import IntEnum
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+
+_callers_states = ContextVar[dict[torch.device, Tensor] | None]("callers_states", default=None)
 
 
 class Purpose(IntEnum):
@@ -25,10 +30,25 @@ def stream(seed: int, purpose: Purpose, *position: int) -> Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *position)))
 
 
+@contextmanager
+def own_generators() -> Iterator[None]:
+    """Leaves the caller's generators as they were: the host's, and that of any device that is seeded within."""
+    token = _callers_states.set(states := dict[torch.device, Tensor]())
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        _callers_states.reset(token)
+        for device, state in states.items():
+            torch.get_device_module(device).set_rng_state(state, device)
+
+
 def seed_torch(rng: Generator, device: torch.device | None = None) -> None:
     """Seeds torch's own generators, the host's and the device's, which draw initial weights and dropout."""
     torch.default_generator.manual_seed(seed := int(rng.integers(2**63)))
     if device and device.type != "cpu":
+        if (states := _callers_states.get()) is not None and device not in states:
+            states[device] = torch.get_device_module(device).get_rng_state(device)
         with torch.accelerator.device_index(device.index if device.type == "cuda" else None):
             torch.get_device_module(device).manual_seed(seed)
 
