@@ -25,11 +25,13 @@ from retentia.shared.pretrained.lookup import find_base, with_size
 from retentia.shared.spec.data import Fitting
 from retentia.shared.spec.overrides import checked_spec
 from retentia.worker.engine.modalities.scaling import Fit
+from retentia.worker.engine.models import draft, encoder
 from retentia.worker.engine.networks import new_backbone
 from retentia.worker.engine.networks.published import from_library
 from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.trainer import train
 from retentia.worker.engine.sources.in_memory import as_dataset
+from support import models
 from support.data import read_source, write_image
 from support.pretrained import put_in_hub_cache, save_model
 
@@ -211,3 +213,10 @@ def test_googlenet_loads_from_local_weights_as_torchvision_would_load_it(tmp_pat
     own.fc, x = torch.nn.Identity(), torch.rand(1, 3, 32, 32)
     standardised = torchvision.transforms.functional.normalize(x, base.architecture.mean, base.architecture.std)
     torch.testing.assert_close(backbone_of(spec, base).eval()(x), own(standardised), atol=1e-4, rtol=1e-3)
+
+
+def test_an_encoder_too_large_for_onnx_is_refused_before_anything_is_embedded(tmp_path, monkeypatch):
+    monkeypatch.setattr(encoder, "_LARGEST_GRAPH", 1000)
+    monkeypatch.setattr(draft, "embed_batch", lambda *_: pytest.fail("embedded"))
+    with pytest.raises(retentia.InputError, match="served as ONNX, which holds 2 GB"):
+        models.moving(tmp_path / "model").update(models.parts(models.CLASSES[:2], 5, 0))

@@ -18,7 +18,7 @@ from retentia.worker.engine.control import Control
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.batches import digests_of, name_of
 from retentia.worker.engine.models.draft import Draft
-from retentia.worker.engine.models.encoder import save_learner
+from retentia.worker.engine.models.encoder import exportable, save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check
 from retentia.worker.engine.models.update import already_published, drafting
@@ -33,7 +33,7 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
     with drafting(folder, {}, places, control) as draft:
         if done := already_published(draft):
             return done
-        learner = load_run(run, draft.spec.train.device, places)
+        learner = exportable(load_run(run, draft.spec.train.device, places))
         known, is_trained = learner.description, learner.spec.model.tuning != "frozen"
         if len(known.tables) > 1:
             raise InputError("run", "the run has learned tables with different columns, and a model learns one table.")

@@ -22,6 +22,7 @@ from retentia.shared.spec import Spec
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, rebuilt
+from retentia.worker.engine.models.encoder import exportable
 from retentia.worker.engine.models.selection import most_useful
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
@@ -88,7 +89,7 @@ class Draft:
             self.description = self.description.model_copy(update={"base": self._base.model_copy(update={"files": []})})
         build = partial(rebuilt, self.spec, description, pick_device(self.spec.train.device))
         if files is None:
-            return build(0, None, [])
+            return exportable(build(0, None, []))
         numbers, stored = np.array(files.memory, np.int64), []
         if files.memory:
             labels, x = self.index.labels[self.index.rows(numbers)], self.samples(files.memory)

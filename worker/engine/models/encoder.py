@@ -11,10 +11,24 @@ from torch import Tensor, nn
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import EMBEDDING, INPUT
 from retentia.shared.models.records import BlobName, EncoderFiles
+from retentia.shared.pretrained.base import backbone_error
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.methods.base import Method
 from retentia.worker.engine.modalities import modality_for
 from retentia.worker.engine.running.checkpoint import as_arrays
+
+_LARGEST_GRAPH = 2 * 10**9  # An ONNX file is one protobuf message, which cannot pass 2 GiB.
+
+
+def exportable(learner: Learner) -> Learner:
+    """The learner, if its encoder fits an ONNX file. One that does not is refused before it embeds anything."""
+    if (
+        size := sum(tensor.nbytes for tensor in learner.method.encoder.backbone.state_dict().values())
+    ) > _LARGEST_GRAPH:
+        raise backbone_error(
+            f"its weights take {size / 1e9:.1f} GB, and a model is served as ONNX, which holds 2 GB. Use a smaller one."
+        )
+    return learner
 
 
 def save_learner(folder: ModelFolder, learner: Learner, made_in: int, graph: BlobName | None) -> EncoderFiles:
