@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import source_error
 from retentia.shared.errors import InputError
 from retentia.shared.models import lifecycle, lineage
 from retentia.shared.models.erasure.bans import readmit
@@ -85,9 +84,9 @@ class Model:
     ) -> Report:
         """Learns a batch, checks the new version, and makes it live if it ships. If this fails, nothing has changed.
 
-        `data` is a path, or data in memory as `retentia.train` takes it, with any share of labels. Its samples' ids
-        begin with `name`, by default the path's own. `set` changes `train.` or `augment.` options, or how the files
-        are read, for this update alone.
+        `data` is a path, a data frame, rows as dicts, or data in memory as `retentia.train` takes it, with any share of
+        labels. Its samples' ids begin with `name`, by default the path's own. `set` changes `train.` or `augment.`
+        options for this update, or how its files are read. The model remembers the latter, where it was still open.
         """
         from retentia.worker.engine.models.update import update
 
@@ -110,7 +109,7 @@ class Model:
     def predict(self, inputs: Any, version: int | None = None) -> list[Prediction]:
         """For files, folders, PIL images or arrays; or for a table's file, a data frame, or rows as dicts.
 
-        An image that cannot be read gets an `error` in place of a label.
+        An image or a row that cannot be read gets an `error` in place of a label.
         """
         return (own := served(self._folder, version)).predict(_queries(own, inputs))
 
@@ -201,5 +200,5 @@ def _queries(version: ServedVersion, inputs: Any) -> Iterator[Query]:
 def _all_readable(queries: Iterator[Query]) -> Iterator[Query]:
     for query in queries:
         if query.error:
-            raise source_error(f"{query.id}: {query.error}.")
+            raise InputError("inputs", f"{query.id}: {query.error.rstrip('.')}.")
         yield query

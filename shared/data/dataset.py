@@ -19,6 +19,10 @@ from retentia.shared.spec.data import ColumnKind
 Indices = NDArray[np.int64]
 Ids = NDArray[Any]
 """Of NumPy's variable-width strings."""
+Levels = tuple[float, float]
+"""The values that stand for black and for white."""
+Ranges = dict[bool, list[Levels]]
+"""The levels of images of over 8 bits, narrowest first: integers under False, and floats under True."""
 UNLABELLED = -1
 
 
@@ -50,6 +54,12 @@ class Column:
     """Why the column is ignored."""
     reading: str | None = None
     """How it was read, where that is not plain from its cells."""
+    day_first: bool | None = None
+    """The order of its dates, if one has shown it."""
+    unit: str | None = None
+    """That of its numbers, as in kg or %."""
+    is_grouped: bool = False
+    """Whether a model has seen thousands in it, and so takes a mark in 1,234 to group them."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +111,8 @@ class Dataset:
     readings: list[Reading] = field(default_factory=list)
     group: Indices | None = None
     """A number that the samples of one patient, clip or customer share."""
+    ranges: Ranges = field(default_factory=dict)
+    """What its files of over 8 bits were scaled by."""
 
     def __post_init__(self) -> None:
         doubts = [reading.text for reading in self.readings if reading.warns]

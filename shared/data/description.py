@@ -11,24 +11,27 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from retentia.shared.data.dataset import Indices, Table
 from retentia.shared.data.images.large import LARGEST_IN_MEMORY
+from retentia.shared.data.schema import Schema
 from retentia.shared.data.tables.encoding import Encoding, fit_encoding
 from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.pretrained.base import Base
 
-_ARRAYS = [field.name for field in fields(Encoding) if field.name != "categories"]
+_ARRAYS = [field.name for field in fields(Encoding) if field.name not in ("categories", "places", "late_slots")]
 _MEASURED_PIXELS = 5_000_000
 
 
 def _encoding_as_json(encoding: Encoding) -> dict[str, Any]:
     categories = [[*cell, codes.tolist()] for cell, codes in encoding.categories.items()]
-    return {name: getattr(encoding, name).tolist() for name in _ARRAYS} | {"categories": categories}
+    late = {} if encoding.places is None else {"places": encoding.places.tolist(), "late_slots": encoding.late_slots}
+    return {name: getattr(encoding, name).tolist() for name in _ARRAYS} | {"categories": categories} | late
 
 
 def _encoding_from(stored: Any) -> Encoding:
     if isinstance(stored, Encoding):
         return stored
     categories = {(table, cell): np.array(codes) for table, cell, codes in stored["categories"]}
-    return Encoding(**{name: np.array(stored[name]) for name in _ARRAYS}, categories=categories)
+    arrays = {name: np.array(stored[name]) for name in (*_ARRAYS, "places") if name in stored}
+    return Encoding(**arrays, categories=categories, late_slots=stored.get("late_slots", 0))
 
 
 class TaskDescription(BaseModel):
@@ -53,6 +56,8 @@ class DataDescription(BaseModel):
     """The columns of each table."""
     encoding: Annotated[Encoding, PlainValidator(_encoding_from), PlainSerializer(_encoding_as_json)] | None = None
     """How the tables' rows become a network's input."""
+    input_schema: Schema | None = None
+    """How a model's data is written. A run has none, nor has a model's version of format 1."""
     base: Base | None = None
     """The pretrained weights that the backbone starts from."""
 
@@ -68,6 +73,9 @@ class DataDescription(BaseModel):
     def input_shape(self) -> tuple[int, ...]:
         """The shape of one sample, as a backbone gets it: (3, size, size), or (the encoded columns,)."""
         return (len(self.encoding.slot_table),) if self.encoding else (3, *[self.image_size or 0] * 2)
+
+    def encodes_unlike(self, other: "DataDescription") -> bool:
+        return self.model_dump(include={"encoding"}) != other.model_dump(include={"encoding"})
 
     def with_task(self, number: int, name: str, classes: list[int], size: int) -> "DataDescription":
         """A copy with this task at `number`, in place of any that was planned there and never trained on."""

@@ -68,25 +68,25 @@ def kind_of(path: Path) -> SourceKind | None:
 def outline(options: DataOptions, places: DataPaths, parts: Parts = KNOWN) -> Outline:
     if named := named_outline(options.source, parts):
         return named
-    with _opened(options, places) as (kind, path, _):
+    with opened(options, places) as (kind, path, _):
         if kind == "folder":
             return outline_folder(path, options)
-        return outline_npz(_arrays_in(path)) if kind == "npz" else _read_tables(path, options).outline
+        return outline_npz(arrays_in(path)) if kind == "npz" else _read_tables(path, options).outline
 
 
 def read_path(options: DataOptions, places: DataPaths, report: Report, merged: bool = False) -> Dataset:
     """Reads any file or folder. `merged` is for a run that began when the hub's configs and splits were merged."""
-    with _opened(options, places, merged) as (kind, path, cache):
+    with opened(options, places, merged) as (kind, path, cache):
         if kind == "folder":
             return read_folder(path, options, cache, report)
         return (
-            read_npz(_arrays_in(path), options.side, options.fitting) if kind == "npz" else _read_tables(path, options)
+            read_npz(arrays_in(path), options.side, options.fitting) if kind == "npz" else _read_tables(path, options)
         )
 
 
 def sample_ids(options: DataOptions, places: DataPaths) -> list[str]:
     """The source's sample ids. No image is decoded, so a folder's include those that would fail."""
-    with _opened(options, places) as (kind, path, _):
+    with opened(options, places) as (kind, path, _):
         if kind == "folder":
             layout = Layout(path, options)
             return [layout.tree.id_of(file.path) for file in layout.files]
@@ -95,11 +95,11 @@ def sample_ids(options: DataOptions, places: DataPaths) -> list[str]:
 
 def check_readable(options: DataOptions, places: DataPaths) -> Outline:
     """The source's outline. A folder with no image that can be decoded is refused."""
-    with _opened(options, places) as (kind, path, _):
+    with opened(options, places) as (kind, path, _):
         reason = None
         for file in filter(is_image, files_in(path)) if kind == "folder" else []:
             try:
-                decode(file, {})
+                decode(file)
                 return outline(options, places)
             except Unreadable as error:
                 reason = reason or error
@@ -145,7 +145,7 @@ def check_appended(
 
 
 @contextmanager
-def _opened(
+def opened(
     options: DataOptions, places: DataPaths, merged: bool = False
 ) -> Iterator[tuple[SourceKind | None, Path, Path]]:
     """The kind and the path of what there is to read, once it is unpacked; and the source's own cache."""
@@ -156,7 +156,7 @@ def _opened(
             raise source_error(f"{path.name} is not a folder, an archive, NumPy's arrays or a table. Convert it first.")
         if kind == "zip":
             kind = kind_of(path := unpacked(path, cache, options.encoding))
-        if kind == "table" and (files := [file for file in _tables_in(path) if suffix_of(file) == ".parquet"]):
+        if kind == "table" and (files := [file for file in tables_in(path) if suffix_of(file) == ".parquet"]):
             if image_column(files[0]):
                 kind, path = "folder", as_folder(files, path, cache, merged)
             elif not merged:
@@ -187,15 +187,15 @@ def files_in(path: Path, depth: int = MAX_DEPTH, seen: set[Path] | None = None) 
             yield from files_in(folder, depth - 1, seen)
 
 
-def _tables_in(path: Path) -> list[Path]:
+def tables_in(path: Path) -> list[Path]:
     return list(filter(is_table, files_in(path)))
 
 
 def _read_tables(path: Path, options: DataOptions) -> Dataset:
-    return read_tables(_tables_in(path), options, path if path.is_dir() else None)
+    return read_tables(tables_in(path), options, path if path.is_dir() else None)
 
 
-def _arrays_in(path: Path) -> Path:
+def arrays_in(path: Path) -> Path:
     """The file, or the folder that the .npy files lie in."""
     return path if path.is_file() else next(file for file in files_in(path) if suffix_of(file) == ".npy").parent
 

@@ -47,18 +47,23 @@ def fit_prototypes(features: Vectors, labels: Labels) -> LinearHead:
     return LinearHead(classes, unit(sums).T)
 
 
-def fit_ridge(features: Vectors, labels: Labels, widen: int | None = None) -> tuple[LinearHead, Vectors]:
+def fit_ridge(
+    features: Vectors, labels: Labels, widen: int | None = None, families: Labels | None = None
+) -> tuple[LinearHead, Vectors]:
     """Ridge on one-hot labels, in which every class weighs the same, with the least leave-one-out error.
 
-    Also gives each sample's scores by the head that is fitted on all the others.
+    Also gives each sample's scores by the head that is fitted on all the others. Samples that share a number in
+    `families` are left out together.
     """
     classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     widening = np.random.default_rng(0).standard_normal((features.shape[1], widen), np.float32) if widen else None
     root_weights, one_hot = counts[codes, None] ** -0.5, np.eye(len(classes), dtype=np.float32)
 
+    def weighted(part: slice | Labels) -> tuple[Vectors, Vectors]:
+        return root_weights[part] * widened(features[part], widening), root_weights[part] * one_hot[codes[part]]
+
     def rows() -> Iterator[tuple[Vectors, Vectors]]:
-        for part, chunk in _chunks(features):
-            yield root_weights[part] * widened(chunk, widening), root_weights[part] * one_hot[codes[part]]
+        return (weighted(part) for part, _ in _chunks(features))
 
     # The directions in which the rows vary, from the smaller of their two Gram matrices.
     if len(features) < (widen or features.shape[1]):
@@ -79,12 +84,40 @@ def fit_ridge(features: Vectors, labels: Labels, widen: int | None = None) -> tu
             fits = (along @ (moments / (strengths + penalty)[:, None]) for penalty in tried)
             yield [(y - fit) / np.maximum(1 - own, 1e-12)[:, None] for fit, own in zip(fits, leverages.T, strict=True)]
 
-    losses = sum(np.array([np.square(error).sum() for error in chunk]) for chunk in errors(penalties))
-    best = penalties[[np.argmin(losses)]]
-    held_out = one_hot[codes] - np.concatenate([error for (error,) in errors(best)]) / root_weights
+    def family_errors(members: Labels, tried: Vectors) -> Vectors:
+        """Of one family under each penalty, with all of it left out."""
+        h, y = weighted(members)
+        basis, along = np.linalg.qr(h @ directions)
+        shrunk = along / (strengths + tried[:, None, None])
+        residuals = y - basis @ (shrunk @ moments)
+        within = basis.T @ residuals
+        return residuals + basis @ (
+            np.linalg.solve((1 + 1e-12) * np.eye(len(along)) - shrunk @ along.T, within) - within
+        )
+
+    related, is_alone = _related(families), np.ones((len(features), 1), bool)
+    for members in related:
+        is_alone[members] = False
+    chunks = zip(_chunks(is_alone), errors(penalties), strict=True)
+    losses = sum(np.array([np.square(error * alone).sum() for error in chunk]) for (_, alone), chunk in chunks)
+    of_families = sum(np.square(family_errors(members, penalties)).sum(axis=(1, 2)) for members in related)
+    best = penalties[[np.argmin(losses + of_families)]]
+    left_out = np.concatenate([error for (error,) in errors(best)])
+    for members in related:
+        left_out[members] = family_errors(members, best)[0]
+    held_out = one_hot[codes] - left_out / root_weights
     return LinearHead(classes, directions @ (moments / (strengths + best)[:, None]), widening, float(best[0])), held_out
 
 
-def _chunks(features: Vectors) -> Iterator[tuple[slice, Vectors]]:
+def _related(families: Labels | None) -> list[Labels]:
+    """The rows of each family that has more than one."""
+    if families is None:
+        return []
+    _, codes, sizes = np.unique(families, return_inverse=True, return_counts=True)
+    rows = np.flatnonzero(sizes[codes] > 1)
+    return np.split(rows[np.argsort(codes[rows], kind="stable")], sizes[sizes > 1].cumsum())[:-1]
+
+
+def _chunks(features: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
     for start in range(0, max(1, len(features)), _CHUNK):
         yield (part := slice(start, start + _CHUNK)), features[part]

@@ -28,7 +28,7 @@ class Head:
     def fit(index: Index, widen: int | None, of_base: bool = False) -> tuple["Head", Vectors]:
         """Also gives the scores of each of `index.labelled`, by a head that has not seen it."""
         vectors, labels = index.vectors(index.labelled, of_base), index.labels[index.labelled]
-        return calibrated(vectors, labels, widen, _familiar(index))
+        return calibrated(vectors, labels, widen, _familiar(index), index.families[index.labelled])
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, NDArray[Any]]) -> Self:
@@ -52,10 +52,12 @@ class Head:
         return far
 
 
-def calibrated(vectors: Vectors, labels: Indices, widen: int | None, familiar: float) -> tuple[Head, Vectors]:
+def calibrated(
+    vectors: Vectors, labels: Indices, widen: int | None, familiar: float, families: Indices | None = None
+) -> tuple[Head, Vectors]:
     if not len(labels):
         return Head(LinearHead(labels, vectors.T), 1, familiar), np.empty((0, 0))
-    linear, held_out = fit_ridge(vectors, labels, widen)
+    linear, held_out = fit_ridge(vectors, labels, widen, families)
     return Head(linear, _sharpness(held_out, np.searchsorted(linear.classes, labels)), familiar), held_out
 
 

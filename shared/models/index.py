@@ -54,6 +54,12 @@ class Index:
         return self._column("samples", "digests")
 
     @cached_property
+    def families(self) -> Indices:
+        """A number that each sample shares with its near-copies and its group. In format 1, each is alone."""
+        own = (blob.get("families", blob["numbers"]) for blob in self._blobs("samples"))
+        return np.concatenate([np.empty(0, np.int64), *own])
+
+    @cached_property
     def ids(self) -> list[str]:
         return [name for blob in self._blobs("samples") for name in ids_in(blob)]
 

@@ -1,7 +1,12 @@
-"""What is asked of a model: images or rows, from files, from a request or from a program."""
+"""What is asked of a model: images or rows, from files, from a request or from a program.
+
+Each sample gets a query of its own, under its own id, even one that cannot be read.
+"""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,18 +16,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import Dataset, source_error
+from retentia.shared.data.dataset import fold, source_error
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.images.arrays import as_pixels
-from retentia.shared.data.images.pixels import Unreadable, decode_content, levels_for
+from retentia.shared.data.images.npz import read_npz
+from retentia.shared.data.images.pixels import Decoded, Unreadable
 from retentia.shared.data.images.resizing import fit
 from retentia.shared.data.limits import MAX_PIXELS
-from retentia.shared.data.reading import files_in, kind_of, locate, read_path
-from retentia.shared.data.tasks.appending import in_terms_of
+from retentia.shared.data.reading import arrays_in, files_in, kind_of, opened, tables_in
+from retentia.shared.data.schema import Schema
+from retentia.shared.data.tables import rows as table_files
+from retentia.shared.data.tables.encoding import MAX_CATEGORIES, Encoding
+from retentia.shared.data.tables.files import TableFile, open_table
 from retentia.shared.data.tree import is_image, shown
-from retentia.shared.models.rows import from_records, in_columns_of, read_like
+from retentia.shared.errors import InputError
+from retentia.shared.models.reading import grids
+from retentia.shared.models.reading.images import ImageReader
+from retentia.shared.models.reading.inheriting import with_schema
+from retentia.shared.models.reading.rows import RowReader, Rows, mark_of
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import DataOptions
+
+_FAR = 10  # So many times a column's whole range beyond it, a number is more likely in another unit.
+_ADVICE = {
+    "data.encoding": "a file is not in an encoding that the model has learned. Save it as UTF-8.",
+    "data.separator": "a file was read as one column. Separate its cells by commas, semicolons or tabs.",
+    "data.sheet": "a workbook has several sheets, and it is not clear which one is meant. Send that one alone.",
+}
+"""In place of errors that name an option, since whoever asks can set none."""
 
 
 @dataclass(frozen=True)
@@ -37,103 +57,179 @@ class Query:
     x: NDArray[Any] | None = None
     """As the encoder's graph takes it."""
     error: str | None = None
+    warning: str | None = None
+    """What it has that the model has never learned."""
 
 
 class QueryReader:
     def __init__(self, description: DataDescription, options: DataOptions, most_pixels: int = MAX_PIXELS) -> None:
+        self._description, self._most_pixels = with_schema(description), most_pixels
+        self._schema = schema = self._description.input_schema or Schema()
         uncropped = {"size": options.fitting.outer(options.side), "crop_share": 1}  # The graph itself crops.
-        self._description, self._most_pixels = description, most_pixels
-        self._options = options.model_copy(update=uncropped)
+        self._options = schema.filled_in(options).model_copy(update=uncropped | {"skip_rows": None, "header": None})
+        self._images, self._mark = ImageReader(schema, self._options), mark_of(self._options)
 
     def read(self, inputs: Any) -> Iterator[Query]:
         """One image at a time, so that a large folder is never all in memory."""
-        if hasattr(inputs, "to_dict") and hasattr(inputs, "columns"):
-            inputs = inputs.astype(object).where(inputs.notna(), None).to_dict("records")
-        is_one = isinstance(inputs, str | os.PathLike | Mapping | Upload) or hasattr(inputs, "convert")
-        is_one = is_one or (getattr(inputs, "ndim", 0) == 3 and inputs.shape[-1] in (3, 4))
-        items = [inputs] if is_one else inputs
-        if self._description.tables:
-            yield from self._rows(items)
-            return
-        for place, item in enumerate(items):
-            if isinstance(item, str | os.PathLike):
-                yield from self._images_at(os.fspath(item))
-            elif isinstance(item, Upload):
-                yield self._image(item.name, item.content)
-            elif isinstance(item, Mapping):
-                raise source_error("the model has learned images, and these are rows.")
+        with _in_askers_terms():
+            if inputs is None:
+                raise source_error("give the samples to answer for.")
+            if self._description.tables:
+                for grid in self._grids(inputs):
+                    yield from self._rows(grid)
             else:
-                yield Query(str(place), self._fitted(_pixels_of(item)))
+                yield from self._pictures(inputs)
 
     def first(self, inputs: Any, count: int) -> list[Query]:
         return list(islice(self.read(inputs), count))
 
+    def _pictures(self, inputs: Any) -> Iterator[Query]:
+        shape: tuple[int, ...] = getattr(inputs, "shape", ())
+        is_one = isinstance(inputs, str | os.PathLike | Mapping | Upload) or hasattr(inputs, "convert")
+        is_one = is_one or grids.is_frame(inputs) or len(shape) == 2 or (len(shape) == 3 and shape[-1] in (1, 3, 4))
+        for place, item in enumerate([inputs] if is_one else inputs):
+            if grids.is_path(item):
+                yield from self._images_at(os.fspath(item))
+            elif isinstance(item, Upload):
+                yield self._image_file(item.name, item.content)
+            elif isinstance(item, Mapping) or grids.is_frame(item):
+                raise source_error("the model has learned images, and these are rows.")
+            else:
+                try:
+                    yield self._image(str(place), self._images.of_request(item))
+                except InputError as error:
+                    yield Query(str(place), error=error.problems[0].message)
+                except OSError:  # PIL decodes a file only now.
+                    yield Query(str(place), error="damaged, or not an image")
+
     def _images_at(self, given: str) -> Iterator[Query]:
-        if not (path := Path(given).expanduser()).is_dir():
-            if kind_of(path) and path.exists():
-                yield from self._images_of(self._read(given, self._options.model_copy(update={"labels_from": "none"})))
-                return
-            named = [(shown(given), path)]
-        else:
-            named = [(shown(file.relative_to(path).as_posix()), file) for file in files_in(path) if is_image(file)]
-            if not named:
+        if not (path := Path(given).expanduser()).exists() or not kind_of(path):
+            yield from self._image_files([(shown(given), path)])
+            return
+        with self._opened(given) as (kind, path):
+            if kind == "table":
+                raise source_error("the model has learned images, and these are rows.")
+            if kind == "npz":
+                side, how = self._options.side, self._options.fitting
+                data = read_npz(arrays_in(path), side, how, lambda image: self._images.of_request(image).pixels)
+                yield from map(Query, data.ids.tolist(), data.x)
+            elif files := list(filter(is_image, files_in(path))):
+                yield from self._image_files([(shown(file.relative_to(path).as_posix()), file) for file in files])
+            else:
                 raise source_error(f"there is no image in {shown(given)}.")
+
+    def _image_files(self, named: list[tuple[str, Path]]) -> Iterator[Query]:
         for name, file in named:
             try:
-                yield self._image(name, file.read_bytes())
+                yield self._image_file(name, file.read_bytes())
             except OSError as error:
                 yield Query(name, error=f"cannot be opened: {error.strerror}")
 
-    def _images_of(self, data: Dataset) -> Iterator[Query]:
-        if data.tables:
-            raise source_error("the model has learned images, and these are rows.")
-        yield from map(Query, data.ids.tolist(), data.x)
-
-    def _image(self, name: str, content: bytes) -> Query:
+    def _image_file(self, name: str, content: bytes) -> Query:
         try:
-            image = decode_content(content, {}, self._most_pixels)
-            if image.span:  # An image of more than 8 bits has no others here to share a range with.
-                levels = (0, white) if (white := self._options.white) else levels_for(image.span, image.is_float)
-                image = decode_content(content, {image.is_float: levels})
+            return self._image(name, self._images.of_file(content, self._most_pixels))
         except Unreadable as reason:
             return Query(name, error=str(reason))
-        return Query(name, self._fitted(image.pixels))
 
-    def _fitted(self, image: NDArray[Any]) -> NDArray[Any]:
-        return fit(image, self._options.side, *self._options.fitting)
+    def _image(self, name: str, image: Decoded) -> Query:
+        pixels = fit(image.pixels, self._options.side, *self._options.fitting)
+        return Query(name, pixels, warning=self._images.warning(image))
 
-    def _rows(self, items: Sequence[Any]) -> Iterator[Query]:
+    def _grids(self, inputs: Any) -> Iterator[grids.Grid]:
+        if grids.is_frame(inputs):
+            yield grids.of_frame(inputs, self._mark)
+        elif hasattr(inputs, "shape") and not hasattr(inputs, "to_dict"):
+            yield grids.of_array(inputs, self._mark)
+        else:
+            is_one = grids.is_path(inputs) or hasattr(inputs, "keys") or not hasattr(inputs, "__iter__")
+            items = [inputs] if is_one else list(inputs)
+            if all(map(grids.is_path, items)):
+                yield from (grid for item in items for grid in self._files(os.fspath(item)))
+            elif any(hasattr(item, "keys") for item in items):
+                yield grids.of_records([dict(item) if hasattr(item, "keys") else {} for item in items], self._mark)
+            else:
+                yield grids.of_array(items, self._mark)
+
+    def _files(self, source: str) -> Iterator[grids.Grid]:
+        (table,) = self._description.tables
+        known = [fold(column.name) for column in table.columns]
+        with self._opened(source) as (kind, path):
+            if kind != "table":
+                raise source_error(
+                    "the model has learned a table. Give it a table's file, or rows by their columns' names."
+                )
+            for file in tables_in(path):
+                name = shown(file.relative_to(path).as_posix()) if path.is_dir() else ""
+
+                def open_with(options: DataOptions, file: Path = file, name: str = name) -> list[TableFile]:
+                    return [TableFile(open_table(file, options, known), name, "")]
+
+                if (lines := table_files.Rows(file, self._options.model_copy(update={"encoding": "utf-8"}))).is_records:
+                    grid = grids.of_records([record for _, record in lines.records()], self._mark)
+                    grid.first_number, grid.prefix = 1, name and f"{name}/"
+                    yield grid
+                else:
+                    yield grids.FileGrid(grids.opened_as_written(open_with, self._options), self._mark)
+
+    def _rows(self, grid: grids.Grid) -> Iterator[Query]:
         (table,), encoding = self._description.tables, self._description.encoding
         assert encoding
-        if isinstance(items, np.ndarray):
-            if items.ndim != 2 or items.shape[1] != len(table.features):
-                raise source_error(f"give rows of {len(table.features)} values, and not an array of {items.shape}.")
-            items = [dict(zip((column.name for column in table.features), row, strict=True)) for row in items.tolist()]
-        are_records = len(items) and all(isinstance(item, Mapping) for item in items)
-        for data in [from_records(items, table, self._options)] if are_records else map(self._table, items):
-            data = in_terms_of([], [table], in_columns_of(table, data), np.arange(len(data.y)), [])[0]
-            yield from map(Query, data.ids.tolist(), encoding.ranked(np.asarray(data.x, float)))
+        grid.name_by(table, self._schema.identifying)
+        reader = RowReader(table, self._schema, self._options, "request")
+        errors = _lacking(grid, reader) | grid.faults
+        rows, warnings = reader.read(grid), defaultdict[int, list[str]](list)
+        for name, cells in rows.bad_cells.items():
+            for row, (text, problem) in cells.items():
+                if not reader.takes_as_missing(name, problem):
+                    errors.setdefault(row, f"column {name!r} holds {text!r:.40}, which {problem}")
+                else:
+                    warnings[row].append(f"Column {name!r} holds {text!r:.40}, which was taken as missing.")
+        for row in np.flatnonzero(rows.is_empty).tolist():
+            errors.setdefault(row, "has no value in any column that the model has learned")
+        for row, text in self._novelties(rows, encoding):
+            warnings[row].append(text)
+        for row, (name, x) in enumerate(zip(grid.ids(rows.keys), encoding.ranked(rows.x), strict=True)):
+            if row in errors:
+                yield Query(name, error=errors[row])
+            else:
+                yield Query(name, x, warning=" ".join(warnings[row]) if row in warnings else None)
 
-    def _table(self, item: Any) -> Dataset:
-        if not isinstance(item, str | os.PathLike) or kind_of(locate(os.fspath(item), DataPaths())) in (None, "folder"):
-            raise source_error(
-                "the model has learned a table. Give it a table's file, or rows by their columns' names."
-            )
-        (table,) = self._description.tables
-        return read_like(table, self._options, lambda options: self._read(os.fspath(item), options), labels=False)
+    def _novelties(self, rows: Rows, encoding: Encoding) -> Iterator[tuple[int, str]]:
+        """The rows with a value that the model cannot place. Among very many categories, a new one is usual."""
+        has_ranges = self._options.numbers == "quantile" and not self._schema.is_inherited
+        for cell, column in enumerate(rows.table.features, 1):
+            if len(column.categories) <= MAX_CATEGORIES:
+                for row, text in rows.unknown.get(column.name, {}).items():
+                    yield row, f"The model has never seen {text!r:.40} in column {column.name!r}."
+            if column.kind == "number" and has_ranges and not column.is_date and (gain := encoding.gain[0, cell]):
+                low, high = encoding.knots[0, cell, [0, -1]] / gain + encoding.centre[0, cell]
+                for row in np.flatnonzero(abs(rows.x[:, cell] - (low + high) / 2) > _FAR * (high - low)).tolist():
+                    yield row, f"The number in column {column.name!r} lies far outside all that the model has seen."
 
-    def _read(self, source: str, options: DataOptions) -> Dataset:
-        with TemporaryDirectory() as scratch:
-            return read_path(
-                options.model_copy(update={"source": source, "group": None}),
-                DataPaths(cache=Path(scratch)),
-                lambda _: None,
-            )
+    @contextmanager
+    def _opened(self, source: str) -> Iterator[tuple[str | None, Path]]:
+        options = self._options.model_copy(update={"source": source})
+        with TemporaryDirectory() as scratch, opened(options, DataPaths(cache=Path(scratch))) as (kind, path, _):
+            yield kind, path
 
 
-def _pixels_of(image: Any) -> NDArray[Any]:
-    array = np.asarray(image.convert("RGB") if hasattr(image, "convert") else image)
-    if array.ndim not in (2, 3):
-        raise source_error(f"an image is a path, a PIL image or an array of H × W × 3, not one of {array.shape}.")
-    pixels = np.atleast_3d(as_pixels(array[None], "an image")[0])
-    return np.broadcast_to(pixels, (*pixels.shape[:2], 3))
+def _lacking(grid: grids.Grid, reader: RowReader) -> dict[int, str]:
+    """The error of each record that lacks a column. If a table lacks one, it is refused as a whole."""
+    present = set(grid.positions)
+    if not grid.is_records:
+        if lacking := reader.lacking(present):
+            raise source_error(f"the rows lack {lacking}")
+        return {}
+    none = frozenset[str]()
+    found = {absent: reader.lacking(present - absent) for absent in {none, *grid.absent.values()}}
+    lacks = ((row, found[grid.absent.get(row, none)]) for row in range(grid.rows if any(found.values()) else 0))
+    return {row: f"lacks {text} Give null for a value that is missing" for row, text in lacks if text}
+
+
+@contextmanager
+def _in_askers_terms() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problem = error.problems[0]
+        raise InputError("inputs", _ADVICE.get(problem.field, problem.message)) from None

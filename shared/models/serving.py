@@ -25,7 +25,9 @@ class Answer(Reply):
     id: str
     version: int
     error: str | None = None
-    """Why this image could not be read. The others are answered all the same."""
+    """Why this image or row could not be read. The others are answered all the same."""
+    warning: str | None = None
+    """What it has that the model has never learned, such as a new category."""
 
 
 class Prediction(Answer):
@@ -93,7 +95,8 @@ class ServedVersion:
                 label = self.version.description.classes[classes[shares.argmax()]]
                 yield {"label": label, "confidence": float(shares.max()), "unfamiliar": unfamiliar}
 
-        return self._answers(Prediction, queries, answer)
+        answers = self._answers(Prediction, queries, answer)
+        return [one.model_copy(update={"unfamiliar": True}) if one.warning else one for one in answers]
 
     def embed(self, queries: Iterable[Query]) -> list[Embedding]:
         return self._answers(Embedding, queries, lambda vectors: ({"embedding": one} for one in vectors.tolist()))
@@ -128,8 +131,13 @@ class ServedVersion:
             islice(left, max(1, _VALUES_PER_CALL // int(np.prod(self.version.description.input_shape))))
         ):
             x = [query.x for query in chunk if query.x is not None]
-            fields = answer(self._session.run(None, {INPUT: np.stack(x)})[0]) if x else iter([])
+            vectors = self._session.run(None, {INPUT: np.stack(x)})[0] if x else np.empty((0, 0))
+            is_finite = np.isfinite(vectors).all(axis=1)
+            fields, checks = answer(vectors[is_finite]), iter(np.atleast_1d(is_finite))
             for query in chunk:
-                own = {"error": query.error} if query.x is None else next(fields)
+                if query.x is not None and next(checks):
+                    own = next(fields) | {"warning": query.warning}
+                else:
+                    own = {"error": query.error or "holds a number that is too large for the model"}
                 answers.append(kind(id=query.id, version=self.version.number, **own))
         return answers

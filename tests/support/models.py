@@ -1,5 +1,6 @@
 """Monthly batches of made-up images, and small models that learn them."""
 
+import csv
 import shutil
 from pathlib import Path
 
@@ -85,3 +86,33 @@ def traces_of(path, name):
             traces += [index.vectors(rows, of_base).tobytes() for of_base in (False, True)]
             number = int(index.numbers[rows[0]])
     return [*traces, folder.sample_file(number).read_bytes(), folder.sample(number).tobytes()]
+
+
+def customers(seed, count=60, labels=("0", "1"), **by_class):
+    """Rows of two classes that differ in `a`; or, if `by_class` gives a column's two values, in that alone."""
+    rng = np.random.default_rng(seed)
+    return [
+        {
+            "customer_id": f"{1000 * seed + 700 + n:05}",
+            "a": round(rng.normal(0 if by_class else 4 * (n % 2)), 3),
+            "site": rng.choice(["north", "süd"]).item(),
+            "promo": 3,
+            "rebate": None,
+            "day": f"{rng.integers(13, 29) if n % 3 else rng.integers(1, 13):02}.{rng.integers(1, 13):02}.2024",
+            "mass": f"{rng.uniform(1, 9):.2f} kg",
+            **{name: values[n % 2] for name, values in by_class.items()},
+            "label": labels[n % 2],
+        }
+        for n in range(count)
+    ]
+
+
+def without(rows, *names):
+    return [{name: value for name, value in row.items() if name not in names} for row in rows]
+
+
+def write_rows(file, rows, separator=",", encoding="utf-8"):
+    with file.open("w", newline="", encoding=encoding) as out:
+        (writer := csv.DictWriter(out, list(rows[0]), delimiter=separator)).writeheader()
+        writer.writerows(rows)
+    return file

@@ -98,7 +98,7 @@ function answerView({ question, near, prediction }) {
   const title = [
     h("strong", { class: "answer" }, prediction?.label ?? "No labels yet"),
     prediction && pill(`${percent(prediction.confidence ?? null)} sure`),
-    prediction?.unfamiliar && pill("Unfamiliar: unlike all that it has seen", "warning"),
+    prediction?.unfamiliar && pill(prediction.warning ?? "Unfamiliar: unlike all that it has seen", "warning"),
     h("span", { class: "note" }, `Version ${near.version}`),
   ];
   const words = stack(h("div", { class: "title" }, title), neighbourTable(near.neighbours));

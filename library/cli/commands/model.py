@@ -97,9 +97,11 @@ def _label(options: Namespace) -> Reply:
 def _predict(options: Namespace) -> Reply:
     answers = Model(options.folder).predict(options.paths, options.version)
     if len(answers) == 1 and answers[0].error:
-        raise InputError("path", f"{answers[0].id}: {answers[0].error}.")
+        raise InputError("path", f"{answers[0].id}: {answers[0].error.rstrip('.')}.")
     return answers, [
-        f"{one.id}\t" + (one.error or f"{one.label}\t{one.confidence:.2f}" + "\tunfamiliar" * bool(one.unfamiliar))
+        f"{one.id}\t"
+        + (one.error or f"{one.label}\t{one.confidence:.2f}" + "\tunfamiliar" * bool(one.unfamiliar))
+        + (f"\t{one.warning}" if one.warning else "")
         for one in answers
     ]
 

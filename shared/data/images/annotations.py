@@ -1,6 +1,5 @@
-"""Labels that lie beside the images: in a manifest, in COCO's JSON, or in YOLO's text files."""
+"""Labels that lie beside the images: in a manifest, in a labelling tool's export, or in YOLO's text files."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,10 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
+from urllib.parse import unquote
 
 import yaml
 
 from retentia.shared.data.dataset import Column, Reading, Skipped, fold, suffix_of
+from retentia.shared.data.images.exports import may_be_export, read_export
 from retentia.shared.data.images.manifests import Roles, roles_of
 from retentia.shared.data.tables.cells import Sheet
 from retentia.shared.data.tables.rows import TABLE_SUFFIXES
@@ -23,7 +24,8 @@ _MANIFEST_NAME = re.compile(r"label|annotation|metadata|manifest|class", re.IGNO
 _FILE_COLUMN = re.compile(r"file|image|img|path|name|(?<![a-z])id$", re.IGNORECASE)
 _YOLO_LINE = re.compile(r"(\d+)(?:\.0*)?(?:[ \t]+-?[\d.]+(?:e-?\d+)?){4,}")
 _MOST_CANDIDATES = 50  # Any more such files are one to an image, and so no manifests.
-_LARGEST_JSON = 10**9
+_UPLOADED = re.compile(r"(?<=[/\\])[0-9a-f]{8}-(?=[^/\\]+$)")  # What Label Studio puts before an upload's name.
+_VOC = "Pascal VOC's files"
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Annotations:
         self.readings: list[Reading] = []
         self.time_column: Column | None = None
         self.domains: list[str] = []
+        self.is_voc = False
         self.is_guess = False
         """Whether the labels' column was taken for want of one that is named as such."""
         self._tree, self._options, self._images = tree, options, tree.root.all_images()
@@ -56,12 +59,22 @@ class Annotations:
             for key in {fold(shown(image.name)), fold(shown(image.stem))}:
                 self._by_name[key].append(image)
         self._read_yolo(others)
-        for read, fits in ((self._read_coco, _may_be_coco), (self._read_manifest, _may_be_manifest)):
-            found = [file for file in others if fits(file) and file not in self.files]
-            for file in found if len(found) <= _MOST_CANDIDATES else filter(_is_named_manifest, found):
-                read(file)
+        self._read_exports([file for file in others if may_be_export(file) and file not in self.files])
+        self.is_voc = _VOC in self.sources
+        found = [file for file in others if _may_be_manifest(file) and file not in self.files]
+        if self.is_voc:  # Its other lists say, for each class, whether an image has it.
+            found = [file for file in found if "ImageSets" not in file.parts or file.stem in ("train", "val", "test")]
+        for file in found if len(found) <= _MOST_CANDIDATES else filter(_is_named_manifest, found):
+            self._read_manifest(file)
 
     def _find(self, text: str | None, listed_in: Path) -> Path | None:
+        """The image of this path; or of this address, as Label Studio has it."""
+        if (image := self._at_path(text, listed_in)) or not text or "/" not in text:
+            return image
+        path = unquote(text.partition("?d=")[2] or text.partition("?")[0])
+        return self._at_path(path, listed_in) or self._at_path(_UPLOADED.sub("", path), listed_in)
+
+    def _at_path(self, text: str | None, listed_in: Path) -> Path | None:
         """The image that has most of this path's end. Among equals: of the file's own split, or else nearest to it."""
         parts = [fold(part) for part in PureWindowsPath(text or "").parts]
         candidates = self._by_name.get(parts[-1], []) if parts else []
@@ -94,7 +107,7 @@ class Annotations:
                 sheet.skip(int(sheet.lines[row]), f"there is no image {text!s:.100}, or more than one")
                 continue
             entry = self.of[image]
-            entry.labels |= set(filter(None, [roles.labels[row]]))
+            entry.labels |= roles.labels[row]
             entry.group = roles.groups[row]
             entry.split, entry.domain, entry.time = roles.splits[row] or own_split, roles.domains[row], roles.times[row]
         self.time_column, self.is_guess = roles.time_column or self.time_column, self.is_guess or roles.is_guess
@@ -114,25 +127,25 @@ class Annotations:
                 best, most = position, (is_plain, found)
         return best
 
-    def _read_coco(self, file: Path) -> None:
-        try:
-            content = json.loads(file.read_bytes())
-            name_of = {category["id"]: str(category["name"]) for category in content["categories"]}
-            texts = {image["id"]: str(image["file_name"]) for image in content["images"]}
-            objects = [(one["image_id"], name_of[one["category_id"]]) for one in content["annotations"]]
-        except (ValueError, KeyError, TypeError, RecursionError):
-            return
-        images = {key: self._find(text, file) for key, text in texts.items()}
-        for key, image in images.items():
-            if image:
-                self.of[image].split = split_named(file.stem)
-            else:
-                missing = f"{shown(file.name)}: {texts[key]:.100}"
-                self._tree.skipped.append(Skipped(path=missing, reason="there is no such image"))
-        for image, label in ((images.get(key), label) for key, label in objects):
-            if image:
-                self.of[image].labels.add(label)
-        self._note(file)
+    def _read_exports(self, files: list[Path]) -> None:
+        """Pascal VOC has a file for each image, named after it. The name within may be from before it was renamed."""
+        wholes = [file for file in files if file.suffix.lower() == ".json"]
+        passed_over = {file for file in wholes if len(wholes) > _MOST_CANDIDATES and not _is_named_manifest(file)}
+        for file in (file for file in files if file not in passed_over):
+            entries = read_export(file)
+            is_own = len(entries) == 1 and file.suffix.lower() == ".xml"
+            for entry in entries:
+                image = self._find(entry.image, file)
+                if is_own and not (image and fold(image.stem) == fold(file.stem)):
+                    image = self._find(file.stem, file) or image
+                if image:
+                    self.of[image].labels |= entry.labels
+                    self.of[image].split = entry.split
+                else:
+                    missing = f"{shown(file.name)}: {entry.image:.100}"
+                    self._tree.skipped.append(Skipped(path=missing, reason="there is no such image"))
+            if entries:
+                self._note(file, _VOC if is_own else None)
 
     def _read_yolo(self, others: list[Path]) -> None:
         texts, names = {file for file in others if file.suffix == ".txt"}, None
@@ -161,9 +174,10 @@ class Annotations:
                     return {int(number): str(name) for number, name in numbered if isinstance(name, str | int)}
         return {}
 
-    def _note(self, file: Path) -> None:
+    def _note(self, file: Path, source: str | None = None) -> None:
         self.files.add(file)
-        self.sources.append(self._tree.id_of(file))
+        if (source := source or self._tree.id_of(file)) not in self.sources:
+            self.sources.append(source)
 
 
 def _shared_start(a: Sequence[str], b: Sequence[str]) -> int:
@@ -183,7 +197,3 @@ def _is_named_manifest(file: Path) -> bool:
 
 def _may_be_manifest(file: Path) -> bool:
     return suffix_of(file) in TABLE_SUFFIXES or (file.suffix.lower() == ".txt" and _is_named_manifest(file))
-
-
-def _may_be_coco(file: Path) -> bool:
-    return file.suffix.lower() == ".json" and file.stat().st_size < _LARGEST_JSON

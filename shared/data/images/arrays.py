@@ -1,5 +1,6 @@
 """Images and labels that come as arrays: from an .npz file, or from a program."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,10 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices, number_names, source_error
 from retentia.shared.data.images.pixels import Pixels
+
+Prepare = Callable[[Any], Pixels]
+"""A model's own way from one image in memory to 8-bit RGB, which does not depend on the images beside it."""
+_CHANNELS = ((), (1,), (3,), (4,))
 
 
 def number_labels(values: NDArray[Any], names: list[str] | None, key: str | None) -> tuple[Indices, list[str]]:
@@ -41,6 +46,27 @@ def one_per_sample(labels: NDArray[Any], key: str) -> NDArray[Any]:
     if labels.ndim != 1 or (labels.dtype.kind == "f" and (labels != np.round(labels)).any()):
         raise source_error(f"{key} must hold one class for each image: whole numbers, names or one-hot rows.")
     return labels
+
+
+def channels_last(image: Any) -> NDArray[Any]:
+    """One image as H × W × 3, or 4 with its alpha, with its values as they are."""
+    array = np.asarray(image)
+    if array.ndim == 3 and array.shape[2] not in (1, 3, 4):
+        array = array.transpose(1, 2, 0)
+    if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "biuf" or array.shape[2:] not in _CHANNELS:
+        raise source_error(
+            f"an image is a path, a PIL image or numbers of H × W × 3, not {array.dtype} of {array.shape}."
+        )
+    array = np.atleast_3d(array)
+    return array.repeat(3, axis=2) if array.shape[2] == 1 else array
+
+
+def each_prepared(images: NDArray[Any], prepare: Prepare | None) -> NDArray[Any]:
+    """N images, each through `prepare`. Plain bytes with no alpha need none."""
+    is_plain = images.dtype == np.uint8 and (images.ndim == 3 or 4 not in (images.shape[-1], *images.shape[1:2]))
+    if prepare is None or images.ndim not in (3, 4) or not images.size or is_plain:
+        return images
+    return np.stack([prepare(image) for image in images])
 
 
 def as_pixels(images: NDArray[Any], key: str) -> Pixels:

@@ -11,6 +11,7 @@ from retentia.shared.data.dataset import (
     Column,
     Dataset,
     Outline,
+    Ranges,
     Reading,
     Skipped,
     as_ids,
@@ -36,9 +37,12 @@ def outline_folder(folder: Path, options: DataOptions) -> Outline:
     return Outline(len(classes), classes, len(domains), has_time=True, samples=len(layout.files))
 
 
-def read_folder(folder: Path, options: DataOptions, cache: Path, report: Report) -> Dataset:
+def read_folder(
+    folder: Path, options: DataOptions, cache: Path, report: Report, ranges: Ranges | None = None
+) -> Dataset:
+    """`ranges` are those that a model remembers."""
     layout = Layout(folder, options)
-    data = read_files(folder, layout.files, options, cache, report, case_matters=layout.case_matters)
+    data = read_files(folder, layout.files, options, cache, report, case_matters=layout.case_matters, ranges=ranges)
     notes, readings = HubNotes.of(folder), layout.readings + data.readings
     data = _in_order(data, notes.ordered(data.classes))
     if layout.case_matters:
@@ -62,9 +66,11 @@ def read_files(
     report: Report,
     class_order: list[str] | None = None,
     case_matters: Collection[str] = (),
+    ranges: Ranges | None = None,
 ) -> Dataset:
     """Classes are numbered in the order of their names, unless the source has an order of its own."""
-    x, found = decode_files([file.path for file in files], options.side, cache, report, options.fitting, options.white)
+    paths = [file.path for file in files]
+    x, found = decode_files(paths, options.side, cache, report, options.fitting, options.white, ranges)
     if not len(x):
         raise source_error(f"none of the images in {shown(root.name)} can be read. The first is {found.failures[0]}.")
     ids = [shown("/".join(file.path.parts[len(root.parts) :])) for file in files]
@@ -89,6 +95,7 @@ def read_files(
         names=as_ids(np.array(ids, object)),
         readings=found.readings + merged_spellings("Classes", labels, case_matters),
         group=number_groups([file.group for file in files]) if any(file.group for file in files) else None,
+        ranges=found.ranges,
     )
     return _in_order(data, class_order or classes)
 

@@ -14,9 +14,12 @@ from retentia.shared.spec.data import DataOptions
 
 NOT_LABELLED = {"unlabelled", "unlabeled"}
 JUST_IMAGES = {"images", "image", "imgs", "img", "jpegimages"}
+FROM_NAMES, MERGED = "The labels were guessed from the files' names", "The subfolders of"
+"""How two of its warnings begin."""
 _NUMBERED_NAME = re.compile(r"(.*[^\W\d_])[\s._-]*\(?\d+\)?")
 _NO_CLASS = re.compile(r"_?(img|image|dsc[fn]?|pxl|p|photo|pic|picture|frame|scan|screenshot|gopr|dji|sample|file)")
 _LAST_NUMBER = re.compile(r"[\s._-]*\(?\d+\)?$")
+_VOC_MASKS = ("SegmentationClass", "SegmentationObject")
 _NONE = Annotation()
 
 
@@ -54,7 +57,7 @@ class Layout:
             if file not in self.annotations.files:
                 self.tree.skip(file, "not an image file")
         if self._merged and any(file.label in self._merged for file in self.files):
-            text = f"The subfolders of {listed(list(dict.fromkeys(self._merged)))} were merged into those classes."
+            text = f"{MERGED} {listed(list(dict.fromkeys(self._merged)))} were merged into those classes."
             self._add_reading(text, "subfolders", "Make each subfolder a class", warns=True)
         if all(file.is_test for file in self.files):
             layout = "DOMAIN/CLASS/image.png" if by_domain else "CLASS/image.png"
@@ -72,6 +75,8 @@ class Layout:
             if not child.has_images:
                 if not any(file in self.annotations.files for one in child.walk() for file in one.others):
                     self.tree.skip(child.path, "a folder with no images")
+            elif self.annotations.is_voc and child.name in _VOC_MASKS:
+                self.tree.skip(child.path, "masks, and no samples")
             elif child.path in splits:
                 yield from self._walk(_stepped_into(child), by_domain, splits[child.path], domain)
             elif splits:
@@ -131,7 +136,7 @@ class Layout:
         ]:
             text = f"{len(unlisted):,} images are not in {sources}, and so have no label: {listed(unlisted, 10)}."
             self.readings.append(Reading(text=text, warns=True))
-        if use_labels and (several := sum(len(one.labels) > 1 for one in annotations.values())):
+        if (use_labels or not has_folders) and (several := sum(len(one.labels) > 1 for one in annotations.values())):
             text = f"{several:,} images show more than one class, and so have no label."
             self.readings.append(Reading(text=text, warns=True))
 
@@ -153,9 +158,7 @@ class Layout:
             is_split = any(split_named(name) and not without_split(name) for name in classes)
             if is_split or not 2 <= len(classes) <= len(trained) / 3 or trained.count(None) > len(trained) / 10:
                 return files
-            text = (
-                f"The labels were guessed from the files' names: {listed(classes)}. data.labels_from=none ignores them."
-            )
+            text = f"{FROM_NAMES}: {listed(classes)}. data.labels_from=none ignores them."
             self._add_reading(text, "none", "Read them with no labels", warns=True, corrects=True)
         return [replace(file, label=label) for file, label in zip(files, labels, strict=True)]
 

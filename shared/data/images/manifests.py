@@ -1,9 +1,12 @@
 """Which of a manifest's columns hold the label, the split, the domain and the time."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from retentia.shared.data.dataset import Column, Reading, fold
+from retentia.shared.data.dataset import Column, Reading, fold, listed
+from retentia.shared.data.images.exports import studio_labels
 from retentia.shared.data.tables.cells import Sheet
 from retentia.shared.data.tables.columns import number_categories
 from retentia.shared.data.tables.roles import (
@@ -20,6 +23,7 @@ from retentia.shared.errors import InputError, suggest
 from retentia.shared.spec.data import DataOptions
 
 _LABEL = re.compile(r"(fine_|class_?)?labels?|class(es)?([ _]?name)?|target|category")
+_OF_LABEL_STUDIO = {"annotation_id", "annotator", "id", "created_at", "updated_at", "lead_time", "agreement"}
 _DOMAIN = re.compile(r"domain")
 _TIME = re.compile(r"time|date|timestamp|datetime")
 
@@ -28,7 +32,7 @@ _TIME = re.compile(r"time|date|timestamp|datetime")
 class Roles:
     """Each list has an entry for each row."""
 
-    labels: Cells
+    labels: list[set[str]]
     splits: list[Split | None]
     domains: Cells
     times: list[float | None]
@@ -43,8 +47,9 @@ def roles_of(sheet: Sheet, file_column: int, options: DataOptions) -> Roles:
     left = {
         name: sheet.column(at) for at, name in enumerate(sheet.names) if at != file_column and name not in sheet.unnamed
     }
+    is_studio = {"annotation_id", "annotator"} <= left.keys()
     roles = Roles(
-        [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows
+        [set()] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows, [None] * sheet.rows
     )
 
     def take(given: str | None, usual: re.Pattern[str], option: str) -> tuple[str, Cells] | None:
@@ -75,24 +80,47 @@ def roles_of(sheet: Sheet, file_column: int, options: DataOptions) -> Roles:
             del left[name]
             break
     if label:
-        roles.labels, roles.readings = label_cells(*label, options)
+        _take_labels(roles, *label, options)
+    elif is_studio and not wants_none:  # The one column that is not its own has the answers, even of a single class.
+        answers = {name: cells for name, cells in left.items() if name not in _OF_LABEL_STUDIO}
+        if named := [name for name in answers if name == "choice" or len(answers) == 1]:
+            _take_labels(roles, named[0], answers[named[0]], options)
+        else:
+            _guess_labels(roles, answers, sheet, options)
     elif left and not wants_none:
         _guess_labels(roles, left, sheet, options)
     return roles
 
 
+def _take_labels(roles: Roles, name: str, cells: Cells, options: DataOptions) -> None:
+    cells, roles.readings = label_cells(name, cells, options)
+    labels = {cell: _labels_in(cell) for cell in dict.fromkeys(cells)}
+    roles.labels, names = [labels[cell] for cell in cells], {fold(cell) for cell in labels if cell}
+    tags = {cell: set(map(fold, re.split("[;|,]", cell))) for cell, own in labels.items() if cell and own == {cell}}
+    if joined := [cell for cell, own in tags.items() if len(own) > 1 and own & names]:
+        text = f"Cells of {name!r} hold several labels, and each such set was taken as a class: {listed(joined)}."
+        roles.readings.append(Reading(text=text, warns=True))
+
+
+def _labels_in(cell: str | None) -> set[str]:
+    """Label Studio writes several choices, and any regions, as JSON."""
+    if cell and cell.startswith(('{"', '[{"')):
+        with suppress(ValueError, TypeError, LookupError, RecursionError):
+            return studio_labels(json.loads(cell))
+    return {cell} if cell else set()
+
+
 def _guess_labels(roles: Roles, columns: dict[str, Cells], sheet: Sheet, options: DataOptions) -> None:
     """A column for each class with a 1 in it, or else the first column that looks like classes."""
     if len(columns) > 1 and all(set(cells) <= {"0", "1", "0.0", "1.0"} for cells in columns.values()):
-        rows = (
-            [name for name, cell in zip(columns, row, strict=True) if cell in ("1", "1.0")]
+        roles.labels = [
+            {name for name, cell in zip(columns, row, strict=True) if cell in ("1", "1.0")} - {"Unlabeled"}
             for row in zip(*columns.values(), strict=True)
-        )
-        roles.labels = [names[0] if len(names) == 1 else None for names in rows]
+        ]
         return
     likely = [name for name, cells in columns.items() if are_classes(number_categories(cells)[1], sheet.rows)]
     if likely:
-        roles.labels, roles.readings = label_cells(likely[0], columns[likely[0]], options)
+        _take_labels(roles, likely[0], columns[likely[0]], options)
         roles.is_guess = True
     if len(likely) > 1:
         text = f"The labels were guessed to be the column {likely[0]!r} of {sheet.path.name}. data.label names another."

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, ids_by_split, source_error, suffix_of
-from retentia.shared.data.images.arrays import as_pixels, number_labels, one_per_sample
+from retentia.shared.data.images.arrays import Prepare, as_pixels, each_prepared, number_labels, one_per_sample
 from retentia.shared.data.images.large import joined
 from retentia.shared.data.images.resizing import crop_warnings, cropped_share, fit_all
 from retentia.shared.data.limits import MAX_ARRAY_BYTES
@@ -31,11 +31,11 @@ def outline_npz(path: Path) -> Outline:
     return Outline(len(classes), classes, samples=len(y), is_in_memory=True)
 
 
-def read_npz(path: Path, size: int, how: Fitting = PLAIN) -> Dataset:
+def read_npz(path: Path, size: int, how: Fitting = PLAIN, prepare: Prepare | None = None) -> Dataset:
     with _opened(path) as archive:
         y, classes = archive.labels()
         parts, shares = [], []
-        for images in (as_pixels(archive.arrays[key], key) for key, _ in archive.pairs):
+        for images in (as_pixels(each_prepared(archive.arrays[key], prepare), key) for key, _ in archive.pairs):
             parts.append(fit_all(images, size, how))
             shares += [cropped_share(images[0])] * len(images)
     x = joined(parts)

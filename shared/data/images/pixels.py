@@ -4,6 +4,7 @@ import io
 import math
 import struct
 import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from retentia.shared.data.dataset import Levels
 from retentia.shared.data.limits import MAX_PIXELS
 
 Pixels = NDArray[np.uint8]
-Levels = tuple[float, float]
-"""The values that stand for black and for white."""
+Scale = Callable[[Levels, bool], Levels]
+"""Chooses the levels of an image of over 8 bits, given its extremes and whether they are floats."""
 
 FULL_RANGE = (0, 65_535)
+_USUAL_FOR_FLOATS = {(0, 1), (0, 255)}
 _ORIENTATION = 0x0112
 _LIGHT_INK = 230
 
@@ -40,38 +43,86 @@ class Decoded:
     was_transparent: bool
 
 
-def decode(file: Path, levels: dict[bool, Levels]) -> Decoded:
-    """An image file as RGB. `levels` scale those of over 8 bits: integers under False, and floats under True."""
+def full_range(span: Levels, is_float: bool) -> Levels:
+    return FULL_RANGE
+
+
+def decode(file: Path, scale: Scale = full_range) -> Decoded:
+    """An image file as RGB."""
     try:
-        return decode_content(file.read_bytes(), levels)
+        return decode_content(file.read_bytes(), scale)
     except OSError as error:
         raise Unreadable(f"cannot be opened: {error.strerror}") from None
 
 
-def decode_content(content: bytes, levels: dict[bool, Levels], most_pixels: int = MAX_PIXELS) -> Decoded:
+def decode_content(content: bytes, scale: Scale, most_pixels: int = MAX_PIXELS) -> Decoded:
     if most_pixels < MAX_PIXELS:
         _check_size(content, most_pixels)
     is_heif = content[4:8] == b"ftyp" and b"avif" not in content[8:32]
     image = _from_heif(content, most_pixels) if is_heif else _from_opencv(np.frombuffer(content, np.uint8))
+    return rendered(image, scale)
+
+
+def from_pil(image: Any) -> NDArray[Any]:
+    """A PIL image as its file is decoded: upright, H × W × 3 or 4, and with all its bits."""
+    if image.mode.startswith("I;16") or image.mode in ("I", "F"):
+        array = np.asarray(image)
+        is_whole = array.dtype.kind != "f" and 0 <= array.min() <= array.max() <= FULL_RANGE[1]
+        array = array.astype(np.uint16 if is_whole else np.float32)[..., None].repeat(3, axis=2)
+    else:
+        array = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    return _upright(array, image.getexif().get(_ORIENTATION))
+
+
+def rendered(image: NDArray[Any], scale: Scale) -> Decoded:
+    """An H × W × 3 or 4 array of any type as 8-bit RGB."""
     colour, alpha = image[..., :3], image[..., 3] if image.shape[2] == 4 else None
     span, is_float = None, image.dtype not in (np.uint8, np.uint16)
     if image.dtype != np.uint8:
         finite = colour[np.isfinite(colour)] if is_float else colour
         span = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
-        colour = _scaled(colour, levels.get(is_float, FULL_RANGE))
+        colour = _scaled(colour, scale(span, is_float))
     # Some programs write an alpha of nothing but zeros, and mean none.
-    opacity = None if alpha is None or not alpha.any() else alpha / (1 if is_float else np.iinfo(alpha.dtype).max)
+    opacity = None if alpha is None or not alpha.any() else alpha / _opaque(alpha, is_float)
     if opacity is None or opacity.min() >= 1:
         return Decoded(colour, span, is_float, was_transparent=False)
     return Decoded(_composited(colour, opacity.clip(0, 1).astype(np.float32)[..., None]), span, is_float, True)
 
 
-def levels_for(span: Levels, is_float: bool) -> Levels:
-    """Black and white for a whole set of images with these extremes, so that a dark one stays dark."""
+def _opaque(alpha: NDArray[Any], is_float: bool) -> float:
+    return (255 if alpha.max() > 16 else 1) if is_float else np.iinfo(alpha.dtype).max
+
+
+def levels_for(span: Levels, is_float: bool, ranges: Sequence[Levels] = ()) -> Levels:
+    """Black and white for a whole set of images with these extremes, so that a dark one stays dark.
+
+    With a model's `ranges`, it is the first that holds them. Floats may still come from 0 to 1 or from 0 to 255.
+    """
     low, high = span
-    if not is_float:
-        return next((0, 2**bits - 1) for bits in (8, 10, 12, 14, 16) if high < 2**bits)
-    return (0, 1) if low >= 0 and high <= 1 else (0, 255) if low >= 0 and 16 < high <= 255 else (low, high)
+    if is_float:
+        own = (0, 1) if low >= 0 and high <= 1 else (0, 255) if low >= 0 and 16 < high <= 255 else (low, high)
+    else:
+        own = next((0, 2**bits - 1) for bits in (8, 10, 12, 14, 16) if high < 2**bits)
+    if not ranges or (is_float and {own, ranges[0]} <= _USUAL_FOR_FLOATS):
+        return own
+    return next((levels for levels in ranges if holds(levels, span)), ranges[-1])
+
+
+def holds(levels: Levels, span: Levels) -> bool:
+    """Whether scaling by these levels cuts off next to nothing."""
+    margin = (levels[1] - levels[0]) / 10
+    return levels[0] - margin <= span[0] and span[1] <= levels[1] + margin
+
+
+def extended(ranges: list[Levels], span: Levels, is_float: bool) -> list[Levels]:
+    """A model's ranges after a batch with these extremes. Images that an earlier range holds keep their pixels.
+
+    A later range is drawn from grey to white, so that its images stay brighter than those of the first.
+    """
+    black, white = levels_for(span, is_float)
+    if not ranges:
+        return [(black, white)]
+    return ranges if holds(levels_for(span, is_float, ranges), span) else [*ranges, (2 * black - white, white)]
 
 
 def _from_opencv(content: NDArray[np.uint8]) -> NDArray[Any]:

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,9 +15,19 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from retentia.shared.data.dataset import Reading
+from retentia.shared.data.dataset import Levels, Ranges, Reading
 from retentia.shared.data.images.large import LARGEST_IN_MEMORY, images_of
-from retentia.shared.data.images.pixels import FULL_RANGE, Decoded, Levels, Pixels, Unreadable, decode, levels_for
+from retentia.shared.data.images.pixels import (
+    FULL_RANGE,
+    Decoded,
+    Pixels,
+    Scale,
+    Unreadable,
+    decode,
+    extended,
+    full_range,
+    levels_for,
+)
 from retentia.shared.results.events import Report
 from retentia.shared.spec.data import PLAIN, Fitting
 from retentia.shared.storage.files import locked, replacing, write_whole
@@ -103,17 +114,28 @@ class Decoding(BaseModel):
     readings: list[Reading] = []
     shapes: list[tuple[int, int]] = []
     """Of each image in the cache, for a large size. Small ones are not enlarged there."""
+    ranges: Ranges = {}
+    """What images of over 8 bits were scaled by."""
 
 
 def decode_files(
-    files: Sequence[Path], size: int, cache: Path, report: Report, how: Fitting = PLAIN, white: float | None = None
+    files: Sequence[Path],
+    size: int,
+    cache: Path,
+    report: Report,
+    how: Fitting = PLAIN,
+    white: float | None = None,
+    remembered: Ranges | None = None,
 ) -> tuple[Pixels, Decoding]:
-    """The images that could be read, in order, and what was found. `white` is white in images of over 8 bits."""
-    pixels = cache / "pixels" / f"{_fingerprint(files, size, how, white)}.rgb"
+    """The images that could be read, in order, and what was found.
+
+    Those of over 8 bits are scaled by `white`, or else by a model's `remembered` ranges, or else by their own range.
+    """
+    pixels = cache / "pixels" / f"{_fingerprint(files, size, how, white, *(remembered or {}).items())}.rgb"
     with locked(pixels.with_suffix(".lock")):  # Runs that start together decode once.
         if not (pixels.exists() and pixels.with_suffix(".json").exists()):
             with replacing(pixels) as out:
-                found = _write(out, files, size, report, how, white)
+                found = _write(out, files, size, report, how, white, remembered or {})
             write_whole(pixels.with_suffix(".json"), found.model_dump_json().encode())
     found = Decoding.model_validate_json(pixels.with_suffix(".json").read_bytes())
     if found.shapes:
@@ -136,11 +158,17 @@ def _read_singly(file: Path, shapes: list[tuple[int, int]], size: int, how: Fitt
 
 
 def _write(
-    out: BinaryIO, files: Sequence[Path], size: int, report: Report, how: Fitting, white: float | None
+    out: BinaryIO,
+    files: Sequence[Path],
+    size: int,
+    report: Report,
+    how: Fitting,
+    white: float | None,
+    remembered: Ranges,
 ) -> Decoding:
     found, shares, transparent = Decoding(), list[float](), 0
     deep: dict[bool, dict[int, tuple[Path, Levels]]] = {False: {}, True: {}}  # By the place in `out`.
-    for position, (image, share) in enumerate(_decode_each(files, size, report, how, {})):
+    for position, (image, share) in enumerate(_decode_each(files, size, report, how, full_range)):
         if isinstance(image, str):
             found.failures[position] = image
             continue
@@ -155,9 +183,13 @@ def _write(
     for is_float, group in ((is_float, group) for is_float, group in deep.items() if group):
         paths, spans = zip(*group.values(), strict=True)
         span = min(low for low, _ in spans), max(high for _, high in spans)
-        if (levels := (0, white) if white else levels_for(span, is_float)) == FULL_RANGE:
+        known = [] if white else remembered.get(is_float, [])
+        found.ranges[is_float] = ranges = [(0.0, white)] if white else extended(known, span, is_float)
+        if ranges == [FULL_RANGE]:
             continue
-        for place, (image, _) in zip(group, _decode_each(paths, size, report, how, {is_float: levels}), strict=True):
+        levels = ranges[-1]
+        scale = partial(levels_for, ranges=ranges) if known else partial(_fixed, levels)
+        for place, (image, _) in zip(group, _decode_each(paths, size, report, how, scale), strict=True):
             if isinstance(image, Decoded):
                 out.seek(place)
                 out.write(image.pixels.tobytes())
@@ -173,6 +205,10 @@ def _write(
     return found
 
 
+def _fixed(levels: Levels, span: Levels, is_float: bool) -> Levels:
+    return levels
+
+
 def _fingerprint(files: Sequence[Path], *settings: object) -> str:
     digest = hashlib.sha256(repr((_DECODING, *settings)).encode())
     for file in files:
@@ -182,18 +218,18 @@ def _fingerprint(files: Sequence[Path], *settings: object) -> str:
 
 
 def _decode_each(
-    files: Sequence[Path], size: int, report: Report, how: Fitting, levels: dict[bool, Levels]
+    files: Sequence[Path], size: int, report: Report, how: Fitting, scale: Scale
 ) -> Iterator[tuple[Decoded | str, float]]:
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         for start in range(0, len(files), _CHUNK):
             report(f"Reading images: {start:,} of {len(files):,}")
-            yield from pool.map(lambda file: _decode(file, size, how, levels), files[start : start + _CHUNK])
+            yield from pool.map(lambda file: _decode(file, size, how, scale), files[start : start + _CHUNK])
 
 
-def _decode(file: Path, size: int, how: Fitting, levels: dict[bool, Levels]) -> tuple[Decoded | str, float]:
+def _decode(file: Path, size: int, how: Fitting, scale: Scale) -> tuple[Decoded | str, float]:
     """The fitted image and the share that a crop would lose, or the reason that there is none."""
     try:
-        image = decode(file, levels)
+        image = decode(file, scale)
     except Unreadable as reason:
         return str(reason), 0
     stays = size > LARGEST_IN_MEMORY and image.pixels.size < 3 * size**2

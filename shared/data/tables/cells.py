@@ -5,7 +5,7 @@ What the cells mean is decided in columns.py.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,36 +16,52 @@ from retentia.shared.data.dataset import Ids, Reading, Skipped, as_ids, fold, so
 from retentia.shared.data.limits import MAX_COLUMNS
 from retentia.shared.data.tables.headers import find_header, is_value, name_columns
 from retentia.shared.data.tables.rows import Row, Rows
+from retentia.shared.data.tables.values import split_unit
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
 _ALL_PLAIN = re.compile(r"(?:(?:-?[0-9]{1,100}(?:\.[0-9]+)?(?:[eE][-+]?[0-9][0-9]?)?)?\0)*+")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _ROWS_SAMPLED, _CELLS_PER_CHUNK = 200, 200_000
-_MOST_RAGGED = 0.05  # Any more, and the fault is not in those rows.
+_MOST_RAGGED = 0.05
 
 
 class Sheet:
-    """One file's trimmed cells, by column. `lines` has each row's line in the file."""
+    """One file's trimmed cells, by column. `lines` has each row's line in the file.
 
-    def __init__(self, path: Path, options: DataOptions) -> None:
+    A model gives the folded names of its `known` columns, which are none at first. Its ragged rows then keep their
+    places, so that each can be answered for, and a row of units is no sample.
+    """
+
+    def __init__(self, path: Path, options: DataOptions, known: Collection[str] | None = None) -> None:
         self.path, self.skipped, self.readings = path, list[Skipped](), list[Reading]()
-        source = Rows(path, options)
+        self.options = options
+        self.ragged: dict[int, str] = {}
+        """What is wrong with a row that has too many or too few cells, by its line."""
+        self._keeps_all, source = known is not None, Rows(path, options)
+        self._seen, self.is_records = 0, source.is_records
         rows = self._filled(source, 0 if source.names_its_columns else options.skip_rows or 0)
         top = list(islice(rows, _ROWS_SAMPLED))
         self.separator = source.separator
         if (width := max((len(cells) for _, cells in top), default=0)) > MAX_COLUMNS:
             raise source_error(f"{path.name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
-        start, has_header = (0, True) if source.names_its_columns else find_header([row for _, row in top], options)
+        cells = [row for _, row in top]
+        start, has_header = (0, True) if source.names_its_columns else find_header(cells, options, known or ())
         for line, _ in top[:start]:
             self.skip(line, "above the header")
-        if top and not has_header and options.header is None:
+        if top and not has_header and options.header is None and not known:
             text = f"{path.name} was read with no header, since its first row is like the others."
             self.readings.append(Reading(text=text, other={"data.header": True}, other_title="It has a header"))
         header = top[start][1] if has_header and top else []
         body = top[start + bool(header) :]
-        self.names, self.unnamed = name_columns(header, [cells for _, cells in body])
+        # A row or two that are longer than a known header are ragged, and no sign of a column without a name.
+        below = [] if known and header and len(body) < 3 else [cells for _, cells in body]
+        self.names, self.unnamed = name_columns(header, below)
+        if self._keeps_all and header and not source.names_its_columns and _begins_with_units(below):
+            self.skip(body.pop(0)[0], "a row of units")
         self._store(self._samples(chain(body, rows), header, source.names_its_columns))
+        if not self._keeps_all:
+            self.check_ragged()
         self._drop_total()
         # A separator at each line's end makes an empty column with no name.
         while len(self.names) > 1 and self.names[-1] in self.unnamed and not self._columns[-1].any():
@@ -72,23 +88,32 @@ class Sheet:
     def skip(self, line: int, reason: str) -> None:
         self.skipped.append(Skipped(path=f"{self.path.name}, line {line}", reason=reason))
 
+    def check_ragged(self) -> None:
+        """Refuses a file with so many ragged rows that the fault is not in them."""
+        if len(self.ragged) > max(2, _MOST_RAGGED * self._seen):
+            line, problem = next(iter(self.ragged.items()))
+            raise InputError(
+                "data.separator",
+                f"line {line} of {self.path.name} has {problem}, and {len(self.ragged) - 1:,} more lines "
+                f"do not have {len(self.names)} either. Name the separator, or put quotes around cells that hold it.",
+            )
+
     def _filled(self, source: Rows, skipped: int) -> Iterator[Row]:
         for line, cells in source:
             cells = [cell.strip(" \t\u00a0") for cell in cells]
             if any(cells) and 0 < line <= skipped:
                 self.skip(line, "above the header")
-            elif any(cells):
+            elif any(cells) or (self._keeps_all and source.names_its_columns):
                 yield line, cells
 
     def _samples(self, rows: Iterator[Row], header: list[str], trusted: bool) -> Iterator[Row]:
         width, again = len(self.names), [fold(name) for name in header if name]
         least = width - next((at for at, name in enumerate(reversed(self.names)) if name not in self.unnamed), 0)
-        ragged, count = list[tuple[int, str]](), 0
-        for count, (line, cells) in enumerate(rows, 1):  # noqa: B007
-            filled = len(cells) - cells.count("")
+        for line, cells in rows:
+            filled, self._seen = len(cells) - cells.count(""), self._seen + 1
             if trusted:
                 yield line, cells
-            elif filled == 1 and _is_note(cells[0], width):
+            elif filled == 1 and _is_note(cells[0], width, self._keeps_all):
                 self.skip(line, "a note, with no other cell")
             elif (
                 filled == len(again)
@@ -102,16 +127,12 @@ class Sheet:
                 yield line, (cells + [""] * width)[:width]
             else:
                 gap = abs(len(cells) - width)
-                ragged.append(
-                    (line, f"{'a cell' if gap == 1 else f'{gap} cells'} too {'many' if len(cells) > width else 'few'}")
-                )
-                self.skip(*ragged[-1])
-        if len(ragged) > max(2, _MOST_RAGGED * count):
-            raise InputError(
-                "data.separator",
-                f"line {ragged[0][0]} of {self.path.name} has {ragged[0][1]}, and {len(ragged) - 1:,} more lines "
-                f"do not have {width} either. Name the separator, or put quotes around cells that hold it.",
-            )
+                size = "a cell" if gap == 1 else f"{gap} cells"
+                self.ragged[line] = f"{size} too {'many' if len(cells) > width else 'few'}"
+                if self._keeps_all:
+                    yield line, (cells + [""] * width)[:width]
+                else:
+                    self.skip(line, self.ragged[line])
 
     def _store(self, rows: Iterator[Row]) -> None:
         """Keeps the cells as NumPy's strings, which take a quarter of the memory of Python's."""
@@ -132,7 +153,22 @@ class Sheet:
             self.lines, self._columns = self.lines[:-1], [column[:-1] for column in self._columns]
 
 
-def _is_note(first: str, width: int) -> bool:
-    """Whether a row with only this cell is a footnote, a comment or a heading."""
+def _begins_with_units(rows: list[list[str]]) -> bool:
+    """Whether the first row has words above numbers, and nothing that a sample would have."""
+    if len(rows := [row for row in rows[:20] if len(row) == len(rows[0])]) < 3:
+        return False
+    words, others = 0, 0
+    for first, *below in (column for column in zip(*rows, strict=True) if column[0]):
+        if first in below or any(map(str.isdigit, first[:1])) or (is_value(first) and first != "-"):
+            return False
+        filled = [split_unit(cell)[0] for cell in below if cell]
+        is_numeric = 2 * sum(map(is_value, filled)) > len(filled)
+        words, others = words + is_numeric, others + (not is_numeric)
+    return words > bool(others)
+
+
+def _is_note(first: str, width: int, needs_words: bool) -> bool:
+    """Whether a row with only this cell is a footnote, a comment or a heading. One plain word may be a short row."""
     marked = first.startswith(("#", "*", "†", "//")) or ":" in first
-    return width > 1 and bool(first) and not is_value(first) and (marked or (width > 2 and (" " in first or width > 3)))
+    is_wide = width > 3 and not needs_words
+    return width > 1 and bool(first) and not is_value(first) and (marked or (width > 2 and (" " in first or is_wide)))

@@ -10,6 +10,7 @@ from retentia.shared.data.tables.values import (
     MISSING,
     MOSTLY,
     Parsed,
+    date_order,
     finite,
     parse_dates,
     parse_numbers,
@@ -19,7 +20,9 @@ from retentia.shared.data.tables.values import (
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
-IDENTIFIER = "an identifier"
+IDENTIFIER, EMPTY = "an identifier", "empty"
+"""Why a column is ignored."""
+NO_CATEGORY = "(missing)"
 _FEW = 20  # With no more different values than this, a column is no identifier, and "1, 2, 3+" is a category.
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|key|index)$|[a-z](Id|ID)$")
 _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0")
@@ -40,7 +43,7 @@ def interpret(
     present = with_missing(cells)
     texts = [text for text in dict.fromkeys(present) if text is not None]
     if kind == "ignored" or not texts:
-        return Column(name, "ignored", note="as asked" if texts else "empty"), None
+        return Column(name, "ignored", note="as asked" if texts else EMPTY), None
     if kind == "category":
         return as_category(name, cells)
 
@@ -48,7 +51,7 @@ def interpret(
     has_zone = is_date and re.search(r"\d [A-Z]{3,4}$", texts[0])
     reading = "has times with a zone's name, which are taken as written" if has_zone else None
     may_have_unit = None in parsed and not is_date and (kind == "number" or len(texts) > _FEW)
-    if may_have_unit and (bare := without_unit(name, texts)):
+    if bare := without_unit(name, texts) if may_have_unit else None:
         parsed, reading = parse_numbers(name, bare[0], options), f"was read as numbers in {bare[1]}"
     value_of: dict[str | None, float] = {None: np.nan} | dict(zip(texts, map(finite, parsed), strict=True))
     values = np.array([value_of[text] for text in present])
@@ -57,7 +60,9 @@ def interpret(
     if kind is None and all_differ and not is_date and (share <= MOSTLY or _numbers_rows(name, values)):
         return Column(name, "ignored", note=IDENTIFIER), None
     if share == 1 or (kind == "number" and share > 0):
-        return Column(name, "number", is_date=is_date, reading=reading), values
+        unit = bare[1] if bare else None
+        day_first = (date_order(texts) if options.day_first is None else options.day_first) if is_date else None
+        return Column(name, "number", is_date=is_date, reading=reading, day_first=day_first, unit=unit), values
     if kind == "number" or (share > MOSTLY and len(texts) > _FEW):
         stray, expected = texts[parsed.index(None)], "date" if is_date else "number"
         raise InputError(
@@ -89,8 +94,12 @@ def _all_differ(distinct: int, filled: int) -> bool:
     return distinct > _FEW and distinct > 0.95 * filled
 
 
+def is_named_as_id(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.search(name))
+
+
 def _numbers_rows(name: str, values: Values) -> bool:
-    return bool((np.diff(np.sort(values)) == 1).all() or _IDENTIFIER_NAME.search(name))
+    return bool((np.diff(np.sort(values)) == 1).all() or is_named_as_id(name))
 
 
 def number_categories(cells: list[str | None]) -> tuple[Indices, list[str]]:
@@ -108,5 +117,5 @@ def _parse(name: str, texts: list[str], options: DataOptions) -> tuple[Parsed, b
 
 
 def as_category(name: str, cells: list[str | None]) -> tuple[Column, Values]:
-    codes, names = number_categories([text or "(missing)" for text in cells])
+    codes, names = number_categories([text or NO_CATEGORY for text in cells])
     return Column(name, "category", tuple(names)), codes.astype(np.float64)

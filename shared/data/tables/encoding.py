@@ -17,6 +17,7 @@ from retentia.shared.data.tables.values import EPOCH
 
 _KNOTS = 64
 MAX_CATEGORIES = 64  # Rarer ones share a last slot, so that a column of names cannot exhaust memory.
+NO_SLOT = -1
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Encoding:
     """The codes that have a slot of their own, most frequent first."""
     slot_table: Indices
     """The table that each slot belongs to."""
+    places: Indices | None = None
+    """Once a model's table has grown: where in the network's input each slot lies, or NO_SLOT. Late ones come last."""
+    late_slots: int = 0
 
     def apply(self, x: NDArray[np.float64]) -> NDArray[np.float32]:
         """Rows of `Dataset.x`, with numbers standardised and categories numbered by frequency."""
@@ -79,13 +83,13 @@ def fit_encoding(data: Dataset, train: list[Indices]) -> Encoding:
                 slot_table += [number] * len(frequent)
             elif len(seen := seen[~np.isnan(seen)]) and seen.min() < seen.max():
                 centre[number, cell], gain[number, cell] = seen.mean(), 1 / seen.std()
-                knots[number, cell], levels[number, cell] = _normal_scores((seen - seen.mean()) / seen.std())
+                knots[number, cell], levels[number, cell] = normal_scores((seen - seen.mean()) / seen.std())
             else:
-                gain[number, cell] = 0
+                centre[number, cell], gain[number, cell] = seen[0] if len(seen) else 0, 0
     return Encoding(first_slot, is_category, centre, gain, knots, levels, categories, np.array(slot_table))
 
 
-def _normal_scores(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def normal_scores(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The knots and levels that map values to standardised normal scores. Equal values share their middle rank."""
     from scipy.special import ndtr, ndtri  # Slow to import, and the API never needs it.
 
@@ -103,7 +107,14 @@ def row_text(data: Dataset, index: int) -> list[str]:
 
 def cells_of(tables: list[Table], row: NDArray[np.float64]) -> list[str]:
     """A row's features as the user wrote them, near enough."""
-    return [cell_text(column, value) for column, value in zip(tables[int(row[0])].features, row[1:], strict=False)]
+    table = tables[int(row[0])]
+    return [cell_text(column, value) for column, value in zip(table.features, widened(row, table)[1:], strict=False)]
+
+
+def widened(row: NDArray[np.float64], table: Table) -> NDArray[np.float64]:
+    """A row from before the table had all its features, with the later ones missing. In a category that is code 0."""
+    late = table.features[len(row) - 1 :]
+    return np.append(row, [0 if column.kind == "category" else np.nan for column in late]) if late else row
 
 
 def cell_text(column: Column, value: float) -> str:

@@ -1,6 +1,7 @@
 """What the names of a source's table files say: which are for testing, and which are parts of one whole."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from os.path import commonpath
 from pathlib import Path
@@ -42,8 +43,9 @@ def known_table(path: Path) -> KnownTable:
 
 
 def open_tables(
-    paths: list[Path], options: DataOptions, source: Path | None
+    paths: list[Path], options: DataOptions, source: Path | None, known: Collection[str] | None = None
 ) -> tuple[list[TableFile], list[Skipped], list[Reading]]:
+    """The files that are of use, training first. `known` is as for `Sheet`."""
     if {path.name.lower() for path in paths} >= PAPER_TABLES.keys():
         by_name = {path.name.lower(): path for path in paths}
         paths = [by_name[name] for name in PAPER_TABLES]
@@ -58,7 +60,8 @@ def open_tables(
         if any(splits.values()) and not splits[path]:
             skipped.append(Skipped(path=name, reason=NEITHER_SET))
             continue
-        sheet, partitions = _open(path, options), dict(part.split("=", 1) for part in place[:-1] if "=" in part)
+        sheet = open_table(path, options, known)
+        partitions = dict(part.split("=", 1) for part in place[:-1] if "=" in part)
         for key, value in (
             (key, value) for key, value in partitions.items() if fold(key) not in map(fold, sheet.names)
         ):
@@ -93,10 +96,12 @@ def _with_usable_test_files(files: list[TableFile], skipped: list[Skipped]) -> l
     return kept
 
 
-def _open(path: Path, options: DataOptions) -> Sheet:
-    sheet = Sheet(path, options)
+def open_table(path: Path, options: DataOptions, known: Collection[str] | None = None) -> Sheet:
+    sheet = Sheet(path, options, known)
     if (names := known_table(path).names) and len(names) == len(sheet.names):
         sheet.names, sheet.readings = list(names), []
+    if known and sheet.rows and [fold(name) in known for name in sheet.names] == [True]:
+        return sheet
     if len(sheet.names) == 1 and sheet.rows and sheet.separator:
         # Another separator could mend it only if some other mark is in every row.
         marks = set.intersection(

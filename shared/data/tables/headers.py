@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from statistics import median
 
 from retentia.shared.data.dataset import fold
@@ -20,9 +21,22 @@ def is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell)) or cell.casefold() in MISSING
 
 
-def find_header(top: list[list[str]], options: DataOptions) -> tuple[int, bool]:
-    """How many of these rows are a title above the table, and whether the next one names the columns."""
+def is_made_up(name: str) -> bool:
+    """Whether this is what a column of an array, or of a file with no header, is called."""
+    return bool(re.fullmatch(r"(column|x)\d+", name))
+
+
+def find_header(top: list[list[str]], options: DataOptions, known: Collection[str] = ()) -> tuple[int, bool]:
+    """How many of these rows are a title above the table, and whether the next one names the columns.
+
+    Where a model has `known` columns, the header is the row with the most of their folded names.
+    """
+    shared = [sum(fold(cell) in known for cell in row) for row in top[: _MOST_TITLE_ROWS if known else 0]]
+    if max(shared, default=0) >= min(2, len(known)) > 0 and options.header is not False:
+        return shared.index(max(shared)), True
     start = 0 if options.skip_rows is not None or not top else _title_rows(top)
+    if known and all(map(is_made_up, known)) and options.header is None:
+        return start, False
     if options.header is not None or len(top) <= start + 1:
         return start, options.header is not False
     return start, _is_header(top[start], top[start + 1 :])

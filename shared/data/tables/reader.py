@@ -1,6 +1,5 @@
 """One table or a folder of them, as a data set. Files with the same columns are parts of one table."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -28,20 +27,21 @@ from retentia.shared.data.tables.files import TableFile, known_table, open_table
 from retentia.shared.data.tables.paper_tables import PAPER_TABLES
 from retentia.shared.data.tables.roles import (
     NO_LABEL,
+    SPLITS,
     Cells,
     guess_label,
     label_cells,
     read_domains,
     read_labels,
-    read_splits,
     read_times,
+    split_column,
 )
 from retentia.shared.data.tables.values import check_thousands
 from retentia.shared.data.tree import NEITHER_SET, NO_LABELS, Split
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.spec.data import DataOptions
 
-_LONGEST_KEY = 100  # A longer one is prose.
+LONGEST_KEY = 100  # A longer one is prose.
 
 
 def read_tables(files: list[Path], options: DataOptions, folder: Path | None = None) -> Dataset:
@@ -63,7 +63,7 @@ def read_tables(files: list[Path], options: DataOptions, folder: Path | None = N
     names = [name for table in tables for name in table[0].sheet.names]
     qualified = [f"{_title(table)}: {name}" for table in tables for name in table[0].sheet.names]
     for name in options.columns or {}:
-        _named(name, {fold(one): one for one in (*qualified, *names)}, "data.columns")
+        column_named(name, {fold(one): one for one in (*qualified, *names)}, "data.columns")
     parts = [_TableReader(table, options).read() for table in tables]
     data = parts[0] if len(groups) == 1 else _join(parts)
     return replace(data, skipped=skipped + data.skipped, readings=readings + data.readings)
@@ -73,7 +73,7 @@ def _title(files: list[TableFile]) -> str:
     return known_table(files[0].sheet.path).title
 
 
-def _named(name: str, by_fold: dict[str, str], field: str) -> str:
+def column_named(name: str, by_fold: dict[str, str], field: str) -> str:
     if fold(name) not in by_fold:
         raise InputError(field, f"there is no column {name!r}.{suggest(name, by_fold.values(), cutoff=0)}")
     return by_fold[fold(name)]
@@ -92,10 +92,10 @@ class _TableReader:
 
     def read(self) -> Dataset:
         options, by_fold = self._options, {fold(name): name for name in self._names}
-        task_column = options.task_column and _named(options.task_column, by_fold, "data.task_column")
-        time_column = options.time_column and _named(options.time_column, by_fold, "data.time_column")
+        task_column = options.task_column and column_named(options.task_column, by_fold, "data.task_column")
+        time_column = options.time_column and column_named(options.time_column, by_fold, "data.time_column")
         roles = {name: "makes the tasks" for name in (task_column, time_column) if name}
-        group = options.group and _named(options.group, by_fold, "data.group")
+        group = options.group and column_named(options.group, by_fold, "data.group")
         if group:
             roles.setdefault(group, "makes the groups")
         splits = self._splits(roles)
@@ -146,13 +146,11 @@ class _TableReader:
 
     def _splits(self, roles: dict[str, str]) -> list[Split | None]:
         """Each row's, from its file's name or from a column, which then has that role."""
-        for name in self._names:
-            free = name not in roles and fold(name) not in self._kinds and fold(name) != fold(self._options.label or "")
-            is_named_so = re.search("split|set|usage|partition|valid", fold(name))
-            if free and is_named_so and (splits := read_splits(name, self._cells(name))):
-                roles[name] = "says which rows are for testing"
-                self._readings.append(Reading(text=f"The column {name!r} {roles[name]}.", corrects=True))
-                return splits
+        taken = {*map(fold, roles), *self._kinds, fold(self._options.label or "")}
+        if found := split_column([name for name in self._names if fold(name) not in taken], self._cells):
+            roles[name := found[0]] = SPLITS
+            self._readings.append(Reading(text=f"The column {name!r} {SPLITS}.", corrects=True))
+            return found[1]
         return [file.split for file in self._files for _ in range(file.sheet.rows)]
 
     def _held_out(self, splits: list[Split | None], y: Indices) -> tuple[np.ndarray, np.ndarray]:
@@ -174,7 +172,9 @@ class _TableReader:
             label, readings = guess_label(names, self._cells)
             self._readings += [] if is_known else readings
             return label
-        return None if fold(given) == NO_LABEL and NO_LABEL not in by_fold else _named(given, by_fold, "data.label")
+        return (
+            None if fold(given) == NO_LABEL and NO_LABEL not in by_fold else column_named(given, by_fold, "data.label")
+        )
 
     def _classes(self, label: str | None) -> tuple[Indices, list[str]]:
         if label is None:
@@ -239,7 +239,7 @@ class _TableReader:
         """The first identifier that every row has a value of its own for, or else the rows' numbers, counted from 1."""
         sizes = [sheet.rows for sheet in self._sheets]
         own = [np.arange(1, size + 1) for size in sizes]
-        for keys in (keys for keys in identifiers if all(key and len(key) <= _LONGEST_KEY for key in keys)):
+        for keys in (keys for keys in identifiers if all(key and len(key) <= LONGEST_KEY for key in keys)):
             by_file = np.split(np.array(keys, object), np.cumsum(sizes)[:-1])
             if all(len(set(one)) == len(one) for one in by_file):
                 own = by_file

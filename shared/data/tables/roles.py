@@ -15,6 +15,7 @@ from retentia.shared.errors import InputError
 from retentia.shared.spec.data import MAX_TASKS, DataOptions
 
 NO_LABEL = "none"
+SPLITS = "says which rows are for testing"
 MAX_CLASSES = 1000
 _MOST_NUMBERED_CLASSES = 20  # More different numbers than this are a measurement, unless the user says otherwise.
 _CALENDAR = {
@@ -79,6 +80,12 @@ def read_labels(name: str, cells: Cells) -> tuple[Indices, list[str]]:
             f"or {NO_LABEL}.",
         )
     return y, classes
+
+
+def split_column(names: list[str], cells: Callable[[str], Cells]) -> tuple[str, list[Split | None]] | None:
+    """The first of these columns that is named as one of splits and holds them, and each row's."""
+    named = (name for name in names if re.search("split|set|usage|partition|valid", fold(name)))
+    return next(((name, splits) for name in named if (splits := read_splits(name, cells(name)))), None)
 
 
 def read_splits(name: str, cells: Cells) -> list[Split | None] | None:

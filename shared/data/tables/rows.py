@@ -8,7 +8,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -41,7 +41,8 @@ class Rows:
     def __init__(self, path: Path, options: DataOptions) -> None:
         self._path, self._options, self._suffix = path, options, suffix_of(path)
         self.separator: str | None = None
-        self.names_its_columns = self._suffix in {".parquet", *_RECORDS}
+        self.is_records = self._suffix in _RECORDS
+        self.names_its_columns = self.is_records or self._suffix == ".parquet"
         """The first row is then the header, and all others are samples."""
 
     def __iter__(self) -> Iterator[Row]:
@@ -50,8 +51,8 @@ class Rows:
                 yield from _parquet_rows(self._path)
             elif self._suffix in _WORKBOOKS:
                 yield from enumerate(_workbook_rows(self._path, self._options.sheet), 1)
-            elif self._suffix in _RECORDS:
-                yield from self._records()
+            elif self.is_records:
+                yield from self._record_rows()
             else:
                 yield from self._separated()
 
@@ -85,21 +86,22 @@ class Rows:
         except csv.Error as error:
             raise source_error(f"line {line} of {self._path.name} cannot be read: {error}. Check its quotes.") from None
 
-    def _records(self) -> Iterator[Row]:
-        """The rows of a JSONL file, in two passes, since any line may bring a new key."""
-
-        def parsed() -> Iterator[tuple[int, dict[str, Any]]]:
-            for number, line in enumerate(self._lines(), 1):
+    def records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The objects of a JSONL file, flattened, each with its line's number."""
+        with self._explained():
+            for number, line in ((number, line) for number, line in enumerate(self._lines(), 1) if line.strip()):
                 record = None
                 with suppress(ValueError, RecursionError):
-                    record = json.loads(line) if line.strip() else {}
+                    record = json.loads(line)
                 if not isinstance(record, dict):
                     raise source_error(f"line {number} of {self._path.name} is not a JSON object. Mend or remove it.")
-                yield number, dict(_flattened(record))
+                yield number, dict(flattened(record))
 
-        names = list(dict.fromkeys(name for _, record in parsed() for name in record))
+    def _record_rows(self) -> Iterator[Row]:
+        """The rows of a JSONL file, in two passes, since any line may bring a new key."""
+        names = list(dict.fromkeys(name for _, record in self.records() for name in record))
         yield 0, names
-        yield from ((number, [cell_of(record.get(name)) for name in names]) for number, record in parsed())
+        yield from ((number, [cell_of(record.get(name)) for name in names]) for number, record in self.records())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -148,9 +150,9 @@ def _with_one_character(lines: Iterable[str], separator: str) -> Iterable[str]:
     return lines if len(separator) == 1 else (line.replace(separator, "\x1f") for line in lines)
 
 
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
-        yield from _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+        yield from flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else [(f"{prefix}{name}", value)]
 
 
 def cell_of(value: Any) -> str:

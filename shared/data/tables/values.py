@@ -23,6 +23,7 @@ _PERIOD = re.compile(r"([a-z]{3,9})\.?[ '’/-]*(\d\d|\d{4})|q([1-4])[ '’/-]*(
 _WITH_UNIT = re.compile(
     r"(?:(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|R\$|[₹₩₽₺])\s*)?([-+−]?[\d.,]*\d)(\s*)([^\W\d_][^\d\s]{0,11}[23]?|[°µ‰\"]\w*)?"
 )
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d\d")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 MISSING = {"?", "-", "--", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS}
@@ -37,17 +38,18 @@ def share_parsed(values: Parsed) -> float:
 
 def parse_numbers(column: str, texts: list[str], options: DataOptions) -> Parsed:
     """Each text's number, or None where it is not one."""
-    bare = [re.sub(r"^\((.*)\)$", r"-\1", text.translate(_DECORATION)) for text in texts]
+    bare = list(map(_bare, texts))
     # 1,234 could have either mark; 1,234.5 or 1,234,567 settles it for the whole column.
     settled = options.decimal is not None or any(
         text.count(",") + text.count(".") > 1 and _GROUPED[","].fullmatch(text) for text in bare
     )
     point = options.decimal or "."
-    numbers = [_number(text, point, settled) for text in bare]
+    numbers = [parse_number(text, point, settled) for text in bare]
     if None in numbers:
         other = "," if point == "." else "."
         either = [
-            _number(text, other, True) if number is None else number for text, number in zip(bare, numbers, strict=True)
+            parse_number(text, other, True) if number is None else number
+            for text, number in zip(bare, numbers, strict=True)
         ]
         if either != numbers and share_parsed(either) > MOSTLY:
             example = next(text for text, a, b in zip(texts, numbers, either, strict=True) if a != b)
@@ -59,7 +61,20 @@ def parse_numbers(column: str, texts: list[str], options: DataOptions) -> Parsed
     return numbers
 
 
-def _number(text: str, point: str, may_group: bool) -> float | None:
+def split_unit(text: str) -> tuple[str, str | None]:
+    """A number's digits and marks, as `parse_number` takes them; and its unit or symbol, if it has one."""
+    if _PLAIN_NUMBER.fullmatch(text.replace(",", ".")):
+        return text, None
+    if (match := _WITH_UNIT.fullmatch(text)) and (unit := match[1] or match[4]):
+        return _bare(match[2]), unit.casefold()
+    return _bare(text), next((symbol for symbol in "$€£¥%" if symbol in text), None)
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"^\((.*)\)$", r"-\1", text.translate(_DECORATION))
+
+
+def parse_number(text: str, point: str, may_group: bool) -> float | None:
     group = "," if point == "." else "."
     if group in text:
         if not (may_group and _GROUPED[group].fullmatch(text)):
@@ -71,15 +86,22 @@ def _number(text: str, point: str, may_group: bool) -> float | None:
 
 def parse_dates(column: str, texts: list[str], options: DataOptions) -> Parsed:
     """Each text's days since 1970, or None where it is not a date."""
-    if not any(_date(text, True) is not None or _date(text, False) is not None for text in texts[:20]):
+    if not any(parse_date(text, True) is not None or parse_date(text, False) is not None for text in texts[:20]):
         return [None] * len(texts)
     if options.day_first is not None:
-        return [_date(text, options.day_first) for text in texts]
-    day_first, month_first = ([_date(text, order) for text in texts] for order in (True, False))
+        return [parse_date(text, options.day_first) for text in texts]
+    day_first, month_first = ([parse_date(text, order) for text in texts] for order in (True, False))
     if day_first != month_first and share_parsed(day_first) == share_parsed(month_first):
         example = next(text for text, a, b in zip(texts, day_first, month_first, strict=True) if a != b)
         raise InputError("data.day_first", f"column {column!r} holds {example!r}. Say whether the day comes first.")
     return max(day_first, month_first, key=share_parsed)
+
+
+def date_order(texts: list[str]) -> bool | None:
+    """Whether the day comes first, by most of the dates that have only one reading. None if there are none."""
+    pairs = ((int(match[1]), int(match[2])) for match in map(_DAY_AND_MONTH.match, texts) if match)
+    lead = sum((first > 12) - (second > 12) for first, second in pairs)
+    return lead > 0 if lead else None
 
 
 def parse_periods(texts: list[str]) -> Parsed:
@@ -143,7 +165,7 @@ def check_thousands(columns: Iterable[tuple[str, list[str | None]]], separator: 
         )
 
 
-def _date(text: str, day_first: bool) -> float | None:
+def parse_date(text: str, day_first: bool) -> float | None:
     text = re.sub(r"(?i)\bsept\b", "Sep", _ZONE.sub("", text) if ":" in text else text)  # The time stays as written.
     if (moment := _attempt(datetime.fromisoformat, text)) is not None:
         return _days(moment)

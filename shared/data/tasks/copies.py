@@ -23,6 +23,11 @@ def families(data: Dataset, indices: Indices, with_copies: bool = True) -> Indic
     return _components(len(data.y), indices[links])
 
 
+def first_of_family(data: Dataset) -> Indices:
+    """For each sample, the index of the first that is of its family."""
+    return _alike(families(data, np.arange(len(data.y))))[1]
+
+
 def _copies(data: Dataset, indices: Indices) -> list[Pairs]:
     if data.tables:
         return [_equal_rows(np.asarray(data.x[indices]))]

@@ -1,6 +1,6 @@
 """Erasing from a server's home, where a model's samples also lie in its uploads and are named by its jobs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import delete, select
 
-from retentia.shared.data.dataset import Indices, listed
+from retentia.shared.data.dataset import listed
 from retentia.shared.data.reading import forget, locate, remove_dataset_files
 from retentia.shared.data.uploads import measure, stored_path
 from retentia.shared.db import accounts
@@ -20,6 +20,7 @@ from retentia.shared.models.erasure.targets import Erased, SamplesIn
 from retentia.shared.models.erasure.uploads import files_naming, remove_samples
 from retentia.shared.models.erasure.wording import redacted
 from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.identity import SourceSamples
 from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import spec_for_update
 from retentia.shared.models.records import Elsewhere
@@ -82,12 +83,12 @@ class Sweep:
         spec = spec_for_update(self._folder.header(), jobs[-1].details.get("reading", {}))
 
         @cache
-        def read(at: Path) -> tuple[Sequence[str], Indices]:
+        def read(at: Path) -> SourceSamples:
             return self._samples_in(at, spec)
 
         is_whole = bool(brought) and brought <= erased.batches
         try:
-            gone = np.flatnonzero(np.isin(read(path)[1], list(erased.digests))) if not is_whole else None
+            gone = np.flatnonzero(np.isin(read(path).digests, list(erased.digests))) if not is_whole else None
         except RetentiaError:
             self._found.remaining.append(f"Perhaps {name}, which the model cannot read.")
             return False
@@ -100,10 +101,10 @@ class Sweep:
         elif why := self._why_it_stays(row, erased):
             self._found.remaining.append(f"The upload {name}, {why}.")
             self._record(row, "left whole")
-        elif gone is None or len(gone) == len(read(path)[1]):
+        elif gone is None or len(gone) == len(read(path).ids):
             self._delete(row)
-        elif remove_samples(path, gone, spec.data, read, self._folder.scratch / "upload"):
-            self._note_change(row, path, [read(path)[0][position] for position in gone.tolist()])
+        elif remove_samples(path, gone, read, self._folder.scratch / "upload"):
+            self._note_change(row, path, [read(path).ids[position] for position in gone.tolist()])
         else:
             self._found.remaining.append(f"The upload {name}, from whose files single samples cannot be removed.")
             self._record(row, "left whole")

@@ -15,25 +15,25 @@ import numpy as np
 
 from retentia.shared.data.dataset import Indices, suffix_of
 from retentia.shared.data.reading import files_in, kind_of
-from retentia.shared.data.tables.cells import Sheet
 from retentia.shared.data.tables.files import is_table
 from retentia.shared.data.tables.rows import Rows
 from retentia.shared.data.tree import is_image
 from retentia.shared.errors import InputError
+from retentia.shared.models.identity import SourceSamples
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.storage.files import replacing
 
 _NOT_TRAINING = ("test", "val", "class", "names")
-Read = Callable[[Path], tuple[Sequence[str], Indices]]
+Read = Callable[[Path], SourceSamples]
 """Gives the id and the digest of each sample at a path."""
 
 
-def remove_samples(upload: Path, gone: Indices, options: DataOptions, read: Read, scratch: Path) -> bool:
+def remove_samples(upload: Path, gone: Indices, read: Read, scratch: Path) -> bool:
     """Takes out the samples at these positions. False, with nothing changed, if that cannot be done exactly.
 
     A copy is edited and read again first, so that no other sample can be lost or altered.
     """
-    ids, digests = read(upload)
+    digests = (samples := read(upload)).digests
     shutil.rmtree(scratch, ignore_errors=True)
     files = {file: scratch / file.relative_to(upload.parent) for file in files_in(upload)}
     for file, copy in files.items():
@@ -43,8 +43,8 @@ def remove_samples(upload: Path, gone: Indices, options: DataOptions, read: Read
         except OSError:
             shutil.copyfile(file, copy)
     try:
-        _edit(edited := scratch / upload.name, ids, gone.tolist(), options)
-        left = read(edited)[1]
+        _edit(edited := scratch / upload.name, samples, gone.tolist())
+        left = read(edited).digests
     except (InputError, IndexError, ValueError, OSError, duckdb.Error):
         return False
     if len(left) != len(digests) - len(gone) or not np.isin(left, digests).all():
@@ -70,17 +70,16 @@ def files_naming(upload: Path, ids: Sequence[str]) -> list[str]:
     ]
 
 
-def _edit(path: Path, ids: Sequence[str], gone: list[int], options: DataOptions) -> None:
+def _edit(path: Path, samples: SourceSamples, gone: list[int]) -> None:
+    ids, options = samples.ids, samples.options
     kind, named = kind_of(path), [ids[position] for position in gone]
     tables = list(filter(is_table, files_in(path)))
     if kind == "npz":
         _drop_from_arrays(path, ids, named)
     elif kind == "table":
-        for file in tables:
-            prefix = f"{file.relative_to(path).as_posix()}/" if path.is_dir() else ""
-            own = [position for position, name in enumerate(ids) if name.startswith(prefix)]
-            if ranks := np.flatnonzero(np.isin(own, gone)).tolist():
-                _drop_lines(file, set(Sheet(file, options).lines[ranks].tolist()), options)
+        places = [samples.lines[position] for position in gone]
+        for name in {name for name, _ in places}:
+            _drop_lines(path / name, {line for own, line in places if own == name}, options)
     elif kind == "folder":
         for name in named:
             (path / name).unlink()

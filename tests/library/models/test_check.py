@@ -73,3 +73,11 @@ def test_the_interval_covers_the_true_difference():
         one = compare("", theirs ^ (rng.random(100) < 0.1), theirs)  # Loses 8 points and wins 2.
         covered.append(one.low <= -6 <= one.high)
     assert 0.93 < np.mean(covered) < 0.98
+
+
+def test_a_clips_frames_do_not_score_each_other(frozen):
+    rng = np.random.default_rng(0)
+    frames = rng.integers(20, 235, (30, 1, 8, 8, 3)) + rng.normal(0, 1, (30, 6, 8, 8, 3))
+    by_lot = np.repeat(["a", "b"] * 15, 6)
+    report = frozen.update((frames.reshape(-1, 8, 8, 3).astype(np.uint8), by_lot), "clips")
+    assert report.by_batch["clips"] < 70 and report.verdict == "hold"

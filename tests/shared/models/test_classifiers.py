@@ -46,3 +46,17 @@ def test_prototypes_take_the_nearest_class_mean_by_cosine():
 def test_ridge_takes_features_that_say_nothing_and_classes_of_one(features):
     head, held_out = fit_ridge(features, np.array([0, 1, 2]))
     assert np.isfinite(head.scores(features)).all() and np.isfinite(held_out).all()
+
+
+@pytest.mark.parametrize("width", [4, 60])
+def test_a_family_is_scored_by_a_head_that_has_seen_none_of_it(width):
+    rng = np.random.default_rng(0)
+    features, labels = rng.normal(size=(40, width)), np.arange(40) % 2
+    families = rng.permutation(np.concatenate([np.repeat([0, 1, 2], [12, 3, 2]), np.arange(3, 26)]))
+    head, scores = fit_ridge(features, labels, families=families)
+    for family in range(5):
+        others = features[rest := families != family]
+        weights = np.linalg.solve(
+            others.T @ others + 20 * head.penalty * np.eye(width), others.T @ np.eye(2)[labels[rest]]
+        )
+        np.testing.assert_allclose(scores[~rest], features[~rest] @ weights, atol=1e-5)

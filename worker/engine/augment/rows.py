@@ -4,7 +4,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from retentia.shared.data.tables.encoding import Encoding
+from retentia.shared.data.tables.encoding import NO_SLOT, Encoding
 from retentia.worker.engine.augment.host import all_on_device
 
 
@@ -16,6 +16,7 @@ class RowViews:
         self._is_category = torch.from_numpy(encoding.is_category).to(device)
         self._width = len(encoding.slot_table)
         self._markers = self._first_slot[:, 0] + torch.arange(len(self._first_slot), device=device)
+        self._places = None if encoding.places is None else torch.from_numpy(encoding.places).to(device)
 
     def clean(self, samples: Tensor) -> Tensor:
         return self._expanded(self._normal_scores(samples) if self._by_quantile else samples)
@@ -32,9 +33,11 @@ class RowViews:
         table = samples[:, 0].long()
         is_category = self._is_category[table]
         slots = self._first_slot[table] + torch.where(is_category, samples, 0).long()
-        return samples.new_zeros(samples.shape[0], self._width).scatter_add_(
-            1, slots, torch.where(is_category, 1, samples)
-        )
+        values = torch.where(is_category, 1, samples)
+        if self._places is not None:
+            slots = self._places[slots]
+            slots, values = slots.clamp(min=0), torch.where(slots == NO_SLOT, 0, values)
+        return samples.new_zeros(samples.shape[0], self._width).scatter_add_(1, slots, values)
 
     def raw(self, samples: Tensor) -> Tensor:
         return self._expanded(samples).index_fill_(1, self._markers, 0)

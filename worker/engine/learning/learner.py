@@ -124,8 +124,19 @@ class Learner:
             new = old if key.endswith("_extra_state") else own.get(key, old)
             if new.shape != old.shape and new.ndim == old.ndim and np.greater_equal(new.shape, old.shape).all():
                 fitted[key] = new.clone()
-                fitted[key][tuple(map(slice, old.shape))] = old.to(new.device)
+                fitted[key][self._old_places(state, old, new)] = old.to(new.device)
         return fitted
+
+    def _old_places(self, state: Mapping[str, Tensor], old: Tensor, new: Tensor) -> tuple[slice, ...] | Tensor:
+        """At the start of each axis; but a vector over the backbone's weights has late slots' weights in its midst."""
+        if self.description.encoding and self.description.encoding.late_slots and new.ndim == 1:
+            masks = []
+            for name, weights in self.method.encoder.backbone.named_parameters("encoder.backbone"):
+                masks.append(torch.zeros_like(weights, dtype=torch.bool))
+                masks[-1][tuple(map(slice, state.get(name, weights).shape))] = True
+            if len(mask := torch.cat([one.flatten() for one in masks])) == len(new):
+                return mask
+        return tuple(map(slice, old.shape))
 
     def _place_method(self) -> None:
         self.method.to(self.device, memory_format=layout_for(self.device)).train()  # type: ignore[call-overload]

@@ -7,8 +7,11 @@ import numpy as np
 
 from retentia.shared.data.dataset import Dataset, as_ids
 from retentia.shared.data.images.large import rows_of
+from retentia.shared.data.tasks.copies import first_of_family
 from retentia.shared.errors import InputError
 from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.reading.digests import Known, digests_of
+from retentia.shared.models.reading.inheriting import keys_among, with_schema
 from retentia.shared.models.records import Report
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.files import keep_base
@@ -16,7 +19,7 @@ from retentia.shared.pretrained.lookup import kind_of
 from retentia.shared.storage.runs import boundary_files
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.learning.learner import Learner
-from retentia.worker.engine.models.batches import digests_of, name_of
+from retentia.worker.engine.models.batches import name_of
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import exportable, save_learner
 from retentia.worker.engine.models.release import publish
@@ -41,29 +44,34 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
             raise InputError("run", "data.label_noise has made some of the run's labels wrong. Use a run without it.")
         if known.base and known.base.files and kind_of(known.base.name) != "hf":
             keep_base(known.base, folder.path)
-        name, (samples, is_test) = "run", _samples_of(draft, learner, run, places)
+        name, (samples, data) = "run", _samples_of(draft, learner, run, places)
         with suppress(InputError):
             name = name_of(learner.spec.data.source, places) or name
         noted = known.base and known.base.model_copy(update={"files": []})
-        draft.description, draft.next_number = known.model_copy(update={"base": noted}), known.next_index
-        data = Dataset(samples.x, samples.y, known.classes, is_test, tables=known.tables, names=samples.ids)  # type: ignore[arg-type]
-        draft.receive(samples.x, samples.indices, digests := digests_of(data), samples.y)
-        tested = np.flatnonzero(is_test)
+        rows = data.x if known.tables else ()
+        draft.description = with_schema(known.model_copy(update={"base": noted}), rows, data.ranges)
+        schema = draft.description.input_schema
+        assert schema
+        digests = digests_of(data, schema, keys_among(data.ids.tolist(), schema), Known(np.empty(0, np.int64)))
+        draft.receive(samples.x, samples.indices, digests, samples.y)
+        draft.next_number, tested = known.next_index, np.flatnonzero(data.is_test)
         kept = for_the_check(samples.y[tested], samples.tasks[tested], draft.header.policy.check_samples)
         draft.check = samples.indices[tested[kept]].tolist()
         draft.progress("Exporting the encoder")
         draft.encoder = save_learner(folder, learner, int(is_trained), None)
         vectors = draft.embed_new(learner, "trained")
         base = draft.embed_new(draft.learner(None), "untouched") if is_trained else vectors
-        columns = {"numbers": samples.indices, "digests": digests, "trained": ~is_test & is_trained}
+        columns = {"numbers": samples.indices, "digests": digests, "trained": ~data.is_test & is_trained}
+        columns["families"] = samples.indices[first_of_family(data)]
         ids = as_ids(samples.ids, f"{name}/").tolist()
         draft.index = draft.index.extended(name, ids, vectors, base, labels=samples.y, **columns)
         draft.facts |= {"batch": name, "added": len(samples), "labelled": len(draft.index.labelled)}
         return publish(draft)
 
 
-def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) -> tuple[SampleSet, np.ndarray]:
-    """The run's samples, and which of them it never trained on."""
+def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) -> tuple[SampleSet, Dataset]:
+    """The run's samples, in two forms. The test set is those that it never trained on."""
+    known = learner.description
     try:
         sequence = read_run(learner.spec, run, places, draft.progress)[0]
         check_same_data(Checkpoints(run).at_boundary(max(boundary_files(run))).record, sequence, "the run")
@@ -71,9 +79,19 @@ def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) ->
         if not (stored := learner.method.memory.samples):
             raise
         draft.facts["warnings"].append(f"The model has only the run's memory, since {error.problems[0].message}")
-        return stored[0], np.zeros(len(stored[0]), bool)
+        memory, is_test = stored[0], np.zeros(len(stored[0]), bool)
+        return memory, Dataset(memory.x, memory.y, known.classes, is_test, tables=known.tables, names=memory.ids)  # type: ignore[arg-type]
     data, task_of = sequence.data, np.full(len(sequence.data.y), -1)
     for number, task in enumerate(sequence.tasks):
         task_of[task.train] = task_of[task.test] = number
     rows, tested = np.flatnonzero(task_of >= 0), np.concatenate([task.test for task in sequence.tasks])
-    return SampleSet(rows, data.ids[rows], task_of[rows], data.y[rows], rows_of(data.x, rows)), np.isin(rows, tested)
+    x, y, ids, group = (
+        rows_of(data.x, rows),
+        data.y[rows],
+        data.ids[rows],
+        None if data.group is None else data.group[rows],
+    )
+    own = Dataset(
+        x, y, known.classes, np.isin(rows, tested), tables=known.tables, names=ids, group=group, ranges=data.ranges
+    )
+    return SampleSet(rows, ids, task_of[rows], y, x), own

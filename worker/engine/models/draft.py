@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices, as_ids
 from retentia.shared.data.description import DataDescription
+from retentia.shared.data.tables.encoding import widened
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
+from retentia.shared.models.identity import newest_description
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import job_folder
-from retentia.shared.models.records import BlobName, EncoderFiles, Header
+from retentia.shared.models.records import BlobName, EncoderFiles, Header, Version
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.worker.engine.control import Control
@@ -56,6 +58,15 @@ class Draft:
         self.objections: list[str] = []
         self.includes: list[int] = []
 
+    @cached_property
+    def versions(self) -> list[Version]:
+        return self.folder.versions(self.header)
+
+    @cached_property
+    def newest(self) -> DataDescription | None:
+        """The description to grow from, which any version's samples fit. None before the first batch."""
+        return newest_description(self.folder, self.versions, self.header.tip)
+
     @property
     def widen(self) -> int | None:
         return self.spec.score.get("widen") if self.spec.evaluation.protocol == "ridge" else None
@@ -79,6 +90,7 @@ class Draft:
     def samples(self, numbers: Sequence[int]) -> NDArray[Any]:
         """The pixels or rows of samples that are new or kept."""
         x = [self.batch[self.arrived[n]] if n in self.arrived else self.folder.sample(n) for n in numbers]
+        x = [widened(row, table) for table in self.description.tables for row in x] or x
         return np.stack(x) if x else np.empty(0)
 
     def learner(self, files: EncoderFiles | None) -> Learner:

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.data.dataset import UNLABELLED
 from retentia.shared.models.erasure.bans import ban
 from retentia.shared.models.erasure.purging import purged
 from retentia.shared.models.erasure.targets import Erased, SamplesIn, check_known, digests_by_id
 from retentia.shared.models.erasure.wording import without_words
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
+from retentia.shared.models.identity import SourceSamples, samples_in
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import Elsewhere, EncoderFiles, Erasure, Version
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
 from retentia.worker.engine.control import Control
-from retentia.worker.engine.models.batches import digests_of, read_batch
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.update import drafting
@@ -37,11 +37,9 @@ def erase(
             return done
         if not control.job:  # The API has checked a job's, and its error would keep the ids.
             check_known(folder, draft.header, ids, batches)
-        description = folder.versions(draft.header)[-1].description
 
-        def samples_in(path: Path, spec: Spec) -> tuple[list[str], Indices]:
-            batch = read_batch(path, spec, description, DataPaths(cache=folder.scratch / "cache"), draft.progress)
-            return batch.ids.tolist(), digests_of(batch)
+        def read(path: Path, spec: Spec) -> SourceSamples:
+            return samples_in(folder, str(path), DataPaths(cache=folder.scratch / "cache"), spec.data, draft.progress)
 
         named = digests_by_id(folder, draft.header, ids)
         purge = _Purge(draft, Erased(named=set(named.values()), batches=set(batches), words=set(ids)))
@@ -57,7 +55,7 @@ def erase(
             kept=len(purge.of_batches & purge.left),
             from_batches=sorted(erased.from_batches),
             trained_versions=purge.trained,
-            **dict(sweep(erased, samples_in) if sweep else {}),
+            **dict(sweep(erased, read) if sweep else {}),
         )
         with folder.editing(control.confirm) as header:
             record.banned = ban(header, named)

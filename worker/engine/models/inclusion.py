@@ -23,7 +23,10 @@ def include(folder: ModelFolder, wanted: str | int, control: Control) -> Report:
         if done := already_published(draft):
             return done
         folder.tip(draft.header)  # With none, there is nothing to add to.
-        for source, batch in to_include(folder, draft.header, wanted):
+        sources, newest = to_include(folder, draft.header, wanted), draft.newest or draft.description
+        has_samples = any(batch for _, batch in sources)  # Whose columns then come too.
+        draft.description = newest if has_samples else draft.description.model_copy(update={"classes": newest.classes})
+        for source, batch in sources:
             theirs = Index(folder, source)
             if batch:
                 _add_samples(draft, source, theirs, batch)
@@ -56,6 +59,7 @@ def _add_samples(draft: Draft, source: Version, theirs: Index, batch: str) -> No
         numbers=numbers,
         digests=theirs.digests[rows],
         labels=labels,
+        families=theirs.families[rows],
         trained=theirs.trained[rows] & is_same_encoder,
     )
     offered = np.isin(numbers, source.check)

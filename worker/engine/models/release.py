@@ -15,6 +15,7 @@ from retentia.shared.models.records import Regression, Report, Version
 from retentia.shared.models.segments import positions
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.draft import Draft
+from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.plugins.parts import plugin_hashes
 from retentia.worker.engine.running.batch import embed_batch
 
@@ -25,6 +26,9 @@ def publish(draft: Draft) -> Report:
     draft.progress("Fitting the head, and checking the version")
     folder, (head, held_out) = draft.folder, Head.fit(draft.index, draft.widen)
     draft.choose_to_label(head)
+    if draft.parent and draft.description.encodes_unlike(draft.parent.description):
+        draft.progress("Exporting the encoder")  # The graph has the encoding in it.
+        draft.encoder = save_learner(folder, draft.learner(draft.encoder), draft.encoder.made_in, None)
     version = Version(
         number=draft.number,
         parent=draft.header.tip,
@@ -124,8 +128,8 @@ class _Judge:
         if own.all():
             return self._answers
         if own.any():
-            index = self._draft.index
-            head, scores = fit_ridge(index.vectors(index.labelled[own]), self._truth[own], self._draft.widen)
+            index, rows = self._draft.index, self._draft.index.labelled[own]
+            head, scores = fit_ridge(index.vectors(rows), self._truth[own], self._draft.widen, index.families[rows])
             answers[own] = head.classes[scores.argmax(axis=1)]
         return answers
 

@@ -1,5 +1,6 @@
 """A model's next version, from a batch or from labels."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,28 +9,31 @@ from typing import Any
 import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, as_ids, source_error
-from retentia.shared.data.description import describe
 from retentia.shared.data.images.large import rows_of
-from retentia.shared.data.tasks.appending import merge_names
-from retentia.shared.data.tasks.split import Task, TaskSequence
+from retentia.shared.data.tasks.copies import first_of_family
 from retentia.shared.errors import Diverged
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.erasure.bans import are_banned
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import UNFAMILIAR_SHARE, Head, landmarks
+from retentia.shared.models.identity import batch_digests
 from retentia.shared.models.lifecycle import check_batch_name, report_of, rows_to_label, spec_for_update
 from retentia.shared.models.lineage import free_name
+from retentia.shared.models.reading.batches import grown_description
+from retentia.shared.models.reading.grids import text_of
+from retentia.shared.models.reading.spelling import Names
 from retentia.shared.models.records import Distance, Report
 from retentia.shared.models.segments import positions
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Measured
 from retentia.worker.engine.control import Control
-from retentia.worker.engine.models.batches import digests_of, name_of, read_batch
+from retentia.worker.engine.models.batches import name_of, read_batch
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.drift import align_index, check_health
 from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check, set_aside
+from retentia.worker.engine.plugins.parts import part_class
 from retentia.worker.engine.running.batch import learn_batch
 from retentia.worker.engine.sampling.randomness import Purpose, own_generators, stream
 from retentia.worker.engine.sampling.sample_set import SampleSet
@@ -47,15 +51,16 @@ def update(
             return done
         check_batch_name(name := name or name_of(data, places) or f"batch-{draft.number}")
         draft.progress("Reading the batch")
-        batch = read_batch(data, draft.spec, draft.description if draft.parent else None, places, draft.progress)
-        if draft.parent:
-            draft.description = draft.description.model_copy(update={"classes": batch.classes, "tables": batch.tables})
-        batch, digests = _without_banned(draft, batch, digests_of(batch))
+        read = read_batch(data, draft.spec, draft.newest, places, draft.progress)
+        batch, digests = _without_banned(draft, read.data, batch_digests(folder, draft.versions, read))
         name = _free_name(draft, name, batch, digests)
         new, digests = _only_new(draft, name, batch, digests)
         if len(new.y):
+            draft.description = grown_description(draft.newest, read.schema, new, draft.spec)
             _learn(draft, name, new, digests)
-        elif not draft.facts["labelled"]:
+        elif draft.facts["labelled"]:
+            draft.description = draft.description.model_copy(update={"classes": new.classes})
+        else:
             return unchanged(draft, f"the model has all {len(batch.y):,} of these samples")
         draft.facts["batch"] = name
         return publish(draft)
@@ -70,12 +75,11 @@ def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Contro
             known = draft.index.find(labels)
             if gone := len(labels) - len(labels := {name: labels[name] for name in known}):
                 draft.facts["warnings"].append(f"{gone:,} of these samples have been erased or rolled back since.")
-        classes, codes = folder.tip(draft.header).description.classes, {None: UNLABELLED, "": UNLABELLED}
-        for name in dict.fromkeys(text for text in labels.values() if text not in codes):
-            classes, (codes[name],) = merge_names(classes, [str(name).strip()])
+        tip, names = folder.tip(draft.header).description, [text_of(text) for text in labels.values()]
+        classes, codes = Names((draft.newest or tip).classes).merged(Counter(filter(None, names)), keeps_case=False)
         draft.description = draft.description.model_copy(update={"classes": classes})
         rows = rows_to_label(draft.index, labels)
-        relabel(draft, rows, np.array([codes[text] for text in labels.values()], np.int64))
+        relabel(draft, rows, np.array([codes[name] if name else UNLABELLED for name in names], np.int64))
         return publish(draft) if draft.facts["labelled"] else unchanged(draft, "the model has these labels")
 
 
@@ -110,7 +114,8 @@ def _without_banned(draft: Draft, batch: Dataset, digests: Indices) -> tuple[Dat
 
 
 def _part_of(batch: Dataset, rows: Indices) -> Dataset:
-    return replace(batch, x=rows_of(batch.x, rows), y=batch.y[rows], is_test=batch.is_test[rows], names=batch.ids[rows])
+    x, group = rows_of(batch.x, rows), None if batch.group is None else batch.group[rows]
+    return replace(batch, x=x, y=batch.y[rows], is_test=batch.is_test[rows], names=batch.ids[rows], group=group)
 
 
 def _only_new(draft: Draft, name: str, batch: Dataset, digests: Indices) -> tuple[Dataset, Indices]:
@@ -147,9 +152,8 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
     numbers = draft.next_number + np.arange(count)
     draft.receive(new.x, numbers, digests, new.y)
     draft.next_number += count
-    offered = set_aside(new.y, _CHECK_SHARE, stream(draft.spec.seed, Purpose.SELECTION, draft.number))
-    join_check_set(draft, name, numbers[offered], new.y[offered])
-    trained = ~np.isin(numbers, draft.check)
+    family = numbers[first_of_family(new)]
+    trained = _extend_check_set(draft, name, numbers, new.y, family)
     _describe_task(draft, name, new, trained, files.stages if files else 0)
 
     learner = draft.learner(files)
@@ -173,8 +177,19 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
         draft.objections.append(f"{error} This version has the batch, with the encoder as it was.")
     columns = {"numbers": numbers, "digests": digests, "trained": trained & (draft.encoder.made_in == draft.number)}
     draft.index = draft.index.extended(
-        name, as_ids(new.ids, f"{name}/").tolist(), vectors, base, labels=new.y, **columns
+        name, as_ids(new.ids, f"{name}/").tolist(), vectors, base, labels=new.y, families=family, **columns
     )
+
+
+def _extend_check_set(draft: Draft, name: str, numbers: Indices, labels: Indices, family: Indices) -> np.ndarray:
+    """Returns which of the new samples are left to train on. None may give away a check sample's label."""
+    if not part_class("objective", draft.spec.objective.name).uses_labels:
+        family = numbers
+    firsts, rng = np.flatnonzero(family == numbers), stream(draft.spec.seed, Purpose.SELECTION, draft.number)
+    chosen = firsts[set_aside(labels[firsts], _CHECK_SHARE, rng)]
+    offered = np.append(chosen, np.flatnonzero(np.isin(family, numbers[chosen]) & (family != numbers)))
+    join_check_set(draft, name, numbers[offered], labels[offered])
+    return ~np.isin(family, family[np.isin(numbers, draft.check)])
 
 
 def join_check_set(draft: Draft, batch: str, numbers: Indices, labels: Indices) -> None:
@@ -187,9 +202,6 @@ def join_check_set(draft: Draft, batch: str, numbers: Indices, labels: Indices) 
 
 def _describe_task(draft: Draft, name: str, new: Dataset, trained: np.ndarray, number: int) -> None:
     classes, rows = sorted(set(new.y.tolist()) - {UNLABELLED}), np.flatnonzero(trained)
-    if not draft.parent:  # The first batch settles how a table's columns are scaled.
-        first = TaskSequence(new, [Task(name, classes, rows, rows[:0])], [])
-        draft.description = describe(first, with_colours=draft.spec.model.standardise == "data")
     described = draft.description.with_task(number, name, classes, len(rows))
     draft.description = described.model_copy(update={"next_index": draft.next_number})
 

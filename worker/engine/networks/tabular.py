@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,13 +20,16 @@ class FirstLayers(nn.Module):
     markers: Tensor
     trained: Tensor
 
-    def __init__(self, slot_table: Indices, width: int) -> None:
+    def __init__(self, slot_table: Indices, width: int, late_slots: int = 0) -> None:
+        """A model's `late_slots` are drawn apart, so that a seed gives all other weights as it did without them."""
         super().__init__()
         self.register_buffer("slot_table", torch.tensor(slot_table))
         inputs = self.slot_table.bincount()
         self.register_buffer("markers", inputs.cumsum(0) - inputs)
         self.register_buffer("trained", torch.zeros(len(inputs), dtype=torch.bool))
-        self.weight = nn.Parameter((2 * torch.rand(width, len(slot_table)) - 1) / inputs[self.slot_table].sqrt())
+        late = torch.tensor(np.random.default_rng(0).random((late_slots, width), np.float32).T)
+        draws = torch.cat([torch.rand(width, len(slot_table) - late_slots), late], dim=1)
+        self.weight = nn.Parameter((2 * draws - 1) / (inputs[self.slot_table] - late_slots).sqrt())
 
     def forward(self, rows: Tensor) -> Tensor:
         if self.training:
@@ -43,11 +47,11 @@ class TableBackbone(Backbone, name="mlp", title="MLP"):
     @classmethod
     def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
         assert data.encoding
-        return cls(data.encoding.slot_table, model.width, model.depth)
+        return cls(data.encoding.slot_table, model.width, model.depth, data.encoding.late_slots)
 
-    def __init__(self, slot_table: Indices, width: int, depth: int) -> None:
+    def __init__(self, slot_table: Indices, width: int, depth: int, late_slots: int = 0) -> None:
         shared = [nn.Sequential(nn.ReLU(), nn.Linear(width, width)) for _ in range(depth)]
-        super().__init__([FirstLayers(slot_table, width), *shared], [width] * (1 + depth))
+        super().__init__([FirstLayers(slot_table, width, late_slots), *shared], [width] * (1 + depth))
 
     @torch.no_grad()
     def borrow_untrained(self, student: Backbone) -> None:

@@ -19,7 +19,7 @@ from retentia.shared.data.dataset import (
     number_groups,
     source_error,
 )
-from retentia.shared.data.images.arrays import as_pixels, number_labels, one_per_sample
+from retentia.shared.data.images.arrays import Prepare, as_pixels, each_prepared, number_labels, one_per_sample
 from retentia.shared.data.images.large import LARGEST_IN_MEMORY, joined
 from retentia.shared.data.images.resizing import fit, fit_all
 from retentia.shared.spec.data import PLAIN, Fitting
@@ -28,13 +28,13 @@ _KEYS = ("x", "y", "classes", "is_test", "domain", "ids", "group")
 _EXPECTED = "Give a path, (x, y), x alone, a torch Dataset, or a dict of x and any of " + ", ".join(_KEYS[1:]) + "."
 
 
-def as_dataset(data: Any, size: int, test: Any = None, how: Fitting = PLAIN) -> Dataset:
+def as_dataset(data: Any, size: int, test: Any = None, how: Fitting = PLAIN, prepare: Prepare | None = None) -> Dataset:
     """Images are scaled to `size`. A 2-D array is a table of numbers. `test` is a test set in the same form."""
     if isinstance(data, Dataset):
         return data
-    columns = _columns(data, size, how)
+    columns = _columns(data, size, how, prepare)
     if test is not None:
-        columns = _with_test_set(columns, _columns(test, size, how))
+        columns = _with_test_set(columns, _columns(test, size, how, prepare))
     x, names = columns["x"], None if columns.get("classes") is None else [str(name) for name in columns["classes"]]
     y, classes = number_labels(columns.get("y", np.full(len(x), UNLABELLED)), names, "classes")
     domain, domains = number_labels(columns["domain"], None, None) if "domain" in columns else (None, [])
@@ -59,7 +59,7 @@ def is_sample(item: Any) -> bool:
     return isinstance(item, Image) or bool(has_channels) or (len(shape) == 2 and shape[0] == shape[1])
 
 
-def _columns(data: Any, size: int, how: Fitting) -> dict[str, Any]:
+def _columns(data: Any, size: int, how: Fitting, prepare: Prepare | None) -> dict[str, Any]:
     outer, whole = how.outer(size), how.uncropped  # Single images are first made stackable, and cropped only once.
     if isinstance(data, Mapping):
         given = dict(data)
@@ -68,7 +68,7 @@ def _columns(data: Any, size: int, how: Fitting) -> dict[str, Any]:
     elif hasattr(data, "shape"):
         given = {"x": data}
     elif isinstance(data, IterableDataset) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
-        given = _read_items(data, outer, whole)
+        given = _read_items(data, outer, whole, prepare)
     else:
         raise source_error(f"{type(data).__name__} is no kind of data that can be read. {_EXPECTED}")
     if "x" not in given or not given.keys() <= set(_KEYS):
@@ -77,8 +77,8 @@ def _columns(data: Any, size: int, how: Fitting) -> dict[str, Any]:
     if "y" in columns:
         columns["y"] = one_per_sample(columns["y"], "y")
     if not hasattr(x := given["x"], "shape"):
-        x = _stacked([_fitted(sample, outer, whole) for sample in x], outer, whole)
-    columns["x"] = _samples(_array(x), size, how)
+        x = _stacked([_fitted(sample, outer, whole, prepare) for sample in x], outer, whole)
+    columns["x"] = _samples(each_prepared(_array(x), prepare), size, how)
     for key in (key for key, values in columns.items() if key != "classes" and len(values) != len(x)):
         raise source_error(f"x has {len(x)} samples but {key} has {len(columns[key])}. Give one for each.")
     return columns
@@ -95,7 +95,7 @@ def _with_test_set(train: dict[str, Any], test: dict[str, Any]) -> dict[str, Any
     return {"ids": ids_by_split(count, held_out)} | train | both | {"is_test": np.arange(count + held_out) >= count}
 
 
-def _read_items(dataset: Any, size: int, how: Fitting) -> dict[str, Any]:
+def _read_items(dataset: Any, size: int, how: Fitting, prepare: Prepare | None) -> dict[str, Any]:
     """Each item is a sample, (sample, label, …), or a dict with `image` and perhaps `label`. It is read once."""
     x, y = [], []
     for item in _items(dataset):
@@ -104,7 +104,7 @@ def _read_items(dataset: Any, size: int, how: Fitting) -> dict[str, Any]:
                 raise source_error(f"the dataset's items have {', '.join(item)}. Name the sample image, or x.")
             item = (sample, *(item[key] for key in ("label", "target", "y") if key in item))
         sample, label, *_ = (*item, None) if isinstance(item, tuple | list) else (item, None)
-        x.append(_fitted(sample, size, how))
+        x.append(_fitted(sample, size, how, prepare))
         y.append(None if label is None else _array(label).tolist())
     if not any(isinstance(label, str) for label in y):
         y = [UNLABELLED if label is None else label for label in y]
@@ -117,8 +117,10 @@ def _items(dataset: Any) -> Iterator[Any]:
     return iter(dataset) if isinstance(dataset, IterableDataset) else (dataset[at] for at in range(len(dataset)))
 
 
-def _fitted(sample: Any, size: int, how: Fitting) -> NDArray[Any]:
+def _fitted(sample: Any, size: int, how: Fitting, prepare: Prepare | None = None) -> NDArray[Any]:
     """One image as a square, with its values as they were, so that images of many sizes can be stacked."""
+    if prepare and (isinstance(sample, Image) or (sample := _array(sample)).ndim in (2, 3)):
+        sample = prepare(sample)
     array = np.asarray(sample.convert("RGB")) if isinstance(sample, Image) else _array(sample)
     if array.ndim not in (2, 3):
         return array
