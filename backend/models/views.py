@@ -11,12 +11,11 @@ from retentia.shared.data.tables.encoding import cells_of
 from retentia.shared.db import jobs, models, parts, workers
 from retentia.shared.db.tables import DatasetRow, ModelJobRow, ModelRow
 from retentia.shared.errors import RetentiaError
-from retentia.shared.models.erasure.wording import ERASED
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.lineage import unused
-from retentia.shared.models.records import Elsewhere, Header, History, Version
+from retentia.shared.models.records import ERASED, Elsewhere, Header, History, Version
 from retentia.shared.spec.rules import modality_of
 
 Held = Literal["to_label", "memory", "check"]

@@ -87,6 +87,10 @@ class Index:
     def batches(self, rows: Indices) -> NDArray[Any]:
         return np.array([segment.batch for segment in self.segments], object)[self._segment_of(rows)]
 
+    def category_notes(self, rows: Indices) -> list[str | None]:
+        """Those of the segments that these rows lie in."""
+        return [self.segments[place].categories for place in np.unique(self._segment_of(rows))]
+
     def rows(self, numbers: Sequence[int] | Indices) -> Indices:
         """The rows of these samples, which must all be in the index."""
         return positions(self.numbers, np.asarray(numbers, np.int64), self._by_number)
@@ -108,7 +112,7 @@ class Index:
                 rows = rows[np.lexsort((rows, -own[rows]))]
                 yield rows, own[rows]
 
-    def extended(self, batch: str, ids: list[str], vectors: Vectors, base: Vectors, **columns: NDArray[Any]) -> "Index":
+    def extended(self, batch: str, ids: list[str], vectors: Vectors, base: Vectors, **columns: Any) -> "Index":
         """The index with one more segment. `columns` are its numbers, digests, labels and trained."""
         new = write_segment(self._folder, batch, len(self.contents.moves), ids, vectors, base, **columns)
         return self._with(segments=[*self.segments, new])

@@ -15,6 +15,8 @@ from retentia.shared.spec import Spec
 
 BlobName = str
 """The name of a file in parts/, which is its hash."""
+ERASED = "(erased)"
+"""What stands in the place of an erased name."""
 Verdict = Literal["ship", "hold", "unsure"]
 
 
@@ -123,6 +125,8 @@ class Segment(BaseModel):
     vectors: BlobName
     base_vectors: BlobName
     """The vectors by the untouched encoder."""
+    categories: BlobName | None = None
+    """Which of a table's categories it has."""
     first_move: int = 0
     """How many of the index's moves were made before it came. Its `vectors` go through the others."""
 
@@ -208,8 +212,9 @@ class Version(Contents):
     def blobs(self) -> set[BlobName]:
         of_index = (blob for one in self.segments for blob in (one.samples, one.labels, one.vectors, one.base_vectors))
         of_moves = (blob for move in self.moves for blob in (move.map, move.known))
-        own = self.encoder.state, self.encoder.graph, self.head, *filter(None, [self.carrying])
-        return {*own, *of_index, *of_moves, *(one.samples for one in self.repeats)}
+        optional = filter(None, [self.carrying, *(one.categories for one in self.segments)])
+        own = self.encoder.state, self.encoder.graph, self.head
+        return {*own, *optional, *of_index, *of_moves, *(one.samples for one in self.repeats)}
 
 
 class Unused(Reply):

@@ -17,8 +17,8 @@ from retentia.shared.models.records import Contents, Repeats, Segment
 def write_segment(
     folder: ModelFolder, batch: str, first_move: int, ids: list[str], vectors: Vectors, base: Vectors, **columns: Any
 ) -> Segment:
-    """`columns` have a value for each sample. Labels change often, and so have a blob of their own."""
-    labels = folder.write_arrays(labels=columns.pop("labels"))
+    """`columns` have a value for each sample, but `categories` is a blob. Labels change often, and so get their own."""
+    labels, categories = folder.write_arrays(labels=columns.pop("labels")), columns.pop("categories", None)
     return Segment(
         batch=batch,
         count=len(ids),
@@ -26,6 +26,7 @@ def write_segment(
         labels=labels,
         vectors=folder.write_arrays(vectors=vectors),
         base_vectors=folder.write_arrays(vectors=base),
+        categories=categories,
         first_move=first_move,
     )
 

@@ -1,9 +1,11 @@
 """An index less the samples and the batches that are erased."""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 
+from retentia.shared.models.erasure.categories import noted_for
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import Contents, Move, Repeats, Segment
@@ -42,7 +44,8 @@ def _pieces(folder: ModelFolder, segment: Segment, lost: set[int], new_ids: dict
     for batch, ids in by_batch.items():
         rows, stored = list(ids), samples | folder.arrays(segment.labels)
         vectors, base = (folder.arrays(blob)["vectors"][rows] for blob in (segment.vectors, segment.base_vectors))
-        columns = {name: column[rows] for name, column in stored.items() if name != "ids"}
+        columns: dict[str, Any] = {name: column[rows] for name, column in stored.items() if name != "ids"}
+        columns["categories"] = noted_for(folder, [segment.categories], columns["numbers"])
         yield write_segment(folder, batch, segment.first_move, list(ids.values()), vectors, base, **columns)
 
 

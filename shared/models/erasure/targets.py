@@ -32,7 +32,8 @@ class Erased:
     """Of the samples that no version has any longer."""
     from_batches: set[str] = field(default_factory=set)
     classes: set[str] = field(default_factory=set)
-    """Those that only they had."""
+    categories: dict[int, str] = field(default_factory=dict)
+    """Those that only they had; the latter by their keys."""
 
     def found_in(self, text: str) -> list[str]:
         """Its ids, with and without their batch, and its classes, that are part of this text. The longest first."""
@@ -41,7 +42,9 @@ class Erased:
     @cached_property
     def _telling_words(self) -> list[str]:
         """A small number tells nothing of anyone, and replacing it would falsify a report's figures."""
-        words = self.words | {name.partition("/")[2] for name in self.words} | self.classes
+        words = (
+            self.words | {name.partition("/")[2] for name in self.words} | {*self.classes, *self.categories.values()}
+        )
         return sorted((word for word in words if not re.fullmatch(r"\d{0,4}", word)), key=len, reverse=True)
 
 

@@ -4,9 +4,7 @@ import re
 from typing import Any
 
 from retentia.shared.models.erasure.targets import Erased
-from retentia.shared.models.records import Report, Version
-
-ERASED = "(erased)"
+from retentia.shared.models.records import ERASED, Report, Version
 
 
 def redacted(value: Any, erased: Erased) -> Any:

@@ -263,7 +263,8 @@ def test_an_erased_row_stays_out_until_it_is_readmitted_and_its_class_goes_with_
     assert home.api.get("/models/rows").json()["classes"] == ["leave", "stay"]
     assert home.model.erase(name).erased == 0
 
-    assert "1 of its samples were erased" in home.update("march", cumulative).warnings[0]
+    assert "1 of its samples were erased" in str(home.update("march", cumulative | month(range(80, 100))).warnings)
+    assert holding(home.folder.path, b"Jones") == []
     assert home.api.post("/models/rows/readmit", json={"ids": [name]}).json()["banned"] == 0
     assert home.update("march", cumulative).added == 1
 
@@ -366,3 +367,19 @@ def test_just_that_image_goes_from_a_folder_with_a_manifest_and_from_arrays(firs
     assert (folder / "labels.csv").read_text() == "".join(manifest[:6] + manifest[7:])
     with np.load(uploads[1][1]) as left:
         assert np.array_equal(left["x"], np.delete(x, 5, 0)) and left["y"].tolist() == names[:5] + names[6:]
+
+
+def test_a_category_goes_with_the_last_row_that_has_it(tmp_path):
+    sites = {0: "Hermit's Rock", 1: "Twin Peak", 2: "Twin Peak"}
+    cells = [[*row, sites.get(number, "north")] for number, row in enumerate(rows_of(month(range(60))))]
+    rows = [dict(zip([*COLUMNS, "site"], row, strict=True)) for row in cells]
+    (file := tmp_path / "january.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (model := retentia.Model.create(folder := tmp_path / "model", "tables", SMALL)).update(file)
+    before = model.embed(rows[2:])
+    assert len(holding(folder, b"Hermit")) == 2  # The version's record, and its graph.
+    model.erase([f"january/{key_of(number)}" for number in (0, 1, 3)])
+    assert holding(folder, b"Hermit") == [] and np.array_equal(model.embed(rows[2:]), before)
+    model.erase(f"january/{key_of(2)}")
+    assert holding(folder, b"Twin Peak") == [] and np.array_equal(model.embed(rows[3:]), before[1:])
+    file.write_text("\n".join(map(json.dumps, [*rows, rows[5] | {"customer_id": "K99999Z"}])))
+    assert model.update(file).added == 1 and holding(folder, b"Hermit", b"Twin Peak") == []

@@ -9,6 +9,7 @@ from retentia.shared.data.dataset import Dataset, as_ids
 from retentia.shared.data.images.large import rows_of
 from retentia.shared.data.tasks.copies import first_of_family
 from retentia.shared.errors import InputError
+from retentia.shared.models.erasure.categories import note_categories
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.reading.digests import Known, digests_of
 from retentia.shared.models.reading.inheriting import keys_among, with_schema
@@ -64,7 +65,8 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
         columns = {"numbers": samples.indices, "digests": digests, "trained": ~data.is_test & is_trained}
         columns["families"] = samples.indices[first_of_family(data)]
         ids = as_ids(samples.ids, f"{name}/").tolist()
-        draft.index = draft.index.extended(name, ids, vectors, base, labels=samples.y, **columns)
+        categories = note_categories(folder, known.tables, samples.x, samples.indices)
+        draft.index = draft.index.extended(name, ids, vectors, base, labels=samples.y, categories=categories, **columns)
         draft.facts |= {"batch": name, "added": len(samples), "labelled": len(draft.index.labelled)}
         return publish(draft)
 

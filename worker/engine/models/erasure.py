@@ -8,6 +8,7 @@ import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED
 from retentia.shared.models.erasure.bans import ban
+from retentia.shared.models.erasure.categories import categories_in, names_by_key, without_categories
 from retentia.shared.models.erasure.purging import purged
 from retentia.shared.models.erasure.targets import Erased, SamplesIn, check_known, digests_by_id
 from retentia.shared.models.erasure.wording import without_words
@@ -45,7 +46,11 @@ def erase(
         purge = _Purge(draft, Erased(named=set(named.values()), batches=set(batches), words=set(ids)))
         versions = [purge.version(version) for version in folder.versions(draft.header)]
         erased = purge.finish()
-        blobs = [folder.write_version(without_words(version, erased)) for version in versions]
+        blobs = []
+        for version in versions:
+            has_graph = version.number not in draft.header.dropped
+            version = without_categories(folder, version, set(erased.categories), has_graph)
+            blobs.append(folder.write_version(without_words(version, erased)))
         if sweep:  # It changes uploads, so the job cannot be cancelled from here on.
             control.confirm()
         record = Erasure(
@@ -74,7 +79,7 @@ class _Purge:
     left: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self._classes_left: set[str] = set()
+        self._classes_left, self._categories_left = set[str](), set[int]()
         self._encoders: dict[tuple[str, frozenset[int]], EncoderFiles] = {}
         self._last: Index | None = None  # While it is held, the next version finds its vectors in memory.
 
@@ -83,6 +88,11 @@ class _Purge:
         self.draft.progress(f"Erasing from version {version.number}")
         left = purged(folder, index := Index(folder, version), erased.named, erased.batches)
         self._classes_left |= _classes(version, left.labels)
+        # Format 1 did not note which rows have a category.
+        in_use = (
+            categories_in(folder, left.contents) if version.description.input_schema else set(names_by_key(version))
+        )
+        self._categories_left |= in_use
         self.left |= set(left.digests.tolist())
         if left.contents == index.contents:
             return version
@@ -90,6 +100,8 @@ class _Purge:
         numbers = set(index.numbers[gone].tolist())
         erased.digests |= set(index.digests[gone].tolist())
         erased.classes |= _classes(version, index.labels[gone])
+        if lost := categories_in(folder, index.contents) - in_use:
+            erased.categories |= {key: name for key, name in names_by_key(version).items() if key in lost}
         erased.words |= {index.ids[row] for row in gone if index.digests[row] in erased.named}
         self.of_batches |= {int(index.digests[row]) for one in erased.batches for row in index.brought_by(one).values()}
         erased.from_batches.update(index.batches(gone))
@@ -116,6 +128,8 @@ class _Purge:
         """What no version has any longer."""
         self.erased.digests -= self.left
         self.erased.classes -= self._classes_left
+        for key in self._categories_left:
+            self.erased.categories.pop(key, None)
         return self.erased
 
     def _encoder(self, version: Version, index: Index, numbers: frozenset[int]) -> EncoderFiles:

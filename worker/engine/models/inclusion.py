@@ -4,6 +4,7 @@ import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.data.tasks.appending import merge_names
+from retentia.shared.models.erasure.categories import noted_for
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.lineage import relabelled_rows, to_include
@@ -59,6 +60,7 @@ def _add_samples(draft: Draft, source: Version, theirs: Index, batch: str) -> No
         numbers=numbers,
         digests=theirs.digests[rows],
         labels=labels,
+        categories=noted_for(draft.folder, theirs.category_notes(rows), numbers),
         families=theirs.families[rows],
         trained=theirs.trained[rows] & is_same_encoder,
     )

@@ -13,7 +13,8 @@ from retentia.shared.data.images.large import rows_of
 from retentia.shared.data.tasks.copies import first_of_family
 from retentia.shared.errors import Diverged
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.erasure.bans import are_banned
+from retentia.shared.models.erasure.bans import are_banned, without_their_names
+from retentia.shared.models.erasure.categories import note_categories
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import UNFAMILIAR_SHARE, Head, landmarks
 from retentia.shared.models.identity import batch_digests
@@ -110,7 +111,8 @@ def _without_banned(draft: Draft, batch: Dataset, digests: Indices) -> tuple[Dat
     draft.facts["warnings"].append(
         f"{banned.sum():,} of its samples were erased from this model, and are left out until you readmit them."
     )
-    return _part_of(batch, rows := np.flatnonzero(~banned)), digests[rows]
+    left = _part_of(batch, np.flatnonzero(~banned))
+    return without_their_names(left, draft.newest) if draft.newest else left, digests[~banned]
 
 
 def _part_of(batch: Dataset, rows: Indices) -> Dataset:
@@ -175,9 +177,17 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
             vectors, draft.encoder = after, save_learner(draft.folder, learner, draft.number, draft.encoder.graph)
     except Diverged as error:
         draft.objections.append(f"{error} This version has the batch, with the encoder as it was.")
+    categories = note_categories(draft.folder, draft.description.tables, new.x, numbers)
     columns = {"numbers": numbers, "digests": digests, "trained": trained & (draft.encoder.made_in == draft.number)}
     draft.index = draft.index.extended(
-        name, as_ids(new.ids, f"{name}/").tolist(), vectors, base, labels=new.y, families=family, **columns
+        name,
+        as_ids(new.ids, f"{name}/").tolist(),
+        vectors,
+        base,
+        labels=new.y,
+        families=family,
+        categories=categories,
+        **columns,
     )
 
 
