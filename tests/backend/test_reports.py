@@ -90,7 +90,7 @@ def test_runs_of_different_experiments_show_how_their_specs_differ(api, finish):
     run = api.get(f"/experiments/{second}").json()["runs"][0]["id"]
     rows = api.get(f"/comparison?ids={first},{run}").json()["rows"]
     assert [(row["label"], row["options"]) for row in rows] == [
-        ("EDSR (Short)", {"train.epochs": 60}),
+        ("EDSR (Short)", {"train.epochs": STEADY["train.epochs"]}),
         ("EDSR (Long)", {"train.epochs": 99}),
     ]
     assert rows[1]["difference"]["mean"] == 5
@@ -154,9 +154,10 @@ def test_the_time_is_estimated_only_from_runs_of_the_same_size(api, finish):
     def estimate(**more):
         return api.post("/experiments/plan", json={"set": STEADY | more, "seeds": [0, 1]}).json()["seconds"]
 
+    twice = {"train.epochs": 2 * STEADY["train.epochs"]}
     assert estimate() is None
     finish([80])
-    assert (estimate(), estimate(**{"train.epochs": 120}), estimate(**{"model.width": 9})) == (60, 120, None)
+    assert (estimate(), estimate(**twice), estimate(**{"model.width": 9})) == (60, 120, None)
 
 
 @pytest.mark.parametrize(
