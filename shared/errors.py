@@ -1,6 +1,6 @@
 """Errors that a user can act on."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from difflib import get_close_matches
 from typing import Any
@@ -8,11 +8,20 @@ from typing import Any
 from pydantic import BaseModel
 
 
+class Remedy(BaseModel):
+    """One way to mend a problem, which a program can offer without reading the message."""
+
+    title: str
+    set: dict[str, Any]
+    """The options to set, by dotted key. An object, as of `data.columns`, is laid over the option's present one."""
+
+
 class Problem(BaseModel):
     """What is wrong with one field, and how to fix it."""
 
     field: str
     message: str
+    choices: list[Remedy] = []
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}"
@@ -29,13 +38,18 @@ class Diverged(RetentiaError):
 class InputError(RetentiaError):
     """Bad input, by field."""
 
-    def __init__(self, field: str, message: str, *others: Problem) -> None:
-        self.problems = [Problem(field=field, message=message), *others]
+    def __init__(self, field: str, message: str, *others: Problem, choices: Sequence[Remedy] = ()) -> None:
+        self.problems = [Problem(field=field, message=message, choices=list(choices)), *others]
         super().__init__("; ".join(map(str, self.problems)))
 
+    @staticmethod
+    def of(problems: Iterable[Problem]) -> "InputError":
+        """The error that has these problems, of which there is at least one."""
+        first, *others = problems
+        return InputError(first.field, first.message, *others, choices=first.choices)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        first, *others = self.problems
-        return InputError, (first.field, first.message, *others)
+        return InputError.of, (self.problems,)
 
 
 @contextmanager
@@ -54,8 +68,7 @@ def all_problems() -> Iterator[Callable[[], AbstractContextManager[None]]]:
     with put_off():
         yield put_off
     if found:
-        first, *others = found.values()
-        raise InputError(first.field, first.message, *others)
+        raise InputError.of(found.values())
 
 
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:

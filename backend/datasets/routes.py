@@ -9,14 +9,14 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from retentia.backend.datasets import previews, service
-from retentia.backend.datasets.schemas import Dataset, Preview, PreviewRequest, Registration
+from retentia.backend.datasets.schemas import Dataset, DatasetUse, Preview, PreviewRequest, Registration
 from retentia.backend.http.callers import Calling
 from retentia.backend.http.schemas import Id, Limit, Offset, Page
 from retentia.backend.http.services import Injected
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.data.reading import locate
 from retentia.shared.db.accounts import named
-from retentia.shared.db.tables import DatasetRow, DatasetUseRow
+from retentia.shared.db.tables import DatasetRow
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.planning import confined_source
 from retentia.shared.spec import resolve
@@ -91,13 +91,11 @@ def delete_dataset(dataset_id: Id, services: Injected) -> None:
     service.delete(dataset_id, services)
 
 
-def _view(row: DatasetRow, runs: int) -> Dataset:
-    return Dataset.model_validate(
-        {name: getattr(row, name) for name in Dataset.model_fields if hasattr(row, name)} | {"runs": runs}
-    )
+def _view(row: DatasetRow, uses: list[DatasetUse]) -> Dataset:
+    stored = {name: getattr(row, name) for name in Dataset.model_fields if hasattr(row, name)}
+    return Dataset.model_validate(stored | {"runs": sum(use.runs for use in uses), "experiments": uses})
 
 
 def _views(session: Session, rows: Sequence[DatasetRow]) -> list[Dataset]:
-    uses = select(DatasetUseRow.dataset_id, func.count()).where(DatasetUseRow.dataset_id.in_([row.id for row in rows]))
-    runs = {found[0]: found[1] for found in session.execute(uses.group_by(DatasetUseRow.dataset_id))}
-    return [_view(row, runs.get(row.id, 0)) for row in rows]
+    uses = service.experiments_using(session, [row.id for row in rows])
+    return [_view(row, uses[row.id]) for row in rows]

@@ -10,6 +10,14 @@ from retentia.shared.schemas import Schema, Values
 from retentia.shared.spec.data import Source as SourceName
 
 
+class DatasetUse(Schema):
+    """An experiment that reads a dataset."""
+
+    id: str
+    name: str
+    runs: int
+
+
 class Dataset(Schema):
     id: str
     """Give it as `data.source`."""
@@ -23,6 +31,8 @@ class Dataset(Schema):
     bytes: int
     runs: int
     """How many runs use it. While there are any, it cannot be deleted."""
+    experiments: list[DatasetUse]
+    """Those that the runs belong to."""
     created_at: datetime
     options: dict[str, Any]
     """The options chosen in its preview, by dotted key."""

@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager
 from pathlib import Path, PureWindowsPath
@@ -14,17 +15,19 @@ from sqlalchemy.orm import Session
 from starlette.requests import ClientDisconnect
 
 from retentia.backend.datasets import previews
+from retentia.backend.datasets.schemas import DatasetUse
 from retentia.backend.http.services import Services
 from retentia.shared.data.archive import ARCHIVE_SUFFIXES
-from retentia.shared.data.dataset import source_error, suffix_of
+from retentia.shared.data.dataset import listed, source_error, suffix_of
 from retentia.shared.data.images.npz import ARRAY_SUFFIXES
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.data.reading import locate, remove_dataset_files
-from retentia.shared.data.tables.rows import TABLE_SUFFIXES
+from retentia.shared.data.tables.rows import TABLE_SUFFIXES, TEXT_SUFFIX
+from retentia.shared.data.tree import is_image
 from retentia.shared.data.uploads import REGISTERED, confine, stored_path
 from retentia.shared.db import models
 from retentia.shared.db.database import Now
-from retentia.shared.db.tables import DatasetRow, DatasetUseRow
+from retentia.shared.db.tables import DatasetRow, DatasetUseRow, ExperimentRow, RunRow
 from retentia.shared.errors import Conflict, InputError, NotFound
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import READING
@@ -33,13 +36,17 @@ from retentia.shared.storage.staging import staging, sweep_home
 FILE_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }
-_SUFFIXES = sorted({*ARCHIVE_SUFFIXES, *ARRAY_SUFFIXES, *TABLE_SUFFIXES})
+_SUFFIXES = sorted({*ARCHIVE_SUFFIXES, *ARRAY_SUFFIXES, *TABLE_SUFFIXES, TEXT_SUFFIX})
 
 
 def upload_name(given: str) -> str:
     name = PureWindowsPath(given).name.lstrip(". ")
-    if suffix_of(Path(name)) not in _SUFFIXES or not name.isprintable() or len(name.encode(errors="replace")) > 200:
-        raise InputError("name", f"give the file's name, of at most 200 bytes and ending in {', '.join(_SUFFIXES)}.")
+    if not name or not name.isprintable() or len(name.encode(errors="replace")) > 200:
+        raise InputError("name", "give the file's name, in at most 200 bytes of printable characters.")
+    if is_image(Path(name)):
+        raise InputError("name", f"{name} is one image. Put the images in a folder for each class, and zip those.")
+    if suffix_of(Path(name)) not in _SUFFIXES:
+        raise InputError("name", f"{name} is no dataset. Give a file that ends in {', '.join(_SUFFIXES)}.")
     return name
 
 
@@ -89,11 +96,31 @@ def get(session: Session, dataset_id: str, lock: bool = False) -> DatasetRow:
     return row
 
 
+def experiments_using(session: Session, dataset_ids: list[str]) -> defaultdict[str, list[DatasetUse]]:
+    """By dataset, the experiments whose runs read it, newest first."""
+    uses = (
+        select(DatasetUseRow.dataset_id, ExperimentRow.id, ExperimentRow.name, func.count())
+        .join(RunRow, RunRow.id == DatasetUseRow.run_id)
+        .join(ExperimentRow, ExperimentRow.id == RunRow.experiment_id)
+        .where(DatasetUseRow.dataset_id.in_(dataset_ids))
+        .group_by(DatasetUseRow.dataset_id, ExperimentRow.id)
+        .order_by(ExperimentRow.created_at.desc())
+    )
+    found = defaultdict(list)
+    for dataset_id, experiment_id, name, runs in session.execute(uses):
+        found[dataset_id].append(DatasetUse(id=experiment_id, name=name, runs=runs))
+    return found
+
+
 def delete(dataset_id: str, services: Services) -> None:
     with services.database.writing() as session:
         row = get(session, dataset_id, lock=True)
-        if runs := session.scalar(select(func.count()).where(DatasetUseRow.dataset_id == row.id)):
-            raise Conflict(f"{row.name} is the data of {runs} runs. Delete those first.")
+        if users := experiments_using(session, [row.id])[row.id]:
+            runs, names = sum(one.runs for one in users), listed([one.name for one in users])
+            count = "1 run" if runs == 1 else f"{runs:,} runs"
+            raise Conflict(
+                f"{row.name} is the data of {count}, in {names}. Delete {'that' if runs == 1 else 'those'} first."
+            )
         if models.is_awaited(session, row.id):
             raise Conflict(f"{row.name} is a batch that a model has yet to learn. Wait, or cancel that update.")
         session.delete(row)

@@ -21,6 +21,7 @@ from retentia.shared.data.images.pixels import Unreadable, decode
 from retentia.shared.data.limits import MAX_DEPTH
 from retentia.shared.data.tables.files import is_table
 from retentia.shared.data.tables.reader import read_tables
+from retentia.shared.data.tables.rows import is_text_table
 from retentia.shared.data.tasks.appending import check_appendable
 from retentia.shared.data.tasks.split import check_split
 from retentia.shared.data.tree import entries, is_image, shown
@@ -54,7 +55,7 @@ def locate(source: str, places: DataPaths) -> Path:
 def kind_of(path: Path) -> SourceKind | None:
     """A folder with any picture in it is one of images, even if tables lie beside them."""
     if not path.is_dir():
-        if is_table(path):
+        if is_table(path) or is_text_table(path):
             return "table"
         return "npz" if (suffix := suffix_of(path)) in ARRAY_SUFFIXES else "zip" if suffix in ARCHIVE_SUFFIXES else None
     kinds = set()
@@ -62,7 +63,7 @@ def kind_of(path: Path) -> SourceKind | None:
         if is_image(file):
             return "folder"
         kinds.add("npz" if suffix_of(file) == ".npy" else "table" if is_table(file) else None)
-    return "npz" if "npz" in kinds else "table" if "table" in kinds else "folder"
+    return "npz" if "npz" in kinds else "table" if "table" in kinds or tables_in(path) else "folder"
 
 
 def outline(options: DataOptions, places: DataPaths, parts: Parts = KNOWN) -> Outline:
@@ -188,7 +189,8 @@ def files_in(path: Path, depth: int = MAX_DEPTH, seen: set[Path] | None = None) 
 
 
 def tables_in(path: Path) -> list[Path]:
-    return list(filter(is_table, files_in(path)))
+    """The source's tables. Beside other tables, a .txt file is taken for their documentation."""
+    return list(filter(is_table, files_in(path))) or list(filter(is_text_table, files_in(path)))
 
 
 def _read_tables(path: Path, options: DataOptions) -> Dataset:

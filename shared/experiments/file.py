@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from pydantic import Field
 
-from retentia.shared.errors import InputError, Problem, suggest
+from retentia.shared.errors import InputError, suggest
 from retentia.shared.experiments.request import ExperimentRequest
 from retentia.shared.experiments.slurm import Slurm
 from retentia.shared.settings import Logger
@@ -100,8 +100,8 @@ class Source:
         try:
             yield
         except InputError as error:
-            first, *others = (Problem(field=self._where(one.field), message=one.message) for one in error.problems)
-            raise InputError(first.field, first.message, *others) from None
+            placed = (one.model_copy(update={"field": self._where(one.field)}) for one in error.problems)
+            raise InputError.of(placed) from None
 
     def _where(self, field: str) -> str:
         wanted = field.removeprefix("tune.ranges.")

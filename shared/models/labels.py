@@ -5,14 +5,14 @@ from pathlib import Path
 from retentia.shared.data.dataset import fold, suffix_of
 from retentia.shared.data.tables.cells import Sheet
 from retentia.shared.data.tables.headers import LABEL_NAMES
-from retentia.shared.data.tables.rows import TABLE_SUFFIXES
+from retentia.shared.data.tables.rows import TABLE_SUFFIXES, TEXT_SUFFIX
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
 
 def read_labels(file: Path) -> dict[str, str | None]:
     """The ids are in the column whose cells hold a slash. Rows with no label are passed over."""
-    if suffix_of(file) not in TABLE_SUFFIXES or not file.is_file():
+    if suffix_of(file) not in {*TABLE_SUFFIXES, TEXT_SUFFIX} or not file.is_file():
         raise InputError("labels", f"{file.name} is no table. Give a CSV, JSONL, Parquet or Excel file.")
     sheet = Sheet(file, DataOptions())
     if any("/" in name or "\\" in name for name in sheet.names):  # It has no header.

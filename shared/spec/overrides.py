@@ -98,8 +98,7 @@ def problems_under(*group: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        first, *others = (_describe(detail, group) for detail in error.errors())
-        raise InputError(first.field, first.message, *others) from None
+        raise InputError.of(_describe(detail, group) for detail in error.errors()) from None
 
 
 def _check_known(values: Mapping[str, Any], parts: Parts) -> None:
@@ -112,7 +111,7 @@ def _check_known(values: Mapping[str, Any], parts: Parts) -> None:
 def _applicable(given: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
     """Every option that a run with these values has, at its default where none is given."""
     merged = {key: given.get(key, default) for key, default in _COMMON.items()}
-    for part in _chosen_parts(merged, parts):
+    for part in chosen_parts(merged, parts):
         merged |= {f"{part.kind}.{name}": value for name, value in part.defaults.items()}
         merged |= {key: given[key] for key in _keys_of(part) if key in given}
     return merged
@@ -122,7 +121,7 @@ def _keys_of(part: PartInfo) -> list[str]:
     return [f"{part.kind}.{name}" for name in part.options["properties"]]
 
 
-def _chosen_parts(values: Mapping[str, Any], parts: Parts) -> Iterator[PartInfo]:
+def chosen_parts(values: Mapping[str, Any], parts: Parts) -> Iterator[PartInfo]:
     """The run's parts, one at a time, since it is among a method's options that a selector is chosen."""
     for kind, key in CHOSEN_BY.items():
         if kind == "source":  # Any other name is a path.
@@ -140,7 +139,7 @@ def _validated(flat: dict[str, Any], parts: Parts) -> Spec:
         else:
             nested[group] = value
     with all_problems() as put_off:
-        for part in _chosen_parts(flat, parts):
+        for part in chosen_parts(flat, parts):
             given = nested.get(part.kind, {})
             nested[part.kind] = given | part.defaults  # If it is wrong, the other groups are checked with these.
             with put_off(), problems_under(part.kind):

@@ -10,6 +10,7 @@ from retentia.shared.data.tables.values import (
     MISSING,
     MOSTLY,
     Parsed,
+    as_types,
     date_order,
     finite,
     parse_dates,
@@ -70,6 +71,7 @@ def interpret(
             f"column {name!r} holds {stray!r:.40}, which is not a {expected}. "
             + ("Make it a category." if kind else "Make it a number, to take such cells as missing, or a category.")
             + (" If its row is part of the header, remove it." if cells[0] == stray else ""),
+            choices=as_types(name, *([] if kind else ["number"]), "category", "ignored"),
         )
     return as_category(name, cells)
 

@@ -12,9 +12,10 @@ from retentia.shared.data.tables.cells import Sheet
 from retentia.shared.data.tables.paper_tables import PAPER_TABLES, KnownTable
 from retentia.shared.data.tables.rows import TABLE_SUFFIXES
 from retentia.shared.data.tree import NEITHER_SET, Split, shown, split_named, without_split
-from retentia.shared.errors import InputError
+from retentia.shared.errors import InputError, Remedy
 from retentia.shared.spec.data import DataOptions
 
+_MOST_OFFERED = 4
 _SHARD = re.compile(r"part-\d+.*|data_\d+|.*-\d+-of-\d+.*")
 
 
@@ -31,6 +32,7 @@ class TableFile:
 
 
 def is_table(path: Path) -> bool:
+    """Whether the file is a table wherever it lies. See also `is_text_table`."""
     return suffix_of(path) in TABLE_SUFFIXES
 
 
@@ -108,8 +110,11 @@ def open_table(path: Path, options: DataOptions, known: Collection[str] | None =
             *({*re.findall(r"[^\w.]", cell or "")} for cell in [sheet.names[0], *sheet.column(0)[:20]])
         )
         if marks:
+            titles = {mark: "a space" if mark == " " else repr(mark) for mark in sorted(marks)[:_MOST_OFFERED]}
             raise InputError(
-                "data.separator", f"{path.name} was read as one column. Name its separator, such as {min(marks)!r}."
+                "data.separator",
+                f"{path.name} was read as one column. Name its separator, such as {min(marks)!r}.",
+                choices=[Remedy(title=f"Split at {titles[mark]}", set={"data.separator": mark}) for mark in titles],
             )
     if not sheet.rows or len(sheet.names) < 2:
         raise source_error(

@@ -11,7 +11,7 @@ from retentia.shared.data.tables.columns import Values, interpret, number_catego
 from retentia.shared.data.tables.headers import LABEL_NAMES
 from retentia.shared.data.tables.values import MISSING, parse_dates, parse_periods
 from retentia.shared.data.tree import Split, split_named, without_split
-from retentia.shared.errors import InputError
+from retentia.shared.errors import InputError, Remedy
 from retentia.shared.spec.data import MAX_TASKS, DataOptions
 
 NO_LABEL = "none"
@@ -78,6 +78,7 @@ def read_labels(name: str, cells: Cells) -> tuple[Indices, list[str]]:
             "data.label",
             f"column {name!r} has {len(classes):,} different values in {len(y):,} rows. Name a column of classes, "
             f"or {NO_LABEL}.",
+            choices=[Remedy(title="Use no labels", set={"data.label": NO_LABEL})],
         )
     return y, classes
 
@@ -109,6 +110,7 @@ def read_domains(name: str, cells: Cells, options: DataOptions) -> tuple[Indices
             "data.task_column",
             f"column {name!r} has {len(names):,} different values, and the limit is {MAX_TASKS} tasks. "
             "For dates or numbers, use data.time_column.",
+            choices=[Remedy(title="Make it the time column", set={"data.task_column": None, "data.time_column": name})],
         )
     in_calendar = [_CALENDAR.get(fold(text).rstrip(".")) for text in names]
     for places in (in_calendar, parse_dates(name, names, options), parse_periods(names)):
@@ -131,7 +133,11 @@ def read_times(name: str, cells: Cells, options: DataOptions) -> tuple[Column, V
             raise
         values = None
     if values is None or np.isnan(values).all():
-        raise InputError("data.time_column", f"column {name!r} holds no dates or numbers. Use data.task_column.")
+        raise InputError(
+            "data.time_column",
+            f"column {name!r} holds no dates or numbers. Use data.task_column.",
+            choices=[Remedy(title="Make it the task column", set={"data.time_column": None, "data.task_column": name})],
+        )
     return column, values
 
 

@@ -1,5 +1,6 @@
 """A table's file as rows of text, each with its line's number. Which of them are samples is decided in cells.py."""
 
+import codecs
 import csv
 import glob
 import gzip
@@ -19,13 +20,23 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from retentia.shared.data import limits
 from retentia.shared.data.dataset import fold, source_error, suffix_of
-from retentia.shared.errors import InputError
+from retentia.shared.errors import InputError, Remedy
 from retentia.shared.spec.data import DataOptions
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 _RECORDS = {".jsonl", ".ndjson", ".jsonl.gz"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".data", ".csv.gz", ".tsv.gz", ".parquet", *_RECORDS, *_WORKBOOKS}
 FROM_PARQUET = "FROM read_parquet($file, hive_partitioning = false)"
+TEXT_SUFFIX = ".txt"
+"""Excel's ending for a table of tabs. It is also that of every README, so such a file is judged by its content."""
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_DOCUMENTS = {
+    "a web page": re.compile(r"(?is)\s*(?><!--.*?-->\s*)*+<(!doctype|html|head|body|table|meta|script|div)[\s>]"),
+    "an XML document": re.compile(r"\s*<\?xml\s"),
+    "a PDF": re.compile(r"%PDF-\d"),
+    "rich text": re.compile(r"\{\\rtf\d"),
+}
+"""What a download or a spreadsheet's "Save as" may leave under a table's name, by how it begins."""
 _SEPARATORS = ",;\t|"
 _LINES_SAMPLED = 200
 _LONGEST_LINE = 10**7
@@ -33,6 +44,24 @@ _LONGEST_LINE = 10**7
 Row = tuple[int, list[str]]
 
 csv.field_size_limit(_LONGEST_LINE)
+
+
+def is_text_table(path: Path) -> bool:
+    """Whether this is a .txt file whose first line has a separator."""
+    if suffix_of(path) != TEXT_SUFFIX or not path.is_file():
+        return False
+    return not set(_SEPARATORS).isdisjoint(_beginning(path).lstrip("\r\n").partition("\n")[0])
+
+
+def _first_bytes(path: Path) -> bytes:
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        return file.read(4096)
+
+
+def _beginning(path: Path) -> str:
+    """The start of a text file, as far as that can be told without knowing its encoding."""
+    start = _first_bytes(path)
+    return start.decode("utf-16" if start.startswith(_UTF16_MARKS) else "utf-8-sig", errors="replace")
 
 
 class Rows:
@@ -57,7 +86,11 @@ class Rows:
                 yield from self._separated()
 
     def _lines(self) -> Iterator[str]:
-        encoding = self._options.encoding.replace("utf-8", "utf-8-sig")
+        for kind, start in _DOCUMENTS.items():
+            if start.match(_beginning(self._path)):
+                raise source_error(f"{self._path.name} is {kind}, and no table. Download or save it again, as CSV.")
+        is_utf16 = _first_bytes(self._path).startswith(_UTF16_MARKS)
+        encoding = "utf-16" if is_utf16 else self._options.encoding.replace("utf-8", "utf-8-sig")
         opened = gzip.open if self._suffix.endswith(".gz") else open
         with opened(self._path, "rt", encoding=encoding) as text:
             size = 0
@@ -74,7 +107,7 @@ class Rows:
         separator, skipped = self._options.separator, self._options.skip_rows or 0
         if top and (declared := re.fullmatch(r'"?sep=(.)"?\s*', top[0])):  # Excel's own way to say it.
             separator, top[0] = separator or declared[1], "\n"
-        spaced = " " * (self._suffix in (".data", ".txt"))
+        spaced = " " * (self._suffix in (".data", TEXT_SUFFIX))
         candidates = [separator.replace("\\t", "\t")] if separator else [*_SEPARATORS, *spaced]
         dialect = _best_dialect(top[skipped:], candidates)
         self.separator = dialect["delimiter"]
@@ -109,14 +142,14 @@ class Rows:
         try:
             yield
         except UnicodeError:
-            with self._path.open("rb") as file:
-                start = file.read(4096)
-            if b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff", b"\x1f\x8b")):
+            start = _first_bytes(self._path)
+            if b"\0" in start or start.startswith(_UTF16_MARKS):
                 raise source_error(f"{name} is not text. Save it as CSV, or give it its real ending.") from None
             raise InputError(
                 "data.encoding",
-                f"{name} is not {self._options.encoding} text. Name its encoding (Excel's is often windows-1252, or "
-                "utf-16 for Unicode text), or save it as CSV UTF-8.",
+                f"{name} is not {self._options.encoding} text. Name its encoding (Excel's is often windows-1252), or "
+                "save it as CSV UTF-8.",
+                choices=[Remedy(title="It is windows-1252", set={"data.encoding": "windows-1252"})],
             ) from None
         except (CalamineError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, duckdb.Error):
             raise source_error(f"{name} is damaged, has a password, or is not what its ending says.") from None
@@ -189,6 +222,7 @@ def _workbook_rows(path: Path, name: str | None) -> Iterator[list[str]]:
         chosen = tables if name is None else [sheet for sheet in filled if fold(sheet.name) == fold(name)]
         if filled and len(chosen) != 1:
             sheets = ", ".join(sheet.name for sheet in filled)
-            raise InputError("data.sheet", f"{path.name} has these sheets: {sheets}. Name one.")
+            choices = [Remedy(title=f"Read {sheet.name}", set={"data.sheet": sheet.name}) for sheet in filled]
+            raise InputError("data.sheet", f"{path.name} has these sheets: {sheets}. Name one.", choices=choices)
         for row in chosen[0].iter_rows() if chosen else []:  # A workbook keeps every number as a float.
             yield [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in row]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
-from retentia.shared.errors import InputError
+from retentia.shared.errors import InputError, Remedy
 from retentia.shared.spec.data import DataOptions
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,6 +30,21 @@ MISSING = {"?", "-", "--", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS}
 MOSTLY = 0.8
 
 Parsed = list[float | None]
+
+_DECIMAL_MARKS = [
+    Remedy(title="The decimal mark is a point", set={"data.decimal": "."}),
+    Remedy(title="The decimal mark is a comma", set={"data.decimal": ","}),
+]
+_DATE_ORDERS = [
+    Remedy(title="The day comes first", set={"data.day_first": True}),
+    Remedy(title="The month comes first", set={"data.day_first": False}),
+]
+
+
+def as_types(column: str, *kinds: str) -> list[Remedy]:
+    """The remedies that give a column each of these types."""
+    titles = {"number": "Read it as a number", "category": "Read it as a category", "ignored": "Leave it out"}
+    return [Remedy(title=titles[kind], set={"data.columns": {column: kind}}) for kind in kinds]
 
 
 def share_parsed(values: Parsed) -> float:
@@ -57,6 +72,7 @@ def parse_numbers(column: str, texts: list[str], options: DataOptions) -> Parsed
                 "data.decimal",
                 f"column {column!r} holds {example!r}. Say whether the decimal mark is ',' or '.', or make the column "
                 "a category in data.columns.",
+                choices=[*_DECIMAL_MARKS, *as_types(column, "category")],
             )
     return numbers
 
@@ -93,7 +109,8 @@ def parse_dates(column: str, texts: list[str], options: DataOptions) -> Parsed:
     day_first, month_first = ([parse_date(text, order) for text in texts] for order in (True, False))
     if day_first != month_first and share_parsed(day_first) == share_parsed(month_first):
         example = next(text for text, a, b in zip(texts, day_first, month_first, strict=True) if a != b)
-        raise InputError("data.day_first", f"column {column!r} holds {example!r}. Say whether the day comes first.")
+        message = f"column {column!r} holds {example!r}. Say whether the day comes first."
+        raise InputError("data.day_first", message, choices=_DATE_ORDERS)
     return max(day_first, month_first, key=share_parsed)
 
 
@@ -142,6 +159,7 @@ def without_unit(column: str, texts: list[str]) -> tuple[list[str], str] | None:
         raise InputError(
             "data.columns",
             f"column {column!r} holds numbers in {' and '.join(units)}. Use one unit, or make it a category.",
+            choices=as_types(column, "category", "ignored"),
         )
     return None
 
@@ -162,6 +180,7 @@ def check_thousands(columns: Iterable[tuple[str, list[str | None]]], separator: 
             "data.decimal",
             f"column {doubt[0]!r} holds {doubt[1]!r} beside whole numbers, so its point may group thousands. "
             "Say whether the decimal mark is ',' or '.'.",
+            choices=_DECIMAL_MARKS,
         )
 
 

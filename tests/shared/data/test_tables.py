@@ -50,6 +50,7 @@ def column(tmp_path, cells, name="value", **options):
         (CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"), {"decimal": ","}),
         (CLEAN.encode("latin-1"), {"encoding": "latin-1"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (CLEAN.encode("utf-16"), {}),
     ],
 )
 def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, content, options):
