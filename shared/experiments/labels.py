@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from retentia.shared.experiments.tuning import TUNED
+from retentia.shared.experiments.tuning import TUNED, is_untuned
 from retentia.shared.parts.catalog import KNOWN, Parts
 
 LINEAGE = "lineage"  # Among what tells a run from the others: in words, where it branched off.
@@ -19,6 +19,8 @@ def label_of(method: str, varied: dict[str, Any], parts: Parts = KNOWN) -> str:
 
 
 def _word(key: str, value: Any) -> str:
+    if key == TUNED and "trial" in value:
+        return f"trial {value['trial']}"
     if key == TUNED:
-        return f"trial {value['trial']}" if "trial" in value else "tuned"
+        return "not tuned" if is_untuned({key: value}) else "tuned" if "values" in value else "to be tuned"
     return str(value) if key in _SELF_EXPLAINING else f"{key.rpartition('.')[2].replace('_', ' ')} {value}"

@@ -178,26 +178,33 @@ class Result(Scores):
 
 
 class Headline(BaseModel):
-    """What a list shows of a result."""
+    """What a list shows of a result: its first measure, which is retrieval where there are no labels."""
 
     protocol: str
+    scored_on: Literal["test", "validation"]
     acc: float | None
     fgt: float | None
     untrained: float | None
     """The mean over the tasks learned so far."""
+    learned: int
+    """How many of the `tasks` those are. A completed run that has fewer was stopped early."""
+    tasks: int
     pretrained: bool = False
     warnings: int
     seconds: float
 
     @classmethod
     def of(cls, result: Result) -> "Headline":
-        learned = result.stages[len(result.accuracy) - 1].learned if result.accuracy else None
-        floor = mean(result.untrained[:learned])
+        protocol, scores = next(iter(result.measures.items()))
+        learned = result.stages[len(result.accuracy) - 1].learned if result.accuracy else 0
         return cls(
-            protocol=result.protocol,
-            acc=result.acc,
-            fgt=result.fgt,
-            untrained=floor,
+            protocol=protocol,
+            scored_on=result.scored_on,
+            acc=scores.acc,
+            fgt=scores.fgt,
+            untrained=mean(scores.untrained[: learned or None]),
+            learned=learned,
+            tasks=len(result.tasks),
             pretrained=result.pretrained,
             warnings=len(result.warnings),
             seconds=result.seconds,

@@ -35,7 +35,7 @@ Space = dict[str, Range | Choices]
 
 class Tuning(Options):
     trials: int = Field(10, ge=1, le=200)
-    """For every method alike. The first has the preset's own values."""
+    """For every method alike. The first has the preset's own values, or the nearest within a range given here."""
     ranges: dict[str, Any] = Field({})
     """In place of those that the methods declare. By dotted key, or by method and then by key: `{low, high, log}`, a
     list of choices, or null to leave that option alone."""

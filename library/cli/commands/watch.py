@@ -31,9 +31,14 @@ def follow(client: Client, experiment_id: str) -> int:
 def _table(runs: list[dict[str, Any]]) -> Table:
     table = Table("Run", "Status", "Acc", "Fgt", "", box=None)
     for run in runs:
-        scores = [(run["headline"] or {}).get(name) for name in ("acc", "fgt")]
+        headline = run["headline"] or {}
+        scores = [headline.get(name) for name in ("acc", "fgt")]
         doing = (run["progress"] or {}).get("activity") if run["status"] == "running" else run["waiting_for"]
         note = run["error"] or ("Waits for its memory to be curated" if run["curating"] else doing)
         shown = ("" if score is None else f"{score:.2f}" for score in scores)
-        table.add_row(*map(Text, [run["label"], run["status"], *shown, note or ""]))
+        is_cut_short = run["status"] == "completed" and headline.get("learned") != headline.get("tasks")
+        remarks = [note, "Retrieval, with no labels" if headline.get("protocol") == "retrieval" else None]
+        remarks.append("On the validation split" if headline.get("scored_on") == "validation" else None)
+        status = "stopped early" if is_cut_short else run["status"]
+        table.add_row(*map(Text, [run["label"], status, *shown, ". ".join(filter(None, remarks))]))
     return table

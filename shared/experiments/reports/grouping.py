@@ -134,16 +134,10 @@ def titles_of(groups: list[list[Seeds]], sources: dict[str, str]) -> list[str]:
 
 
 def differing_options(everything: list[Seeds]) -> dict[Seeds, dict[str, Any]]:
-    """Each row's options that some other row has otherwise. A method's own are compared within that method."""
-    firsts: dict[str, dict[str, Any]] = defaultdict(dict)
-    within: dict[str, set[str]] = defaultdict(set)
-    for seeds in everything:
-        within[seeds.method] |= _unlike(seeds.options, firsts[seeds.method])
+    """Each row's options that some other row has otherwise."""
     first: dict[str, Any] = {}
-    anywhere = set[str]().union(*within.values(), *(_unlike(options, first) for options in firsts.values()))
-    shared = {key for key in anywhere if not key.startswith("method.") or key == "method.memory"}
-    shown = {method: shared | own for method, own in within.items()}
-    return {seeds: {k: v for k, v in seeds.options.items() if k in shown[seeds.method]} for seeds in everything}
+    shown = set[str]().union(*(_unlike(seeds.options, first) for seeds in everything)) - {"method.name"}
+    return {seeds: {key: value for key, value in seeds.options.items() if key in shown} for seeds in everything}
 
 
 def _unlike(options: dict[str, Any], first: dict[str, Any]) -> set[str]:

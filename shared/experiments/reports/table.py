@@ -32,6 +32,8 @@ class TableRow(Schema):
     options: dict[str, Any]
     """Those in which the table's rows differ."""
     runs: list[str]
+    seeds: list[int]
+    """Those of its runs."""
     n: int
     """The runs that were completed. Only they count."""
     acc_mean: float | None
@@ -133,7 +135,7 @@ def build_table(
         groups=groups,
         rows=rows,
         trials=trials,
-        budget=budget_of(runs, trials),
+        budget=budget_of(runs, trials, parts),
     )
 
 
@@ -206,6 +208,7 @@ def _row(
         group=group,
         options=options,
         runs=[run.id for run in seeds.runs],
+        seeds=[run.spec["seed"] for run in seeds.runs],
         n=len(acc),
         acc_mean=acc_mean,
         acc_std=acc_std,

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from retentia.shared.experiments.grid import expand
+from retentia.shared.experiments.labels import label_of
 from retentia.shared.experiments.reports.statistics import correct, paired
 from retentia.shared.experiments.reports.verdict import judge
 from retentia.shared.experiments.tuning import TUNED, Trial, filled, space_of, trial_number, with_trials
@@ -84,3 +85,18 @@ def test_the_seeds_needed_settle_it_four_times_in_five():
     correct([gap := difference([-0.5, 0.5, 1.5])])
     samples = np.random.default_rng(0).normal(0.5, 1, (4000, gap.seeds_needed))
     assert (stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05).mean() == pytest.approx(0.8, abs=0.03)
+
+
+def test_the_first_trial_keeps_to_the_users_ranges():
+    ranges = {"train.epochs": {"low": 2, "high": 9}, "edsr": {"method.memory": [10, 20]}}
+    tuning = Tuning(trials=1, ranges=ranges | {"method.replay_weight": {"low": 0.1, "high": 9}})
+    _, trial = with_trials(expand("demo", {}, {}, None), tuning, KNOWN)
+    values = filled(trial, [], tuning, KNOWN).varied[TUNED]["values"]
+    assert (values["train.epochs"], values["method.memory"]) == (9, 10)
+    assert values["method.replay_weight"] == trial.spec.method.replay_weight
+
+
+def test_a_row_with_nothing_to_search_has_no_trials_and_is_not_called_tuned():
+    runs = expand("demo", {"train.learning_rate": 0.1}, {"method.name": ["finetune", "lump"]}, None)
+    labels = [label_of(run.spec.method.name, run.varied) for run in with_trials(runs, Tuning(trials=1), KNOWN)]
+    assert labels == ["Finetune · not tuned", "LUMP · to be tuned", "LUMP · trial 1"]
