@@ -13,7 +13,14 @@ from retentia.shared.db.tables import AnalysisRow, DatasetRow, ExperimentRow, Mo
 
 _PUBLIC = {"log_in"}
 _MODEL_KEY_ROUTES = {"predict", "embed", "find_neighbours"}
-_READ_ONLY = {*_MODEL_KEY_ROUTES, "plan_experiment", "read_experiment_file", "preview_dataset", "request_analysis"}
+_READ_ONLY = {
+    *_MODEL_KEY_ROUTES,
+    "plan_experiment",
+    "list_options",
+    "read_experiment_file",
+    "preview_dataset",
+    "request_analysis",
+}
 _SELF_SERVICE = {"log_out", "change_password", "create_token", "revoke_token"}
 _ADMINISTRATORS_ONLY = {"list_users", "create_user", "change_user", "delete_user", "list_actions"}
 _UNRECORDED = {"set_dataset_options"}  # The page sends it at each edit of a preview.

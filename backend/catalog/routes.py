@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from sqlalchemy import select
 
 from retentia.backend.catalog.json_schema import options_schema, spec_schema, with_choices
-from retentia.backend.catalog.schemas import Catalog, Choice, Part, Source
+from retentia.backend.catalog.schemas import Catalog, Choice, Part, Preset, Source
 from retentia.backend.http.services import Injected
 from retentia.shared.data.reading import kind_of
 from retentia.shared.data.tree import entries
@@ -41,7 +41,10 @@ def get_catalog(services: Injected) -> Catalog:
         alive = workers.alive(session)
     offered = {key for worker in alive for key in worker.plugins}
     return Catalog(
-        presets=[Choice(name=name, title=p.title, description=p.description) for name, p in PRESETS.items()],
+        presets=[
+            Preset(name=name, title=p.title, description=p.description, method=merge(name, {})["method.name"])
+            for name, p in PRESETS.items()
+        ],
         methods=[Choice.model_validate(part, from_attributes=True) for part in parts.of("method").values()],
         objectives=[Choice.model_validate(part, from_attributes=True) for part in parts.of("objective").values()],
         sources=[*datasets, *_own_sources(data_root, parts), *named],

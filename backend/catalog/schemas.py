@@ -14,6 +14,11 @@ class Choice(Schema):
     description: str
 
 
+class Preset(Choice):
+    method: str
+    """The one that a run has where none is set."""
+
+
 class Source(Choice):
     own: bool
     """Whether it is the user's, or is built in."""
@@ -25,7 +30,7 @@ class Part(PartInfo):
 
 
 class Catalog(Schema):
-    presets: list[Choice]
+    presets: list[Preset]
     methods: list[Choice]
     objectives: list[Choice]
     sources: list[Source]

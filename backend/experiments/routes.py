@@ -14,10 +14,19 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from retentia.backend.datasets.service import FILE_BODY, received
+from retentia.backend.datasets.service import FILE_BODY, reading_options, received
 from retentia.backend.experiments.estimate import estimate_disk, estimate_seconds
 from retentia.backend.experiments.importing import take_in
-from retentia.backend.experiments.schemas import Description, Experiment, ExperimentSearch, Plan, PlannedRun
+from retentia.backend.experiments.options import options_of
+from retentia.backend.experiments.schemas import (
+    Description,
+    DraftRequest,
+    Experiment,
+    ExperimentSearch,
+    Plan,
+    PlannedRun,
+    RunOptions,
+)
 from retentia.backend.experiments.service import launch, on_gpus, with_dataset_options
 from retentia.backend.experiments.views import curl_command, experiment_views
 from retentia.backend.http.callers import Calling
@@ -37,7 +46,7 @@ from retentia.shared.experiments.file import Source, as_yaml
 from retentia.shared.experiments.labels import label_of
 from retentia.shared.experiments.planning import default_name, plan
 from retentia.shared.experiments.request import ExperimentRequest
-from retentia.shared.experiments.tuning import space_of, trial_number
+from retentia.shared.experiments.tuning import is_untuned, space_of, trial_number
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
@@ -67,6 +76,11 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
         seconds = estimate_seconds(session, specs := [run.spec for run in runs])
         disk = estimate_disk(session, specs, parts, settings.home)
         warnings = on_gpus(request.preset, runs, workers.alive(session))[1]
+    untuned = [
+        f"{label_of(run.spec.method.name, {}, parts)} has nothing to search, so it gets no trials."
+        for run in runs
+        if is_untuned(run.varied)
+    ]
     curl = curl_command(request, str(http.url_for("create_experiment")), http.state.caller.needs_token)
     return Plan(
         name=request.name or default_name(request, runs, places, parts),
@@ -74,7 +88,7 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
         curl=curl,
         seconds=seconds,
         disk=disk,
-        warnings=warnings,
+        warnings=[*warnings, *dict.fromkeys(untuned)],
         file=as_yaml(request),
         ranges={
             run.spec.method.name: space_of(run, request.tune, parts)
@@ -82,6 +96,12 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
             if request.tune and trial_number(run.varied) == 1
         },
     )
+
+
+@router.post("/options")
+def list_options(request: DraftRequest, services: Injected) -> RunOptions:
+    """The options that its runs have, with their defaults and tuning ranges. It answers for a wrong request too."""
+    return options_of(request, reading_options(request.set.get("data.source"), services), services.parts())
 
 
 @router.post("/file", openapi_extra=FILE_BODY)

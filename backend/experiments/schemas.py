@@ -1,9 +1,9 @@
 """What the routes under /experiments take and give."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from retentia.backend.http.schemas import (
     Request,
@@ -13,7 +13,7 @@ from retentia.shared.db.search import Search
 from retentia.shared.errors import Problem
 from retentia.shared.experiments.request import ExperimentRequest
 from retentia.shared.results.events import Status
-from retentia.shared.schemas import Name, Schema, Text
+from retentia.shared.schemas import Name, Schema, Text, Values, storable
 from retentia.shared.spec.tuning import Space
 
 
@@ -47,6 +47,50 @@ class Plan(Schema):
     """The same as YAML, for `retentia run`."""
     ranges: dict[str, Space] = {}
     """What tuning would search, by method."""
+
+
+class DraftRequest(Schema):
+    """An experiment's request, which may still be wrong."""
+
+    preset: str = "demo"
+    set: Values = {}
+    grid: Annotated[dict[str, list[Any]], AfterValidator(storable)] = {}
+    tune: Values | None = None
+
+
+class ChosenParts(Schema):
+    kind: str
+    chosen_by: str
+    """The option that names them."""
+    names: list[str]
+
+
+class Default(Schema):
+    value: Any
+    parts: list[str]
+    """Where the runs differ in it, the titles of the parts that it goes with."""
+
+
+class SearchRange(Schema):
+    """What tuning would try for one option of one method."""
+
+    method: str
+    key: str
+    spaces: list[Default]
+    """Each is `{low, high, log}`, a list of choices, or null if the option is left alone."""
+    first: list[Default]
+    """The first trial's value."""
+
+
+class RunOptions(Schema):
+    """The options that a request's runs have."""
+
+    parts: list[ChosenParts]
+    defaults: dict[str, list[Default]]
+    """By dotted key, what holds where the request does not set it."""
+    of_dataset: dict[str, Any]
+    """The defaults that were chosen on the page of its dataset."""
+    ranges: list[SearchRange]
 
 
 class ExperimentSearch(Search):

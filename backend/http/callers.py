@@ -6,6 +6,7 @@ import math
 import secrets
 from dataclasses import dataclass
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Request, Response
 from sqlalchemy import delete, select
@@ -77,13 +78,21 @@ def needs_login(services: Services) -> bool:
         return bool(services.settings.token) or accounts.any_users(session)
 
 
-def refusal_of_stranger(services: Services) -> str:
-    if needs_login(services):
-        return "This server needs a token. Send the header Authorization: Bearer TOKEN, or log in."
-    return (
-        "This server has no accounts, so it lets in only the user who started it. If that is you, use the token "
-        "that `retentia link` prints. To let others in, make them accounts with `retentia user add`."
-    )
+def why_not_admitted(request: Request, caller: Caller | None, services: Services) -> str | None:
+    """Why a request to the API is refused, if it is."""
+    if caller:  # A browser's tabs share one cookie, so the page names the user whom it shows, and acts as no other.
+        is_other = unquote(request.headers.get("retentia-user", caller.name)) != caller.name
+        return "Another user has logged in since this page was opened, so nothing was done." if is_other else None
+    if not needs_login(services):
+        return (
+            "This server has no accounts, so it lets in only the user who started it. If that is you, use the token "
+            "that `retentia link` prints. To let others in, make them accounts with `retentia user add`."
+        )
+    if request.headers.get("authorization", "").lower().startswith("bearer "):
+        return "This token or key is not valid: it has been revoked, has expired, or is mistyped. Make a new one."
+    if COOKIE in request.cookies:
+        return "Your session has ended. Log in again."
+    return "This server needs a token. Send the header Authorization: Bearer TOKEN, or log in."
 
 
 def check_still_admitted(session: Session, caller: Caller) -> None:

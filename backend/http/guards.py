@@ -13,7 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from retentia.backend.http.callers import identify, refusal_of_stranger
+from retentia.backend.http.callers import identify, why_not_admitted
 from retentia.backend.http.errors import DATABASE_DOWN, error_response
 from retentia.backend.http.services import Services
 from retentia.shared.data import limits
@@ -97,6 +97,6 @@ class Guards:
         changes = request.method not in ("GET", "HEAD", "OPTIONS")
         if changes and origin is not None and origin.lower().partition("://")[2] != authority:
             return error_response(403, "Pages of other sites may not change anything here.")
-        if is_api and path != f"{API}/login" and caller is None:
-            return error_response(401, refusal_of_stranger(self._services), headers={"WWW-Authenticate": "Bearer"})
+        if is_api and path != f"{API}/login" and (detail := why_not_admitted(request, caller, self._services)):
+            return error_response(401, detail, headers={"WWW-Authenticate": "Bearer"})
         return None

@@ -97,6 +97,7 @@ class ModelJob(Schema):
     result: Concluded | None = None
     upload: str | None = None
     """The id of the upload that it read, while that is still there."""
+    upload_owner: str = ""
     erasure: Erasure | None = None
     changed_uploads: list[str] = []
     deleted_uploads: list[str] = []

@@ -57,7 +57,7 @@ def job_of(session: Session, row: ModelJobRow, header: Header) -> ModelJob:
         own |= {"erasure": erasure} | {name: getattr(erasure, name) for name in Elsewhere.model_fields}
     job = ModelJob.model_validate(own | row.details | {"kind": row.action, "progress": row.progress})
     if row.action == "update" and row.source and (dataset := session.get(DatasetRow, row.source)) and not dataset.path:
-        job.upload = dataset.id
+        job.upload, job.upload_owner = dataset.id, dataset.owner
     if row.status == "queued":
         job.waiting_for = (
             "Waiting for this model's earlier job"

@@ -78,6 +78,8 @@ class Curation(Request):
 class Analysis(Schema):
     id: str
     run_id: str
+    owner: str
+    """Who asked for it, and can cancel it."""
     options: AnalysisOptions
     stages: int
     """How many rows the run had when this was asked for."""
