@@ -21,12 +21,12 @@ from retentia.backend.accounts.schemas import (
 )
 from retentia.backend.http.callers import (
     COOKIE,
+    NO_ACCOUNTS,
     Caller,
     Calling,
     check_still_admitted,
     issue,
     needs_login,
-    refusal_of_stranger,
     same_secret,
     set_cookie,
 )
@@ -49,7 +49,7 @@ def log_in(login: Login, request: Request, response: Response, services: Injecte
         if same_secret(given, services.local_token):
             set_cookie(given, request, response, services)
         elif request.state.caller is None:
-            raise _unauthorised(refusal_of_stranger(services))
+            raise _unauthorised(NO_ACCOUNTS)
     elif login.name:
         with services.database.reading() as session:
             user = accounts.find(session, login.name)

@@ -48,6 +48,7 @@ def options_of(request: DraftRequest, of_dataset: Flat, parts: Parts) -> RunOpti
 def _combinations(given: dict[str, list[Any]], parts: Parts) -> Iterator[Flat]:
     """Each choice of parts that the grid makes, passing over names that are no part's."""
     axes = {key: [name for name in given.get(key, []) if _exists(kind, name, parts)] for kind, key in CHOSEN_BY.items()}
+    axes["model.tuning"] = given.get("model.tuning", [])  # A frozen encoder brings its own method.
     axes = {key: names for key, names in axes.items() if names}
     return (dict(zip(axes, point, strict=True)) for point in islice(product(*axes.values()), MAX_RUNS))
 

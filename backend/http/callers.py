@@ -20,6 +20,10 @@ from retentia.shared.db.tables import CredentialRow, UserRow, new_id
 from retentia.shared.settings import Settings
 
 COOKIE = "retentia_session"
+NO_ACCOUNTS = (
+    "This server has no accounts, so it lets in only the user who started it. If that is you, use the token "
+    "that `retentia link` prints. To let others in, make them accounts with `retentia user add`."
+)
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 _IN_PROCESS = "testclient"  # Starlette's name for a call that comes through no socket.
 
@@ -84,10 +88,7 @@ def why_not_admitted(request: Request, caller: Caller | None, services: Services
         is_other = unquote(request.headers.get("retentia-user", caller.name)) != caller.name
         return "Another user has logged in since this page was opened, so nothing was done." if is_other else None
     if not needs_login(services):
-        return (
-            "This server has no accounts, so it lets in only the user who started it. If that is you, use the token "
-            "that `retentia link` prints. To let others in, make them accounts with `retentia user add`."
-        )
+        return NO_ACCOUNTS
     if request.headers.get("authorization", "").lower().startswith("bearer "):
         return "This token or key is not valid: it has been revoked, has expired, or is mistyped. Make a new one."
     if COOKIE in request.cookies:

@@ -40,19 +40,19 @@ export function sweepCurves({ rows, protocol }, key, catalog) {
     const x = points.map(({ options }) => options[key]);
     const edge = (/** @type {number} */ side) => points.map((row) => Number(row.acc_mean) + side * (row.acc_std ?? 0));
     const title = catalog.methods.find(({ name }) => name === method)?.title;
+    const marks = Object.entries(rest)
+      .filter(([other, value]) =>
+        lines.some((line) => line.method === method && JSON.stringify(line.rest[other]) !== JSON.stringify(value)),
+      )
+      .map(([other, value]) =>
+        typeof value === "object" ? points[0].label : `${labelOf(other).toLowerCase()} ${value}`,
+      );
     const dash = DASHES[lines.slice(0, index).filter((other) => other.method === method).length % DASHES.length];
     const band = { fill: "toself", fillcolor: `${colour}2e`, mode: "none", hoverinfo: "skip", showlegend: false };
     return [
       { x: [...x, ...x.toReversed()], y: [...edge(1), ...edge(-1).reverse()], ...band },
       {
-        name: escape(
-          [
-            title,
-            ...Object.entries(rest).map(([other, value]) =>
-              typeof value === "object" ? points[0].label : `${labelOf(other).toLowerCase()} ${value}`,
-            ),
-          ].join(" · "),
-        ),
+        name: escape([title, ...marks].join(" · ")),
         x,
         y: edge(0),
         mode: "lines+markers",

@@ -9,9 +9,12 @@ let settling = 0;
 /** How the last action ended, where that needs saying. It is shown above the view. @type {ApiError | string | null} */
 export let outcome = null;
 
+/** Whether the last action was refused for want of a session. */
+export let wasUnauthorised = false;
+
 /** @param {ApiError | string | null} latest */
 export function announce(latest) {
-  outcome = latest;
+  [outcome, wasUnauthorised] = [latest, false];
   redraw();
 }
 
@@ -41,6 +44,7 @@ export const action =
     } catch (error) {
       if (error instanceof ApiError) onRefusal(error);
       else if (!(error instanceof DOMException && error.name === "AbortError")) throw error; // Its page was left.
+      wasUnauthorised = error instanceof ApiError && error.status === 401;
     } finally {
       redraw();
       await refreshAll();

@@ -4,7 +4,7 @@
 //
 // Parameters that the path does not name make the query. The client reports on the connection with three events on the
 // window: `unanswered`, `reconnected` and `unauthorised`.
-import { byId } from "./dom.js";
+import { byId, redraw } from "./dom.js";
 
 export class ApiError extends Error {
   /** @param {number} status 0 if the server did not answer. @param {string} message @param {Problem[]} problems */
@@ -24,6 +24,12 @@ function urlOf(path, params = {}) {
   return `api/v1${filled}${query.length ? `?${new URLSearchParams(query)}` : ""}`;
 }
 
+/** Sent with every change, so that the server refuses it if another tab has logged in as someone else. @type {Texts} */
+const acting = {};
+
+/** @param {string} name The user whom the page shows. */
+export const actAs = (name) => (acting["Retentia-User"] = encodeURIComponent(name));
+
 let reads = new AbortController();
 
 /** Ends the GET requests that are under way, whose page has been left. Each rejects with a DOMException. */
@@ -35,7 +41,8 @@ export function abortReads() {
 /** @param {Verb} verb @returns {(path: string, params?: any, body?: unknown) => Promise<any>} */
 const sender = (verb) => async (path, params, body) => {
   const signal = verb === "get" ? reads.signal : null;
-  const request = { method: verb.toUpperCase(), signal, headers: { "Content-Type": "application/json" } };
+  const headers = verb === "get" ? {} : { "Content-Type": "application/json", ...acting };
+  const request = { method: verb.toUpperCase(), signal, headers };
   const unanswered = () => {
     signal?.throwIfAborted();
     throw reported(new ApiError(0, "The server does not answer. Check that retentia serve is running."));
@@ -50,7 +57,8 @@ const sender = (verb) => async (path, params, body) => {
 async function upload(path, params, file, onProgress) {
   const sending = new XMLHttpRequest();
   sending.open("POST", urlOf(path, params));
-  sending.setRequestHeader("Content-Type", "application/octet-stream");
+  for (const header of Object.entries({ "Content-Type": "application/octet-stream", ...acting }))
+    sending.setRequestHeader(...header);
   sending.responseType = "json";
   sending.upload.onprogress = ({ loaded, total }) => onProgress?.(loaded / total);
   await new Promise((resolve) => ((sending.onloadend = resolve), sending.send(file)));
@@ -79,6 +87,7 @@ function setOffline(offline) {
   if (!offline && !isOffline()) return;
   byId("offline").hidden = !offline;
   dispatchEvent(new Event(offline ? "unanswered" : "reconnected"));
+  redraw();
 }
 
 export const api = {

@@ -2,7 +2,7 @@
 export const score = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits));
 
 /** @param {number | null | undefined} value */
-export const signed = (value) => (value == null ? "–" : `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`);
+export const signed = (value) => (value == null ? "–" : `${value <= -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`);
 
 /** @param {number} value */
 export const whole = (value) => Math.round(value).toLocaleString("en");

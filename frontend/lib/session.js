@@ -1,11 +1,14 @@
 // Who is using the page. The server decides what they may do; this spares them the controls that it would refuse.
+import { announce, wasUnauthorised } from "./action.js";
 import { showAgain } from "./address.js";
-import { ApiError, api } from "./api.js";
+import { ApiError, actAs, api } from "./api.js";
 import { byId } from "./dom.js";
 import { watch } from "./watch.js";
 
 /** The user, or why none is known. @type {Me | ApiError | undefined} */
 let caller;
+/** A browser's tabs share one session, and hidden ones do not poll. */
+const otherTabs = new BroadcastChannel("session");
 
 /** Follows the session for as long as the tab is open. Its requests also find out when an outage is over. */
 export async function watchSession() {
@@ -17,6 +20,7 @@ export async function watchSession() {
     onError: reportError,
   });
   addEventListener("unauthorised", () => isLoggedOut() || refresh.now());
+  otherTabs.onmessage = refresh.now;
 }
 
 /** Opens the page anew if its user or their role has changed, so that nothing of the last one's is left on it.
@@ -26,9 +30,26 @@ async function identify() {
   if (latest instanceof DOMException) return identify(); // The page was left meanwhile.
   if (caller && latest instanceof ApiError && latest.isOutage) return;
   if (JSON.stringify(latest) === JSON.stringify(caller)) return;
+  const before = caller;
   caller = latest;
+  if (!(latest instanceof ApiError)) actAs(latest.name);
   Object.assign(byId("account"), { textContent: latest.name || "Accounts", hidden: latest instanceof ApiError });
+  byId("new").hidden = !mayChange();
+  if (before) otherTabs.postMessage("changed");
+  dispatchEvent(new Event("sessionchange"));
+  const news = before && !(before instanceof ApiError) && changeOf(before, latest);
+  const refused = wasUnauthorised ? " Your last action was not carried out." : "";
   showAgain();
+  if (news) announce(news + refused);
+}
+
+/** @param {Me} before @param {Me | ApiError} after */
+function changeOf(before, after) {
+  if (after instanceof ApiError) return after.status === 401 && before.has_logged_in ? "You are logged out." : null;
+  if (after.name === before.name && after.role !== before.role) return `Your role is now ${after.role}.`;
+  return after.has_logged_in
+    ? `You are now logged in ${after.name ? `as ${after.name}` : "with the server's token"}.`
+    : null;
 }
 
 export const isLoggedOut = () => caller instanceof ApiError && caller.status === 401;

@@ -1,6 +1,7 @@
 // The parts that pages are made of.
 import { action, announce, outcome } from "../lib/action.js";
 import { currentPath, linkTo, remembered } from "../lib/address.js";
+import { isOffline } from "../lib/api.js";
 import { h, redraw } from "../lib/dom.js";
 
 /** @param {string} title */
@@ -62,7 +63,17 @@ export const notice = (kind, ...text) =>
   h("p", { class: `notice ${kind}`, role: kind === "error" ? "alert" : "status" }, text);
 
 /** @param {import("../lib/api.js").ApiError} error */
-export const errorNotice = (error) => notice("error", error.message);
+export const errorNotice = (error) =>
+  error.isOutage && !isOffline()
+    ? notice("info", "The server was away, and is back. Try again.")
+    : notice("error", error.message);
+
+/** In place of the controls that a viewer may not use. @param {string} deed */
+export const viewerNote = (deed) => note(`A viewer cannot ${deed}. An administrator can make you a member.`);
+
+/** In place of the controls that only an owner may use. @param {string} owner @param {string} deed */
+export const ownerNote = (owner, deed) =>
+  note(`Only ${owner && `its owner, ${owner}, or `}an administrator can ${deed}.`);
 
 /** How the last action ended. */
 export const outcomeView = () =>
@@ -95,7 +106,7 @@ export function segmented(label, options, chosen, choose) {
   return h("div", { class: "segmented", role: "group", "aria-label": label }, buttons);
 }
 
-/** @param {string} label @param {Texts} options Text by value. @param {string} value @param {(value: string) => void} choose */
+/** @param {Child} label @param {Texts} options Text by value. @param {string} value @param {(value: string) => void} choose */
 export function select(label, options, value, choose) {
   const items = Object.entries(options).map(([value, text]) => h("option", { value }, text));
   const menu = h("select", { value, onchange: ({ currentTarget }) => choose(currentTarget.value) }, items);

@@ -22,6 +22,12 @@ export function confirmed(question, consequence, verb) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));
 }
 
+/** A dialog that asks nothing. @param {string} title @param {Child} content */
+export function inform(title, content) {
+  const close = h("div", { class: "actions" }, h("button", {}, "Close"));
+  openDialog(title, () => h("form", { method: "dialog", class: "stack" }, h("h2", {}, title), content, close), "wide");
+}
+
 /**
  * A form in a dialog. It closes once `send` has succeeded, and otherwise shows why not.
  * @param {{title: string, about: string, verb: string, typed?: Texts}} words `typed` is what its fields begin with.

@@ -2,7 +2,7 @@
 import { h, redraw } from "../lib/dom.js";
 import { capitalised } from "../lib/format.js";
 import { partsOf } from "../lib/parts.js";
-import { tick } from "./components.js";
+import { button, notice, tick } from "./components.js";
 
 /** @typedef {{key: string, property: Values}} Option */
 
@@ -40,7 +40,8 @@ const typeOf = (property) => ({
  * @param {string} text @param {Values} property @returns {unknown[]}
  */
 export function parse(text, property) {
-  const { type, enum: allowed } = typeOf(property);
+  const { type, enum: allowed, maxLength } = typeOf(property);
+  if (maxLength <= 2 && text) return [text]; // A single character, which may well be a space.
   if (!text.trim()) return [];
   if (text.startsWith(type === "array" ? "[[" : "[")) {
     try {
@@ -51,7 +52,7 @@ export function parse(text, property) {
   }
   if (property.anyOf && text === "none" && type !== "string") return [null];
   if (allowed) return text.split(" ");
-  if (type === "boolean") return [text === "true"];
+  if (type === "boolean") return [{ true: true, false: false }[text] ?? text];
   if (type === "array")
     return [
       text
@@ -127,7 +128,9 @@ export function field(form, key, look = {}, ...below) {
   const options = fixed && [
     h("option", { value: "" }, fallback || "auto", sweeps && " (preset)"),
     fixed.map((value) => h("option", { value }, value)),
-    [...lists].map((value) => h("option", { value }, `each of ${value.replaceAll(" ", ", ")}`)),
+    [...lists].map((value) =>
+      h("option", { value }, value.includes(" ") ? `each of ${value.replaceAll(" ", ", ")}` : value),
+    ),
   ];
   const free = { placeholder: fallback, list: choices && `${id}-list`, autocomplete: "off", spellcheck: "false" };
   return h(
@@ -136,6 +139,7 @@ export function field(form, key, look = {}, ...below) {
     h("label", { for: id }, label),
     fixed ? control(form, key, common, "select", options) : control(form, key, { ...common, ...free, ...look.input }),
     choices && suggestions(`${id}-list`, choices),
+    !form.typed[key] && fallback.includes("; ") && h("p", { class: "note differing" }, fallback), // Too long for the box.
     h("p", { class: "problem", id: `${id}-problem`, role: "alert" }, problem),
     h("p", { class: "note", id: `${id}-help` }, help),
     below,
@@ -156,9 +160,26 @@ export const suggestions = (id, choices) =>
 /** What is wrong with one entry of a form. @param {Form} form @param {string} key */
 export const problemText = ({ problems }, key) =>
   problems
-    .filter(({ field }) => field === key || field === `tune.${key}` || (key === "seeds" && /^seeds?\b/.test(field)))
+    .filter(({ field }) => field === key || (key === "seeds" && /^seeds?\b/.test(field)))
     .map(({ message }) => capitalised(message))
     .join(" ");
+
+/**
+ * A problem, with a button for each of the server's ways to mend it.
+ * @param {Problem} problem @param {Form} form @param {Values} [defaults] What holds where the form's entry is empty.
+ */
+export function problemNotice({ field, message, choices }, form, defaults = {}) {
+  /** @param {Values} set */
+  function apply(set) {
+    for (const [key, value] of Object.entries(set)) {
+      const [present = defaults[key]] = parse(form.typed[key] ?? "", { type: "object" });
+      const isMerged = [present, value].every((one) => one?.constructor === Object);
+      form.change(key, value === null ? "" : asTyped(isMerged ? { ...Object(present), ...value } : value));
+    }
+  }
+  const buttons = choices.map(({ title, set }) => [" ", button(title, () => apply(set), "small")]);
+  return notice("error", `${field}: ${message}`, buttons);
+}
 
 /** Whether a fold with these fields has to be open. @param {Form} form @param {Option[]} options */
 export const isAnyWrong = (form, options) => options.some(({ key }) => problemText(form, key));

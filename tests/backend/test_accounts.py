@@ -23,7 +23,7 @@ ALLOWED = {
     name: callers
     for callers, names in [
         (EVERYONE | {"key"}, "predict embed find_neighbours"),
-        (EVERYONE, "plan_experiment preview_dataset log_out change_password create_token revoke_token"),
+        (EVERYONE, "plan_experiment list_options preview_dataset log_out change_password create_token revoke_token"),
         (
             EVERYONE,
             "request_analysis read_experiment_file",

@@ -25,7 +25,7 @@ def run_the_snippet(page, folder):
     """The very text that Take away shows, beside its downloads."""
     for name in ("encoder.pt2", "inputs.json"):
         (folder / name).write_bytes(downloaded(page, page.get_by_role("link", name=name)))
-    command = [warm.python(), "-c", page.locator(".command pre").inner_text()]
+    command = [warm.python(), "-c", page.locator(".command pre").inner_text() + "\nembeddings.numpy()"]
     return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
@@ -270,7 +270,7 @@ def test_a_dataset_offers_its_other_reading_remembers_it_and_can_grow(page, depl
     page.get_by_label("File to upload").set_input_files(archive)
     expect(page.get_by_text("had been added before")).to_be_visible()
     expect(page.locator("#classes")).to_contain_text("cat/black 8")
-    expect(page.get_by_role("link", name="Train on this")).to_have_attribute("href", re.compile("preset=pretrained"))
+    expect(page.get_by_role("link", name="Train on this")).to_have_attribute("href", re.compile("%22pretrained%22"))
     page.get_by_role("link", name="Train from scratch").click()
     with page.expect_response(lambda reply: reply.request.method == "POST" and reply.url.endswith("/plan")) as planned:
         page.get_by_role("checkbox", name="Finetune").uncheck()

@@ -16,6 +16,7 @@ import {
   table,
   tableRow,
 } from "../../ui/components.js";
+import { newForm } from "../../ui/form.js";
 import { tokensCard } from "./tokens.js";
 import { ROLES, passwordDialog, usersCard } from "./users.js";
 
@@ -34,6 +35,7 @@ export async function accountPage(_, visit) {
   );
   /** The token that has just been made. @type {Api["Token"] | undefined} */
   let issued;
+  const roles = newForm(Object.create(null));
   const actions = [
     name && button("Change password", () => passwordDialog(name)),
     has_logged_in && actionButton("Sign out", () => api.post("/logout")),
@@ -44,7 +46,7 @@ export async function accountPage(_, visit) {
       heading({ actions }, h("h1", {}, name || "Accounts"), has_logged_in && pill(ROLES[role])),
       issued && tokens.some(({ id }) => id === issued?.id) && secretCard(issued),
       has_logged_in && tokensCard(tokens, (token) => (issued = token)),
-      users && usersCard(users),
+      users && usersCard(users, roles),
       record && recordCard(record),
     ];
   };

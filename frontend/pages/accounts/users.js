@@ -1,5 +1,5 @@
 // Users, their roles and their passwords.
-import { action, announce } from "../../lib/action.js";
+import { announce } from "../../lib/action.js";
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { when } from "../../lib/format.js";
@@ -13,20 +13,20 @@ export const ROLES = { viewer: "Viewer", member: "Member", administrator: "Admin
 const asRole = (/** @type {string} */ text) => /** @type {Me["role"]} */ (text);
 const secret = (/** @type {string} */ autocomplete) => ({ type: "password", required: true, autocomplete });
 
-/** @param {Api["User"][]} users */
-export function usersCard(users) {
-  const rows = users.map((user) => tableRow(cells(user), user.name));
+/** @param {Api["User"][]} users @param {Form} roles Those that are chosen and not yet saved, by user. */
+export function usersCard(users, roles) {
+  const rows = users.map((user) => tableRow(cells(user, roles), user.name));
   const note = me().has_logged_in
     ? "A viewer looks, a member also changes what they own, and an administrator anything."
     : "This server needs no login. From its first user on, it does.";
   return card(
     { title: "Users", id: "users", note, tools: button("New user", userDialog) },
-    rows.length > 0 && table(["Name", "Role", "Made", "Change"], rows),
+    rows.length > 0 && table(["Name", "Role", h("th", { class: "wide-only" }, "Made"), "Change"], rows),
   );
 }
 
-/** @param {Api["User"]} user */
-function cells({ name, role, created_at }) {
+/** @param {Api["User"]} user @param {Form} roles */
+function cells({ name, role, created_at }, roles) {
   const consequence = "Their sessions and tokens end. What they made stays, with no owner.";
   const remove = async () =>
     (await confirmed(`Remove ${name}?`, consequence, "Remove")) && api.delete("/users/{name}", { name });
@@ -34,13 +34,21 @@ function cells({ name, role, created_at }) {
     button("Set password", () => passwordDialog(name), "small"),
     actionButton("Remove", remove, "small danger", { "aria-label": `Remove ${name}` }),
   ];
-  const onchange = action(() => api.patch("/users/{name}", { name }, { role: asRole(role) }));
+  const wanted = asRole(roles.typed[name] || role);
+  async function save() {
+    const warning = "You then cannot change users or their roles, your own among them.";
+    if (name !== me().name || (await confirmed(`Make yourself a ${wanted}?`, warning, "Change my role")))
+      await api.patch("/users/{name}", { name }, { role: wanted });
+    roles.change(name, "");
+  }
+  // A menu changes with every arrow key, so it takes a button to mean it.
   const menu = h(
     "div",
-    { onchange },
-    select("Role", ROLES, role, (chosen) => (role = asRole(chosen))),
+    { class: "pills" },
+    select(h("span", { class: "unseen" }, "Role"), ROLES, wanted, (chosen) => roles.change(name, chosen)),
+    wanted !== role && actionButton("Save", save, "small primary", { "aria-label": `Save the role of ${name}` }),
   );
-  return [name, menu, when(created_at), h("div", { class: "actions" }, buttons)];
+  return [name, menu, h("td", { class: "wide-only" }, when(created_at)), h("div", { class: "actions" }, buttons)];
 }
 
 /** The first user is logged in at once, since from then on the server needs a login. */

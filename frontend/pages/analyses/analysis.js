@@ -5,6 +5,7 @@ import { ApiError, api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { hasEnded } from "../../lib/live.js";
 import { partNamed } from "../../lib/parts.js";
+import { mayChange } from "../../lib/session.js";
 import { actionButton, button, emptyState } from "../../ui/components.js";
 import { newForm, valuesOf } from "../../ui/form.js";
 import { runHeading } from "../runs/run.js";
@@ -50,7 +51,8 @@ export async function analysisPage({ id: run_id, kind }, visit) {
   return () => {
     const [analysis, context] = [job?.value, { run: run.value, catalog, ask }];
     // After a failure the options are in reach, so that a mistake can be mended.
-    const hasFailed = analysis instanceof ApiError || (analysis && hasEnded(analysis) && !analysis.result);
+    const hasFailed =
+      analysis instanceof ApiError ? analysis.status === 422 : analysis && hasEnded(analysis) && !analysis.result;
     return [
       runHeading(run.value, catalog, kind),
       sources
@@ -71,7 +73,8 @@ async function watchAnalysis(run_id, options, visit) {
   const asked = await api
     .post("/runs/{run_id}/analyses", { run_id }, options)
     .catch((/** @type {ApiError} */ error) => error);
-  if (asked instanceof ApiError) return [409, 422].includes(asked.status) ? { value: asked } : Promise.reject(asked);
+  if (asked instanceof ApiError)
+    return [403, 409, 422].includes(asked.status) ? { value: asked } : Promise.reject(asked);
   let latest = asked;
   const load = async () =>
     (latest = latest.result ? latest : await api.get("/analyses/{analysis_id}", { analysis_id: asked.id }));
@@ -81,12 +84,16 @@ async function watchAnalysis(run_id, options, visit) {
 /** @param {Analysis | ApiError} analysis @param {AnalysisView} view @param {Parameters<AnalysisView>[1]} context */
 function jobView(analysis, view, context) {
   const again = button("Try again", showAgain);
+  if (analysis instanceof ApiError && analysis.status === 403)
+    return emptyState("Not computed yet", "A viewer sees an analysis once a member has opened it.", again);
   if (analysis instanceof ApiError) return emptyState("Nothing to show yet", analysis.message, again);
   const { id: analysis_id, status, result, error, waiting_for, activity } = analysis;
   if (result) return view({ ...analysis, result }, context);
   if (hasEnded(analysis))
     return emptyState(`This analysis ${status === "failed" ? "failed" : "was cancelled"}`, error, again);
   const doing = h("span", { role: "status" }, waiting_for ?? activity ?? "Starting");
-  const cancel = actionButton("Cancel", () => api.post("/analyses/{analysis_id}/cancel", { analysis_id }));
+  const cancel =
+    mayChange(analysis.owner) &&
+    actionButton("Cancel", () => api.post("/analyses/{analysis_id}/cancel", { analysis_id }));
   return emptyState("Working on it…", [doing, h("br"), "You can leave this page; the result is kept."], cancel);
 }

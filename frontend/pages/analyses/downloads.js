@@ -18,7 +18,8 @@ from PIL import Image, ImageOps
 
 encoder = torch.export.load("encoder.pt2").module()
 image = ImageOps.exif_transpose(Image.open("photo.jpg")).convert("RGB")
-embeddings = encoder(torch.from_numpy(np.array(image))[None])
+with torch.no_grad():
+    embeddings = encoder(torch.from_numpy(np.array(image))[None])
 print(embeddings)`;
 
 const EMBED_ROWS = `import csv
@@ -46,7 +47,8 @@ zeros = [0] * (max(len(table["columns"]) for table in tables) - len(columns))
 with open("rows.csv", encoding="utf-8-sig") as file:
     rows = [[TABLE, *(value(c, row[c["name"]]) for c in columns), *zeros] for row in csv.DictReader(file)]
 encoder = torch.export.load("encoder.pt2").module()
-embeddings = encoder(torch.tensor(rows, dtype=torch.float64))
+with torch.no_grad():
+    embeddings = encoder(torch.tensor(rows, dtype=torch.float64))
 print(embeddings)`;
 
 /** A link to one of an analysis's files. @param {string} analysis_id @param {string} name */

@@ -13,6 +13,8 @@ addEventListener(
   (event) => additions.some(({ href, error }) => !href && !error) && event.preventDefault(),
 );
 
+addEventListener("sessionchange", () => (additions = []));
+
 /** @param {Addition} addition */
 function dismiss(addition) {
   additions = additions.filter((other) => other !== addition);
@@ -41,6 +43,7 @@ export const additionsView = () =>
   additions.map((addition) => {
     const { name, sent, href, duplicate, error } = addition;
     const close = [" ", button("Dismiss", () => dismiss(addition), "small")];
+    if (error?.isOutage) return notice("error", `${name} was not added, since the server was away. Try again.`, close);
     if (error) return notice("error", `${name} was not added: ${error.problems[0]?.message ?? error.message}`, close);
     const link = h("a", { href, onclick: () => dismiss(addition) }, "Open it");
     if (href) return notice("info", `${name} ${duplicate ? "was here already" : "has been added"}. `, link, close);

@@ -5,12 +5,12 @@ import { parse } from "../../ui/form.js";
 
 const TYPES = { number: "number", category: "category", ignored: "left out" };
 
-/** A menu that sets one column's type. @param {Form} form @param {string} name @param {string} found Empty if none was. */
-export function typeChooser(form, name, found) {
+/** A menu that sets one column's type. @param {Form} form @param {string} name @param {string} found */
+function typeChooser(form, name, found) {
   const [given] = /** @type {Values[]} */ (parse(form.typed["data.columns"] ?? "", { type: "object" }));
   const choose = (/** @type {string} */ type) =>
     form.change("data.columns", JSON.stringify({ ...given, [name]: type }));
-  return select(name, found ? TYPES : { "": "read as…", ...TYPES }, given?.[name] ?? found, choose);
+  return select(name, TYPES, Object.hasOwn(given ?? {}, name) ? given[name] : found, choose);
 }
 
 /** @param {Form} form @param {Inspection} inspection */

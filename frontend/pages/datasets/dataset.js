@@ -1,6 +1,6 @@
 // One dataset: how it is read and split, before any training. The choices live in the address, and the dataset
 // remembers the last ones that worked.
-import { linkTo, remember, remembered } from "../../lib/address.js";
+import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { dotted, made, plural, size } from "../../lib/format.js";
@@ -8,9 +8,10 @@ import { deleteShown } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
 import { cached, never } from "../../lib/watch.js";
 import { actionButton, button, card, heading, notice, setTitle, stack } from "../../ui/components.js";
-import { confirmed } from "../../ui/dialogs.js";
-import { asTyped, field, focusProblem, isAnyWrong, optionsOf, valuesOf } from "../../ui/form.js";
-import { columnsCard, typeChooser } from "./columns.js";
+import { confirmed, inform } from "../../ui/dialogs.js";
+import { asTyped, field, focusProblem, isAnyWrong, optionsOf, problemNotice, valuesOf } from "../../ui/form.js";
+import { formFor, usualMethods } from "../launch/draft.js";
+import { columnsCard } from "./columns.js";
 import { classCounts, howItWasRead, skippedFiles, taskGlimpses } from "./preview.js";
 
 const LAYOUTS = {
@@ -19,14 +20,14 @@ const LAYOUTS = {
     reading: ["label", "task_column", "time_column", "encoding", "separator", "day_first", "white"],
     // A frozen encoder gives the same with any seed.
     trainings: [
-      { preset: "pretrained", text: "Train on this", seeds: "0" },
-      { preset: "laptop", text: "Train from scratch", seeds: "0 1 2" },
+      { preset: "pretrained", text: "Train on this", seeds: [0] },
+      { preset: "laptop", text: "Train from scratch", seeds: [0, 1, 2] },
     ],
   },
   table: {
     splitting: ["label", "scenario", "task_column", "time_column", "tasks", "test_fraction", "labelled"],
     reading: ["separator", "decimal", "encoding", "header", "skip_rows", "day_first", "sheet"],
-    trainings: [{ preset: "tables", text: "Train on this", seeds: "0 1 2" }],
+    trainings: [{ preset: "tables", text: "Train on this", seeds: [0, 1, 2] }],
   },
 };
 /** A preset may prepare the samples for its network, but what is trained on is cut as it is previewed. */
@@ -35,6 +36,7 @@ const OF_THE_PRESET = ["data.numbers", "data.size", "data.enlarge"];
 /**
  * @typedef {object} State
  * @property {Dataset} dataset
+ * @property {Catalog} catalog
  * @property {import("../../ui/form.js").Option[]} options Every `data.` option.
  * @property {Values[]} presets What each training's preset sets.
  * @property {Form} form
@@ -51,10 +53,11 @@ const textsOf = (values) =>
 
 /** @type {Page} */
 export async function datasetPage({ id: dataset_id }, visit) {
-  const [dataset, catalog] = await Promise.all([
-    api.get("/datasets/{dataset_id}", { dataset_id }),
+  const [watched, catalog] = await Promise.all([
+    visit.watch(() => api.get("/datasets/{dataset_id}", { dataset_id })),
     api.get("/catalog"),
   ]);
+  const dataset = watched.value;
   const presetOf = async (/** @type {{preset: string}} */ { preset }) =>
     (await api.get("/catalog/presets/{preset}", { preset })).finetune;
   const [options, presets] = [optionsOf(catalog, "data"), await Promise.all(layoutOf(dataset).trainings.map(presetOf))];
@@ -83,7 +86,10 @@ export async function datasetPage({ id: dataset_id }, visit) {
       { typed: remembered(), problems, change },
       JSON.stringify(set) === JSON.stringify(chosen()),
     ];
-    return datasetView({ dataset, options, presets, form, preview, isCurrent }, Boolean(duplicate));
+    return datasetView(
+      { dataset: watched.value, catalog, options, presets, form, preview, isCurrent },
+      Boolean(duplicate),
+    );
   };
 }
 
@@ -102,14 +108,14 @@ function datasetView(state, isDuplicate) {
   );
   const actions = [
     mayChange(dataset.owner) && actionButton("Delete", () => remove(dataset), "danger"),
-    trainingLinks(state),
+    mayChange() && trainingLinks(state),
   ];
   const inspection = preview?.inspection;
   const choose = (/** @type {Values} */ other) =>
     Object.entries(textsOf(other)).forEach((entry) => form.change(...entry));
   const main = stack(
     form.problems.length
-      ? problemsView(form)
+      ? problemsView(state)
       : inspection
         ? howItWasRead(inspection, choose)
         : h("p", { class: "loading" }, "Reading the data…"),
@@ -127,25 +133,21 @@ function datasetView(state, isDuplicate) {
   return [
     heading({ crumb: ["Datasets", "#/datasets"], note, actions }, h("h1", {}, name)),
     isDuplicate && notice("info", "The same content had been added before, so this is that dataset."),
+    dataset.runs > 0 && h("p", { class: "note" }, usedBy(dataset)),
     h("div", { class: "with-aside" }, main, h("aside", {}, optionsCard(state))),
   ];
 }
 
-/** Why there is no preview, and the ways out. @param {Form} form */
-function problemsView(form) {
-  const [{ field, message }] = form.problems;
-  // A column that cannot be read has to be offered here, since no list of columns comes back.
-  const column = message.match(/^column '(.+?)' holds/)?.[1];
-  const ways = [
-    column && typeChooser(form, column, ""),
-    field === "data.columns"
-      ? form.typed[field] && button("Reset the types", () => form.change(field, ""))
-      : button("Set it", focusProblem),
-  ];
-  return [
-    form.problems.map((one) => notice("error", `${one.field}: ${one.message}`)),
-    h("div", { class: "actions" }, ways),
-  ];
+/** Why there is no preview, and the ways out. @param {State} state */
+function problemsView({ dataset, form }) {
+  const { splitting, reading } = layoutOf(dataset);
+  const ways = form.problems.map(({ field }) =>
+    [...splitting, ...reading].includes(field.replace("data.", ""))
+      ? button("Set it", focusProblem)
+      : form.typed[field] &&
+        button(field === "data.columns" ? "Reset the types" : `Reset ${field}`, () => form.change(field, "")),
+  );
+  return [form.problems.map((problem) => problemNotice(problem, form)), h("div", { class: "actions" }, ways)];
 }
 
 /** @param {State} state */
@@ -170,24 +172,43 @@ function optionsCard({ dataset, options, form, preview }) {
 }
 
 /** Links to the form, filled to train on what the preview shows. @param {State} state */
-function trainingLinks({ dataset, options, presets, form, preview, isCurrent }) {
+function trainingLinks({ dataset, catalog, options, presets, form, preview, isCurrent }) {
   if (!isCurrent || !preview?.inspection) return null;
-  const given = Object.fromEntries(Object.entries(form.typed).filter(([, text]) => text));
-  const data = { ...given, "data.source": dataset.id, "data.tasks": String(preview.inspection.tasks.length) };
+  const shown = {
+    "data.source": dataset.id,
+    ...valuesOf(options, form.typed),
+    "data.tasks": preview.inspection.tasks.length,
+  };
   return layoutOf(dataset).trainings.map(({ preset, text, seeds }, place) => {
+    // The preview has the default wherever a field is empty, so neither the preset nor the dataset may fill that in.
     const undone = options
       .filter(
         ({ key, property }) =>
-          !OF_THE_PRESET.includes(key) && asTyped(presets[place][key]) !== asTyped(property.default),
+          key in dataset.options ||
+          (!OF_THE_PRESET.includes(key) && asTyped(presets[place][key]) !== asTyped(property.default)),
       )
-      .map(({ key, property }) => [key, asTyped(property.default)]);
-    const href = linkTo("/new", { preset, seeds, ...Object.fromEntries(undone), ...data });
+      .map(({ key, property }) => [key, property.default ?? null]);
+    const [set, grid] = [{ ...Object.fromEntries(undone), ...shown }, { "method.name": usualMethods(catalog, preset) }];
+    const href = formFor({ preset, set, grid, seeds });
     return h("a", { class: place ? "button" : "button primary", href }, text);
   });
 }
 
 /** @param {Dataset} dataset */
-async function remove({ id: dataset_id, name, path }) {
+const usedBy = ({ runs, experiments }) => [
+  `It is the data of ${plural(runs, "run")}, in `,
+  experiments.map(({ id, name }, place) => [place > 0 && "; ", h("a", { href: `#/experiments/${id}` }, name)]),
+  ".",
+];
+
+/** @param {Dataset} dataset */
+async function remove(dataset) {
+  const { id: dataset_id, name, path, runs } = dataset;
+  if (runs)
+    return inform(
+      `${name} is in use`,
+      h("p", {}, usedBy(dataset), ` Delete ${runs === 1 ? "that run" : "those runs"} first.`),
+    );
   const consequence = path
     ? "Its files stay where they are. Their decoded copies are removed."
     : "The uploaded files and their decoded copies are removed for good.";

@@ -4,7 +4,8 @@ import { paging } from "../../lib/address.js";
 import { ApiError, api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { capitalised, made, size, whole } from "../../lib/format.js";
-import { card, dropZone, note, pager, pairs, setTitle, table, tableRow } from "../../ui/components.js";
+import { mayChange } from "../../lib/session.js";
+import { card, dropZone, note, pager, pairs, setTitle, table, tableRow, viewerNote } from "../../ui/components.js";
 import { control, newForm, suggestions } from "../../ui/form.js";
 import { addDataset } from "./additions.js";
 
@@ -21,15 +22,20 @@ export async function datasetsPage(_, visit) {
   const form = newForm();
   return () => [
     h("h1", {}, "Datasets"),
-    pairs(
-      card({ title: "Upload" }, dropZone("File to upload", "Drop a file here, or click to choose one", KINDS, upload)),
-      registrationCard(form, catalog),
-    ),
+    !mayChange()
+      ? viewerNote("add a dataset")
+      : pairs(
+          card(
+            { title: "Upload" },
+            dropZone("File to upload", "Drop a file here, or click to choose one", KINDS, upload),
+          ),
+          registrationCard(form, catalog),
+        ),
     card(
-      { title: "Yours", id: "datasets" },
+      { title: "On this server", id: "datasets" },
       page.value.items.length
         ? table(["Name", "Kind", "Id", "Files", "Size", "Runs", "Added"], page.value.items.map(row))
-        : note("None yet. Add one above, to see how it is read before you train on it."),
+        : note("None yet.", mayChange() && " Add one above, to see how it is read before you train on it."),
       pager(page.value),
     ),
   ];

@@ -5,7 +5,7 @@ import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { plural, when } from "../../lib/format.js";
 import { cached } from "../../lib/watch.js";
-import { card, emptyState, heading, pairs, setTitle, tick } from "../../ui/components.js";
+import { button, card, emptyState, heading, notice, pairs, setTitle, tick } from "../../ui/components.js";
 import { measureSwitch } from "../runs/facts.js";
 import { resultCards, resultCharts, tableChoices, versionOf } from "./results.js";
 
@@ -38,9 +38,19 @@ function compareView({ items, ids, table }, catalog) {
     ? "Tick experiments above, or open one and tick single runs."
     : "Launch an experiment first.";
   const actions = table && table.protocols.length > 0 && measureSwitch(catalog, table.protocols, table.protocol);
+  const apart = (table?.trials ?? [])
+    .filter(({ id }) => ids.includes(id) && !table?.rows.some(({ runs }) => runs.includes(id)))
+    .map(({ label, number }) => `${label} · trial ${number}`);
+  const tools = ids.length > 0 && button("Untick all", () => remember({ ids: undefined }), "small");
   return [
     heading({ actions }, h("h1", {}, "Compare")),
-    items.length > 0 && card({ title: "Experiments and runs", note }, h("div", { class: "picker" }, items.map(picker))),
+    items.length > 0 &&
+      card({ title: "Experiments and runs", note, tools }, h("div", { class: "picker" }, items.map(picker))),
+    apart.length > 0 &&
+      notice(
+        "info",
+        `A trial is scored on its validation split, so it is not ranked with runs that are scored on the test set. Under Trials: ${apart.join("; ")}.`,
+      ),
     !table && emptyState(ids.length ? "All that was chosen has been deleted" : "Nothing chosen yet", advice),
     table && [
       resultCards(table, catalog, {

@@ -2,7 +2,7 @@
 import { accuracyCurves, forgettingCurves } from "../../charts/curves.js";
 import * as heatmaps from "../../charts/heatmaps.js";
 import { chart, chartCard, loadPlotly } from "../../charts/plot.js";
-import { linkTo, remember, remembered } from "../../lib/address.js";
+import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { dotted, made, mean, plural } from "../../lib/format.js";
@@ -13,7 +13,7 @@ import { mayChange } from "../../lib/session.js";
 import { DASHES } from "../../lib/theme.js";
 import { cached } from "../../lib/watch.js";
 import { button, card, heading, pairs, segmented, setTitle } from "../../ui/components.js";
-import { paramsOf } from "../launch/draft.js";
+import { formFor } from "../launch/draft.js";
 import { experimentControls } from "../runs/controls.js";
 import { measureSwitch } from "../runs/facts.js";
 import { runLink, statusPill } from "../runs/status.js";
@@ -64,7 +64,7 @@ function experimentView(state) {
   const actions = [
     measures.length > 0 && measureSwitch(catalog, measures, measure),
     mayChange(experiment.owner) && button("Rename or tag", () => describeDialog(experiment)),
-    h("a", { class: "button", href: linkTo("/new", paramsOf(request, catalog)) }, "Launch again"),
+    h("a", { class: "button", href: formFor(request) }, mayChange() ? "Launch again" : "See its request"),
     mayChange(experiment.owner) && experimentControls(experiment),
   ];
   const note = dotted(request.preset, plural(runs.length, "run"), made(experiment));
@@ -96,7 +96,7 @@ function runsCard({ experiment: { runs }, training, catalog, measure, finals }) 
     ? measureNote(catalog, measure, final ?? any) + trials
     : "Scores appear after each run's first task.";
   const rows = runs.map((run) => withLiveScores(run, training(run.id), measure));
-  return card({ title: "Runs", note }, runsTable(rows, catalog, measure));
+  return card({ title: "Runs", note }, runsTable(rows, catalog));
 }
 
 /** @param {State} state @param {ReturnType<typeof seriesOf>} series */
@@ -169,11 +169,15 @@ function seriesOf({ finals, training, measure, catalog }) {
 function withLiveScores(run, { result, progress }, measure) {
   if (!result) return run;
   const scores = scoresOf(result)[measure];
-  const untrained = scores && mean(scores.untrained.slice(0, result.stages[result.accuracy.length - 1]?.learned));
+  const learned = result.stages[result.accuracy.length - 1]?.learned ?? 0;
+  const untrained = scores ? mean(scores.untrained.slice(0, learned || undefined)) : null;
   const headline = {
     protocol: measure,
-    acc: scores?.acc,
-    fgt: scores?.fgt,
+    scored_on: result.scored_on,
+    acc: scores?.acc ?? null,
+    fgt: scores?.fgt ?? null,
+    learned,
+    tasks: result.tasks.length,
     untrained,
     pretrained: result.pretrained,
     warnings: result.warnings.length,

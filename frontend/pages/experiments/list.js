@@ -4,7 +4,19 @@ import { paging, remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { capitalised, dotted, made, plural } from "../../lib/format.js";
-import { card, emptyState, note, notice, pager, pluginFailure, select, setTitle, stack } from "../../ui/components.js";
+import { mayChange } from "../../lib/session.js";
+import {
+  card,
+  emptyState,
+  note,
+  notice,
+  pager,
+  pluginFailure,
+  select,
+  setTitle,
+  stack,
+  viewerNote,
+} from "../../ui/components.js";
 import { control } from "../../ui/form.js";
 import { statusPill } from "../runs/status.js";
 import { tagLinks } from "./description.js";
@@ -69,7 +81,9 @@ const nothing = (isFiltered) =>
     : emptyState(
         "No experiments yet",
         "Pick a preset, tick the methods to compare, and watch them learn. The demo needs no data and no GPU.",
-        h("a", { class: "button primary", href: "#/new" }, "Launch your first experiment"),
+        mayChange()
+          ? h("a", { class: "button primary", href: "#/new" }, "Launch your first experiment")
+          : viewerNote("launch one"),
       );
 
 /** @param {Experiment} experiment @param {Catalog} catalog */

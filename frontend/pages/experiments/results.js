@@ -92,7 +92,14 @@ const groupTables = ({ rows, groups, missing, protocol, scored_on, budget }, cat
     return [
       groups.length > 1 && h("h3", {}, group.title),
       group.verdict && h("p", { class: "verdict" }, group.verdict),
-      resultsTable(own, group.baseline, protocol, catalog, withOptions),
+      resultsTable(
+        own,
+        group.baseline,
+        protocol,
+        catalog,
+        !!withOptions,
+        new Set(rows.map(({ seeds }) => `${seeds}`)).size > 1,
+      ),
       note(group.conditions),
       whyDashes(own),
     ];
@@ -106,11 +113,11 @@ function trialsTable(trials, catalog) {
     tableRow([
       h("span", { class: "run-name" }, swatch(methodColour(catalog, method)), label),
       h("a", { href: `#/runs/${id}` }, `Trial ${number}`),
-      assignments(values),
       [scored == null ? capitalised(status) : score(scored), " ", is_best && pill("Best", "completed")],
+      assignments(values),
     ]),
   );
-  return table(["Of", "Trial", "Values", "Validation"], rows, "trials");
+  return table(["Of", "Trial", "Validation", "Values"], rows, "trials");
 }
 
 /** Why cells are dashes, but for those of a row against itself. @param {ResultRow[]} rows */
@@ -125,13 +132,17 @@ function whyDashes(rows) {
 /** @param {string | null | undefined} why */
 const dash = (why) => h("span", { title: why }, "–");
 
-/** @param {ResultRow[]} rows @param {string} baseline @param {string} protocol @param {Catalog} catalog @param {boolean} [withOptions] */
-function resultsTable(rows, baseline, protocol, catalog, withOptions) {
+/** @param {ResultRow[]} rows @param {string} baseline @param {string} protocol @param {Catalog} catalog
+ * @param {boolean} withOptions @param {boolean} seedsDiffer */
+function resultsTable(rows, baseline, protocol, catalog, withOptions, seedsDiffer) {
   const [names, floor] = [namesUnder(protocol), floorName(...rows.filter(({ n }) => n))];
   const withPublished = rows.some(({ published }) => published.length);
   const body = rows.map((row) =>
     tableRow([
-      [runLink(row, catalog), withOptions && assignments(row.options)],
+      [
+        runLink(row, catalog),
+        withOptions && assignments({ ...row.options, ...(seedsDiffer && { seeds: row.seeds.join(" ") }) }),
+      ],
       numberCell([row.n, row.n < row.runs.length && h("span", { class: "muted" }, ` of ${row.runs.length}`)]),
       numberCell(spread(row.acc_mean, row.acc_std), "strong"),
       numberCell(spread(row.fgt_mean, row.fgt_std)),
@@ -177,8 +188,8 @@ const gap = ({ difference, why_no_difference }) =>
 
 /** @param {Values} options */
 function assignments(options) {
-  const pairs = Object.entries(options)
-    .filter(([key]) => key !== "data.append")
-    .map(([key, value]) => h("code", {}, `${key}=${typeof value === "string" ? value : JSON.stringify(value)}`));
+  const pairs = Object.entries(options).map(([key, value]) =>
+    h("code", {}, `${key}=${typeof value === "string" ? value : JSON.stringify(value)}`),
+  );
   return h("div", { class: "differences" }, pairs);
 }

@@ -3,17 +3,18 @@ import { dotted, plural, score } from "../../lib/format.js";
 import { floorName, namesUnder } from "../../lib/measures.js";
 import { methodColour } from "../../lib/parts.js";
 import { numberCell, pill, table, tableRow } from "../../ui/components.js";
-import { activity, pace, progressBar, runLink, statusPill } from "../runs/status.js";
+import { activity, pace, progressBar, runLink, statusPill, wasStoppedEarly } from "../runs/status.js";
 
 /** Runs with their progress and scores, for the home page and an experiment's. @param {RunSummary[]} runs @param {Catalog} catalog */
-export function runsTable(runs, catalog, measure = "") {
+export function runsTable(runs, catalog) {
+  const names = new Set(runs.flatMap(({ headline }) => (headline ? namesUnder(headline.protocol).score : [])));
   /** @param {string} text @param {string} title */
   const figure = (text, title, kind = "") => h("th", { class: `number ${kind}`, title }, text);
   const headings = [
     "Run",
     "Status",
     h("th", { class: "wide-only" }, "Progress"),
-    figure(namesUnder(measure).score, "Mean score over the tasks learned so far, in percent"),
+    figure(names.size > 1 ? "Score" : ([...names][0] ?? "Acc"), "Mean score over the tasks learned so far, in percent"),
     figure("Fgt", "Mean drop from each earlier task's best score, in points"),
     figure(floorName(...runs.map((run) => run.headline)), "The encoder's accuracy before any training", "wide-only"),
   ];
@@ -27,12 +28,16 @@ function cells(run, catalog) {
   const warnings = !!headline?.warnings && pill(plural(headline.warnings, "warning"), "warning");
   const doing = run.error ?? dotted(activity(run, progress), pace(run, progress));
   const bar = progressBar(run, progress, methodColour(catalog, run.method));
-  const unfinished = run.status === "completed" ? "" : "unfinished";
+  const unfinished = run.status === "completed" && !wasStoppedEarly(run) ? "" : "unfinished";
+  const isOnValidation = headline?.scored_on === "validation" && headline.acc !== null;
   return [
     runLink(run, catalog),
     h("div", { class: "pills" }, statusPill(run), warnings),
     h("td", { class: "wide-only" }, bar, doing && h("p", { class: "doing", title: doing }, doing)),
-    numberCell(score(headline?.acc), `strong ${unfinished}`),
+    numberCell(
+      [score(headline?.acc), isOnValidation && h("p", { class: "note" }, "validation")],
+      `strong ${unfinished}`,
+    ),
     numberCell(score(headline?.fgt), unfinished),
     numberCell(score(headline?.untrained), "muted wide-only"),
   ];

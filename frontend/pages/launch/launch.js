@@ -1,9 +1,10 @@
 // The form for a new experiment, drawn from the address. See draft.js.
-import { action } from "../../lib/action.js";
-import { linkTo, remember, remembered } from "../../lib/address.js";
+import { action, announce } from "../../lib/action.js";
+import { remember, remembered } from "../../lib/address.js";
 import { ApiError, api } from "../../lib/api.js";
 import { h, redraw } from "../../lib/dom.js";
-import { methodColour, partsOf } from "../../lib/parts.js";
+import { methodColour, partNamed, partsOf } from "../../lib/parts.js";
+import { mayChange } from "../../lib/session.js";
 import { cached, never } from "../../lib/watch.js";
 import {
   button,
@@ -17,9 +18,10 @@ import {
   stack,
   swatch,
   takingFiles,
+  viewerNote,
 } from "../../ui/components.js";
 import { field, fields, focusProblem, isAnyWrong, labelOf, problemText } from "../../ui/form.js";
-import { Draft, paramsOf, presetOf } from "./draft.js";
+import { Draft, formFor, presetOf } from "./draft.js";
 import { isUnchosenData, overrides, planCommands, planSummary } from "./plan.js";
 import { tuningCard } from "./tuning.js";
 
@@ -30,81 +32,87 @@ const NO_PLAN = { name: null, runs: [], curl: null, seconds: null, disk: null, w
 export async function launchPage(_, visit) {
   setTitle("New experiment");
   const catalog = await api.get("/catalog");
-  const fetchPreset = cached((/** @type {{preset: string, objective?: string}} */ { preset, objective }) =>
-    Promise.all([
-      api.get("/catalog/presets/{preset}/studies", { preset }),
-      api.get("/catalog/presets/{preset}", { preset, objective }),
-    ]),
+  const fetchStudies = cached((/** @type {string} */ preset) =>
+    catalog.presets.some(({ name }) => name === preset)
+      ? api.get("/catalog/presets/{preset}/studies", { preset })
+      : Promise.resolve([]),
   );
-  function loadPreset() {
-    const objective = catalog.objectives.find(({ name }) => name === remembered()["objective.name"]?.split(" ")[0]);
-    return fetchPreset({ preset: presetOf(remembered(), catalog), objective: objective?.name });
+  const fetchOptions = cached((/** @type {Values} */ { preset, set, grid, tune }) =>
+    api.post("/experiments/options", {}, { preset, set, grid, tune }),
+  );
+  async function loadDraft() {
+    const [typed, studies] = [remembered(), await fetchStudies(presetOf(remembered()))];
+    return new Draft(
+      typed,
+      catalog,
+      studies,
+      await fetchOptions(new Draft(typed, catalog, studies).wish).catch(unlessRefused),
+    );
   }
-  const request = async () => new Draft(remembered(), catalog, ...(await loadPreset())).request;
-  /** While something is wrong, the last good ranges stay. @type {Plan["ranges"]} */
-  let ranges = {};
-  async function loadPlan() {
-    const plan = await api.post("/experiments/plan", {}, await request()).catch(refusedPlan);
-    if (!plan.problems.length) ranges = plan.ranges;
-    return /** @type {Plan | null} */ (plan);
-  }
-  const preset = await visit.watch(loadPreset, { every: never });
+  const draft = await visit.watch(loadDraft, { every: never });
+  /** @returns {Promise<Plan | null>} */
+  const loadPlan = async () => api.post("/experiments/plan", {}, (await loadDraft()).request).catch(refusedPlan);
   const plan = await visit.watch(loadPlan, { every: never, initial: null });
   const launch = action(
     async () => {
-      const { id, runs } = await api.post("/experiments", {}, await request());
+      const { id, runs } = await api.post("/experiments", {}, (await loadDraft()).request);
       location.hash = runs.length === 1 ? `#/runs/${runs[0].id}` : `#/experiments/${id}`;
     },
-    (error) => ((plan.value = refusedPlan(error)), redraw(), queueMicrotask(focusProblem)),
+    (error) =>
+      error.status === 422
+        ? ((plan.value = refusedPlan(error)), redraw(), queueMicrotask(focusProblem))
+        : announce(error),
   );
-  return () => launchView(new Draft(remembered(), catalog, ...preset.value), plan.value, ranges, launch);
+  return () =>
+    launchView(new Draft(remembered(), catalog, draft.value.studies, draft.value.available), plan.value, launch);
 }
+
+/** A request that cannot even be read has no options. Its plan says why. @param {ApiError} error */
+const unlessRefused = (error) => ([413, 422].includes(error.status) ? undefined : Promise.reject(error));
 
 /** A refusal, as a plan with its problems. @param {ApiError} error @returns {Plan} */
 function refusedPlan(error) {
-  if (!(error instanceof ApiError) || error.status === 401) throw error;
-  return {
-    ...NO_PLAN,
-    problems: error.problems.length ? error.problems : [{ field: "server", message: error.message }],
-  };
+  if (!(error instanceof ApiError) || error.isOutage || error.status === 401) throw error;
+  const problems = error.problems.length ? error.problems : [{ field: "server", message: error.message, choices: [] }];
+  return { ...NO_PLAN, problems };
 }
 
-/** @param {Draft} draft @param {Plan | null} plan @param {Plan["ranges"]} ranges @param {(event: Event) => void} onclick */
-function launchView(draft, plan, ranges, onclick) {
-  /** @type {Form} */
-  const form = {
-    typed: { ...draft.ofStudy, ...draft.typed },
-    problems: plan?.problems.filter(({ field }) => !isUnchosenData(field, draft)) ?? [],
-    // An emptied field is remembered only where a study would fill it again.
-    change: (key, text) => remember({ [key]: text || (draft.study ? "" : undefined) }),
-  };
+/** @param {Draft} draft @param {Plan | null} plan @param {(event: Event) => void} onclick */
+function launchView(draft, plan, onclick) {
+  const problems = plan?.problems.filter(({ field }) => !isUnchosenData(field, draft)) ?? [];
+  const form = { typed: draft.texts, problems, change: draft.change };
   const main = stack(
-    presetCard(draft),
+    presetCard(draft, form),
     methodsCard(draft, form),
     h("section", { class: "card" }, basicFields(draft, form)),
-    tuningCard(draft, form, ranges),
+    tuningCard(draft, form),
     optionsFold(draft, form),
   );
   // No submit button, or Enter in any field would launch the whole grid.
-  const launch = h("button", { type: "button", class: "primary large", onclick }, "Launch");
+  const launch = mayChange()
+    ? h("button", { type: "button", class: "primary large", onclick }, "Launch")
+    : viewerNote("launch it");
   const panel = [
-    stack(plan && planSummary(plan, draft)),
+    stack(plan && planSummary(plan, draft, form)),
     launch,
     stack(overrides(draft)),
     stack(plan && planCommands(plan)),
   ];
   const aside = h("aside", { class: "sticky" }, card({ title: "3. Launch" }, panel));
   return [
-    heading({ actions: fileOpener(draft.catalog) }, h("h1", {}, "New experiment")),
+    heading({ actions: fileOpener() }, h("h1", {}, "New experiment")),
     draft.catalog.plugin_failures.map(pluginFailure),
     h("form", { class: "with-aside", novalidate: true }, main, aside),
   ];
 }
 
-/** Fills the form from an experiment's YAML. @param {Catalog} catalog */
-function fileOpener(catalog) {
+/** @param {Form} form @param {string} key */
+const problemLine = (form, key) => h("p", { class: "problem", role: "alert" }, problemText(form, key));
+
+/** Fills the form from an experiment's YAML. */
+function fileOpener() {
   const onchange = takingFiles(async ([file]) => {
-    location.hash = linkTo("/new", paramsOf(await api.upload("/experiments/file", {}, file), catalog));
+    location.hash = formFor(await api.upload("/experiments/file", {}, file));
   });
   return [
     h("input", {
@@ -119,34 +127,39 @@ function fileOpener(catalog) {
   ];
 }
 
-/** @param {Draft} draft */
-function presetCard({ catalog, preset }) {
+/** @param {Draft} draft @param {Form} form */
+function presetCard({ catalog, preset }, form) {
   const choices = catalog.presets.map(({ name, title, description }) => {
     const radio = { type: "radio", name: "preset", value: name, checked: name === preset };
     return choice(h("input", { ...radio, onchange: () => remember({ preset: name }) }), title, description);
   });
   const words = { title: "1. Preset", note: "The data, the network and the budget." };
-  return card(words, h("div", { class: "choices" }, choices));
+  return card(words, h("div", { class: "choices" }, choices), problemLine(form, "preset"));
 }
 
 /** @param {Draft} draft @param {Form} form */
-function methodsCard({ catalog, methods, studies, study }, form) {
-  const choices = partsOf(catalog, "method").map(({ name, title, description, available }) => {
+function methodsCard(draft, form) {
+  const { catalog, methods, studies, study } = draft;
+  // A name that is no method's stays in sight, with the server's error, until it is unticked.
+  const unknown = [...new Set(methods)]
+    .filter((name) => !partNamed(catalog, "method", name))
+    .map((name) => ({ name, title: name, description: "This server has no such method.", available: true }));
+  const choices = [...partsOf(catalog, "method"), ...unknown].map(({ name, title, description, available }) => {
     const toggle = (/** @type {boolean} */ isOn) =>
-      remember({ methods: (isOn ? [...methods, name] : methods.filter((other) => other !== name)).join(" ") });
+      draft.tick(isOn ? [...methods, name] : methods.filter((other) => other !== name));
     const absent = !available && h("em", {}, " No worker has this plug-in now; its runs will wait.");
     const box = checkbox(methods.includes(name), toggle, { name: "method", value: name });
     return choice(box, [swatch(methodColour(catalog, name)), title], description, absent);
   });
   const buttons = studies.map(({ name, title, description }) => {
     const isOn = name === study?.name;
-    const toggle = () => remember({ study: isOn ? undefined : name, methods: undefined });
+    const toggle = () => draft.chooseStudy(isOn ? undefined : name);
     return button(title, toggle, "small", { title: description, "aria-pressed": String(isOn) });
   });
   return card(
     { title: "2. Methods", note: "With one seed they start from the same weights and see the same batches." },
     h("div", { class: "choices" }, choices),
-    h("p", { class: "problem", role: "alert" }, problemText(form, "method.name")),
+    problemLine(form, "method.name"),
     h("div", { class: "pills" }, h("span", { class: "note" }, "Or set up one of the papers' studies:"), buttons),
   );
 }
@@ -157,7 +170,7 @@ function basicFields(draft, form) {
   const ownData = sources
     .filter(({ own }) => own)
     .map(({ name, title, description }) => {
-      const look = { title: description, "aria-pressed": String(name === draft.text("data.source")) };
+      const look = { title: description, "aria-pressed": String(name === form.typed["data.source"]) };
       return button(title, () => form.change("data.source", name), "small", look);
     });
   const help = `A built-in data set, one of your datasets, or a path in ${data_root}.`;
@@ -168,10 +181,10 @@ function basicFields(draft, form) {
       label: "Objective",
       property: { enum: objectives.map(({ name }) => name) },
       help: "The loss that the methods learn by. Left empty, one that needs its own gets it.",
-      fallback: draft.text("objective.name") ? "default" : draft.objective,
+      fallback: draft.fallback("objective.name"),
       sweeps: true,
     }),
-    field(form, "seeds", { help: "Every method runs once for each, as in 0 1 2.", fallback: "0" }),
+    field(form, "seeds", { help: "Every method runs once for each, as in 0 1 2, or 0-2.", fallback: "0" }),
     field(form, "name", { help: "To find it again by.", fallback: "Made up for you" }),
   );
 }
@@ -186,7 +199,7 @@ function optionsFold(draft, form) {
     const inputs = options.map(({ key, property, owners }) => {
       const titles = draft.catalog.methods.filter(({ name }) => owners.includes(name)).map(({ title }) => title);
       const whose = key.startsWith("method.") && owners.length < draft.methods.length ? ` (${titles.join(", ")})` : "";
-      const fallback = draft.fallback(key) || String(property.default ?? "");
+      const fallback = draft.fallback(key);
       return field(form, key, { label: labelOf(key) + whose, property, fallback, sweeps: true });
     });
     return inputs.length > 0 && h("fieldset", {}, h("legend", {}, title), fields(inputs));

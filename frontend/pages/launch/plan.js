@@ -1,40 +1,51 @@
 // Beside the form: what differs from the preset, and what would be launched or why not.
-import { remember } from "../../lib/address.js";
 import { h } from "../../lib/dom.js";
 import { duration, plural, size } from "../../lib/format.js";
 import { button, commandBox, note, notice } from "../../ui/components.js";
+import { asTyped, problemNotice } from "../../ui/form.js";
 
 /** @typedef {import("./draft.js").Draft} Draft */
 
-/** Lists the options that are set, so that none typed under another preset, or inside a closed fold, goes unseen.
- * @param {Draft} draft */
+/** Lists the options that are set, so that none from a file, another preset or a closed fold goes unseen. @param {Draft} draft */
 export function overrides(draft) {
-  const items = draft.options.map(([key]) => {
-    const isTyped = key in draft.typed;
-    const usual = isTyped && key in draft.ofStudy ? `the study's ${draft.ofStudy[key]}` : draft.fallback(key);
-    const text = draft.catalog.sources.find(({ name }) => name === draft.text(key))?.title ?? draft.text(key);
-    const words = [
-      h("code", {}, key),
-      ` ${text}`,
-      usual && usual !== text && h("span", { class: "muted" }, `, not ${usual}`),
-    ];
-    const undo = button("Reset", () => remember({ [key]: undefined }), "small", { "aria-label": `Reset ${key}` });
-    return h("li", { key }, h("span", {}, words), isTyped && undo);
+  const { texts, study, catalog, idle } = draft;
+  const keys = [...new Set([...draft.keys, ...draft.without.filter((key) => key !== "seeds")])];
+  const items = keys.map((key) => {
+    const isEdited = draft.typed[key] || draft.without.includes(key);
+    const usual =
+      isEdited && study?.grid[key] ? `the study's ${draft.textOf(key, study.grid[key])}` : draft.fallback(key);
+    const text = catalog.sources.find(({ name }) => name === texts[key])?.title ?? visible(texts[key] ?? "");
+    const remark = idle.includes(key)
+      ? ", not sent: no chosen part has it"
+      : usual && usual !== text && `, not ${usual}`;
+    const undo =
+      (isEdited || !study?.grid[key]) &&
+      button("Reset", () => draft.reset(key), "small", { "aria-label": `Reset ${key}` });
+    return h("li", { key }, h("span", {}, h("code", {}, key), ` ${text}`, h("span", { class: "muted" }, remark)), undo);
   });
-  return items.length > 0 && [h("h3", {}, "In place of the preset's"), h("ul", { class: "overrides" }, items)];
+  const saved = Object.entries(draft.available?.of_dataset ?? {})
+    .filter(([key]) => !keys.includes(key))
+    .map(([key, value]) => h("li", {}, h("span", {}, h("code", {}, key), ` ${visible(asTyped(value))}`)));
+  return [
+    items.length > 0 && [h("h3", {}, "In place of the preset's"), h("ul", { class: "overrides" }, items)],
+    saved.length > 0 && [h("h3", {}, "Saved with the dataset"), h("ul", { class: "overrides" }, saved)],
+  ];
 }
 
-/** @param {Plan} plan @param {Draft} draft */
-export function planSummary({ problems, name, runs, seconds, disk, warnings }, draft) {
+/** @param {string} text */
+const visible = (text) => (text.trim() ? text : text ? JSON.stringify(text) : "empty");
+
+/** @param {Plan} plan @param {Draft} draft @param {Form} form */
+export function planSummary({ problems, name, runs, seconds, disk, warnings }, draft, form) {
   if (problems.length) {
-    return problems.map(({ field, message }) =>
-      isUnchosenData(field, draft)
+    return problems.map((problem) =>
+      isUnchosenData(problem.field, draft)
         ? notice("info", [
             "This preset is for your own data. Choose it under Data, or ",
             h("a", { href: "#/datasets" }, "add a dataset"),
             ".",
           ])
-        : notice("error", `${field}: ${message}`),
+        : problemNotice(problem, form, draft.available?.of_dataset),
     );
   }
   const time =
@@ -50,7 +61,7 @@ export function planSummary({ problems, name, runs, seconds, disk, warnings }, d
 }
 
 /** A preset's own source that is not there is no mistake of the user's. @param {string} field @param {Draft} draft */
-export const isUnchosenData = (field, draft) => field === "data.source" && !draft.text(field);
+export const isUnchosenData = (field, draft) => field === "data.source" && !draft.keys.includes(field);
 
 /** @param {Plan} plan */
 export const planCommands = ({ problems, curl, runs, file }) =>

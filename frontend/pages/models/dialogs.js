@@ -13,8 +13,8 @@ const POLICY = {
 
 /** @typedef {{files: File[], sent: number | null}} Batch `sent` is the share that has been uploaded, while it is. */
 
-/** @param {Model} model */
-export async function batchDialog(model) {
+/** @param {Model} model @param {string} [source] Data on the server to begin with. */
+export async function batchDialog(model, source = "") {
   const catalog = await api.get("/catalog");
   const labelKey = model.modality === "tables" ? "data.label" : "data.labels_from";
   const options = [
@@ -50,7 +50,7 @@ export async function batchDialog(model) {
     await api.post("/models/{model_id}/updates", { model_id: model.id }, update);
   }
   const about = "The model needs it only once. Samples that it has seen are passed over.";
-  formDialog({ title: "Add a batch", about, verb: "Update" }, view, send);
+  formDialog({ title: "Add a batch", about, verb: "Update", typed: { source } }, view, send);
 }
 
 /** @param {Batch} batch @param {Model} model */

@@ -5,7 +5,9 @@ import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { duration, plural, whole } from "../../lib/format.js";
 import { hasEnded } from "../../lib/live.js";
+import { mayChange } from "../../lib/session.js";
 import { actionButton, card, notice } from "../../ui/components.js";
+import { batchDialog } from "./dialogs.js";
 
 const TITLES = {
   update: "Learning a batch",
@@ -18,20 +20,22 @@ const TITLES = {
 /** @param {Model} model */
 export function jobsView(model) {
   const [unfinished, last] = [model.jobs.filter((job) => !hasEnded(job)), model.jobs.find(hasEnded)];
-  const spent = model.jobs.filter(({ upload, result }) => upload && result).reverse();
+  const spent = model.jobs
+    .filter(({ upload, upload_owner, result }) => upload && result && mayChange(upload_owner))
+    .reverse();
   const uploads = new Map(spent.map((job) => [job.upload, job]));
   for (const { upload } of unfinished) uploads.delete(upload);
   const offers = [...uploads.values()].map(uploadOffer);
   return h(
     "div",
     { class: "stack jobs" },
-    unfinished.length ? workingCard(unfinished) : last && outcome(last, model),
+    unfinished.length ? workingCard(unfinished, model) : last && [outcome(last, model), waysOut(last, model)],
     offers,
   );
 }
 
-/** @param {ModelJob[]} unfinished Newest first. */
-function workingCard(unfinished) {
+/** @param {ModelJob[]} unfinished Newest first. @param {Model} model */
+function workingCard(unfinished, { owner }) {
   const {
     id: job_id,
     model_id,
@@ -52,11 +56,23 @@ function workingCard(unfinished) {
   ];
   const xaxis = axis("Step", { range: [0, Math.max(steps, losses.at(-1)?.step ?? 0)] });
   return card(
-    { title, tools: actionButton("Cancel", cancel), id: "working" },
+    { title, tools: mayChange(owner) && actionButton("Cancel", cancel), id: "working" },
     h("div", { class: "progress" }, doing),
     distance && notice("info", distance),
     losses.length > 0 &&
       chart("losses", { data: lossLines(losses), layout: { xaxis, yaxis: axis("Loss"), showlegend: true } }),
+  );
+}
+
+/** After a failed update, its upload can be looked at, be told how it is read, and be given again. @param {ModelJob} job @param {Model} model */
+function waysOut({ status, upload }, model) {
+  if (status !== "failed" || !upload) return null;
+  const again = mayChange(model.owner) && actionButton("Add it again", () => batchDialog(model, upload));
+  return h(
+    "div",
+    { class: "actions" },
+    h("a", { class: "button", href: `#/datasets/${upload}` }, "See how it is read"),
+    again,
   );
 }
 

@@ -4,6 +4,7 @@ import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { capitalised, made, score, whole } from "../../lib/format.js";
 import { partsOf } from "../../lib/parts.js";
+import { mayChange } from "../../lib/session.js";
 import {
   actionButton,
   button,
@@ -16,6 +17,7 @@ import {
   setTitle,
   table,
   tableRow,
+  viewerNote,
 } from "../../ui/components.js";
 import { formDialog } from "../../ui/dialogs.js";
 import { field, fields } from "../../ui/form.js";
@@ -42,11 +44,17 @@ export async function modelsPage(_, visit) {
   const [page, catalog] = await Promise.all([visit.watch(() => api.get("/models", paging(PAGE))), api.get("/catalog")]);
   return () => {
     const { items, total } = page.value;
-    const actions = [
-      actionButton("Try the demo", () => createModel({ demo: true }), total ? "" : "primary"),
-      button("New model", () => newDialog(catalog), total ? "primary" : ""),
-    ];
-    const words = { title: "Yours", id: "models", note: "A completed run can become a model too, from its own page." };
+    const actions = !mayChange()
+      ? viewerNote("make a model")
+      : [
+          actionButton("Try the demo", () => createModel({ demo: true }), total ? "" : "primary"),
+          button("New model", () => newDialog(catalog), total ? "primary" : ""),
+        ];
+    const words = {
+      title: "On this server",
+      id: "models",
+      note: "A completed run can become a model too, from its own page.",
+    };
     const list = table(["Name", "Learns", "Live", "Accuracy", "Classes", "Samples", "Made"], items.map(row));
     return [
       heading({ actions: total > 0 && actions }, h("h1", {}, "Models")),

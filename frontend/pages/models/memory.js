@@ -4,8 +4,9 @@ import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { plural, whole } from "../../lib/format.js";
+import { mayChange } from "../../lib/session.js";
 import { actionButton, button, card, notice, pairs, table, tableRow } from "../../ui/components.js";
-import { confirmed, formDialog } from "../../ui/dialogs.js";
+import { confirmed, formDialog, inform } from "../../ui/dialogs.js";
 import { control, newForm, suggestions } from "../../ui/form.js";
 import { closeUp, gallery, keptSamples, neighbourTable } from "./samples.js";
 
@@ -28,7 +29,7 @@ export function memoryTab() {
     },
     view: (model) => [
       pages.map((page, at) => page.total > 0 && samplesCard(model, SETS[at], page)),
-      pairs(batchesCard(model), erasureCard(model, form)),
+      pairs(batchesCard(model), mayChange(model.owner) && erasureCard(model, form)),
     ],
   };
 }
@@ -40,7 +41,11 @@ function samplesCard(model, { held, title, about }, { items, total, offset }) {
     start >= 0 && start < total && button(text, () => remember({ [held]: String(start) }), "small");
   const count = h("span", { class: "note" }, `${items.length} of ${plural(total, "sample")}`);
   return card(
-    { title, note: `${about} Choose one to correct or erase it.`, id: held },
+    {
+      title,
+      note: `${about} Choose one to ${mayChange(model.owner) ? "correct or erase it" : "see its neighbours"}.`,
+      id: held,
+    },
     gallery(items, model, (sample) => ({
       text: sample.label ?? "unlabelled",
       kind: sample.label ? "" : "guessed",
@@ -59,6 +64,8 @@ async function sampleDialog(model, sample) {
     { ids: [id] },
   );
   if (location.hash !== address) return;
+  const view = h("div", { class: "tried" }, closeUp(sample, model), neighbourTable(neighbours));
+  if (!mayChange(model.owner)) return inform(id, view);
   const look = { list: "classes", "aria-label": "Label", autocomplete: "off", autofocus: true };
   const classes = model.classes.map((name) => ({ name }));
   const remove = actionButton("Erase it", () => (dialog.close(), erase(model, id, { ids: [id] })), "danger");
@@ -66,7 +73,7 @@ async function sampleDialog(model, sample) {
   const dialog = formDialog(
     { title: id, about, verb: "Save label", typed: { label: sample.label ?? "" } },
     (form) => [
-      h("div", { class: "tried" }, closeUp(sample, model), neighbourTable(neighbours)),
+      view,
       h("div", { class: "actions register" }, control(form, "label", look), suggestions("classes", classes), remove),
     ],
     ({ label }) => api.post("/models/{model_id}/labels", { model_id, wait: 0 }, { labels: { [id]: label || null } }),
@@ -78,12 +85,19 @@ function batchesCard(model) {
   const rows = Object.entries(model.batches).map(([name, count]) => {
     const remove = () => erase(model, `all of ${name}`, { batches: [name] });
     return tableRow(
-      [name, whole(count), actionButton("Erase", remove, "small danger", { "aria-label": `Erase ${name}` })],
+      [
+        name,
+        whole(count),
+        mayChange(model.owner) && actionButton("Erase", remove, "small danger", { "aria-label": `Erase ${name}` }),
+      ],
       name,
     );
   });
   const note = "Of every other sample, the model has only its id, label and vector.";
-  return card({ title: "Batches", note, id: "batches" }, table(["Batch", "Samples", "From every version"], rows));
+  return card(
+    { title: "Batches", note, id: "batches" },
+    table(["Batch", "Samples", mayChange(model.owner) && "From every version"], rows),
+  );
 }
 
 /** @param {Model} model @param {Form} form */
@@ -102,7 +116,7 @@ function erasureCard(model, form) {
       notice(
         "info",
         `Later batches leave out ${plural(model.banned, "erased sample")}. `,
-        actionButton("Let them in again", () => readmit(model), "small"),
+        mayChange(model.owner) && actionButton("Let them in again", () => readmit(model), "small"),
       ),
   );
 }

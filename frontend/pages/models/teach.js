@@ -4,7 +4,8 @@ import { currentPath, remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { byId, h, redraw } from "../../lib/dom.js";
 import { plural, whole } from "../../lib/format.js";
-import { card, dropZone, emptyState, note } from "../../ui/components.js";
+import { mayChange } from "../../lib/session.js";
+import { card, dropZone, emptyState, note, ownerNote } from "../../ui/components.js";
 import { closeUp, gallery, keptSamples, percent } from "./samples.js";
 
 const PAGE = 48;
@@ -46,6 +47,8 @@ export class TeachTab {
 
   /** @param {Model} model */
   view(model) {
+    if (!mayChange(model.owner))
+      return card({ title: "Label", id: "teach" }, ownerNote(model.owner, "teach this model"));
     /** @param {File[]} files */
     const upload = ([file]) =>
       this.#teach(api.upload("/models/{model_id}/labels", { model_id: model.id, name: file.name }, file));

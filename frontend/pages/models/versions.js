@@ -96,7 +96,7 @@ function dropButton({ id: model_id, owner, live, tip, versions, unused }) {
 }
 
 /** @param {Model} model @param {number} version */
-function promoteButton({ id: model_id, live, versions }, version) {
+function promoteButton({ id: model_id, owner, live, versions }, version) {
   const text = live && version < live && versions[version - 1].ship ? "Roll back" : "Promote";
   async function promote() {
     const lost = await api.get("/models/{model_id}/versions/{version}/unused", { model_id, version });
@@ -107,6 +107,7 @@ function promoteButton({ id: model_id, live, versions }, version) {
   return (
     version !== live &&
     !versions[version - 1].is_dropped &&
+    mayChange(owner) &&
     actionButton(text, promote, "small", { key: version, "aria-label": `${text}: version ${version}` })
   );
 }

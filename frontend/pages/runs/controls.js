@@ -9,6 +9,7 @@ import { confirmed } from "../../ui/dialogs.js";
 import { createModel } from "../models/list.js";
 import { appendDialog } from "./append.js";
 import { forkDialog } from "./fork.js";
+import { wasStoppedEarly } from "./status.js";
 
 /** @typedef {"pause" | "resume" | "cancel" | "prune"} Command */
 
@@ -26,6 +27,7 @@ export function runControls(run, result, catalog) {
   const facts = partNamed(catalog, "method", run.method)?.facts ?? {};
   const canGoOn = result && run.checkpoints.length > 0 && !facts.needs_all_tasks;
   const [isOwn, isCompleted] = [mayChange(run.owner), run.status === "completed"];
+  const mayFork = isOwn && !run.varied.tuned?.trial;
   const useAsModel = () => createModel({ run_id, name: `${run.experiment_name}: ${run.label}`.slice(0, 200) });
   /** An experiment goes with its last run. */
   async function remove() {
@@ -38,8 +40,8 @@ export function runControls(run, result, catalog) {
   const send = (/** @type {Command} */ command) => api.post(`/runs/{run_id}/${command}`, { run_id });
   return [
     canGoOn && [
-      isOwn && button("Fork", () => forkDialog(run, result, catalog)),
-      isOwn && isCompleted && button("Append a task", () => appendDialog(run, catalog)),
+      mayFork && button("Fork", () => forkDialog(run, result, catalog)),
+      mayFork && isCompleted && !wasStoppedEarly(run) && button("Append a task", () => appendDialog(run, catalog)),
       mayChange() && isCompleted && !facts.needs_task_identity && actionButton("Use as a model", useAsModel),
     ],
     isOwn && controls({ noun: "run", name: run.label, runs: [run], send, remove }, run.checkpoints.length > 1),

@@ -5,10 +5,11 @@ import { chartCard, loadPlotly } from "../../charts/plot.js";
 import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { duration, whole } from "../../lib/format.js";
+import { dotted, duration, whole } from "../../lib/format.js";
 import { hasEnded, watchLive } from "../../lib/live.js";
 import { measureNote, namesUnder, ownMeasure, scoresOf } from "../../lib/measures.js";
 import { methodColour, partNamed, partsOf } from "../../lib/parts.js";
+import { mayChange } from "../../lib/session.js";
 import { card, heading, notice, pairs, segmented, setTitle, swatch, tabs } from "../../ui/components.js";
 import { runControls } from "./controls.js";
 import { curationCard } from "./curation.js";
@@ -59,7 +60,7 @@ function runView(state) {
     result?.warnings.map((warning) => notice("warning", warning)),
     result?.needs_task_identity &&
       notice("info", "This method needs the task's identity: each task is scored by its own network."),
-    result && run.curating === training.memory.length && curationCard(run, training, result),
+    result && run.curating === training.memory.length && mayChange(run.owner) && curationCard(run, training, result),
     h("div", { class: "tiles" }, tiles(result, result ? scoresOf(result)[measure] : undefined, measure)),
     pairs(scoreCards(state), lossCard(state)),
     result && labelFreeCards(result),
@@ -75,7 +76,7 @@ function runView(state) {
 function progressLine({ run, training, result, catalog }) {
   const progress = training.progress?.total_steps ? training.progress : run.progress;
   const done = run.status === "completed" && result && `${whole(result.steps)} steps in ${duration(result.seconds)}`;
-  const words = [done || activity(run, progress), pace(run, progress)].map((text) => h("span", {}, text));
+  const words = [dotted(activity(run, progress), done), pace(run, progress)].map((text) => h("span", {}, text));
   return h("div", { class: "progress" }, progressBar(run, progress, methodColour(catalog, run.method)), words);
 }
 
