@@ -23,9 +23,10 @@ def write_rows(file: Path, start: int, count: int) -> Path:
     return file
 
 
-def megabytes(folder: Path) -> float:
-    """Of the disk's blocks, since a model has many small files."""
-    return sum(file.stat().st_blocks for file in folder.rglob("*")) * 512 / 1e6
+def megabytes(folder: Path) -> np.ndarray:
+    """The files' sizes, and the disk's blocks that they take: a model has many small files."""
+    files = [file.stat() for file in folder.rglob("*")]
+    return np.sum([(file.st_size, 512 * file.st_blocks) for file in files], axis=0) / 1e6
 
 
 def main() -> None:
@@ -36,13 +37,15 @@ def main() -> None:
         folder, file = Path(scratch) / "model", Path(scratch) / "rows.csv"
         model = retentia.Model.create(folder, "tables", {"train.epochs": 1, "data.label": "label"})
         model.promote(model.update(write_rows(file, 0, FIRST), "first").version)
+        first = megabytes(folder)
         print(
-            f"| Updates | Folder | Ratio |\n|--:|--:|--:|\n| 0 | {(first := megabytes(folder)):.0f} MB | |", flush=True
+            f"| Updates | Files | On disk |\n|--:|--:|--:|\n| 0 | {first[0]:.0f} MB | {first[1]:.0f} MB |", flush=True
         )
         for number in range(1, updates + 1):
             model.promote(model.update(write_rows(file, FIRST + LATER * number, LATER), f"batch-{number}").version)
             if number in (1, 10, updates):
-                print(f"| {number} | {megabytes(folder):.0f} MB | {megabytes(folder) / first:.2f}× |", flush=True)
+                sizes = (f"{now:.0f} MB, {now / then:.2f}×" for now, then in zip(megabytes(folder), first, strict=True))
+                print(f"| {number} | {' | '.join(sizes)} |", flush=True)
 
 
 if __name__ == "__main__":
