@@ -52,7 +52,7 @@ def test_small_files_that_ask_for_gigabytes_leave_a_capped_server_standing(tmp_p
             "/datasets?name=a.npz", content=saved(lambda file: np.savez_compressed(file, x=x, y=y))
         ).json()
         preview = api.post(f"/datasets/{dataset['id']}/preview", json={"set": {"data.size": 512}}).json()
-        assert preview["inspection"]["samples"] == 9000
+        assert (preview["inspection"] or {}).get("samples") == 9000, preview
         assert server.memory_info().rss - before < 100e6 and not list((deployment.home / "uploads").iterdir())
 
 

@@ -50,6 +50,8 @@ class Deployment:
 
     def serve(self, *flags, program=None, **environment):
         """With a `program`, such as RETENTIA, it starts cold: as it does for a user."""
+        if "api" in self.processes:  # A warm process dies a moment after its stand-in.
+            wait_for(lambda: not listening(self.port), "the last server to let go of its port")
         words = ["serve", "--port", str(self.port), *flags]
         self.start("api", *([program, *words] if program else command(*words)), **environment)
         self.wait_until_up()

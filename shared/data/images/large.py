@@ -17,8 +17,9 @@ class LargeImages:
 
     dtype, ndim = np.dtype(np.uint8), 4
 
-    def __init__(self, count: int, size: int, make: Make) -> None:
-        self.shape, self._make = (count, size, size, 3), make
+    def __init__(self, count: int, size: int, make: Make, unenlarged: Make | None = None) -> None:
+        """`unenlarged` gives an image that shows as much in fewer pixels, and so is quicker to make and compare."""
+        self.shape, self._make, self.unenlarged = (count, size, size, 3), make, unenlarged or make
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -44,15 +45,17 @@ class LargeImages:
         return np.asarray(self[:], dtype)
 
 
-def images_of(count: int, size: int, make: Make) -> Any:
+def images_of(count: int, size: int, make: Make, unenlarged: Make | None = None) -> Any:
     """An array of `make(0)`, `make(1)` and so on; or, if they are large, what stands in for one."""
-    images = LargeImages(count, size, make)
+    images = LargeImages(count, size, make, unenlarged)
     return images if size > LARGEST_IN_MEMORY else images[:]
 
 
 def rows_of(x: Any, rows: NDArray[np.int64]) -> Any:
     """`x[rows]`, without making large images."""
-    return LargeImages(len(rows), x.shape[1], lambda at: x[rows[at]]) if isinstance(x, LargeImages) else x[rows]
+    if not isinstance(x, LargeImages):
+        return x[rows]
+    return LargeImages(len(rows), x.shape[1], lambda at: x[rows[at]], lambda at: x.unenlarged(int(rows[at])))
 
 
 def joined(parts: Sequence[Any]) -> Any:
@@ -63,8 +66,13 @@ def joined(parts: Sequence[Any]) -> Any:
         return np.concatenate(parts)
     starts = np.cumsum([0, *map(len, parts)])
 
-    def make(row: int) -> NDArray[np.uint8]:
+    def make(row: int, read: Callable[[Any], Make] = lambda part: part.__getitem__) -> NDArray[np.uint8]:
         part = int(np.searchsorted(starts, row, side="right")) - 1
-        return parts[part][row - starts[part]]
+        return read(parts[part])(int(row - starts[part]))
 
-    return LargeImages(int(starts[-1]), parts[0].shape[1], make)
+    return LargeImages(int(starts[-1]), parts[0].shape[1], make, lambda row: make(row, unenlarged_reader))
+
+
+def unenlarged_reader(x: Any) -> Make:
+    """Gives each of these images by its index, at no larger a size than its source has."""
+    return x.unenlarged if isinstance(x, LargeImages) else x.__getitem__

@@ -71,10 +71,10 @@ def fit_all(images: Pixels, size: int, how: Fitting = PLAIN) -> Pixels:
     if images.shape[1:] == (size, size, 3) and how.outer(size) == size:
         return images
 
-    def fitted(index: int) -> Pixels:
-        return np.broadcast_to(fit(images[index], size, *how).reshape(size, size, -1), (size, size, 3))
+    def fitted(index: int, side: int = size) -> Pixels:
+        return np.broadcast_to(fit(images[index], side, *how).reshape(side, side, -1), (side, side, 3))
 
-    return images_of(len(images), size, fitted)
+    return images_of(len(images), size, fitted, lambda index: fitted(index, min(size, max(32, *images.shape[1:3]))))
 
 
 def cropped_share(image: NDArray[Any]) -> float:

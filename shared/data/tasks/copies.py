@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Dataset, Indices
+from retentia.shared.data.images.large import unenlarged_reader
 
 _SIDE = 16
 _NEAR = 0.15
@@ -36,8 +37,8 @@ def _copies(data: Dataset, indices: Indices) -> list[Pairs]:
         np.empty(len(indices), np.int64),
         np.empty((len(indices), min(x.shape[1], _SIDE) ** 2), np.int8),
     )
-    for row, index in enumerate(indices.tolist()):
-        digests[row], thumbnails[row] = hash((image := x[index]).tobytes()), _thumbnail(image)
+    for row, image in enumerate(map(unenlarged_reader(x), indices.tolist())):
+        digests[row], thumbnails[row] = hash(image.tobytes()), _thumbnail(image)
     return [_alike(digests), _near_copies(thumbnails, data.y[indices])]
 
 

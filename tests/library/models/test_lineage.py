@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 
 import retentia
 from retentia.backend.app import create_app
-from retentia.backend.datasets.service import accept_upload, staging
+from retentia.backend.datasets.service import accept_upload
 from retentia.cli import main
 from retentia.migrations import upgrade
 from retentia.shared.db import models
@@ -27,6 +27,7 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.results.events import Concluded
 from retentia.shared.settings import Settings
+from retentia.shared.storage.staging import staging
 from support.data import write_image
 from support.models import CLASSES, holding, parts, zipped
 
@@ -76,7 +77,8 @@ class Home:
             models.add(session, "rows", "Rows")
 
     def upload(self, name, content):
-        with staging(self.services) as folder:
+        (self.path / "uploads").mkdir(exist_ok=True)
+        with staging(self.path / "uploads", prefix="") as folder:
             (folder / name).write_bytes(content)
             dataset = accept_upload(folder / name, self.services).id
         return dataset, self.path / "datasets" / dataset / name
