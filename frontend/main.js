@@ -25,7 +25,7 @@ const ROUTES = {
   "/runs/(?<id>\\w+)": runPage,
   "/runs/(?<id>\\w+)/(?<kind>[\\w-]+)": analysisPage,
   "/models": modelsPage,
-  "/models/(?<id>[\\w.-]+)(?:/(?<tab>\\w+))?": modelPage,
+  "/models/(?<id>[^/]+)(?:/(?<tab>\\w+))?": modelPage,
   "/datasets": datasetsPage,
   "/datasets/(?<id>\\w+)": datasetPage,
   "/account": accountPage,

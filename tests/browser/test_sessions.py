@@ -26,10 +26,10 @@ def team(tmp_path_factory):
         shutil.unpack_archive(STORED / "folders-1.tar.xz", folder / "folders", filter="data")
         server.use_embedded_broker()
         server.client.headers["Authorization"] = f"Bearer {TOKEN}"
-        api = server.serve("--no-worker").client
-        server.model = api.post("/models", json={"name": "Parts from every supplier", "preset": "tables"}).json()["id"]
-        shutil.rmtree(server.home / "models" / server.model)
-        (folder / "folders" / "model").rename(server.home / "models" / server.model)
+        (server.home / "models").mkdir(exist_ok=True)
+        (folder / "folders" / "model").rename(server.home / "models" / "my parts")
+        api, server.model = server.serve("--no-worker").client, "my%20parts"
+        api.patch(f"/models/{server.model}", json={"name": "Parts from every supplier"}).raise_for_status()
         server.paused = json.loads((folder / "expected.json").read_text())["paused"]
         for name in ("ada", "bob"):
             api.post("/users", json={"name": name, "password": PASSWORD}).raise_for_status()

@@ -24,7 +24,9 @@ function cells({ id: token_id, name, user, model_id, created_at, expires_at }) {
   return [
     name,
     user ?? "The server's token",
-    model_id ? h("a", { href: `#/models/${model_id}` }, "Only calls one model") : "All that its user can",
+    model_id
+      ? h("a", { href: `#/models/${encodeURIComponent(model_id)}` }, "Only calls one model")
+      : "All that its user can",
     when(created_at),
     expires_at ? when(expires_at) : "Never",
     actionButton("Revoke", revoke, "small danger", { "aria-label": `Revoke ${name}` }),

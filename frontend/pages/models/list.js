@@ -65,7 +65,7 @@ export async function modelsPage(_, visit) {
 
 /** @param {ModelSummary} model */
 function row({ id, name, problem, modality, live, is_busy, accuracy, classes, samples, created_at, owner }) {
-  const link = h("a", { class: "run-name", href: `#/models/${id}` }, name);
+  const link = h("a", { class: "run-name", href: `#/models/${encodeURIComponent(id)}` }, name);
   const cells = [
     h("div", { class: "pills" }, link, is_busy && pill("Working", "running")),
     problem ? h("span", { class: "problem" }, problem) : capitalised(modality ?? ""),

@@ -23,7 +23,8 @@ const TABS = [
 ];
 
 /** @type {Page} */
-export async function modelPage({ id: model_id, tab: current = "" }, visit) {
+export async function modelPage({ id, tab: current = "" }, visit) {
+  const model_id = decodeURIComponent(id); // A folder that was copied into the home may have any name.
   const tab = TABS.find(({ name }) => name === current)?.open();
   if (!tab) throw new ApiError(404, "There is no page at this address.");
   async function load() {
@@ -42,7 +43,7 @@ export async function modelPage({ id: model_id, tab: current = "" }, visit) {
     const advice = `Give it ${model.modality === "tables" ? "a table" : "images"}, with all, some or no labels.`;
     return [
       modelHeading(model),
-      tabs("This model", `/models/${model_id}`, titles, current),
+      tabs("This model", `/models/${id}`, titles, current),
       jobsView(model),
       model.versions.length
         ? tab.view(model)

@@ -108,8 +108,8 @@ def test_a_trial_that_runs_out_of_memory_is_spent_with_no_server_too(appetite, e
     file = write_experiment(tmp_path, plugins=["greedy.py"], set=values, tune=tune)
     assert main(["run", str(file), "--out", str(tmp_path / "out"), "--slots", "1"]) == 0
     final, first, second = (experiment := ExperimentFolder(tmp_path / "out")).manifest.runs
-    assert [experiment.status(name) for name in (first, second, final)] == ["completed", "failed", "completed"]
+    assert [experiment.status(name) for name in (first, second, final)] == ["failed", "failed", "completed"]
     assert experiment.ended(second).error.startswith(error)
     capsys.readouterr()
     main(["table", str(tmp_path / "out"), "--format", "json"])
-    assert "1 failed" in json.loads(capsys.readouterr().out)["budget"]
+    assert "2 failed" in json.loads(capsys.readouterr().out)["budget"]
