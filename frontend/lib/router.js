@@ -4,7 +4,7 @@ import { announce } from "./action.js";
 import { currentPath, showAgain } from "./address.js";
 import { ApiError, abortReads } from "./api.js";
 import { byId, h, mount } from "./dom.js";
-import { isLoggedOut, me } from "./session.js";
+import { isIdentifying, isLoggedOut, me } from "./session.js";
 import { watch } from "./watch.js";
 
 let current = new AbortController();
@@ -26,6 +26,7 @@ const waiting = (/** @type {string} */ text) => h("p", { class: "loading", role:
 export function startRouter(routes, login) {
   addEventListener("hashchange", async () => {
     const { root, signal } = replacePage(waiting("Loading…"));
+    if (isIdentifying()) return; // The page is opened as soon as the server has said who this is.
     for (const dialog of document.querySelectorAll("dialog")) dialog.close(); // It was about the page that is gone.
     announce(null);
     scrollTo(0, 0);

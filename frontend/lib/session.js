@@ -52,6 +52,8 @@ function changeOf(before, after) {
     : null;
 }
 
+export const isIdentifying = () => !caller;
+
 export const isLoggedOut = () => caller instanceof ApiError && caller.status === 401;
 
 /** The user. It throws if none is known, and the router then opens no page. */
