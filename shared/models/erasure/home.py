@@ -16,14 +16,16 @@ from retentia.shared.db.database import Database
 from retentia.shared.db.jobs import UNFINISHED
 from retentia.shared.db.tables import DatasetRow, DatasetUseRow, ModelJobRow, ModelRow
 from retentia.shared.errors import InputError, RetentiaError
-from retentia.shared.models.erasure.targets import Erased, SamplesIn
+from retentia.shared.models.erasure.targets import Erased
 from retentia.shared.models.erasure.uploads import files_naming, remove_samples
 from retentia.shared.models.erasure.wording import redacted
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.identity import SourceSamples
+from retentia.shared.models.identity import SourceSamples, samples_in
 from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import spec_for_update
 from retentia.shared.models.records import Elsewhere
+from retentia.shared.paths import DataPaths
+from retentia.shared.results.events import Report
 from retentia.shared.settings import Settings
 from retentia.shared.storage.staging import sweep_home
 
@@ -50,14 +52,13 @@ class Sweep:
         self._settings, self._places, self._folder, self._may_change = settings, settings.places, folder, may_change
         self._database, self._found = Database(settings.database), Elsewhere()
 
-    def __call__(self, erased: Erased, samples_in: SamplesIn) -> Elsewhere:
-        self._samples_in = samples_in
+    def __call__(self, erased: Erased, report: Report) -> Elsewhere:
         with self._database.reading() as session:
             jobs = session.scalars(select(ModelJobRow).order_by(ModelJobRow.after)).all()
             names = {row.id: row.name for row in session.scalars(select(ModelRow))}
         own = [job for job in jobs if job.model_id == self._folder.path.name]
-        sources = dict.fromkeys(job.source for job in own if job.source)
-        hit = {one for one in sources if self._sweep_source(one, [job for job in own if job.source == one], erased)}
+        by_source = {one.source: [job for job in own if job.source == one.source] for one in own if one.source}
+        hit = {source for source, readers in by_source.items() if self._sweep_source(source, readers, erased, report)}
         for key in sorted(names.keys() - {self._folder.path.name}):
             if self._has_any(key, erased) or any(job.model_id == key and job.source in hit for job in jobs):
                 self._found.remaining.append(f"The model {names[key]} ({key}). Erase them there too.")
@@ -66,7 +67,7 @@ class Sweep:
         self._database.engine.dispose()
         return self._found
 
-    def _sweep_source(self, source: str, jobs: list[ModelJobRow], erased: Erased) -> bool:
+    def _sweep_source(self, source: str, jobs: list[ModelJobRow], erased: Erased, report: Report) -> bool:
         """Returns whether it had any of the samples. `jobs` are those that were to read it, however they ended."""
         brought = {job.details.get("result", {}).get("batch") for job in jobs} - {None}
         if jobs[0].action == "adopt":
@@ -84,7 +85,7 @@ class Sweep:
 
         @cache
         def read(at: Path) -> SourceSamples:
-            return self._samples_in(at, spec)
+            return samples_in(self._folder, str(at), DataPaths(cache=self._folder.scratch / "cache"), spec.data, report)
 
         is_whole = bool(brought) and brought <= erased.batches
         try:

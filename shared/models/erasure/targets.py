@@ -1,22 +1,16 @@
 """Which samples an erasure means."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from retentia.shared.data.dataset import listed
 from retentia.shared.errors import InputError
 from retentia.shared.models.erasure.bans import is_banned
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.identity import SourceSamples
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import Header
-from retentia.shared.spec import Spec
-
-SamplesIn = Callable[[Path, Spec], SourceSamples]
-"""Reads a path as a batch, and gives each sample's id and digest."""
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -10,15 +9,14 @@ from retentia.shared.data.dataset import UNLABELLED
 from retentia.shared.models.erasure.bans import ban
 from retentia.shared.models.erasure.categories import categories_in, names_by_key, without_categories
 from retentia.shared.models.erasure.purging import purged
-from retentia.shared.models.erasure.targets import Erased, SamplesIn, check_known, digests_by_id
+from retentia.shared.models.erasure.targets import Erased, check_known, digests_by_id
 from retentia.shared.models.erasure.wording import without_words
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
-from retentia.shared.models.identity import SourceSamples, samples_in
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import Elsewhere, EncoderFiles, Erasure, Version
 from retentia.shared.paths import DataPaths
-from retentia.shared.spec import Spec
+from retentia.shared.results.events import Report
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.models.encoder import save_learner
@@ -29,7 +27,7 @@ def erase(
     folder: ModelFolder,
     ids: Sequence[str],
     batches: Sequence[str],
-    sweep: Callable[[Erased, SamplesIn], Elsewhere] | None,
+    sweep: Callable[[Erased, Report], Elsewhere] | None,
     control: Control,
 ) -> Erasure:
     """A sample that is named goes with every copy of it. `sweep` reaches what lies outside the model's folder."""
@@ -38,9 +36,6 @@ def erase(
             return done
         if not control.job:  # The API has checked a job's, and its error would keep the ids.
             check_known(folder, draft.header, ids, batches)
-
-        def read(path: Path, spec: Spec) -> SourceSamples:
-            return samples_in(folder, str(path), DataPaths(cache=folder.scratch / "cache"), spec.data, draft.progress)
 
         named = digests_by_id(folder, draft.header, ids)
         purge = _Purge(draft, Erased(named=set(named.values()), batches=set(batches), words=set(ids)))
@@ -60,7 +55,7 @@ def erase(
             kept=len(purge.of_batches & purge.left),
             from_batches=sorted(erased.from_batches),
             trained_versions=purge.trained,
-            **dict(sweep(erased, read) if sweep else {}),
+            **dict(sweep(erased, draft.progress) if sweep else {}),
         )
         with folder.editing(control.confirm) as header:
             record.banned = ban(header, named)
