@@ -207,6 +207,13 @@ def test_every_analysis_opens_while_the_only_slot_trains(page, deployment, injec
         "its end",
     )
 
+    as_viewer = deployment.client.get("/me").json() | {"role": "viewer"}
+    page.route("**/api/v1/me", lambda route: route.fulfill(json=as_viewer))
+    page.get_by_role("link", name="Unseen data").click()
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    page.get_by_role("button", name="other.npz").click()
+    expect(page.locator(".legendtext")).to_have_text("other.npz (3 classes)")
+
 
 def test_from_an_uploaded_table_and_a_flat_zip_to_a_verdict(page, deployment, tmp_path):
     def train(verdict, link="Train on this"):

@@ -89,7 +89,9 @@ def test_nobody_is_offered_what_they_would_be_refused(page, team):
     page.allowed.append("403")
     page.goto(f"{team.url}/#/runs/{run['id']}/cka")
     expect(page.locator("#analysis")).to_contain_text("Not computed yet")
-    expect(page.get_by_role("link", name="Training")).to_be_visible()
+    page.get_by_role("link", name="Unseen data").click()
+    expect(page.get_by_text("A viewer sees them once a member has chosen some")).to_be_visible()
+    assert not offered(page, "Score")
 
 
 def test_a_page_ends_with_its_session_and_never_acts_as_another_user(page, team):

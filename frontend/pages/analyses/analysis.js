@@ -9,7 +9,7 @@ import { mayChange } from "../../lib/session.js";
 import { actionButton, button, emptyState } from "../../ui/components.js";
 import { newForm, valuesOf } from "../../ui/form.js";
 import { runHeading } from "../runs/run.js";
-import { ckaView, landscapeView, selectorsView, transferPicker, transferView } from "./charts.js";
+import { ckaView, landscapeView, scoredSets, selectorsView, transferPicker, transferView } from "./charts.js";
 import { downloadsView } from "./downloads.js";
 import { featureMapsView } from "./feature-maps.js";
 import { genericView, optionsForm } from "./generic.js";
@@ -43,6 +43,7 @@ export async function analysisPage({ id: run_id, kind }, visit) {
   const sources = kind === "transfer" && { sources: form.typed.sources?.split("\n").filter(Boolean) ?? [] };
   const wanted = { ...valuesOf(options, form.typed), ...sources, kind };
   const job = sources && !sources.sources.length ? null : await watchAnalysis(run_id, wanted, visit);
+  const earlier = sources && !mayChange() && (await api.get("/runs/{run_id}/analyses", { run_id }));
   /** @param {Values} options */
   function ask(options) {
     const link = linkTo(`/runs/${run_id}/${kind}`, options);
@@ -55,8 +56,9 @@ export async function analysisPage({ id: run_id, kind }, visit) {
       analysis instanceof ApiError ? analysis.status === 422 : analysis && hasEnded(analysis) && !analysis.result;
     return [
       runHeading(run.value, catalog, kind),
+      earlier && scoredSets(earlier, context),
       sources
-        ? transferPicker(form, context)
+        ? mayChange() && transferPicker(form, context)
         : (hasFailed || !VIEWS.has(kind)) && optionsForm(part, options, form, ask),
       h(
         "div",

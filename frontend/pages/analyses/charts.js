@@ -62,11 +62,31 @@ export function transferPicker(form, { catalog, run, ask }) {
   return card({ title: "Data sets to score on", note, tools }, h("div", { class: "pills wide" }, ticks));
 }
 
+/** What a viewer has in place of that choice: the sets that members have scored.
+ * @param {Analysis[]} analyses @param {Parameters<AnalysisView>[1]} context */
+export function scoredSets(analyses, { catalog, run, ask }) {
+  const current = analyses.filter(
+    ({ status, stages }) => status === "completed" && stages === run.result?.accuracy.length,
+  );
+  const choices = current
+    .map(({ options }) => /** @type {Values} */ (options))
+    .filter(({ kind }) => kind === "transfer")
+    .map(({ sources, per_class }) => {
+      const titles = sources.map((/** @type {string} */ source) => sourceTitle(catalog, source));
+      return button(titles.join(", "), () => ask({ sources: sources.join("\n"), per_class }));
+    });
+  const note = choices.length ? "Those that members have chosen." : "A viewer sees them once a member has chosen some.";
+  return card({ title: "Data sets scored on", note }, h("div", { class: "pills wide" }, choices));
+}
+
+/** @param {Parameters<AnalysisView>[1]["catalog"]} catalog @param {string} source */
+const sourceTitle = (catalog, source) => catalog.sources.find(({ name }) => name === source)?.title ?? source;
+
 /** @type {AnalysisView} */
 export function transferView({ result, options }, { catalog }) {
   const note = `kNN among all of a data set's classes, with at most ${options.per_class} images of each to vote and as many to test.`;
   const data = /** @type {Values[]} */ (result.sources).map(({ source, classes, accuracy }, index) => ({
-    name: escape(`${catalog.sources.find(({ name }) => name === source)?.title ?? source} (${classes} classes)`),
+    name: escape(`${sourceTitle(catalog, source)} (${classes} classes)`),
     x: result.stages,
     y: accuracy,
     mode: "lines+markers",
