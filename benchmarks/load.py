@@ -53,7 +53,8 @@ LONG_RUN = {
 def queue_and_claim(database: Database, values: dict[str, object], runs: int) -> list[Lease]:
     with database.writing() as session:
         experiments.create(session, "Load", {"preset": "demo"}, expand("demo", values, {}, list(range(runs))))
-        return [lease for _ in range(runs) if (lease := jobs.claim(session, "benchmark", Slot(), 3600))]
+        ready = jobs.ready(session)
+        return [lease for _ in range(runs) if (lease := jobs.claim(session, "benchmark", Slot(), 3600, ready))]
 
 
 def store_long_run(database: Database, settings: Settings) -> str:

@@ -40,15 +40,13 @@ def waits_its_turn(session: Session, job: JobRow) -> bool:
 
 
 def claim(
-    session: Session, worker_id: str, slot: Slot, seconds: float, plugins: Collection[str] = (), place: int = 0
+    session: Session, worker_id: str, slot: Slot, seconds: float, met: Collection[Needs], place: int = 0
 ) -> Lease | None:
-    """Takes a job that this slot, at this `place` among its worker's, can do with these plug-ins.
+    """Takes a job for this slot, at this `place` among its worker's. `met` are the `ready` needs that it meets.
 
     Users take turns: it is a job of whoever has the fewest running in the slot's lanes, and then has waited longest for
     a start. Of theirs, it is the oldest, but runs come last, since someone is watching for each of the others.
     """
-    if not (met := [needs for needs in ready(session) if slot.meets(needs, plugins)]):
-        return None
     possible, in_lanes = _IS_READY & tuple_(*_NEEDS).in_(met), JobRow.lane.in_(slot.lanes)
     waiting = select(JobRow.owner).where(possible).group_by(JobRow.owner).order_by(func.min(JobRow.created_at))
     if not (owners := session.scalars(waiting).all()):

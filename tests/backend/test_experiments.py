@@ -1,7 +1,9 @@
 """Describing, finding and steering whole experiments."""
 
-from retentia.shared.db import experiments, jobs, workers
+from retentia.shared.db import experiments, workers
 from retentia.shared.jobs import Slot
+from retentia.worker.launchers.claims import claim_for
+from retentia.worker.launchers.plugins import Plugins
 from support.data import write_npz
 from support.deployment import STEADY
 
@@ -61,6 +63,5 @@ def test_a_preset_that_needs_a_gpu_warns_without_one_and_is_kept_from_cpu_worker
     check_in(None)
     assert api.post("/experiments/plan", json=request).json()["warnings"] == []
     api.post("/experiments", json=request)
-    with database.writing() as session:
-        slots = Slot(), Slot(devices=["cuda", "cpu"])
-        assert [bool(jobs.claim(session, "any", slot, 30)) for slot in slots] == [False, True]
+    free = enumerate([Slot(), Slot(devices=["cuda", "cpu"])])
+    assert [place for place, _ in claim_for(api.app.state.services.settings, database, "any", Plugins([]), free)] == [1]

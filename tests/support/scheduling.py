@@ -9,7 +9,7 @@ from retentia.shared.db.database import Database
 from retentia.shared.jobs import Slot
 from retentia.worker.jobs.processes import preload
 from retentia.worker.jobs.scheduler import Scheduler
-from retentia.worker.launchers.claims import claim_next
+from retentia.worker.launchers.claims import claim_for
 from retentia.worker.launchers.plugins import Plugins
 
 ANY_JOB = Slot(["runs", "analyses", "updates", "labels"])
@@ -18,8 +18,10 @@ ANY_JOB = Slot(["runs", "analyses", "updates", "labels"])
 def scheduler_for(settings, database, watch=lambda claim, scheduler: claim):
     """`watch` may wrap each claim, to see or disturb its reports."""
     preload({})
-    take = partial(claim_next, settings, database, "test", Plugins([]))
-    scheduler = Scheduler(lambda *slot: (claim := take(*slot)) and watch(claim, scheduler), settings.renewal_seconds)
+    take = partial(claim_for, settings, database, "test", Plugins([]))
+    scheduler = Scheduler(
+        lambda free: ((place, watch(claim, scheduler)) for place, claim in take(free)), settings.renewal_seconds
+    )
     return closing(scheduler)
 
 

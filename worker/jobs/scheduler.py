@@ -1,7 +1,7 @@
 """Keeping a machine's slots filled with jobs."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from queue import SimpleQueue
@@ -11,12 +11,15 @@ from retentia.worker.jobs.supervisor import Claim, StoreDown, Supervisor
 
 _MOST_THREADS = 4096  # One is started only for a slot that is in use.
 
+FreeSlots = Iterable[tuple[int, Slot]]
+"""Each with its place among the machine's slots."""
+
 logger = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, claim: Callable[[int, Slot], Claim | None], renewal_seconds: float = 2) -> None:
-        """`claim` takes a job for a free slot, which is given with its place among the slots."""
+    def __init__(self, claim: Callable[[FreeSlots], Iterable[tuple[int, Claim]]], renewal_seconds: float = 2) -> None:
+        """`claim` takes jobs for the free slots, one at a time, and yields each with its slot's place."""
         self._claim, self._renewal_seconds = claim, renewal_seconds
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._busy: dict[int, tuple[Supervisor, Future[None]]] = {}
@@ -31,9 +34,9 @@ class Scheduler:
         while not self.is_stopping:
             for place in [place for place, (_, attempt) in self._busy.items() if attempt.done()]:
                 self._busy.pop(place)[1].result()
-            for place, slot in enumerate(slots):
-                if place not in self._busy and not self.is_stopping and (claim := self._claim(place, slot)):
-                    self._start(place, slot, claim)
+            free = ((at, slot) for at, slot in enumerate(slots) if at not in self._busy and not self.is_stopping)
+            for place, claim in self._claim(free):
+                self._start(place, slots[place], claim)
             if until_idle and not self._busy:
                 return
             self._wakeups.get()

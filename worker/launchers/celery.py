@@ -19,7 +19,7 @@ from retentia.shared.settings import Settings
 from retentia.worker.jobs.processes import preload
 from retentia.worker.jobs.scheduler import Scheduler
 from retentia.worker.jobs.slots import find_devices, main_slots, side_slots
-from retentia.worker.launchers.claims import claim_next
+from retentia.worker.launchers.claims import claim_for
 from retentia.worker.launchers.plugins import Plugins
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class CeleryWorker:
         self._stopping = threading.Event()
         self._plugins = Plugins(settings.plugins)
         self._plugins.refresh()
-        claim = partial(claim_next, settings, self._database, self._identity.id, self._plugins)
+        claim = partial(claim_for, settings, self._database, self._identity.id, self._plugins)
         self._slots, self._scheduler = [*slots, *side_slots(slots[0])], Scheduler(claim, settings.renewal_seconds)
 
     def serve(self) -> None:

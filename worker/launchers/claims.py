@@ -3,18 +3,19 @@
 import logging
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from retentia.shared.db import jobs
 from retentia.shared.db.database import Database
 from retentia.shared.db.tables import AnalysisRow, JobRow, ModelJobRow, RunRow
-from retentia.shared.jobs import Ending, Requested, Slot
+from retentia.shared.jobs import Ending, Requested
 from retentia.shared.models.jobs import discard_job_files, jobs_with_files
 from retentia.shared.results.events import ENDED, Event
 from retentia.shared.settings import Settings
 from retentia.worker.jobs.protocol import Job
+from retentia.worker.jobs.scheduler import FreeSlots
 from retentia.worker.jobs.supervisor import StoreDown
 from retentia.worker.launchers.plugins import Plugins
 
@@ -50,22 +51,23 @@ class SqlClaim:
                     discard_job_files(self.job.folder, job_id)
 
 
-def claim_next(
-    settings: Settings, database: Database, worker_id: str, plugins: Plugins, place: int, slot: Slot
-) -> SqlClaim | None:
-    try:
-        with _reaching_sql():
-            with database.reading() as session:  # SQLite has one writer, so look first.
-                if not any(slot.meets(needs, plugins.keys) for needs in jobs.ready(session)):
-                    return None
+def claim_for(
+    settings: Settings, database: Database, worker_id: str, plugins: Plugins, free: FreeSlots
+) -> Iterator[tuple[int, SqlClaim]]:
+    """A job for each of these slots that can have one. SQLite has one writer, so it first looks at what is ready."""
+    with suppress(StoreDown), _reaching_sql():
+        with database.reading() as session:
+            ready = set(jobs.ready(session))
+        for place, slot in free:
+            if not (met := {needs for needs in ready if slot.meets(needs, plugins.keys)}):
+                continue
             with database.writing() as session:
-                if not (lease := jobs.claim(session, worker_id, slot, settings.lease_seconds, plugins.keys, place)):
-                    return None
+                if not (lease := jobs.claim(session, worker_id, slot, settings.lease_seconds, met, place)):
+                    ready -= met
+                    continue
                 job = _job_of(session.get_one(JobRow, lease.job_id), settings, plugins)
-    except StoreDown:
-        return None
-    logger.info("Job %s started, in %s.", job.id, job.folder)
-    return SqlClaim(database, lease, job)
+            logger.info("Job %s started, in %s.", job.id, job.folder)
+            yield place, SqlClaim(database, lease, job)
 
 
 def _job_of(row: JobRow, settings: Settings, plugins: Plugins) -> Job:

@@ -31,7 +31,7 @@ class Runner:
 
     def __post_init__(self) -> None:
         self._queued, self._crashes, self._furthest = list[str](), Counter[str](), Counter[str]()
-        self.scheduler = Scheduler(lambda place, slot: self._claim())
+        self.scheduler = Scheduler(lambda free: ((place, claim) for place, _ in free if (claim := self._claim())))
 
     def run(self, names: Sequence[str], slots: Sequence[Slot]) -> bool:
         """Trains those of these runs that are not done, each once its trials are. Returns False if it was stopped."""

@@ -37,7 +37,10 @@ def queue(database, runs=1, **values):
 
 
 def claim(database, devices=("cpu",), seconds=60, lanes=("runs", "analyses", "updates", "labels"), place=0):
-    return write(database, jobs.claim, "worker", Slot(lanes, devices), seconds, (), place)
+    slot = Slot(lanes, devices)
+    with database.writing() as session:
+        met = [needs for needs in jobs.ready(session) if slot.meets(needs, ())]
+        return jobs.claim(session, "worker", slot, seconds, met, place)
 
 
 def release(database, lease, outcome="completed", error=None):
