@@ -22,7 +22,7 @@ from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.data import DataOptions, Fitting
 from retentia.shared.spec.formats import as_made
-from retentia.shared.spec.overrides import merge, with_values
+from retentia.shared.spec.overrides import merge, resolve_applicable, with_values
 from retentia.shared.spec.rules import backbones_for
 from retentia.shared.storage.runs import exclusive
 from retentia.worker.engine.plugins import loading
@@ -84,12 +84,13 @@ def train(
     if backbone is not None or (given and "model.backbone" not in values):
         has_tables = any(one.tables for one in given.values()) if given else None
         values["model.backbone"] = _backbone(backbone, options["model.backbone"], has_tables)
-    spec = _spec(preset, values)
+    spec = with_values(preset, values) if isinstance(preset, Spec) else resolve(preset, values)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()) if out is None else out).expanduser()
         stack.enter_context(exclusive(folder, "out"))
         try:
-            return trainer.train(spec, folder, on_event or (lambda event: None), places=places, given=given)
+            emit = on_event or (lambda event: None)
+            return trainer.train(spec, folder, emit, places=places, given=given, is_new_request=True)
         except trainer.AwaitsCuration as waiting:
             raise waiting.as_advice() from None
 
@@ -112,10 +113,6 @@ def load_plugins(*files: PathLike) -> None:
     loading.load_plugins(resolved(map(Path, files)))
 
 
-def _spec(preset: str | Spec, values: Mapping[str, Any]) -> Spec:
-    return with_values(preset, values) if isinstance(preset, Spec) else resolve(preset, values)
-
-
 def _image_options(
     preset: str | Spec, values: Mapping[str, Any], out: PathLike | None, places: DataPaths
 ) -> DataOptions:
@@ -123,7 +120,8 @@ def _image_options(
     from retentia.worker.engine.running.data import latest_record
 
     keys = ("model.backbone", "backbone.architecture", "data.size", "data.fit", "data.crop_share", "data.enlarge")
-    spec = _spec(preset, {key: values[key] for key in keys if key in values})
+    own = {key: values[key] for key in keys if key in values}
+    spec = with_values(preset, own) if isinstance(preset, Spec) else resolve_applicable(preset, own)
     begun = latest_record(Path(out).expanduser()) if out else None
     spec = as_made(spec, begun.spec if begun else None)
     return with_size(spec, (begun.base if begun else None) or find_base(spec, places)).data

@@ -19,7 +19,7 @@ from retentia.shared.db.accounts import named
 from retentia.shared.db.tables import DatasetRow
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.planning import confined_source
-from retentia.shared.spec import resolve
+from retentia.shared.spec.overrides import resolve_applicable
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
@@ -79,7 +79,7 @@ def set_dataset_options(dataset_id: Id, request: PreviewRequest, services: Injec
     """Remembers its `data.` options. Runs on it take those that say how it is read, unless they set their own."""
     for key in (key for key in request.set if not key.startswith("data.") or key in ("data.source", "data.append")):
         raise InputError(key, "a dataset keeps only the options that say how it is read and cut into tasks.")
-    checked = resolve("demo", request.set).flat()
+    checked = resolve_applicable("demo", request.set).flat()
     with services.database.writing() as session:
         (row := service.get(session, dataset_id, lock=True)).options = {key: checked[key] for key in request.set}
         return _views(session, [row])[0]

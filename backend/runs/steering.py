@@ -49,7 +49,7 @@ def fork(services: Services, run_id: str, after_task: int | None, changes: dict[
     kept = sorted(boundary_files(source := settings.run_folder(run_id)))
     if (reached := max(kept, default=0)) < 1:
         raise Conflict(f"Run {run_id} has not finished its first task, so it has no boundary to fork at.")
-    with_one_left = [stage for stage in kept if 0 < stage < spec.data.tasks + len(spec.data.append)]
+    with_one_left = [stage for stage in kept if 0 < stage < spec.data.all_tasks]
     after_task = after_task or min(max(with_one_left, default=reached), first_other_edit(before, spec) or reached)
     if after_task > reached:
         raise InputError("after_task", f"the run has finished {reached} tasks. Use {reached} or fewer.")
@@ -94,7 +94,7 @@ def append(services: Services, run_id: str, task: AppendedTask) -> str:
             "source", "nothing has been added to the run's data. Give another source, other classes, or a rotation."
         )
     appended = [one.model_dump() for one in (*data.append, task)]
-    return fork(services, run_id, data.tasks + len(data.append), {"data.append": appended})
+    return fork(services, run_id, data.all_tasks, {"data.append": appended})
 
 
 def new_samples(services: Services, run_id: str) -> list[NewSamples]:
@@ -148,7 +148,7 @@ def _plan(
         key: value for key, value in flat.items() if key in overrides or key in changed or value != defaults.get(key)
     }
     if "data.append" in changed:
-        branch = f"task {spec.data.tasks + len(spec.data.append)} appended"
+        branch = f"task {spec.data.all_tasks} appended"
         branch += f" ({'; '.join(map(_described, spec.data.append[len(before.data.append) :]))})"
     else:
         origin = f"from {parts.title('method', parent.method)}" if "method.name" in changed else "forked"

@@ -6,8 +6,12 @@ export const scoresOf = (result) =>
     ? { retrieval: result.label_free.retrieval }
     : { ...result.protocols, ...(result.roc_auc && { "roc-auc": result.roc_auc }) };
 
-/** @param {Result} result */
-export const ownMeasure = (result) => (result.label_free ? "retrieval" : result.protocol);
+/** The headline: the run's protocol, unless no task has that score. @param {Result} result */
+export function ownMeasure(result) {
+  const scores = scoresOf(result);
+  const defined = Object.keys(scores).filter((name) => scores[name].untrained.some((score) => score !== null));
+  return defined.includes(result.protocol) ? result.protocol : (defined[0] ?? Object.keys(scores)[0]);
+}
 
 /** What the headline score and the lowest floor are called. @param {string} measure */
 export const namesUnder = (measure) =>

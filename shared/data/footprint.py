@@ -54,7 +54,7 @@ def footprint(spec: Spec, parts: Parts = KNOWN) -> Footprint:
     )
     state += trained * spec.train.carries_momentum
 
-    tasks, memory = spec.data.tasks + len(spec.data.append), getattr(spec.method, "memory", 0)
+    tasks, memory = spec.data.all_tasks, getattr(spec.method, "memory", 0)
     stages = 1 if "needs_all_tasks" in method else tasks
     if parts.fact("backbone", model.backbone, "modality") == "tables":
         stored, thumbnails = memory * _ROW_BYTES, 0

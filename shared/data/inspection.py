@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Reading, Skipped
-from retentia.shared.data.tasks.split import TaskSequence, natural_tasks, split
+from retentia.shared.data.tasks.split import TaskSequence, split
 from retentia.shared.results.result import TaskSummary
 from retentia.shared.spec.data import ColumnKind, DataOptions
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
@@ -36,7 +36,7 @@ def split_as_asked(values: dict[str, Any], preset: str | None, read: Callable[[D
     options = spec.data
     data = read(options)
     if not preset and "data.tasks" not in values:
-        options = options.model_copy(update={"tasks": natural_tasks(options, data.outline)})
+        options = options.model_copy(update={"tasks": None})
     return split(data, options)
 
 

@@ -23,15 +23,17 @@ from retentia.shared.results.checks import check_shape, misstatements
 from retentia.shared.results.events import EVENT, Event, EventPacker, Status
 from retentia.shared.results.result import Result
 from retentia.shared.schemas import T, storable
+from retentia.shared.spec import Spec
 from retentia.shared.spec.formats import as_made
+from retentia.shared.spec.overrides import merge
 from retentia.shared.spec.tuning import Tuning
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import RESULT
 
 MANIFEST, FILE, PLUGINS = "experiment.json", "experiment.yaml", "plugins"
 PLAN, EVENTS, ENDING = "plan.json", "events.jsonl", "ending.json"
-_UNSETTLED = {"fit": "auto", "enlarge": "auto"}
-"""What a plan replaces by a backbone's own way."""
+_SETTLED = ("fit", "enlarge", "tasks")
+"""The data's options that a plan settles, by the backbone or by the data."""
 _PLANNED = TypeAdapter(PlannedRun)
 
 
@@ -65,10 +67,16 @@ class _Tuned(BaseModel, strict=True):
     values: dict[str, Any] = {}
 
 
+def inputs_of(spec: Spec) -> list[str]:
+    """The names in `Manifest.files` of a run's sources, the first with its own options, and then of its weights."""
+    own = f" {json.dumps(spec.source, sort_keys=True)}" if spec.source else ""
+    return [spec.data.source + own, *spec.data.sources[1:], spec.model.backbone]
+
+
 def name_of(run: PlannedRun, tuning: Tuning | None, parts: Parts, files: Mapping[str, str]) -> str:
     """The name of a run's folder, which changes with its options, its plug-ins' code and its `files`' hashes."""
     decided: list[Any] = [run.spec.flat(), parts.plugins_among(run.spec.part_names())]
-    decided += [files[name] for name in (*run.spec.data.sources, run.spec.model.backbone) if name in files]
+    decided += [files[name] for name in inputs_of(run.spec) if name in files]
     if tuning:
         decided += [run.varied[TUNED], tuning.model_dump(exclude={"trials", "ranges"}), space_of(run, tuning, parts)]
     digest = hashlib.sha256(json.dumps(decided, sort_keys=True, default=dict).encode()).hexdigest()[:10]
@@ -121,7 +129,8 @@ class ExperimentFolder:
         parts = Parts([*BUILT_IN, *manifest.parts])
 
         def continued(name: str, run: PlannedRun) -> tuple[str, PlannedRun]:
-            unset = {name: value for name, value in _UNSETTLED.items() if f"data.{name}" not in run.values}
+            requested = merge(manifest.request["preset"], run.values, parts)
+            unset = {name: requested[f"data.{name}"] for name in _SETTLED}
             asked = run.spec.model_copy(update={"data": run.spec.data.model_copy(update=unset)})
             for spec in (run.spec, *(as_made(asked, stored) for stored in former.values())):
                 if old := kept.get(name_of(replace(run, spec=spec), tuning, parts, manifest.files or {})):

@@ -9,6 +9,7 @@ from retentia.shared.data.builtin import named_outline
 from retentia.shared.data.dataset import Outline
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.data.reading import check_against, check_appended, locate, outline
+from retentia.shared.data.tasks.split import task_count
 from retentia.shared.data.uploads import confine, stored_path
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.grid import PlannedRun, expand
@@ -20,6 +21,7 @@ from retentia.shared.pretrained.base import Base
 from retentia.shared.pretrained.lookup import find_base, with_size
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import MAX_TASKS, DataOptions
+from retentia.shared.spec.overrides import with_values
 from retentia.shared.spec.presets import PRESETS
 
 # These say how data is cut up and not how it is read, so runs that differ only in them share one look at the files.
@@ -47,18 +49,21 @@ def outline_of(options: DataOptions, places: DataPaths, parts: Parts = KNOWN) ->
 
 
 def checked(runs: list[PlannedRun], places: DataPaths, parts: Parts = KNOWN) -> list[PlannedRun]:
-    """The runs with their sources confined, or the reason that one cannot start."""
+    """The runs with their sources confined and their tasks counted, or the reason that one cannot start."""
     outlines: dict[str, Outline] = {}
     confined = cache(lambda source: confined_source(source, places, parts))
     runs = [_with_sources(run, confined) for run in runs]
-    for run in runs:
-        if (tasks := run.spec.data.tasks + len(run.spec.data.append)) > MAX_TASKS:
-            raise InputError("data.append", f"that makes {tasks} tasks, and a run may have {MAX_TASKS}.")
+    for at, run in enumerate(runs):
         key = run.spec.data.model_dump_json(exclude=_CUTTING)
         if key not in outlines:
             outlines[key] = outline_of(run.spec.data, places, parts)
             check_appended(run.spec.data, outlines[key], places, parts, outline_of)
-        check_against(run.spec, outlines[key], parts)
+        if (spec := run.spec).data.tasks is None:
+            spec = with_values(spec, {"data.tasks": task_count(spec.data, outlines[key])}, parts)
+            runs[at] = replace(run, spec=spec)
+        if (tasks := spec.data.all_tasks) > MAX_TASKS:
+            raise InputError("data.append", f"that makes {tasks} tasks, and a run may have {MAX_TASKS}.")
+        check_against(spec, outlines[key], parts)
     return runs
 
 

@@ -128,14 +128,12 @@ class Result(Scores):
 
     @property
     def measures(self) -> dict[str, Scores]:
-        """Every kind of score that it holds, the headline first."""
+        """Every kind of score that it holds, the headline first: `protocol`, unless no task has that score."""
         if self.label_free:
             return {"retrieval": self.label_free.retrieval}
-        return (
-            {self.protocol: self.protocols[self.protocol]}
-            | self.protocols
-            | ({"roc-auc": self.roc_auc} if self.roc_auc else {})
-        )
+        defined = [name for name, scores in self.protocols.items() if mean(scores.untrained) is not None]
+        first = self.protocol if self.protocol in defined or not defined else defined[0]
+        return {first: self.protocols[first]} | self.protocols | ({"roc-auc": self.roc_auc} if self.roc_auc else {})
 
     def records(self) -> list[dict[str, Any]]:
         """A dict for each score of each task after each task learned, as `pandas.DataFrame` takes them."""

@@ -11,7 +11,7 @@ _OneByte = Literal["windows-1250", "windows-1251", "windows-1252", "latin-1", "m
 Encoding = Literal["utf-8", "utf-16", _OneByte, "cp932", "big5", "gb18030", "cp949"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Source = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")]
-MAX_TASKS, MAX_SIZE, USUAL_SIZE = 100, 1024, 224
+MAX_TASKS, USUAL_TASKS, MAX_SIZE, USUAL_SIZE = 100, 5, 1024, 224
 _READING_IMAGES = ("labels_from", "fit", "white")
 _READING_TEXT = ("separator", "decimal", "day_first", "encoding", "header", "skip_rows", "sheet")
 READING = ("label", "columns", *_READING_IMAGES, *_READING_TEXT)
@@ -66,8 +66,9 @@ class DataOptions(Options):
     """What is new in each task: its classes, its domain (a subfolder, a file or a column's value), its time (a
     column, the order of the rows, or the files' dates) or the angle of its images. auto takes domains where the source
     has its own, and classes otherwise."""
-    tasks: int = Field(5, ge=1, le=MAX_TASKS)
-    """How many tasks to learn, one after another."""
+    tasks: int | None = Field(USUAL_TASKS, ge=1, le=MAX_TASKS)
+    """How many tasks to learn, one after another. Empty, the default for your own data, makes one of each domain, or
+    up to 5 with two classes or more in each."""
     class_order: list[str] | None = Field(None, min_length=1)
     """Class names in the order in which they arrive; the rest are left out. Empty means label order."""
     class_seed: Seed | None = None
@@ -152,6 +153,11 @@ class DataOptions(Options):
     def side(self) -> int:
         """The side of an image in pixels: `size`, or the usual one where data is only looked at and has none."""
         return self.size or USUAL_SIZE
+
+    @property
+    def all_tasks(self) -> int:
+        """The number of tasks with the appended ones, taking the usual number while `tasks` is still open."""
+        return (self.tasks or USUAL_TASKS) + len(self.append)
 
     @property
     def fitting(self) -> Fitting:

@@ -4,10 +4,10 @@ from retentia.shared.spec.data import OF_FORMAT_1, DataOptions
 from retentia.shared.spec.model import Spec
 
 _FORMER_DEFAULTS: dict[str, tuple[object, ...]] = {"per_class": (100, 1000), "test_per_class": (50,)}
-_FORMER_DEFAULTS |= {"fit": ("crop",), "enlarge": ("linear", "cubic")}
+_FORMER_DEFAULTS |= {"fit": ("crop",), "enlarge": ("linear", "cubic"), "tasks": (5,)}
 _FORMER_DEFAULTS |= {name: (value,) for name, value in OF_FORMAT_1.items()}
 """By option of the data, the values that a run of format 1 had if its user set none."""
-_DEFAULTS = DataOptions(fit="auto", enlarge="auto").model_dump()
+_DEFAULTS = DataOptions(fit="auto", enlarge="auto", tasks=None).model_dump()
 
 
 def as_made(spec: Spec, stored: Spec | None) -> Spec:

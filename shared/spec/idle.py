@@ -1,13 +1,17 @@
 """Options that a run has, and that its other options leave with nothing to do."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import BUILT_IN, KNOWN, Parts
+from retentia.shared.spec.data import MAX_SIZE
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.rules import modality_of
+from retentia.shared.spec.training import LARGEST_UNBLURRED
 
 _NOT_OF_TRAINING = ("train.batch_size", "train.device", "train.precision", "train.deterministic", "train.checkpoints")
+_OF_IMAGES = ("size", "enlarge", "fit", "crop_share", "white", "labels_from")
 
 
 def idle_options(spec: Spec, parts: Parts = KNOWN) -> dict[str, str]:
@@ -42,14 +46,41 @@ def _rules(spec: Spec, parts: Parts) -> Iterator[tuple[bool, list[str], str]]:
     yield not is_turned and not parts.plugins_among(spec.part_names()), ["data.rotation"], "no image is rotated"
     is_table = modality_of(spec, parts) == "tables"
     yield is_table, [key for key in under("augment.") if key != "augment.corruption"], "it is for images"
-    yield not is_table, ["augment.corruption"], "it is for tables"
+    yield is_table, [f"data.{name}" for name in _OF_IMAGES], "it is for images"
+    yield not is_table, ["augment.corruption", "data.numbers"], "it is for tables"
+    is_by_class = spec.data.scenario == "class" or (
+        spec.data.scenario == "auto"
+        and not (spec.data.source == "rotated-digits" or spec.data.task_column or spec.data.time_column)
+    )
+    yield not is_by_class, ["data.class_seed", "data.shuffle_classes"], "the tasks are not made of classes"
+    yield (spec.data.size or MAX_SIZE) <= LARGEST_UNBLURRED, ["augment.blur"], "images this small are not blurred"
+    yield not spec.augment.jitter, ["augment.jitter_strength", "augment.hue"], "augment.jitter is 0"
     if backbone := BUILT_IN.find("backbone", model.backbone):
         yield backbone.name != "mlp", ["model.depth"], "it is for mlp"
+        yield not backbone.facts.get("size", {}).get("features_per_width"), ["model.width"], "this backbone has its own"
+        yield backbone.name in ("mlp", "dense"), ["model.frozen_statistics"], f"{backbone.name} has no BatchNorm"
         is_convolutional = backbone.name in ("small-cnn", "resnet18")
         yield not is_convolutional, ["model.init", "model.standardise"], "it is for small-cnn and resnet18"
     if objective := BUILT_IN.find("objective", spec.objective.name):
         yield "has_predictor" not in objective.facts, ["model.predictor"], f"{objective.name} has no predictor"
+    if built_in := BUILT_IN.find("method", method):
+        has_heads = spec.objective.name != "supervised" or "has_teacher" in built_in.facts
+        yield not has_heads, ["model.embedding"], "the supervised objective has one output for each class"
+        yield not _has_replay_view(flat), under("augment.replay_"), f"{method} makes no such view"
+    is_contrastive = spec.objective.name == "simclr"
+    yield method == "pnr" and is_contrastive, ["method.repulsion"], "SimCLR uses negatives instead"
     yield method == "edsr" and flat["method.replay_loss"] != "noisy", ["method.neighbours"], "the replay has no noise"
-    yield method == "curl", under("objective.", "augment."), "curl uses neither the objective nor any views"
+    heads = ["model.embedding", "model.predictor"]
+    yield method == "curl", [*under("objective.", "augment."), *heads], "curl uses neither the objective nor any views"
     frozen = "a frozen encoder is not trained, as the adapt preset's is"
-    yield model.tuning == "frozen", under("train.", "objective."), frozen
+    of_training = [*under("train.", "objective."), *heads, "model.frozen_statistics", "evaluation.previews"]
+    yield model.tuning == "frozen", of_training, frozen
+
+
+def _has_replay_view(flat: dict[str, Any]) -> bool:
+    """Whether a built-in method may replay the single view of `Method.replay_view`, and not only the training views."""
+    return "method.memory" in flat and not (
+        flat["method.name"] in ("er", "agem", "gss", "osiris", "edsr-plus")
+        or flat.get("method.replay_loss") == "objective"
+        or flat.get("method.stored_views") == "fresh"
+    )

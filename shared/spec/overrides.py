@@ -72,7 +72,10 @@ def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[
         chosen = _COMMON | base | dict(values)
     method, objective = (parts.choose(kind, chosen[f"{kind}.name"]).name for kind in ("method", "objective"))
     _check_known(values, parts)
-    given = base | (PRESETS[preset].caps if chosen["data.source"] == base["data.source"] else {})
+    if (source := chosen["data.source"]) == base["data.source"]:
+        given = base | PRESETS[preset].caps
+    else:
+        given = ({} if parts.find("source", str(source)) else {"data.tasks": None}) | base
     for layer in (objective, method, f"{method}+{objective}"):
         given |= tuning.get(layer, {})
     if parts.fact("backbone", str(chosen["model.backbone"]), "is_pretrained"):

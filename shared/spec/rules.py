@@ -41,7 +41,9 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
         )
     if spec.data.size is None and not is_pretrained(spec, parts) and modality_of(spec, parts) == "images":
         raise InputError("data.size", f"{spec.model.backbone} has no size of its own. Give one, such as 32.")
-    tasks, memory = spec.data.tasks + len(spec.data.append), getattr(spec.method, "memory", 0)
+    if spec.data.tasks is None and parts.find("source", spec.data.source):
+        raise InputError("data.tasks", f"{spec.data.source} has no number of tasks of its own. Give one, such as 5.")
+    tasks, memory = spec.data.all_tasks, getattr(spec.method, "memory", 0)
     if "needs_slot_per_task" in needs and memory < tasks:
         raise InputError("method.memory", f"{memory} leaves no slot for each of {tasks} tasks. Use {tasks} or more.")
     if spec.data.task_column and spec.data.time_column:

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from retentia.shared.parts.options import STEERED, Options, names_a
 
+LARGEST_UNBLURRED = 32
+
 
 class ModelOptions(Options):
     backbone: str = Field("resnet18", max_length=1000, pattern=r"^[^\x00]+$", json_schema_extra=names_a("backbone"))

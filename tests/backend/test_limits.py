@@ -20,7 +20,7 @@ from sqlalchemy import text
 from retentia.shared.data import isolation
 from retentia.shared.errors import InputError
 from retentia.shared.settings import Settings
-from retentia.shared.spec import resolve
+from retentia.shared.spec.overrides import resolve_applicable
 from retentia.worker.engine.running.trainer import train
 from support.data import TINY, write_folder, write_npz, write_table
 from support.deployment import RETENTIA, Deployment
@@ -148,7 +148,7 @@ def test_a_file_that_becomes_a_link_to_the_outside_after_the_launch_is_not_read(
     (root / swapped).symlink_to((root / swapped).rename(tmp_path / Path(swapped).name))
     values = {"data.source": "photos" if "photos" in swapped else "images.npz", "model.backbone": "./weights"}
     with pytest.raises(InputError, match="data root"):
-        train(resolve("demo", TINY | values), tmp_path / "run", places=places)
+        train(resolve_applicable("demo", TINY | values), tmp_path / "run", places=places)
 
 
 def test_inspect_in_an_ascii_locale(tmp_path):

@@ -287,7 +287,7 @@ def test_a_dataset_offers_its_other_reading_remembers_it_and_can_grow(page, depl
     run = deployment.launch(QUICK | {"data.source": "pets", "data.tasks": 2})[0]
     page.goto(f"{deployment.url}/#/runs/{run}")
     expect(page.get_by_role("button", name="Append a task")).to_be_visible()
-    write_folder(folder, {"eel": 10})
+    write_folder(folder, {"eel": 10}, seed=1)
     page.get_by_role("button", name="Append a task").click()
     expect(page.locator("dialog")).to_contain_text("pets has 10 new samples: eel/0.png")
     page.get_by_role("button", name="Append these").click()

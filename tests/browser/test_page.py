@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import assert_accessible
-from support.data import write_npz, write_unlike_tables
+from support.data import for_tables, write_npz, write_unlike_tables
 from support.deployment import STEADY, Deployment
 from support.faults import Injector
 from support.programs import require, wait_for
@@ -91,7 +91,12 @@ def test_an_experiment_of_tables_shares_one_scale_and_outlives_its_server(page, 
     with Deployment(tmp_path) as deployment:
         deployment.environment["RETENTIA_BROKER_URL"] = f"sqla+sqlite:///{deployment.home}/broker.db"
         write_unlike_tables(deployment.home / "data" / "tables")
-        values = STEADY | {"data.source": "tables", "model.backbone": "mlp", "model.width": 16, "train.epochs": 3}
+        values = for_tables(STEADY) | {
+            "data.source": "tables",
+            "model.backbone": "mlp",
+            "model.width": 16,
+            "train.epochs": 3,
+        }
         runs = deployment.serve("--no-worker").launch(
             values, grid={"method.name": ["edsr", "multitask"]}, name="Tables"
         )

@@ -12,7 +12,7 @@ from retentia.worker.engine.learning.learner import learn, rebuilt
 from retentia.worker.engine.networks.compiler import CompiledPass
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.sampling.samples import OutOfReach
-from support.data import TINY, write_folder, write_table
+from support.data import TINY, for_tables, write_folder, write_table
 from support.engine import tiny_spec, trainer_for
 
 CONTINUAL = [name for name, part in BUILT_IN.of("method").items() if "needs_all_tasks" not in part.facts]
@@ -84,7 +84,10 @@ def test_a_saved_learner_trains_with_the_kernels_and_the_pass_that_its_options_a
 
 def test_a_table_goes_on_with_new_categories_and_refuses_other_columns(tmp_path):
     retentia.train(
-        "tables", TINY | {"data.tasks": 1}, tmp_path / "run", data=(old := write_table(tmp_path / "old.csv"))
+        "tables",
+        for_tables(TINY) | {"data.tasks": 1},
+        tmp_path / "run",
+        data=(old := write_table(tmp_path / "old.csv")),
     )
     (new := tmp_path / "new.csv").write_text(old.read_text().replace("red", "amber"))
     old.unlink()

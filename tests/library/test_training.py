@@ -17,7 +17,7 @@ from torchvision import datasets, transforms
 
 import retentia
 from retentia.shared.spec.data import DataOptions
-from support.data import TINY, make_images, write_folder, write_table
+from support.data import TINY, for_tables, make_images, write_folder, write_table
 
 SMALL = TINY | {"method.memory": 18, "train.epochs": 1}
 X, Y = make_images(6, 10)
@@ -85,11 +85,13 @@ def test_a_list_of_images_is_one_set_of_data():
 
 
 def test_rows_get_the_tables_backbone_and_a_tables_ids_are_its_keys(tmp_path):
-    assert retentia.train("demo", SMALL, data=(X.reshape(len(X), -1)[:, :5], Y)).spec.model.backbone == "mlp"
+    assert (
+        retentia.train("demo", for_tables(SMALL), data=(X.reshape(len(X), -1)[:, :5], Y)).spec.model.backbone == "mlp"
+    )
     header, *rows = write_table(tmp_path / "t.csv").read_text().splitlines()
     (tmp_path / "keyed.csv").write_text("\n".join([f"order,{header}", *(f"K{n}x,{row}" for n, row in enumerate(rows))]))
     for file, name in (("t.csv", lambda index: str(index + 1)), ("keyed.csv", "K{}x".format)):
-        result = retentia.train("tables", SMALL | {"data.tasks": 1}, data=tmp_path / file)
+        result = retentia.train("tables", for_tables(SMALL) | {"data.tasks": 1}, data=tmp_path / file)
         assert result.memory_ids == [[name(index) for index in result.memory[0]]]
 
 

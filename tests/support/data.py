@@ -28,9 +28,9 @@ def write_image(path, image):
     path.write_bytes(cv2.imencode(path.suffix.lower(), image[..., ::-1] if image.ndim == 3 else image)[1].tobytes())
 
 
-def write_folder(root, counts, size=8, suffix=".png"):
+def write_folder(root, counts, size=8, suffix=".png", seed=0):
     """`counts` gives the number of images for each class folder."""
-    x, y = make_images(len(counts), list(counts.values()), size)
+    x, y = make_images(len(counts), list(counts.values()), size, seed)
     for number, (image, label) in enumerate(zip(x, y, strict=True)):
         write_image(root / list(counts)[label] / f"{number}{suffix}", image)
     return root
@@ -67,6 +67,10 @@ TINY = {
     "evaluation.neighbours": 5,
     "evaluation.previews": 1,
 }
+
+
+def for_tables(values):
+    return {key: value for key, value in values.items() if key != "data.size"}
 
 
 def read_source(path, **options):

@@ -28,8 +28,9 @@ export async function runPage({ id: run_id }, visit) {
   ]);
   return () => {
     const [run, training] = [live.value, live.training(run_id)];
-    const [result, wanted] = [training.result ?? run.result, remembered().protocol ?? run.spec.evaluation.protocol];
-    const measure = !result || wanted in scoresOf(result) ? wanted : ownMeasure(result);
+    const [result, wanted] = [training.result ?? run.result, remembered().protocol];
+    const own = result ? ownMeasure(result) : run.spec.evaluation.protocol;
+    const measure = wanted && (!result || wanted in scoresOf(result)) ? wanted : own;
     return runView({ run, training, result, catalog, measure });
   };
 }

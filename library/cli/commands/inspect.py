@@ -13,9 +13,9 @@ from retentia.shared.data.inspection import Inspection, inspect, split_as_asked
 from retentia.shared.data.reading import read_path
 from retentia.shared.parts.catalog import KNOWN
 from retentia.shared.parts.discovery import resolved
-from retentia.shared.spec import resolve
 from retentia.shared.spec.assignments import format_assignment, parse_assignments
 from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.overrides import resolve_applicable
 from retentia.worker.engine.plugins.loading import load_plugins
 
 
@@ -39,7 +39,7 @@ def _read(values: dict[str, Any], options: DataOptions) -> Dataset:
         return read_path(options, places_for(options.source), lambda activity: None)
     from retentia.worker.engine.sources import read_source
 
-    own = resolve("demo", values).source
+    own = resolve_applicable("demo", values).source
     return read_source(options, places_for(options.source), lambda activity: None, own)
 
 

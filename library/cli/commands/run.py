@@ -1,5 +1,6 @@
 """`retentia run`: a whole experiment, with no server."""
 
+import hashlib
 import inspect
 import shutil
 import sys
@@ -16,13 +17,14 @@ from retentia.shared.data.uploads import measure
 from retentia.shared.db.tables import new_id
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.file import ExperimentFile, Source
-from retentia.shared.experiments.folder import FILE, MANIFEST, PLUGINS, ExperimentFolder, Manifest, name_of
+from retentia.shared.experiments.folder import FILE, MANIFEST, PLUGINS, ExperimentFolder, Manifest, inputs_of, name_of
 from retentia.shared.experiments.planning import default_name, plan
 from retentia.shared.experiments.reports.of_folder import table_of, written
-from retentia.shared.parts.catalog import KNOWN
+from retentia.shared.parts.catalog import BUILT_IN, KNOWN
 from retentia.shared.parts.discovery import resolved
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.lookup import path_of
+from retentia.shared.results.result import Result
 from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec
 from retentia.shared.storage.files import write_whole
@@ -89,27 +91,49 @@ def _planned(wanted: ExperimentFile, places: DataPaths) -> Manifest:
 
 
 def _hashes(specs: list[Spec], places: DataPaths) -> dict[str, str]:
-    """A hash of the files of each source and backbone that is a path."""
-    sources = {source for spec in specs for source in spec.data.sources if not KNOWN.find("source", source)}
-    paths = {source: locate(source, places) for source in sources}
-    paths |= {name: path for name in {spec.model.backbone for spec in specs} if (path := path_of(name, places))}
-    return {name: measure(path).content_hash for name, path in sorted(paths.items())}
+    """A hash of the files of each source and backbone that is a path, and of what each plug-in's source gives."""
+    hashes = {}
+    for spec in specs:
+        *names, backbone = inputs_of(spec)
+        for name, source in zip(names, spec.data.sources, strict=True):
+            if name not in hashes and not BUILT_IN.find("source", source):
+                hashes[name] = _hash_of_source(source, spec, places)
+        if backbone not in hashes and (path := path_of(backbone, places)):
+            hashes[backbone] = measure(path).content_hash
+    return dict(sorted(hashes.items()))
+
+
+def _hash_of_source(source: str, spec: Spec, places: DataPaths) -> str:
+    if not KNOWN.find("source", source):
+        return measure(locate(source, places)).content_hash
+    from retentia.worker.engine.sources import read_source  # It imports torch.
+
+    own = spec.source if source == spec.data.source else {}
+    data = read_source(spec.data.model_copy(update={"source": source}), places, lambda activity: None, own)
+    columns = [column.tolist() for column in (data.y, data.is_test, data.domain, data.group) if column is not None]
+    digest = hashlib.sha256(repr([data.classes, columns]).encode())
+    for start in range(0, len(data.y), 64):
+        digest.update(data.x[start : start + 64].tobytes())
+    return digest.hexdigest()
 
 
 def _trained_on(experiment: ExperimentFolder, now: dict[str, str], places: DataPaths) -> dict[str, str]:
-    """The hashes of a folder's files. If it noted none, they are today's only if its runs' data is read as it was."""
-    if experiment.manifest.files is not None or not now:
-        return experiment.manifest.files or {}
+    """The hashes of a folder's files. One that it did not note is today's only if its runs' data is read as it was."""
+    noted = experiment.manifest.files or {}
+    unnoted = {name: digest for name, digest in now.items() if name not in noted}
+    results = filter(None, map(experiment.result, experiment.manifest.runs)) if unnoted else []
+    for sources, result in {tuple(inputs_of(result.spec)[:-1]): result for result in results}.items():
+        if unnoted.keys() & set(sources) and not _is_read_as_it_was(result, places):
+            unnoted = {name: digest for name, digest in unnoted.items() if name not in sources}
+    return noted | unnoted
+
+
+def _is_read_as_it_was(result: Result, places: DataPaths) -> bool:
     from retentia.worker.engine.sources import read_tasks  # It imports torch.
 
-    results = filter(None, map(experiment.result, experiment.manifest.runs))
-    for result in {tuple(result.spec.data.sources): result for result in results}.values():
-        if now.keys() & set(result.spec.data.sources):
-            with suppress(InputError):
-                if read_tasks(result.spec, places, lambda activity: None).content_hash == result.provenance.data_hash:
-                    continue
-            now = {name: digest for name, digest in now.items() if name not in result.spec.data.sources}
-    return now
+    with suppress(InputError):
+        return read_tasks(result.spec, places, lambda activity: None).content_hash == result.provenance.data_hash
+    return False
 
 
 def _keep_code(manifest: Manifest, folder: Path) -> list[str]:

@@ -83,7 +83,8 @@ def _train(spec: Spec, out: Path) -> Result | None:
 
         try:
             with logging_to(Settings().loggers, spec, out, show) as emit:
-                return train(spec, out, emit, places=places_for(spec.data.source), should_stop=stop.is_set)
+                places = places_for(spec.data.source)
+                return train(spec, out, emit, places=places, should_stop=stop.is_set, is_new_request=True)
         except AwaitsCuration as waiting:
             raise waiting.as_advice() from None
         except Stopped:

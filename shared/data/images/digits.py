@@ -8,7 +8,7 @@ from retentia.shared.data.dataset import Dataset
 from retentia.shared.data.images.large import images_of
 from retentia.shared.data.images.pixels import Pixels
 from retentia.shared.data.sampling import hold_out
-from retentia.shared.spec.data import DataOptions
+from retentia.shared.spec.data import USUAL_TASKS, DataOptions
 
 DIGITS = [str(digit) for digit in range(10)]
 
@@ -16,18 +16,18 @@ DIGITS = [str(digit) for digit in range(10)]
 def read_digits(options: DataOptions) -> Dataset:
     from sklearn.datasets import load_digits  # Slow to import, and the API never needs it.
 
-    digits = load_digits()
+    digits, tasks = load_digits(), options.tasks or USUAL_TASKS
     rng = np.random.default_rng(options.seed)
     # Split before drawing, so that no test digit is trained on at another angle.
     splits = hold_out(np.arange(len(digits.target)), digits.target, options.test_fraction, rng)
-    originals = np.concatenate([np.tile(split, options.tasks) for split in splits])
-    domain = np.concatenate([np.repeat(np.arange(options.tasks), len(split)) for split in splits])
-    angles = [task * options.rotation for task in range(options.tasks)]
+    originals = np.concatenate([np.tile(split, tasks) for split in splits])
+    domain = np.concatenate([np.repeat(np.arange(tasks), len(split)) for split in splits])
+    angles = [task * options.rotation for task in range(tasks)]
     looks, size = rng.random((len(originals), 9)), options.side
     x = images_of(
         len(looks), size, lambda at: _draw(digits.images[originals[at]] / 16, angles[domain[at]], size, looks[at])
     )
-    is_test = np.arange(len(x)) >= len(splits[0]) * options.tasks
+    is_test = np.arange(len(x)) >= len(splits[0]) * tasks
     group = originals if options.validation and options.copies == "together" else None  # Nor is one for validation.
     names = [f"{angle:g}°" for angle in angles]
     return Dataset(x, digits.target[originals].astype(np.int64), DIGITS, is_test, domain, names, group=group)

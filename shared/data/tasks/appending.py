@@ -47,16 +47,27 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
 
     indices = len(old.y) + np.arange(len(taken))
     added = Task(name, code_of, indices[~is_test], indices[is_test])
+    train = np.concatenate([one.train for one in sequence.tasks])
+    test = np.concatenate([one.test for one in sequence.tasks])
+    family = families(data, np.union1d(np.union1d(train, test), indices))
+    if options.copies == "together" and (options.validation or not arrived.is_test.any()):
+        is_own_source = (wanted.source or options.source) == options.source
+
+        def repeats(earlier: Indices) -> NDArray[np.bool_]:
+            return np.isin(family[indices], family[earlier]) | (np.isin(new.ids, old.ids[earlier]) & is_own_source)
+
+        # The earlier split stands, so a sample that would cross it is left out.
+        added = Task(name, code_of, indices[~is_test & ~repeats(test)], indices[is_test & ~repeats(train)])
+        if not len(added.train):
+            raise InputError("data.append", "all of these samples are among those that the run is scored on.")
     warnings = [f"Appended task: {warning}" for warning in alone.warnings]
-    trained = {name for earlier in sequence.tasks for name in old.ids[earlier.train].tolist()}
-    if (wanted.source or options.source) == options.source and trained & set(arrived.ids[task.test].tolist()):
-        warnings.append("The appended task is scored on samples that earlier tasks may have trained on.")
+    if crossing := len(taken) - len(added.train) - len(added.test):
+        warnings.append(f"Appended task: {crossing:,} samples are left out, which earlier tasks have across the split.")
     wrong = sequence.mislabelled
     if wrong is not None and alone.mislabelled is not None:
         wrong = np.concatenate([wrong, indices[np.isin(taken, alone.mislabelled)]])
     tasks = [*sequence.tasks, added]
-    train, test = np.concatenate([one.train for one in tasks]), np.concatenate([one.test for one in tasks])
-    across = copied_into(test, train, families(data, np.union1d(train, test)), bool(data.tables))
+    across = copied_into(np.append(test, added.test), np.append(train, added.train), family, bool(data.tables))
     copies = np.union1d(np.concatenate([sequence.copies, indices[np.isin(taken, alone.copies)]]), across)
     return TaskSequence(data, tasks, sequence.warnings + warnings, sequence.appended + 1, wrong, copies)
 

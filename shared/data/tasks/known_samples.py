@@ -1,6 +1,5 @@
 """A run knows its samples by their ids, so a source that has grown since can still be read as it was."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +11,6 @@ from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Table, li
 from retentia.shared.data.images.large import rows_of
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import PARENT, SAMPLES, checkpoint_files
-
-logger = logging.getLogger(__name__)
 
 
 class SourceSamples(BaseModel):
@@ -30,6 +27,8 @@ class KnownSamples(BaseModel):
     """What a run found in its source, and then in each appended task's."""
 
     reads: list[SourceSamples] = []
+    _present: dict[str, list[str]] = {}
+    """The ids that each source has now."""
 
     @classmethod
     def of_run(cls, run_folder: Path) -> "KnownSamples":
@@ -47,6 +46,18 @@ class KnownSamples(BaseModel):
         known = {name for read in reads for name in (*(read.ids or []), *read.skipped)}
         return [name for name in ids if name not in known] if reads else []
 
+    def unused(self) -> list[str]:
+        """A sentence on each source that has samples which no read took."""
+        return [
+            f"{source} has gained {len(new):,} samples since the run began, and it does not use them: {listed(new)}."
+            for source, ids in self._present.items()
+            if (new := self.new_among(source, ids))
+        ]
+
+    def check_none_unused(self, folder: Path) -> None:
+        for sentence in self.unused():
+            raise source_error(f"the run in {folder} is finished. {sentence} Train in another folder, or append them.")
+
     def was_merged(self, place: int, source: str) -> bool:
         """Whether the read in that place merged the hub's splits. A source that is read again keeps its ids."""
         earlier = self.reads[place : place + 1] or [read for read in self.reads if read.source == source]
@@ -58,6 +69,7 @@ class KnownSamples(BaseModel):
 
     def take(self, place: int, source: str, data: Dataset, only_new: bool) -> Dataset:
         """The data as the read in that place had it. A first such read is noted, and may keep only what is new."""
+        self._present[source] = data.ids.tolist()
         if place == len(self.reads):
             new = self.new_among(source, data.ids.tolist()) if only_new else []
             data = _only(data, new) if new else data
@@ -65,9 +77,6 @@ class KnownSamples(BaseModel):
             facts = {"skipped": skipped, "has_domains": bool(data.domains), "merged": self.was_merged(place, source)}
             self.reads.append(SourceSamples(source=source, ids=own, **facts))
         elif (ids := self.reads[place].ids) is not None and ids != data.ids.tolist():
-            logger.warning(
-                "%s has changed since the run began, and only the samples that it had then are used.", source
-            )
             data = _only(data if self.reads[place].has_domains else replace(data, domain=None), ids)
         self.reads[place].source = source  # It may have been moved.
         return data

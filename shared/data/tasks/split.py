@@ -17,7 +17,7 @@ from retentia.shared.data.tasks.label_noise import by_given_label, few_labels, o
 from retentia.shared.data.tasks.leaks import leak_warnings
 from retentia.shared.errors import InputError, suggest
 from retentia.shared.results.result import TaskSummary
-from retentia.shared.spec.data import MAX_TASKS, DataOptions
+from retentia.shared.spec.data import MAX_TASKS, USUAL_TASKS, DataOptions
 
 
 @dataclass(frozen=True)
@@ -74,16 +74,16 @@ def scenario_of(options: DataOptions, outline: Outline) -> str:
     return "time" if options.time_column else "domain" if outline.domains else "class"
 
 
-def natural_tasks(options: DataOptions, outline: Outline) -> int:
-    """The number of tasks for a user who names none: one for each domain, or at least two classes in each."""
+def task_count(options: DataOptions, outline: Outline) -> int:
+    """`data.tasks`. For a user who names none: one for each domain, or so many that each has two classes."""
     classes = len(options.class_order) if options.class_order else outline.classes
-    by_scenario = {"domain": min(outline.domains, MAX_TASKS), "class": min(options.tasks, classes // 2)}
-    scenario = scenario_of(options, outline)
-    return max(1, by_scenario.get(scenario, options.tasks) if classes or scenario != "class" else options.tasks)
+    by_class = min(USUAL_TASKS, classes // 2) if classes else USUAL_TASKS
+    suited = {"domain": min(outline.domains, MAX_TASKS), "class": by_class}
+    return options.tasks or max(1, suited.get(scenario_of(options, outline), USUAL_TASKS))
 
 
 def check_split(options: DataOptions, outline: Outline) -> None:
-    scenario = scenario_of(options, outline)
+    scenario, tasks = scenario_of(options, outline), task_count(options, outline)
     if options.class_order and outline.class_names is not None:
         _given_order(options.class_order, outline.class_names)
     classes = len(options.class_order) if options.class_order else outline.classes
@@ -91,10 +91,10 @@ def check_split(options: DataOptions, outline: Outline) -> None:
         raise InputError("data.scenario", "these tables have different columns, so each must be a task. Use domain.")
     if outline.tables > 1 and options.task_overlap:
         raise InputError("data.task_overlap", "these tables have different columns, so they cannot share rows. Use 0.")
-    if scenario == "class" and 0 < classes < options.tasks:
+    if scenario == "class" and 0 < classes < tasks:
         raise InputError(
             "data.tasks",
-            f"{options.tasks} tasks need as many classes, and there are {classes}. Use {classes} or fewer.",
+            f"{tasks} tasks need as many classes, and there are {classes}. Use {classes} or fewer.",
         )
     if scenario == "rotation" and outline.tables:
         raise InputError("data.scenario", "a table cannot be rotated. Use class, or set data.task_column.")
@@ -103,7 +103,7 @@ def check_split(options: DataOptions, outline: Outline) -> None:
     if scenario == "domain" and not outline.domains:
         advice = "Set data.task_column" if outline.tables else "Use rotation"
         raise InputError("data.scenario", f"this source has no domains of its own. {advice}, or use class.")
-    if scenario == "domain" and options.tasks > outline.domains:
+    if scenario == "domain" and tasks > outline.domains:
         raise InputError(
             "data.tasks",
             f"there are only {outline.domains} domains, one for each task. Use {outline.domains} or fewer.",
@@ -162,17 +162,18 @@ def _class_order(options: DataOptions, classes: list[str]) -> list[int]:
 
 def _assign(data: Dataset, options: DataOptions, scenario: str, order: list[int]) -> tuple[Indices, list[str]]:
     """Each sample's task, and the tasks' names."""
+    tasks = task_count(options, data.outline)
     if scenario == "domain" and data.domain is not None:
-        return data.domain, data.domains[: options.tasks]
+        return data.domain, data.domains[:tasks]
     if scenario == "time":
-        return _periods(data, options.tasks)
-    task_of = deal(data.y * 2 + data.is_test, options.tasks, np.random.default_rng(options.seed))
+        return _periods(data, tasks)
+    task_of = deal(data.y * 2 + data.is_test, tasks, np.random.default_rng(options.seed))
     if scenario == "rotation":
-        return task_of, [f"{task * options.rotation:g}°" for task in range(options.tasks)]
+        return task_of, [f"{task * options.rotation:g}°" for task in range(tasks)]
     if not order:
-        return task_of, [f"Random part {task + 1}" for task in range(options.tasks)]
+        return task_of, [f"Random part {task + 1}" for task in range(tasks)]
     names = []
-    for task, labels in enumerate(np.array_split(order, options.tasks)):
+    for task, labels in enumerate(np.array_split(order, tasks)):
         task_of[np.isin(data.y, labels)] = task  # Unlabelled samples stay as they were dealt.
         names.append(listed([data.classes[label] for label in labels]))
     return task_of, names
@@ -243,7 +244,7 @@ def _warnings(data: Dataset, tasks: list[Task], scenario: str, copies: Indices) 
         "Scored but never trained on, being only in the test set: {}.": [
             f"class {data.classes[label]}" for label in sorted(tested - trained)
         ],
-        "With one class, the within-task score is always 100: {}. Use fewer tasks, or the all-seen protocol.": [
+        "With one class, a within-task score means nothing: {}. Use fewer tasks, or the all-seen protocol.": [
             f"task {number}" for number, task in enumerate(tasks, 1) if len(task.classes) == 1
         ],
         "Left out, since data.tasks is less than the number of domains: {}.": (

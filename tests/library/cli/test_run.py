@@ -39,3 +39,26 @@ def test_a_run_is_kept_until_its_data_changes(format, tmp_path, monkeypatch):
     write_npz(tmp_path / "images.npz", train=17)
     renamed, fresh = planned()
     assert renamed != name and (fresh.format, fresh.data.per_class) == (2, None)
+
+
+SOURCE = """
+import pathlib, numpy, retentia
+
+class Shelf(retentia.Source, name="shelf"):
+    def read(self, data, places, report):
+        arrays = numpy.load(pathlib.Path(__file__).with_name("images.npz"))
+        return arrays["x_train"], arrays["y_train"]
+"""
+
+
+def test_a_run_on_a_plugins_source_is_kept_until_that_gives_other_data(tmp_path, monkeypatch, registry):
+    def names():
+        assert main(["run", str(file), "--out", str(tmp_path / "out")]) == 130
+        return list(ExperimentFolder(tmp_path / "out").manifest.runs)
+
+    (tmp_path / "shelf.py").write_text(SOURCE)
+    file = write_experiment(tmp_path, plugins=["shelf.py"], set=SMALL | {"data.source": "shelf"})
+    monkeypatch.setattr(command, "run_here", lambda *_: False)
+    assert (first := names()) == names()
+    write_npz(tmp_path / "images.npz", train=17)
+    assert names() != first

@@ -9,15 +9,20 @@ import pytest
 import retentia
 from retentia.cli import main
 from retentia.shared.experiments.grid import expand
+from retentia.shared.experiments.planning import plan
 from retentia.shared.experiments.reports.formats import caption
 from retentia.shared.experiments.reports.table import build_table
+from retentia.shared.experiments.request import ExperimentRequest
+from retentia.shared.paths import DataPaths
+from retentia.shared.results.result import Headline
 from retentia.shared.spec.forks import fork_spec
+from retentia.shared.spec.formats import as_made
 from retentia.shared.spec.overrides import checked_spec, with_values
 from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.running.trainer import train
-from support.data import TINY, make_images
-from support.engine import METHODS, spy, tiny_spec
+from support.data import TINY, make_images, write_folder
+from support.engine import METHODS, sequence_of, spy, tiny_spec
 
 
 def of_format_1(spec, **data):
@@ -53,6 +58,39 @@ def test_the_same_request_resumes_and_forks_a_run_that_had_the_presets_cap(image
         train(other, tmp_path / "run")
 
 
+@pytest.mark.parametrize(("classes", "domains", "tasks"), [(2, 7, 7), (2, 2, 2), (7, 0, 3), (3, 0, 1), (12, 0, 5)])
+def test_a_users_data_gets_a_task_for_each_domain_and_two_classes_in_each(classes, domains, tasks, tmp_path):
+    for domain in range(domains or 1):
+        write_folder(tmp_path / "photos" / f"site{domain}", dict.fromkeys("abcdefghijkl"[:classes], 3), seed=domain)
+    values = {"data.source": str(tmp_path / "photos"), "data.scenario": "domain" if domains else "class"}
+    (run,) = plan(ExperimentRequest(preset="laptop", set=values), DataPaths())
+    assert run.spec.data.tasks == len(sequence_of(retentia.resolve("laptop", values)).tasks) == tasks
+    assert retentia.resolve("paper-cifar100", values).data.tasks == 20, "a paper's number is part of its setting"
+
+
+def test_a_run_notes_the_number_of_tasks_that_it_found_and_a_stored_one_keeps_its_five(tmp_path):
+    x, y = make_images(2, 21)
+    data = {"x": x, "y": y, "domain": np.arange(42) % 7, "is_test": np.arange(42) % 3 == 0}
+    values = {key: value for key, value in TINY.items() if key != "data.tasks"} | {"train.epochs": 1}
+    result = retentia.train("demo", values | {"method.name": "frozen"}, tmp_path, data=data)
+    assert result.spec.data.tasks == len(result.accuracy) == 7
+    assert retentia.train("demo", values | {"method.name": "frozen"}, tmp_path, data=data) == result
+    asked = retentia.resolve("demo", {"data.source": "photos"})
+    assert as_made(asked, stored := of_format_1(asked, tasks=5)) == stored
+
+
+@pytest.mark.parametrize(
+    ("format", "tasks", "scored", "headline"),
+    [(2, 4, 2, "within-task"), (2, 6, 0, "all-seen"), (1, 4, 4, "within-task")],
+)
+def test_a_task_of_one_class_has_no_score_within_itself(format, tasks, scored, headline, images, tmp_path):
+    spec = tiny_spec(images, "frozen", data__tasks=tasks, train__epochs=1).model_copy(update={"format": format})
+    result = train(spec, tmp_path)
+    for row in (result.accuracy[-1], result.untrained, result.raw, result.majority):
+        assert [score is not None for score in row] == [task < scored for task in range(tasks)]
+    assert None not in result.protocols["all-seen"].accuracy[-1] and Headline.of(result).protocol == headline
+
+
 def test_a_frozen_encoder_refuses_any_method_that_would_train_it(tmp_path, capsys):
     assert main(["train", "--preset=pretrained", "--set=method.name=edsr", f"--out={tmp_path}"]) == 2
     assert "adapt preset" in capsys.readouterr().err
@@ -84,6 +122,18 @@ def test_a_frozen_encoder_refuses_any_method_that_would_train_it(tmp_path, capsy
         ("demo", "augment.crop", 0.9, {"method.name": "curl"}),
         ("laptop", "data.rotation", 10, {}),
         ("tables", "augment.flip", 0, {}),
+        ("tables", "data.size", 64, {}),
+        ("tables", "model.frozen_statistics", True, {}),
+        ("laptop", "data.numbers", "quantile", {}),
+        ("laptop", "augment.blur", 0, {}),
+        ("laptop", "augment.hue", 0, {"augment.jitter": 0}),
+        ("laptop", "augment.replay_crop", 0.5, {"method.name": "finetune"}),
+        ("laptop", "method.repulsion", 2, {"method.name": "pnr"}),
+        ("paper-cifar10", "model.width", 32, {}),
+        ("adapt", "model.width", 32, {}),
+        ("pretrained", "model.embedding", 32, {}),
+        ("demo", "model.embedding", 32, {"method.name": "er", "objective.name": "supervised"}),
+        ("demo", "data.shuffle_classes", True, {}),
     ],
 )
 def test_an_option_that_would_do_nothing_is_refused(preset, key, value, beside):

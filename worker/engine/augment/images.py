@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
 from retentia.shared.data.images.large import LARGEST_IN_MEMORY
-from retentia.shared.spec.training import AugmentOptions
+from retentia.shared.spec.training import LARGEST_UNBLURRED, AugmentOptions
 from retentia.worker.engine.augment.colour import grey, jitter
 from retentia.worker.engine.augment.geometry import blur, crop, cubic_crop, draw_boxes
 from retentia.worker.engine.augment.host import Transform, compose, on_rows, transformed
 
-_LARGEST_UNBLURRED, _RAW_SIDE = 32, 16
+_RAW_SIDE = 16
 
 
 class ImageViews:
@@ -39,7 +39,7 @@ class ImageViews:
 
         sometimes(options.jitter, lambda count: jitter(count, options.jitter_strength, options.hue, rng))
         sometimes(options.grey, lambda count: Transform([], lambda some: grey(some).expand_as(some)))
-        if size > _LARGEST_UNBLURRED:
+        if size > LARGEST_UNBLURRED:
             sometimes(options.blur, lambda count: blur(size, rng.uniform(0.1, 2, count)))
         return list(transformed(images, compose(transforms)).chunk(count))
 

@@ -58,6 +58,11 @@ class Scorer:
         self._method, self._samples, spec, data = method, samples, method.spec, samples.description
         self._k, chosen = spec.evaluation.neighbours, spec.evaluation.protocol
         self._splits = [(task.train[samples.labels(task.train) != UNLABELLED], task.test) for task in samples.tasks]
+        self._of_one_class = [
+            task
+            for task, (train, _) in enumerate(self._splits)
+            if len(set(samples.labels(train).tolist())) == 1 and spec.format > 1
+        ]
         self._encode = partial(scored_features, method)
         self._landmarks: Landmarks = {}
         self._is_frozen = spec.model.tuning == "frozen"
@@ -120,7 +125,7 @@ class Scorer:
         self.mark(embedded)
         on_raw = {name: score for name, score in self._scores.items() if not score.raw_floor}
         lasting = {name: score for name, score in on_raw.items() if score.needs_labels and not score.code_hash()}
-        kept = raw_cache and raw_cache / f"{self._k}-{'-'.join(lasting)}.json"
+        kept = raw_cache and raw_cache / f"{self._k}-{len(self._of_one_class)}-{'-'.join(lasting)}.json"
         if kept and kept.exists():
             raw = json.loads(kept.read_bytes())
         else:
@@ -130,7 +135,7 @@ class Scorer:
         raw |= self._rows(raw_inputs, {name: score for name, score in on_raw.items() if name not in lasting})
         floors = {}
         for name, score in self._scores.items():
-            chance = {task: score.chance(embedded, task) for task in embedded.scorable(score.needs_labels)}
+            chance = {task: score.chance(embedded, task) for task in self._scorable(embedded, score)}
             raw_row = raw.get(score.raw_floor or name) or self._row({})
             floors[name] = Floors(untrained=untrained[name], majority=self._row(chance), raw=raw_row)
         return floors
@@ -156,12 +161,17 @@ class Scorer:
         with evaluating(self._method):
             return self._method.encoder(x).z
 
+    def _scorable(self, embedded: Embeddings, score: Score) -> list[int]:
+        """Within a task of one class any encoder is always right, so such a task has only the scores that pool."""
+        tasks = embedded.scorable(score.needs_labels)
+        if score.pools_tasks:
+            return [task for task in tasks if task in embedded.seen]
+        return [task for task in tasks if not (score.needs_labels and task in self._of_one_class)]
+
     def _rows(self, embedded: Embeddings, scores: dict[str, Score]) -> Rows:
         rows = {}
         for name, score in scores.items():
-            tasks = [
-                task for task in embedded.scorable(score.needs_labels) if not score.pools_tasks or task in embedded.seen
-            ]
+            tasks = self._scorable(embedded, score)
             with evaluating(self._method):  # Once, since switching modes for each chunk costs as much as a small one.
                 rows[name] = self._row(dict(zip(tasks, score.scores(embedded, tasks) if tasks else [], strict=True)))
         return rows

@@ -43,7 +43,7 @@ def latest_record(folder: Path) -> Record | None:
 
 
 def check_same_data(record: Record, sequence: TaskSequence, subject: str) -> None:
-    if record.data_hash == sequence.hash_of(record.spec.data.tasks + len(record.spec.data.append)):
+    if record.data_hash == sequence.hash_of(record.spec.data.all_tasks):
         return
     corrections = dict.fromkeys(reading.text for reading in sequence.data.readings if reading.corrects)
     if corrections and record.description is None:

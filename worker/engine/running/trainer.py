@@ -18,7 +18,7 @@ from retentia.shared.results.events import Emit, Preview, Progress
 from retentia.shared.results.result import MemoryQuality, Result
 from retentia.shared.spec import Spec
 from retentia.shared.spec.formats import as_made
-from retentia.shared.spec.overrides import checked_spec
+from retentia.shared.spec.overrides import checked_spec, with_values
 from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.engine.hardware.device import kernels, pick_device
 from retentia.worker.engine.learning.learner import ResumeState, learn
@@ -60,10 +60,12 @@ def train(
     should_stop: Callable[[], bool] = lambda: False,
     token: int = 0,
     given: Mapping[str, Dataset] | None = None,
+    is_new_request: bool = False,
 ) -> Result:
     """Trains in `folder`, from its newest checkpoint if it has one. Raises `Stopped` once `should_stop` says so.
 
     `emit` gets each event. `token` is a worker's fencing token, and `given` holds sources that are in memory, by name.
+    A user's new request is not answered with a finished run whose source has grown since.
     """
     spec, folder, places = checked_spec(spec), Path(folder), places or DataPaths()
     report = Control(emit, should_stop).progress()
@@ -73,8 +75,12 @@ def train(
     spec = with_size(spec, base)
     report("Reading the data")
     sequence, known = read_run(spec, folder, places, report, given)
+    if spec.data.tasks is None:
+        spec = with_values(spec, {"data.tasks": len(sequence.tasks) - sequence.appended})
     with own_generators(), kernels(spec.train.deterministic):
         trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache, base)
+        if is_new_request and trainer.record.stage == len(trainer.stages):
+            known.check_none_unused(folder)
         known.save(folder)
         return trainer.run()
 

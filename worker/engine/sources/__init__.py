@@ -1,6 +1,7 @@
 """Reading any source: those that go by name here, and users' files through `shared.data`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from retentia.shared.data.dataset import Dataset
@@ -48,7 +49,7 @@ def read_tasks(
         arrived = read(place, spec.data.for_reading(task), task.takes_only_new)
         sequence = append_task(sequence, arrived, spec.data, task)
     check_fits_data(spec, len(sequence.data.tables), len(sequence.data.classes))
-    return sequence
+    return replace(sequence, warnings=sequence.warnings + known.unused())
 
 
 def read_source(
