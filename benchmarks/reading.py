@@ -15,7 +15,7 @@ import numpy as np
 
 import retentia
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.queries import QueryReader
+from retentia.shared.models.queries import query_reader
 
 ROUNDS = 3
 
@@ -53,7 +53,7 @@ def measure(folder: Path) -> dict[str, float]:
             for _ in range(repeats):
                 started = time.thread_time()
                 assert (
-                    sum(one.x is not None for one in QueryReader(description, header.spec.data).read(inputs)) == count
+                    sum(one.x is not None for one in query_reader(description, header.spec.data).read(inputs)) == count
                 )
                 spent.append(1000 * (time.thread_time() - started))
             times[f"{count:,} as {form}"] = min(spent)

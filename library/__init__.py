@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from retentia.client import Client
     from retentia.model import Model
     from retentia.shared.data.dataset import Outline
+    from retentia.shared.data.modalities.base import Modality
     from retentia.shared.errors import InputError, RetentiaError
     from retentia.shared.parts.groups import MemoryOptions, ReplayOptions
     from retentia.shared.parts.options import Options
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from retentia.worker.engine.methods.cassle import CaSSLe
     from retentia.worker.engine.methods.edsr import EDSR
     from retentia.worker.engine.methods.selection import Selecting
+    from retentia.worker.engine.modalities.base import Views
     from retentia.worker.engine.networks.backbone import Backbone
     from retentia.worker.engine.networks.encoder import Encoder, Head, Output, Teacher
     from retentia.worker.engine.objectives.base import Objective
@@ -45,6 +47,8 @@ _HOMES = {
     "retentia.training": "load load_plugins train",
     "retentia.client": "Client",
     "retentia.shared.data.dataset": "Outline",
+    "retentia.shared.data.modalities.base": "Modality",
+    "retentia.worker.engine.modalities.base": "Views",
     "retentia.shared.errors": "InputError RetentiaError",
     "retentia.shared.results.result": "Result",
     "retentia.shared.spec": "Spec resolve",
@@ -85,6 +89,7 @@ __all__ = [
     "Losses",
     "MemoryOptions",
     "Method",
+    "Modality",
     "Model",
     "Objective",
     "Options",
@@ -104,6 +109,7 @@ __all__ = [
     "StagePlan",
     "Step",
     "Teacher",
+    "Views",
     "load",
     "load_plugins",
     "resolve",

@@ -16,7 +16,7 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import whole_graph
 from retentia.shared.models.index import Index
 from retentia.shared.models.labels import read_labels
-from retentia.shared.models.queries import Query, QueryReader
+from retentia.shared.models.queries import Query, query_reader
 from retentia.shared.models.records import Erasure, Report, Unused
 from retentia.shared.models.serving import Neighbour, Prediction, ServedVersion, served
 from retentia.shared.paths import DataPaths
@@ -107,9 +107,10 @@ class Model:
         return label(self._folder, by_id, Control())
 
     def predict(self, inputs: Any, version: int | None = None) -> list[Prediction]:
-        """For files, folders, PIL images or arrays; or for a table's file, a data frame, or rows as dicts.
+        """For files, folders, PIL images or arrays; or for a table's file, a data frame, or rows as dicts; or for a
+        list of texts, or N × D vectors.
 
-        An image or a row that cannot be read gets an `error` in place of a label.
+        A sample that cannot be read gets an `error` in place of a label.
         """
         return (own := served(self._folder, version)).predict(_queries(own, inputs))
 
@@ -194,7 +195,7 @@ def _plain(value: Any) -> Any:
 
 
 def _queries(version: ServedVersion, inputs: Any) -> Iterator[Query]:
-    return QueryReader(version.version.description, version.options).read(inputs)
+    return query_reader(version.version.description, version.options).read(inputs)
 
 
 def _all_readable(queries: Iterator[Query]) -> Iterator[Query]:

@@ -20,10 +20,10 @@ from retentia.shared.results.events import Emit
 from retentia.shared.results.result import Result
 from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec, resolve
-from retentia.shared.spec.data import DataOptions, Fitting
+from retentia.shared.spec.data import READING, DataOptions
 from retentia.shared.spec.formats import as_made
 from retentia.shared.spec.overrides import merge, resolve_applicable, with_values
-from retentia.shared.spec.rules import backbones_for
+from retentia.shared.spec.rules import backbones_for, modalities_of
 from retentia.shared.storage.runs import exclusive
 from retentia.worker.engine.plugins import loading
 
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 _OWN_BACKBONE = "own-module"
+_READING_IN_MEMORY = (*READING, "modality", "size", "crop_share", "enlarge", "task_column", "time_column", "group")
 
 
 def train(
@@ -55,7 +56,8 @@ def train(
     out:      The folder for result.json and the checkpoints. The same call again resumes the run, or returns its result
               if it is done. With none, nothing is kept.
     data:     A path; `(x, y)`; `x` alone; a torch `Dataset`; or a dict of `x` and any of `y`, `classes`, `is_test`,
-              `domain`, `ids` and `group`. It is cut into tasks as the `data.` options say. A list is a task each.
+              `domain`, `ids` and `group`. It is cut into tasks as the `data.` options say. A list is a task each,
+              unless it is of samples. Texts and vectors may also come as a data frame.
     test:     A test set for data in memory, in the same form. With none, `data.test_fraction` is held out.
     backbone: A module from N × 3 × size × size (0 to 1), or encoded rows, to N × features. A copy of it is trained.
     on_event: Called with each event: progress, losses, scores and memory.
@@ -74,16 +76,15 @@ def train(
     if data is not None:
         if "data.source" in values:
             raise source_error("the data is given twice. Keep data=, and remove data.source.")
-        images = _image_options(
-            preset, values | ({"model.backbone": "small-cnn"} if backbone is not None else {}), out, places
-        )
-        sources, given = _sources(data, test, images.side, images.fitting)
+        is_built_in = backbone is None or options["data.modality"]
+        reading = _reading(preset, values | ({} if is_built_in else {"model.backbone": "small-cnn"}), out, places)
+        sources, given = _sources(data, test, reading, KNOWN.fact("backbone", options["model.backbone"], "modality"))
         values |= sources
     elif test is not None:
         raise source_error("test= goes with data=.")
     if backbone is not None or (given and "model.backbone" not in values):
-        has_tables = any(one.tables for one in given.values()) if given else None
-        values["model.backbone"] = _backbone(backbone, options["model.backbone"], has_tables)
+        modality = options["data.modality"] or next((one.modality for one in given.values()), None)
+        values["model.backbone"] = _backbone(backbone, options["model.backbone"], modality)
     spec = with_values(preset, values) if isinstance(preset, Spec) else resolve(preset, values)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()) if out is None else out).expanduser()
@@ -113,13 +114,11 @@ def load_plugins(*files: PathLike) -> None:
     loading.load_plugins(resolved(map(Path, files)))
 
 
-def _image_options(
-    preset: str | Spec, values: Mapping[str, Any], out: PathLike | None, places: DataPaths
-) -> DataOptions:
-    """The options by which the run will scale its images, which those in memory need before it starts."""
+def _reading(preset: str | Spec, values: Mapping[str, Any], out: PathLike | None, places: DataPaths) -> DataOptions:
+    """The options by which the run will read its data, which that in memory needs before it starts."""
     from retentia.worker.engine.running.data import latest_record
 
-    keys = ("model.backbone", "backbone.architecture", "data.size", "data.fit", "data.crop_share", "data.enlarge")
+    keys = {"model.backbone", "backbone.architecture", *(f"data.{name}" for name in _READING_IN_MEMORY)}
     own = {key: values[key] for key in keys if key in values}
     spec = with_values(preset, own) if isinstance(preset, Spec) else resolve_applicable(preset, own)
     begun = latest_record(Path(out).expanduser()) if out else None
@@ -127,11 +126,13 @@ def _image_options(
     return with_size(spec, (begun.base if begun else None) or find_base(spec, places)).data
 
 
-def _sources(data: Any, test: Any, size: int, how: Fitting) -> tuple[dict[str, Any], dict[str, Dataset]]:
+def _sources(
+    data: Any, test: Any, options: DataOptions, learned: str | None
+) -> tuple[dict[str, Any], dict[str, Dataset]]:
     """The options that name the data, and what is in memory by those names. A list's later tasks are appended ones."""
-    from retentia.worker.engine.sources.in_memory import as_dataset, is_sample
+    from retentia.worker.engine.sources.in_memory import is_sample, read_in_memory
 
-    is_tasks = isinstance(data, list) and not (data and is_sample(data[0]))
+    is_tasks = isinstance(data, list) and not (data and is_sample(data[0], options.modality))
     tasks, tests = (data, [None] * len(data) if test is None else test) if is_tasks else ([data], [test])
     if not tasks or not isinstance(tests, list) or len(tests) != len(tasks):
         raise source_error("give a list of one task or more, and a test set for each of them or for none.")
@@ -139,7 +140,7 @@ def _sources(data: Any, test: Any, size: int, how: Fitting) -> tuple[dict[str, A
     for number, (task, held_out) in enumerate(zip(tasks, tests, strict=True), 1):
         if not isinstance(task, str | os.PathLike):
             names.append(f"task {number} in memory" if is_tasks else "in memory")
-            given[names[-1]] = as_dataset(task, size, held_out, how)
+            given[names[-1]] = read_in_memory(task, held_out, options, learned)
         elif held_out is None:
             names.append(os.fspath(task))
         else:
@@ -151,13 +152,12 @@ def _sources(data: Any, test: Any, size: int, how: Fitting) -> tuple[dict[str, A
     return values, given
 
 
-def _backbone(module: "nn.Module | None", preset_has: str, has_tables: bool | None) -> str:
-    """The name of the caller's module; or else of the preset's backbone, if that fits the data."""
-    fits = KNOWN.fact("backbone", preset_has, "modality")
-    modality = fits if has_tables is None else "tables" if has_tables else "images"
+def _backbone(module: "nn.Module | None", preset_has: str, modality: str | None) -> str:
+    """The name of the caller's module; or else of the preset's backbone, unless only another fits the data."""
+    fits = modalities_of(preset_has)
     if module is not None:
-        return _register(module, modality)
-    return preset_has if fits == modality else backbones_for(modality)[0]
+        return _register(module, modality or fits[0])
+    return preset_has if modality in (None, *fits) else next(iter(backbones_for(modality or "")), preset_has)
 
 
 def _register(module: "nn.Module", of_modality: str) -> str:

@@ -22,7 +22,7 @@ from retentia.shared.spec.presets import PRESETS
 
 router = APIRouter(prefix="/catalog", tags=["catalog"])
 
-_KINDS = {"folder": "Your folder of images", "npz": "Your arrays", "table": "Your table data", "zip": "Your archive"}
+_KINDS = {"folder": "Your folder", "npz": "Your arrays", "table": "Your table data", "zip": "Your archive"}
 _DATASETS_LISTED = 50
 
 
@@ -36,7 +36,8 @@ def get_catalog(services: Injected) -> Catalog:
     with services.database.reading() as session:
         newest = session.scalars(select(DatasetRow).order_by(DatasetRow.created_at.desc()).limit(_DATASETS_LISTED))
         datasets = [
-            Source(name=row.id, title=row.name, description=f"Your dataset {row.name}", own=True) for row in newest
+            Source(name=row.id, title=row.name, description=f"Your dataset {row.name}", own=True, kind=row.kind)
+            for row in newest
         ]
         alive = workers.alive(session)
     offered = {key for worker in alive for key in worker.plugins}

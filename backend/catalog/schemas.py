@@ -22,6 +22,8 @@ class Preset(Choice):
 class Source(Choice):
     own: bool
     """Whether it is the user's, or is built in."""
+    kind: str | None = None
+    """A dataset's: images, table, text or vectors."""
 
 
 class Part(PartInfo):

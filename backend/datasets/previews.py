@@ -11,16 +11,14 @@ from retentia.backend.datasets.schemas import Glimpse, Preview
 from retentia.shared.data.archive import unpack
 from retentia.shared.data.images.resizing import encode_strip
 from retentia.shared.data.inspection import inspect, split_as_asked
+from retentia.shared.data.modalities import modality_named
 from retentia.shared.data.reading import check_readable, kind_of, read_path
-from retentia.shared.data.tables.encoding import row_text
 from retentia.shared.data.tables.files import stem_of
 from retentia.shared.data.tasks.split import Task, TaskSequence
 from retentia.shared.data.uploads import Measured, measure
 from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec.data import DataOptions
-
-_IMAGES_SHOWN, _ROWS_SHOWN = 14, 4
 
 
 def unpack_upload(file: Path) -> Path:
@@ -41,14 +39,15 @@ def unpack_upload(file: Path) -> Path:
 def examine(content: Path, scratch: Path) -> tuple[str, Measured]:
     """A dataset's kind and size. Refuses what no option can mend; the preview shows other faults, by their option."""
     try:
-        is_table = check_readable(DataOptions(source=str(content)), DataPaths(cache=scratch)).tables > 0
+        modality = check_readable(DataOptions(source=str(content)), DataPaths(cache=scratch)).modality
     except InputError as error:
         if error.problems[0].field == "data.source":
             raise
         is_table = kind_of(next(scratch.glob("sources/*/content/*/[!.]*"), content)) == "table"
+        modality = "tables" if is_table else "images"
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return "table" if is_table else "images", measure(content)
+    return "table" if modality == "tables" else modality, measure(content)
 
 
 def preview(values: dict[str, Any], places: DataPaths) -> Preview:
@@ -57,11 +56,11 @@ def preview(values: dict[str, Any], places: DataPaths) -> Preview:
 
 
 def _glimpse(sequence: TaskSequence, task: Task) -> Glimpse:
-    data, count = sequence.data, _ROWS_SHOWN if sequence.data.tables else _IMAGES_SHOWN
-    indices = task.train[np.unique(np.linspace(0, len(task.train) - 1, count).astype(int))]
-    labels = [data.label(index) for index in indices]
-    if data.tables:
-        columns = [column.name for column in data.tables[int(data.x[indices[0], 0])].features]
-        return Glimpse(labels=labels, strip=None, columns=columns, rows=[row_text(data, index) for index in indices])
-    picture = b64encode(encode_strip(np.asarray(data.x[indices], np.uint8))).decode()
+    data, modality = sequence.data, modality_named(sequence.data.modality)
+    indices = task.train[np.unique(np.linspace(0, len(task.train) - 1, modality.shown).astype(int))]
+    labels, x = [data.label(index) for index in indices], data.x[indices]
+    if (pictures := modality.pictures(x)) is None:
+        rows = [modality.cells(sample, data.tables) or [] for sample in x]
+        return Glimpse(labels=labels, strip=None, columns=modality.columns(data.tables, x[0]), rows=rows)
+    picture = b64encode(encode_strip(pictures)).decode()
     return Glimpse(labels=labels, strip=f"data:image/png;base64,{picture}", columns=None, rows=None)

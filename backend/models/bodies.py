@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from retentia.shared.data.dataset import suffix_of
+from retentia.shared.data.images.npz import ARRAY_SUFFIXES
 from retentia.shared.data.tables.rows import TABLE_SUFFIXES, TEXT_SUFFIX
 from retentia.shared.errors import InputError
 from retentia.shared.models.queries import Upload
@@ -48,8 +49,10 @@ def _plain(name: str) -> str:
 @contextmanager
 def as_table(upload: Upload) -> Iterator[Path]:
     """A file with no suffix is taken for CSV."""
-    if (suffix := suffix_of(Path(upload.name)) or ".csv") not in {*TABLE_SUFFIXES, TEXT_SUFFIX}:
-        raise InputError("body", f"{upload.name} is no table. Send a CSV, JSONL, Parquet or Excel file.")
+    if (suffix := suffix_of(Path(upload.name)) or ".csv") not in {*TABLE_SUFFIXES, *ARRAY_SUFFIXES, TEXT_SUFFIX}:
+        raise InputError(
+            "body", f"{upload.name} is no table. Send a CSV, JSONL, Parquet or Excel file, or NumPy's arrays."
+        )
     with TemporaryDirectory() as scratch:
         (file := Path(scratch) / f"rows{suffix}").write_bytes(upload.content)
         yield file

@@ -77,6 +77,10 @@ class Dropping(Request):
 class Questions(Request):
     rows: list[Values] = Field([], max_length=MOST_ROWS)
     """For a model of a table: each by its columns' names."""
+    texts: list[str | None] = Field([], max_length=MOST_ROWS)
+    """For a model of text."""
+    vectors: list[list[float | None]] = Field([], max_length=MOST_ROWS)
+    """For a model of vectors."""
     ids: list[SampleId] = Field([], max_length=MOST_ROWS)
     """For neighbours: samples of the model's own."""
 
@@ -153,13 +157,13 @@ class Model(ModelSummary):
     unused: list[Unused]
     """What is stored and can be included, since its version was held or rolled back."""
     columns: list[str]
-    """Of its table."""
+    """The headings of its samples' `cells`."""
     jobs: list[ModelJob]
     """The last few, newest first."""
 
 
 class HeldSample(Schema):
-    """One whose pixels or row the model keeps."""
+    """One that the model keeps whole."""
 
     number: int
     id: str

@@ -12,11 +12,12 @@ from retentia.backend.models.bodies import as_table, read_body
 from retentia.backend.models.schemas import MOST_ROWS, Questions, either_body
 from retentia.backend.models.service import folder_of
 from retentia.shared.data.isolation import in_reader
+from retentia.shared.data.modalities import modality_or_default
 from retentia.shared.errors import InputError
 from retentia.shared.models import queries
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import whole_graph
-from retentia.shared.models.lifecycle import map_file
+from retentia.shared.models.lifecycle import kept_texts, map_file
 from retentia.shared.models.records import Version
 from retentia.shared.models.serving import Embedding, Neighbours, Prediction, ServedVersion, served
 
@@ -32,7 +33,7 @@ _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-s
 
 @router.post("/predict", openapi_extra=_QUESTIONS)
 async def predict(model_id: Id, request: Request, services: Injected, version: Named = None) -> list[Prediction]:
-    """For one image as the body, several in a form, or `rows`. An image that cannot be read gets its own `error`."""
+    """For a file as the body, several in a form, `rows`, `texts` or `vectors`. A bad one gets its own `error`."""
     return await _answer(model_id, version, request, services, lambda own, body: own.predict(_read(own, body)))
 
 
@@ -54,7 +55,13 @@ async def find_neighbours(
 
     def find(own: ServedVersion, body: Body) -> list[Neighbours]:
         by_id = isinstance(body, Questions) and body.ids
-        return own.neighbours_of(by_id, k) if by_id else own.neighbours(_read(own, body), k)
+        answers = own.neighbours_of(by_id, k) if by_id else own.neighbours(_read(own, body), k)
+        found = [one for answer in answers for one in answer.neighbours]
+        numbers = own.index.numbers[[own.index.row_of[one.id] for one in found]].tolist()
+        texts = kept_texts(folder_of(model_id, services), own.version, numbers)
+        for one, number in zip(found, numbers, strict=True):
+            one.text = texts.get(number)
+        return answers
 
     return await _answer(model_id, version, request, services, find)
 
@@ -81,11 +88,12 @@ async def _answer(
 
 
 def _read(own: ServedVersion, body: Body) -> Iterator[queries.Query]:
-    if not (given := body.rows if isinstance(body, Questions) else body):
-        raise InputError("rows", "give at least one row, or send files.")
-    reader = queries.QueryReader(own.version.description, own.options, MOST_PIXELS)
-    if isinstance(body, Questions) or not own.version.description.tables:
-        yield from reader.read(given)
+    reader = queries.query_reader(own.version.description, own.options, MOST_PIXELS)
+    if isinstance(body, Questions):
+        yield from reader.read(_asked(body, own.version.description.modality))
+        return
+    if reader.are_samples(body):
+        yield from reader.read(body)
         return
     room = MOST_ROWS
     for upload in body:
@@ -94,6 +102,17 @@ def _read(own: ServedVersion, body: Body) -> Iterator[queries.Query]:
         if (room := room - len(rows)) < 0:
             raise InputError("body", f"a request may have up to {MOST_ROWS:,} rows. Send them in parts.")
         yield from rows
+
+
+def _asked(body: Questions, modality: str) -> list[Any]:
+    """A string is a path to any other reader than that of text, so `texts` must reach no other."""
+    given = {field: values for field in ("rows", "texts", "vectors") if (values := getattr(body, field))}
+    if len(given) != 1:
+        raise InputError("rows", "give at least one row, text or vector, and only one kind; or send files.")
+    ((field, values),) = given.items()
+    if field != "rows" and (field == "texts") != (modality == "text"):
+        raise InputError(field, f"the model has learned {modality}. Give it {modality_or_default(modality).wanted}.")
+    return values
 
 
 def _download(

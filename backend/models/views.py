@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from retentia.backend.models.schemas import HeldSample, Model, ModelJob, ModelSummary, VersionSummary
 from retentia.backend.runs.views import waiting_for
-from retentia.shared.data.tables.encoding import cells_of
+from retentia.shared.data.modalities import modality_or_default
 from retentia.shared.db import jobs, models, parts, workers
 from retentia.shared.db.tables import DatasetRow, ModelJobRow, ModelRow
 from retentia.shared.errors import RetentiaError
@@ -42,9 +42,9 @@ def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
             erasures=len(header.erasures),
             banned=len({digest for erasure in header.erasures for digest in erasure.banned.values()}),
             unused=unused(folder, header),
-            columns=[
-                c.name for version in versions[:1] for table in version.description.tables for c in table.features
-            ],
+            columns=_columns(
+                next((one for one in versions if one.number == header.tip), versions[0] if versions else None)
+            ),
             jobs=[job_of(session, job, header) for job in models.jobs_of(session, row.id, limit=_JOBS_SHOWN)],
         )
 
@@ -74,6 +74,7 @@ def numbers_held(version: Version, held: Held) -> list[int]:
 def held_samples(folder: ModelFolder, version: Version, numbers: Sequence[int]) -> list[HeldSample]:
     index, head = Index(folder, version), Head.from_arrays(folder.arrays(version.head))
     rows, names, tables = index.rows(numbers), [*version.description.classes, None], version.description.tables
+    modality = modality_or_default(version.description.modality)
     shares = head.probabilities(index.vectors(rows)) if len(rows) and len(head.linear.classes) else None
     return [
         HeldSample(
@@ -82,7 +83,7 @@ def held_samples(folder: ModelFolder, version: Version, numbers: Sequence[int]) 
             label=names[index.labels[row]],
             guess=None if shares is None else names[head.linear.classes[shares[place].argmax()]],
             confidence=None if shares is None else shares[place].max(),
-            cells=cells_of(tables, folder.sample(number)) if tables else None,
+            cells=modality.cells(folder.sample(number), tables) if modality.columns(tables) else None,
         )
         for place, (number, row) in enumerate(zip(numbers, rows, strict=True))
     ]
@@ -107,6 +108,10 @@ def _summary(session: Session, row: ModelRow, folder: ModelFolder, header: Heade
     index = Index(folder, tip := folder.verified(folder.version(header, header.tip)))
     figures = {"samples": len(index), "labelled": len(index.labelled), "accuracy": tip.report.accuracy}
     return own | figures | {"classes": [name for name in tip.description.classes if not name.startswith(ERASED)]}
+
+
+def _columns(version: Version | None) -> list[str]:
+    return (version and modality_or_default(version.description.modality).columns(version.description.tables)) or []
 
 
 def _version(version: Version, is_dropped: bool) -> VersionSummary:

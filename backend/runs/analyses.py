@@ -108,6 +108,6 @@ def _file(row: AnalysisRow, name: str, services: Services) -> Path:
 def _scorable(source: str, services: Services, parts: Parts) -> str:
     places = services.settings.places
     found = outline_of(DataOptions(source=(source := confined_source(source, places, parts))), places, parts)
-    if found.is_known and (found.tables or not found.classes):
+    if found.is_known and (found.modality != "images" or not found.classes):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")
     return source

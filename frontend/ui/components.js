@@ -185,6 +185,10 @@ export function table(headings, rows, kind) {
 /** @param {Child[]} cells @param {string | number} [key] What the row is of, in a list that changes. */
 export const tableRow = (cells, key) => h("tr", { key }, cells.map(inCell("td")));
 
+/** A sample's cells in a table. A lone one is a text, which wraps. @param {string[] | null | undefined} cells */
+export const sampleCells = (cells) =>
+  cells?.length === 1 ? [h("td", { class: "prose", dir: "auto" }, h("div", {}, cells[0]))] : (cells ?? []);
+
 /** @param {string} text */
 export const numberHeading = (text) => h("th", { class: "number" }, text);
 

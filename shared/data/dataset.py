@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.dtypes import StringDType
@@ -42,6 +42,18 @@ class Reading(BaseModel):
     other: dict[str, Any] | None = None
     """The options that give the other reading, or that settle this one."""
     other_title: str | None = None
+
+
+class Sample(NamedTuple):
+    """One sample as it was read, or why it could not be."""
+
+    id: str
+    x: NDArray[Any] | None = None
+    error: str | None = None
+    where: str = ""
+    """Its file or its row, in words."""
+    line: tuple[str, int] | None = None
+    """A row's file within the source, which is "" if it is the source; and its line there, from 1."""
 
 
 @dataclass(frozen=True)
@@ -86,13 +98,19 @@ class Outline:
     samples: int | None = None
     is_in_memory: bool = False
     """Whether small images are all held in memory, and not in a file."""
+    modality: str = "images"
+
+    def __post_init__(self) -> None:
+        if self.tables:
+            object.__setattr__(self, "modality", "tables")
 
 
 @dataclass(frozen=True)
 class Dataset:
-    x: NDArray[np.uint8] | NDArray[np.float64]
-    """RGB images, N × size × size × 3. Or rows: the table's number, then each feature's value or category code.
-    Large images are a `LargeImages`, which stands in for the array."""
+    x: NDArray[Any]
+    """The samples, as their modality keeps them: RGB images, N × size × size × 3; rows, each the table's number and
+    then its features' values or category codes; texts, N × 1; or vectors. Large images are a `LargeImages`, which
+    stands in for the array."""
     y: Indices
     classes: list[str]
     is_test: NDArray[np.bool_]
@@ -113,8 +131,13 @@ class Dataset:
     """A number that the samples of one patient, clip or customer share."""
     ranges: Ranges = field(default_factory=dict)
     """What its files of over 8 bits were scaled by."""
+    modality: str = "images"
+    columns: list[Column] = field(default_factory=list)
+    """Where the samples are the cells of one column: what became of each column of that table."""
 
     def __post_init__(self) -> None:
+        if self.tables:
+            object.__setattr__(self, "modality", "tables")
         doubts = [reading.text for reading in self.readings if reading.warns]
         object.__setattr__(self, "notes", list(dict.fromkeys(self.notes + doubts)))
 
@@ -125,7 +148,8 @@ class Dataset:
 
     @property
     def outline(self) -> Outline:
-        return Outline(len(self.classes), self.classes, len(self.domains), len(self.tables), self.time is not None)
+        counts = len(self.domains), len(self.tables)
+        return Outline(len(self.classes), self.classes, *counts, self.time is not None, modality=self.modality)
 
     def label(self, index: int) -> str:
         return class_name(self.classes, self.y[index])

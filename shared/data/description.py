@@ -4,20 +4,20 @@ It holds no sample.
 """
 
 from dataclasses import fields
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, PlainSerializer, PlainValidator
+from pydantic import BaseModel, PlainSerializer, PlainValidator, model_validator
 
-from retentia.shared.data.dataset import Indices, Table
+from retentia.shared.data.dataset import Table
 from retentia.shared.data.images.large import LARGEST_IN_MEMORY
+from retentia.shared.data.modalities import modality_named
 from retentia.shared.data.schema import Schema
-from retentia.shared.data.tables.encoding import Encoding, fit_encoding
+from retentia.shared.data.tables.encoding import Encoding
 from retentia.shared.data.tasks.split import TaskSequence
 from retentia.shared.pretrained.base import Base
 
 _ARRAYS = [field.name for field in fields(Encoding) if field.name not in ("categories", "places", "late_slots")]
-_MEASURED_PIXELS = 5_000_000
 
 
 def _encoding_as_json(encoding: Encoding) -> dict[str, Any]:
@@ -43,11 +43,14 @@ class TaskDescription(BaseModel):
 
 
 class DataDescription(BaseModel):
+    modality: str = "images"
     classes: list[str]
     tasks: list[TaskDescription]
     """Those learned and those still to come, as far as they are known."""
     next_index: int
     """No sample so far has this index or a higher one."""
+    sample_shape: tuple[int, ...] | None = None
+    """That of one sample as it is read, unless it is an image or a row."""
     image_size: int | None = None
     """The side of an image, in pixels."""
     colours: tuple[list[float], list[float]] | None = None
@@ -61,9 +64,11 @@ class DataDescription(BaseModel):
     base: Base | None = None
     """The pretrained weights that the backbone starts from."""
 
-    @property
-    def modality(self) -> Literal["images", "tables"]:
-        return "tables" if self.tables else "images"
+    @model_validator(mode="before")
+    @classmethod
+    def _with_modality(cls, stored: Any) -> Any:
+        """Earlier releases knew only images and tables, and did not note which."""
+        return {"modality": "tables"} | stored if isinstance(stored, dict) and stored.get("tables") else stored
 
     @property
     def has_large_images(self) -> bool:
@@ -71,8 +76,12 @@ class DataDescription(BaseModel):
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        """The shape of one sample, as a backbone gets it: (3, size, size), or (the encoded columns,)."""
-        return (len(self.encoding.slot_table),) if self.encoding else (3, *[self.image_size or 0] * 2)
+        """The shape of one sample as a backbone gets it, such as (3, size, size), (encoded columns,) or (tokens,)."""
+        if self.encoding:
+            return (len(self.encoding.slot_table),)
+        if self.base and self.base.architecture.text:
+            return (self.base.architecture.text.max_tokens,)
+        return self.sample_shape or (3, *[self.image_size or 0] * 2)
 
     def encodes_unlike(self, other: "DataDescription") -> bool:
         return self.model_dump(include={"encoding"}) != other.model_dump(include={"encoding"})
@@ -94,16 +103,7 @@ def describe(sequence: TaskSequence, base: Base | None = None, with_colours: boo
         classes=data.classes,
         tasks=[TaskDescription(name=task.name, classes=task.classes, size=len(task.train)) for task in tasks],
         next_index=len(data.y),
-        image_size=None if data.tables else data.x.shape[1],
-        colours=_colours(data.x, groups[0]) if with_colours and not data.tables else None,
-        tables=data.tables,
-        encoding=fit_encoding(data, groups) if data.tables else None,
+        modality=data.modality,
         base=base,
+        **modality_named(data.modality).describe(data, groups, with_colours),
     )
-
-
-def _colours(images: Any, train: Indices) -> tuple[list[float], list[float]]:
-    """Each colour's mean and deviation, from images spread evenly over the training set."""
-    every = len(train) * images.shape[1] ** 2 // _MEASURED_PIXELS + 1
-    pixels = np.asarray(images[train[::every]]).reshape(-1, 3) / 255
-    return pixels.mean(axis=0).tolist(), np.maximum(pixels.std(axis=0), 0.01).tolist()

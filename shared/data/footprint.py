@@ -8,6 +8,7 @@ from retentia.shared.data.limits import MAX_ARRAY_BYTES
 from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec import Spec
+from retentia.shared.spec.rules import modality_of
 
 _FLOAT_BYTES = 4
 _BYTES_PER_TASK = 20_000  # The record, the names of the tensors, and the small ones.
@@ -56,7 +57,7 @@ def footprint(spec: Spec, parts: Parts = KNOWN) -> Footprint:
 
     tasks, memory = spec.data.all_tasks, getattr(spec.method, "memory", 0)
     stages = 1 if "needs_all_tasks" in method else tasks
-    if parts.fact("backbone", model.backbone, "modality") == "tables":
+    if modality_of(spec, parts) != "images":
         stored, thumbnails = memory * _ROW_BYTES, 0
     else:
         stored = 3 * memory * spec.data.side**2
@@ -76,7 +77,7 @@ def footprint(spec: Spec, parts: Parts = KNOWN) -> Footprint:
 
 def check_can_fit(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
     """Refuses only what no machine could hold. A run that is merely too large for its own fails with advice."""
-    if parts.fact("backbone", spec.model.backbone, "modality") != "images" or not spec.data.size:
+    if modality_of(spec, parts) != "images" or not spec.data.size:
         return
     pixels, batch = spec.data.size**2, min(spec.train.batch_size, source.samples or spec.train.batch_size)
     if (

@@ -14,6 +14,7 @@ from retentia.shared.spec.overrides import check_all_used, resolve_applicable
 
 
 class Inspection(BaseModel):
+    modality: str
     samples: int
     """All that were read, training and test."""
     classes: list[str]
@@ -46,8 +47,9 @@ def inspect(sequence: TaskSequence) -> Inspection:
         f"{table.name}: {column.name}" if len(data.tables) > 1 else column.name: column
         for table in data.tables
         for column in table.columns
-    }
+    } | {column.name: column for column in data.columns}
     return Inspection(
+        modality=data.modality,
         samples=len(data.y),
         classes=data.classes,
         class_counts=np.bincount(data.y[data.y != UNLABELLED], minlength=len(data.classes)).tolist(),

@@ -1,4 +1,4 @@
-"""Telling what kind of source a path is, and handing it to that kind's reader."""
+"""Telling what kind of source a path is, and handing it to its modality."""
 
 import errno
 import hashlib
@@ -13,18 +13,16 @@ from retentia.shared.data.archive import ARCHIVE_SUFFIXES, unpacked
 from retentia.shared.data.builtin import named_outline
 from retentia.shared.data.dataset import Dataset, Outline, source_error, suffix_of
 from retentia.shared.data.footprint import check_can_fit
-from retentia.shared.data.images.folder import outline_folder, read_folder
-from retentia.shared.data.images.layouts import Layout
-from retentia.shared.data.images.npz import ARRAY_SUFFIXES, outline_npz, read_npz
+from retentia.shared.data.images.npz import ARRAY_SUFFIXES
 from retentia.shared.data.images.parquet import HUB_SHARD, as_folder, check_one_config, image_column
 from retentia.shared.data.images.pixels import Unreadable, decode
-from retentia.shared.data.limits import MAX_DEPTH
-from retentia.shared.data.tables.files import is_table
-from retentia.shared.data.tables.reader import read_tables
-from retentia.shared.data.tables.rows import is_text_table
+from retentia.shared.data.modalities import modality_at
+from retentia.shared.data.modalities.base import Opened
+from retentia.shared.data.tables.files import is_table, tables_in
+from retentia.shared.data.tables.rows import TEXT_SUFFIX
 from retentia.shared.data.tasks.appending import check_appendable
 from retentia.shared.data.tasks.split import check_split
-from retentia.shared.data.tree import entries, is_image, shown
+from retentia.shared.data.tree import files_in, is_image, shown
 from retentia.shared.data.uploads import confine, stored_path
 from retentia.shared.errors import suggest
 from retentia.shared.parts.catalog import KNOWN, Parts
@@ -35,7 +33,7 @@ from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.rules import check_fits_data
 
 SourceKind = Literal["folder", "npz", "table", "zip"]
-"""Images; NumPy's arrays; tables; and an archive of any of those."""
+"""Files of one sample each; NumPy's arrays; tables; and an archive of any of those."""
 
 
 def locate(source: str, places: DataPaths) -> Path:
@@ -55,7 +53,7 @@ def locate(source: str, places: DataPaths) -> Path:
 def kind_of(path: Path) -> SourceKind | None:
     """A folder with any picture in it is one of images, even if tables lie beside them."""
     if not path.is_dir():
-        if is_table(path) or is_text_table(path):
+        if is_table(path) or suffix_of(path) == TEXT_SUFFIX:
             return "table"
         return "npz" if (suffix := suffix_of(path)) in ARRAY_SUFFIXES else "zip" if suffix in ARCHIVE_SUFFIXES else None
     kinds = set()
@@ -69,29 +67,19 @@ def kind_of(path: Path) -> SourceKind | None:
 def outline(options: DataOptions, places: DataPaths, parts: Parts = KNOWN) -> Outline:
     if named := named_outline(options.source, parts):
         return named
-    with opened(options, places) as (kind, path, _):
-        if kind == "folder":
-            return outline_folder(path, options)
-        return outline_npz(arrays_in(path)) if kind == "npz" else _read_tables(path, options).outline
+    with opened(options, places) as source:
+        return modality_at(source, options).outline(source, options)
 
 
 def read_path(options: DataOptions, places: DataPaths, report: Report, merged: bool = False) -> Dataset:
     """Reads any file or folder. `merged` is for a run that began when the hub's configs and splits were merged."""
-    with opened(options, places, merged) as (kind, path, cache):
-        if kind == "folder":
-            return read_folder(path, options, cache, report)
-        return (
-            read_npz(arrays_in(path), options.side, options.fitting) if kind == "npz" else _read_tables(path, options)
-        )
+    with opened(options, places, merged) as source:
+        return modality_at(source, options).read(source, options, report)
 
 
 def sample_ids(options: DataOptions, places: DataPaths) -> list[str]:
-    """The source's sample ids. No image is decoded, so a folder's include those that would fail."""
-    with opened(options, places) as (kind, path, _):
-        if kind == "folder":
-            layout = Layout(path, options)
-            return [layout.tree.id_of(file.path) for file in layout.files]
-    return read_path(options, places, lambda activity: None).ids.tolist()
+    with opened(options, places) as source:
+        return modality_at(source, options).ids(source, options)
 
 
 def check_readable(options: DataOptions, places: DataPaths) -> Outline:
@@ -127,7 +115,7 @@ def check_against(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
     """Refuses a spec that cannot run on this source."""
     check_can_fit(spec, source, parts)
     if source.is_known:
-        check_fits_data(spec, source.tables, source.classes, parts)
+        check_fits_data(spec, source.modality, source.tables, source.classes, parts)
         check_split(spec.data, source)
 
 
@@ -146,10 +134,7 @@ def check_appended(
 
 
 @contextmanager
-def opened(
-    options: DataOptions, places: DataPaths, merged: bool = False
-) -> Iterator[tuple[SourceKind | None, Path, Path]]:
-    """The kind and the path of what there is to read, once it is unpacked; and the source's own cache."""
+def opened(options: DataOptions, places: DataPaths, merged: bool = False) -> Iterator[Opened]:
     with _readable(options.source):
         _check_confined(options.source, places)
         cache = _cache_of(path := locate(options.source, places), places)
@@ -162,7 +147,7 @@ def opened(
                 kind, path = "folder", as_folder(files, path, cache, merged)
             elif not merged:
                 check_one_config([file for file in files if HUB_SHARD.fullmatch(file.stem)], path)
-        yield kind, path, cache
+        yield Opened(kind, path, cache)
         _check_confined(options.source, places)
 
 
@@ -174,32 +159,6 @@ def _check_confined(source: str, places: DataPaths) -> None:
 
 def _cache_of(path: Path, places: DataPaths) -> Path:
     return places.cache / "sources" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
-
-
-def files_in(path: Path, depth: int = MAX_DEPTH, seen: set[Path] | None = None) -> Iterator[Path]:
-    seen = set() if seen is None else seen
-    if path.is_file():
-        yield path
-    elif depth and path.resolve() not in seen:
-        seen.add(path.resolve())
-        folders, files = entries(path)
-        yield from files
-        for folder in folders:
-            yield from files_in(folder, depth - 1, seen)
-
-
-def tables_in(path: Path) -> list[Path]:
-    """The source's tables. Beside other tables, a .txt file is taken for their documentation."""
-    return list(filter(is_table, files_in(path))) or list(filter(is_text_table, files_in(path)))
-
-
-def _read_tables(path: Path, options: DataOptions) -> Dataset:
-    return read_tables(tables_in(path), options, path if path.is_dir() else None)
-
-
-def arrays_in(path: Path) -> Path:
-    """The file, or the folder that the .npy files lie in."""
-    return path if path.is_file() else next(file for file in files_in(path) if suffix_of(file) == ".npy").parent
 
 
 @contextmanager

@@ -1,8 +1,12 @@
-"""Stratified random subsets. Each takes and returns positions in the data set, in their original order."""
+"""Stratified random subsets, and samples that belong together. Subsets are positions, in their original order."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
+
+Pairs = NDArray[np.int64]
+"""2 × N indices."""
 
 
 def rank_in_class(labels: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
@@ -52,3 +56,18 @@ def some_of_each(indices: Indices, y: Indices, amount: float, rng: np.random.Gen
     """`amount` samples of each class; or, below 1, that share of it and at least one."""
     rank, size = rank_in_class(y[indices], rng)
     return indices[rank < (amount if amount >= 1 else np.maximum(np.rint(size * amount), 1))]
+
+
+def alike(values: NDArray[np.generic]) -> Pairs:
+    """Each position, paired with the first that has its value."""
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    return np.stack([np.arange(len(values)), first[codes]])
+
+
+def components(count: int, pairs: Pairs) -> Indices:
+    """For each of so many positions, a number that it shares with all that a chain of `pairs` leads to."""
+    from scipy.sparse import coo_array  # Slow to import, and most commands never split data.
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)

@@ -124,3 +124,15 @@ class Tree:
                 folder.folders.append(self._read(child, above))
         folder.has_images = bool(folder.images or folder.with_images)
         return folder
+
+
+def files_in(path: Path, depth: int = limits.MAX_DEPTH, seen: set[Path] | None = None) -> Iterator[Path]:
+    seen = set() if seen is None else seen
+    if path.is_file():
+        yield path
+    elif depth and path.resolve() not in seen:
+        seen.add(path.resolve())
+        folders, files = entries(path)
+        yield from files
+        for folder in folders:
+            yield from files_in(folder, depth - 1, seen)

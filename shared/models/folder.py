@@ -3,7 +3,7 @@
 model.json        which versions there are, and which is live. Replacing it is what makes a change happen.
 parts/HASH.*      everything else of each version. Versions that have the same content share the file.
 parts/*.aligned   the current versions' vectors after their moves, which can be made again from the rest
-held/NUMBER.*     the samples that some version keeps, as PNG or as a row of numbers
+held/NUMBER.*     the samples that some version keeps, as PNG, as text or as an array
 jobs/JOB/         the checkpoints of an update that has not ended
 base/             the weights that it started from, unless they are published
 """
@@ -32,6 +32,7 @@ from retentia.shared.storage.blobs import Blobs
 from retentia.shared.storage.files import locked, remove_unfinished, write_whole
 
 HEADER, HEADER_LOCK = "model.json", ".header.lock"
+_SAMPLE_SUFFIXES = ".png", ".npy", ".txt"
 T = TypeVar("T")
 
 
@@ -169,17 +170,21 @@ class ModelFolder:
         return self.blobs.add(version.model_dump_json().encode(), ".json")
 
     def sample_file(self, number: int) -> Path:
-        row = self._samples.file(f"{number}.npy")
-        return row if row.exists() else row.with_suffix(".png")
+        files = [self._samples.file(f"{number}{suffix}") for suffix in _SAMPLE_SUFFIXES]
+        return next(filter(Path.exists, files), files[0])
 
     def sample(self, number: int) -> NDArray[Any]:
-        """The row or the pixels of a sample that some version keeps."""
+        """A sample that some version keeps."""
         if (file := self.sample_file(number)).suffix == ".npy":
             return np.load(file)
+        if file.suffix == ".txt":
+            return np.array([file.read_bytes().decode()], np.dtypes.StringDType())
         return np.asarray(cv2.imdecode(np.frombuffer(file.read_bytes(), np.uint8), cv2.IMREAD_COLOR_RGB))
 
     def write_sample(self, number: int, sample: NDArray[Any]) -> None:
-        if sample.ndim == 3:
+        if sample.dtype.kind == "T":
+            content, suffix = sample[0].encode(), ".txt"
+        elif sample.dtype == np.uint8 and sample.shape[2:] == (3,):
             content, suffix = cv2.imencode(".png", sample[..., ::-1])[1].tobytes(), ".png"
         else:
             np.save(buffer := io.BytesIO(), sample)
@@ -195,7 +200,7 @@ class ModelFolder:
         aligned = (name for one in current for segment in one.segments for name in one.alignments(segment)[-1:])
         with locked(self.path / HEADER_LOCK):
             self.blobs.keep_only(set(header.versions).union(*blobs, aligned))
-            self._samples.keep_only(f"{number}{suffix}" for number in numbers for suffix in (".png", ".npy"))
+            self._samples.keep_only(f"{number}{suffix}" for number in numbers for suffix in _SAMPLE_SUFFIXES)
             remove_unfinished(self.path, self.path / "parts", self.path / "held")
         unfinished = None if any(version.job == job for version in versions) else job
         ended = [folder for folder in job_folder(self.path, "").glob("*/") if folder.name != unfinished]

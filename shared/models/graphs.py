@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from retentia.shared.data.modalities import modality_or_default
+from retentia.shared.data.modalities.base import Embed
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
 from retentia.shared.models.records import EncoderFiles, Version
@@ -34,6 +36,14 @@ def session_of(graph: "ModelProto") -> Any:
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The cores are shared with training.
     return onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])
+
+
+def embedder_of(folder: ModelFolder, version: Version) -> Embed:
+    """The version's encoder, ready to run on samples."""
+    session = session_of(encoder_graph(folder, version.encoder))
+    inputs = json.loads(session.get_modelmeta().custom_metadata_map[INPUT])
+    modality = modality_or_default(version.description.modality)
+    return modality.embedder(lambda x: session.run(None, {INPUT: x})[0], inputs)
 
 
 def whole_graph(folder: ModelFolder, version: Version) -> bytes:

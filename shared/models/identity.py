@@ -1,37 +1,21 @@
 """What a model knows across all its versions: its schema, and which samples it has. It needs no torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices
+from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.reading import opened
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
-from retentia.shared.models.reading.batches import Batch, BatchReader, distinct_ids
-from retentia.shared.models.reading.digests import Known, digests_of, image_digests
-from retentia.shared.models.reading.images import ImageReader
+from retentia.shared.models.reading.batches import Batch, SourceSamples, batch_reader
+from retentia.shared.models.reading.digests import Known, digests_of
 from retentia.shared.models.reading.inheriting import with_schema
-from retentia.shared.models.reading.rows import RowReader
 from retentia.shared.models.records import Contents, Version
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Report
 from retentia.shared.spec.data import DataOptions
-
-
-@dataclass(frozen=True)
-class SourceSamples:
-    """A source's samples. Each list has an entry for each."""
-
-    ids: list[str]
-    """Within the source, and so without a batch's name. An image file's is its path there."""
-    digests: Indices
-    lines: list[tuple[str, int]]
-    """A row's file within the source, which is "" if it is the source; and its line there, from 1. Empty for images."""
-    options: DataOptions
-    """Those under which its files open."""
 
 
 def samples_in(
@@ -40,34 +24,22 @@ def samples_in(
     """The samples of a path or a dataset as a batch would read them, with the digests that this model gives them.
 
     A row is there even if an update would refuse its file for some cell, and so is a test set, except that of arrays.
-    A source of the other modality has none. One that cannot be opened raises `InputError`.
+    A source of another modality has none. One that cannot be opened raises `InputError`.
     """
     versions = folder.versions(header := folder.header())
-    reader = BatchReader(known := newest_description(folder, versions, header.tip), options)
-    options, schema = reader.options.model_copy(update={"source": source, "group": None}), reader.schema
-    with opened(options, places) as (kind, path, cache):
-        if known is None or (kind == "table") != bool(reader.table):
-            return SourceSamples([], np.empty(0, np.int64), [], options)
-        if not reader.table:
-            if kind == "npz":
-                data = reader.read_path(source, places, report).data
-            else:
-                data = ImageReader(schema, options).read_folder(path, known.classes, cache, report)
-            return SourceSamples(data.ids.tolist(), image_digests(data), [], options)
-        (grid := reader.open_grid(path)).name_by(reader.table, schema.identifying)
-        rows = RowReader(reader.table, schema, options, "batch").read(grid)
-    kept = [row for row in np.flatnonzero(~rows.is_empty).tolist() if row not in grid.faults]
-    unlabelled, ids = np.full(len(kept), UNLABELLED), grid.ids(rows.keys)
-    data = Dataset(rows.x[kept], unlabelled, known.classes, np.zeros(len(kept), bool), tables=[rows.table])
-    digests = digests_of(data, schema, [rows.keys[row] for row in kept], known_digests(folder, versions))
-    lines = [grid.lines[row] for row in kept]
-    return SourceSamples(distinct_ids([ids[row] for row in kept]), digests, lines, grid.sheets[0].options)
+    known = newest_description(folder, versions, header.tip)
+    options = options.model_copy(update={"source": source, "group": None})
+    reader = batch_reader(known, header.spec.model_copy(update={"data": options}))
+    with opened(reader.options, places) as found:
+        if known is None or not reader.modality.can_read(found):
+            return SourceSamples([], np.empty(0, np.int64), [], reader.options)
+        return reader.samples_in(found, lambda: known_digests(folder, versions), report)
 
 
 def batch_digests(folder: ModelFolder, versions: Sequence[Version], batch: Batch) -> Indices:
     """The digest of each of the batch's samples, in a model that has these versions."""
     return digests_of(
-        batch.data, batch.schema, batch.keys, known_digests(folder, versions if batch.data.tables else [])
+        batch.data, batch.schema, batch.keys, known_digests(folder, versions if batch.schema.identifying else [])
     )
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -85,11 +86,21 @@ def report_of(folder: ModelFolder, version: Version) -> Report:
     """The version's report, with the ids of its regressions filled in."""
     index, report, kept = Index(folder, version), version.report, version.kept_samples
     rows = index.rows([one.number for one in report.regressions])
+    texts = kept_texts(folder, version, [one.number for one in report.regressions])
     named = [
-        one.model_copy(update={"id": index.ids[row], "is_held": one.number in kept})
+        one.model_copy(update={"id": index.ids[row], "is_held": one.number in kept, "text": texts.get(one.number)})
         for one, row in zip(report.regressions, rows, strict=True)
     ]
     return report.model_copy(update={"regressions": named})
+
+
+def kept_texts(folder: ModelFolder, version: Version, numbers: Collection[int]) -> dict[int, str]:
+    """Those of these samples that are texts, and that the version keeps, by their numbers."""
+    texts = {}
+    for number in version.kept_samples.intersection(numbers) if version.description.modality == "text" else ():
+        with suppress(FileNotFoundError):  # It has just been erased, or its version dropped.
+            texts[number] = str(folder.sample(number)[0])
+    return texts
 
 
 def rows_to_label(index: Index, ids: Collection[str]) -> Indices:

@@ -1,4 +1,4 @@
-"""What is asked of a model: images or rows, from files, from a request or from a program.
+"""What is asked of a model: samples from files, from a request or from a program.
 
 Each sample gets a query of its own, under its own id, even one that cannot be read.
 """
@@ -16,20 +16,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import fold, source_error
+from retentia.shared.data.dataset import Sample, fold, source_error, suffix_of
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.images.npz import read_npz
+from retentia.shared.data.images.npz import arrays_in, read_npz
 from retentia.shared.data.images.pixels import Decoded, Unreadable
 from retentia.shared.data.images.resizing import fit
 from retentia.shared.data.limits import MAX_PIXELS
-from retentia.shared.data.reading import arrays_in, files_in, kind_of, opened, tables_in
+from retentia.shared.data.modalities import modality_or_default
+from retentia.shared.data.modalities.base import Opened
+from retentia.shared.data.reading import kind_of, opened
 from retentia.shared.data.schema import Schema
+from retentia.shared.data.tables import grids
 from retentia.shared.data.tables import rows as table_files
 from retentia.shared.data.tables.encoding import MAX_CATEGORIES, Encoding
-from retentia.shared.data.tables.files import TableFile, open_table
-from retentia.shared.data.tree import is_image, shown
+from retentia.shared.data.tables.files import TableFile, open_table, tables_in
+from retentia.shared.data.tree import files_in, is_image, shown
 from retentia.shared.errors import InputError
-from retentia.shared.models.reading import grids
 from retentia.shared.models.reading.images import ImageReader
 from retentia.shared.models.reading.inheriting import with_schema
 from retentia.shared.models.reading.rows import RowReader, Rows, mark_of
@@ -55,35 +57,90 @@ class Upload:
 class Query:
     id: str
     x: NDArray[Any] | None = None
-    """As the encoder's graph takes it."""
+    """As the modality's `embedder` takes it."""
     error: str | None = None
     warning: str | None = None
     """What it has that the model has never learned."""
 
 
 class QueryReader:
+    """Reads what is asked through the model's modality. In a list, a path must be a `Path`, as a string is a sample."""
+
     def __init__(self, description: DataDescription, options: DataOptions, most_pixels: int = MAX_PIXELS) -> None:
         self._description, self._most_pixels = with_schema(description), most_pixels
-        self._schema = schema = self._description.input_schema or Schema()
-        uncropped = {"size": options.fitting.outer(options.side), "crop_share": 1}  # The graph itself crops.
-        self._options = schema.filled_in(options).model_copy(update=uncropped | {"skip_rows": None, "header": None})
-        self._images, self._mark = ImageReader(schema, self._options), mark_of(self._options)
+        self._schema, self._modality = (
+            self._description.input_schema or Schema(),
+            modality_or_default(description.modality),
+        )
+        self._options = self._schema.filled_in(options).model_copy(update={"skip_rows": None, "header": None})
 
     def read(self, inputs: Any) -> Iterator[Query]:
-        """One image at a time, so that a large folder is never all in memory."""
+        """One at a time, so that a large folder is never all in memory."""
         with _in_askers_terms():
             if inputs is None:
                 raise source_error("give the samples to answer for.")
-            if self._description.tables:
-                for grid in self._grids(inputs):
-                    yield from self._rows(grid)
-            else:
-                yield from self._pictures(inputs)
+            yield from self._queries(inputs)
 
     def first(self, inputs: Any, count: int) -> list[Query]:
         return list(islice(self.read(inputs), count))
 
-    def _pictures(self, inputs: Any) -> Iterator[Query]:
+    def are_samples(self, uploads: list[Upload]) -> bool:
+        """Whether each of these files is one sample. If not, they are tables or arrays, to be given by their paths."""
+        suffixes = [suffix_of(Path(upload.name)) for upload in uploads]
+        is_table = suffixes == [table_files.TEXT_SUFFIX]
+        return bool(self._modality.suffixes) and set(suffixes) <= {"", *self._modality.suffixes} and not is_table
+
+    def _queries(self, inputs: Any) -> Iterator[Query]:
+        shape = self._description.sample_shape or ()
+        for sample in self._samples(inputs):
+            sample = self._modality.of_shape(sample, shape)
+            yield Query(sample.id, sample.x, sample.error)
+
+    def _samples(self, inputs: Any) -> Iterator[Sample]:
+        if isinstance(inputs, str):
+            inputs = Path(inputs) if _names_a_file(inputs) or self._modality.name != "text" else [inputs]
+        items = [inputs] if isinstance(inputs, os.PathLike | Upload) else inputs
+        if not (isinstance(items, list | tuple) and any(isinstance(item, os.PathLike | Upload) for item in items)):
+            if not (hasattr(inputs, "__iter__") or hasattr(inputs, "__getitem__")):
+                raise source_error(f"the model has learned {self._modality.name}. Give it {self._modality.wanted}.")
+            yield from self._modality.samples_of(inputs, self._options)
+            return
+        for place, item in enumerate(items):
+            if isinstance(item, Upload):
+                yield self._modality.of_file(item.name, item.content, self._options)
+            elif not isinstance(item, os.PathLike):
+                yield self._modality.parsed(str(place), item)
+            elif (path := Path(item).expanduser()).is_file() and self.are_samples(
+                [Upload(path.name, b"")] * min(len(items), 2)
+            ):
+                yield self._modality.of_file(shown(Path(item)), path.read_bytes(), self._options)
+            else:
+                yield from self._samples_at(os.fspath(item))
+
+    def _samples_at(self, given: str) -> Iterator[Sample]:
+        with self._opened(given) as source:
+            if not self._modality.can_read(source):
+                raise source_error(f"the model has learned {self._modality.name}. Give it {self._modality.wanted}.")
+            read = self._modality.samples_at
+            yield from grids.opened_as_written(lambda options: list(read(source, options)), self._options)
+
+    @contextmanager
+    def _opened(self, source: str) -> Iterator[Opened]:
+        options = self._options.model_copy(update={"source": source})
+        with TemporaryDirectory() as scratch, opened(options, DataPaths(cache=Path(scratch))) as found:
+            yield found
+
+
+class ImageQueries(QueryReader):
+    def __init__(self, description: DataDescription, options: DataOptions, most_pixels: int = MAX_PIXELS) -> None:
+        uncropped = {"size": options.fitting.outer(options.side), "crop_share": 1}  # The graph itself crops.
+        super().__init__(description, options.model_copy(update=uncropped), most_pixels)
+        self._images = ImageReader(self._schema, self._options)
+
+    def are_samples(self, uploads: list[Upload]) -> bool:
+        return True
+
+    def _queries(self, inputs: Any) -> Iterator[Query]:
         shape: tuple[int, ...] = getattr(inputs, "shape", ())
         is_one = isinstance(inputs, str | os.PathLike | Mapping | Upload) or hasattr(inputs, "convert")
         is_one = is_one or grids.is_frame(inputs) or len(shape) == 2 or (len(shape) == 3 and shape[-1] in (1, 3, 4))
@@ -106,7 +163,7 @@ class QueryReader:
         if not (path := Path(given).expanduser()).exists() or not kind_of(path):
             yield from self._image_files([(shown(given), path)])
             return
-        with self._opened(given) as (kind, path):
+        with self._opened(given) as (kind, path, _):
             if kind == "table":
                 raise source_error("the model has learned images, and these are rows.")
             if kind == "npz":
@@ -135,6 +192,15 @@ class QueryReader:
         pixels = fit(image.pixels, self._options.side, *self._options.fitting)
         return Query(name, pixels, warning=self._images.warning(image))
 
+
+class RowQueries(QueryReader):
+    @property
+    def _mark(self) -> str:
+        return mark_of(self._options)
+
+    def _queries(self, inputs: Any) -> Iterator[Query]:
+        return (query for grid in self._grids(inputs) for query in self._rows(grid))
+
     def _grids(self, inputs: Any) -> Iterator[grids.Grid]:
         if grids.is_frame(inputs):
             yield grids.of_frame(inputs, self._mark)
@@ -153,7 +219,7 @@ class QueryReader:
     def _files(self, source: str) -> Iterator[grids.Grid]:
         (table,) = self._description.tables
         known = [fold(column.name) for column in table.columns]
-        with self._opened(source) as (kind, path):
+        with self._opened(source) as (kind, path, _):
             if kind != "table":
                 raise source_error(
                     "the model has learned a table. Give it a table's file, or rows by their columns' names."
@@ -206,11 +272,16 @@ class QueryReader:
                 for row in np.flatnonzero(abs(rows.x[:, cell] - (low + high) / 2) > _FAR * (high - low)).tolist():
                     yield row, f"The number in column {column.name!r} lies far outside all that the model has seen."
 
-    @contextmanager
-    def _opened(self, source: str) -> Iterator[tuple[str | None, Path]]:
-        options = self._options.model_copy(update={"source": source})
-        with TemporaryDirectory() as scratch, opened(options, DataPaths(cache=Path(scratch))) as (kind, path, _):
-            yield kind, path
+
+def query_reader(description: DataDescription, options: DataOptions, most_pixels: int = MAX_PIXELS) -> QueryReader:
+    own = {"images": ImageQueries, "tables": RowQueries}
+    return own.get(description.modality, QueryReader)(description, options, most_pixels)
+
+
+def _names_a_file(text: str) -> bool:
+    """Whether a lone string is a path: one that is there, or one word that ends as a table's name does."""
+    is_named_so = " " not in text and suffix_of(Path(text)) in {*table_files.TABLE_SUFFIXES, table_files.TEXT_SUFFIX}
+    return is_named_so or os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111 (`Path` raises on long ones)
 
 
 def _lacking(grid: grids.Grid, reader: RowReader) -> dict[int, str]:

@@ -64,7 +64,9 @@ class Regression(Reply):
     number: int
     id: str | None = None
     is_held: bool = False
-    """Whether the version has its pixels or row."""
+    """Whether the version has the sample itself."""
+    text: str | None = None
+    """The sample, if it is a text that the version has. It is filled in for a reader, and never stored."""
     label: str
     answer: str
 

@@ -11,7 +11,7 @@ import numpy as np
 from retentia.shared.errors import InputError
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.graphs import INPUT, encoder_graph, session_of
+from retentia.shared.models.graphs import embedder_of
 from retentia.shared.models.head import Head, landmarks
 from retentia.shared.models.index import Index
 from retentia.shared.models.queries import Query
@@ -25,9 +25,11 @@ class Answer(Reply):
     id: str
     version: int
     error: str | None = None
-    """Why this image or row could not be read. The others are answered all the same."""
+    """Why this sample could not be read. The others are answered all the same."""
     warning: str | None = None
     """What it has that the model has never learned, such as a new category."""
+    truncated: bool = False
+    """It is a text that was longer than the encoder reads, and only its beginning counted."""
 
 
 class Prediction(Answer):
@@ -46,6 +48,8 @@ class Neighbour(Reply):
     id: str
     label: str | None
     similarity: float
+    text: str | None = None
+    """Over REST, if it is a text that the version keeps."""
 
 
 class Neighbours(Answer):
@@ -81,7 +85,7 @@ class ServedVersion:
 
     def __init__(self, folder: ModelFolder, header: Header, version: Version) -> None:
         self.version, self.options, encoder = version, header.spec.data, version.encoder
-        self._session = _cached((encoder.graph, encoder.state), lambda: session_of(encoder_graph(folder, encoder)))
+        self._embed = _cached((encoder.graph, encoder.state), lambda: embedder_of(folder, version))
         self.index, self.head = Index(folder, version), Head.from_arrays(folder.arrays(version.head))
         self._landmarks, self._ids, self._labels = landmarks(self.index), self.index.ids, self.index.labels
 
@@ -131,12 +135,13 @@ class ServedVersion:
             islice(left, max(1, _VALUES_PER_CALL // int(np.prod(self.version.description.input_shape))))
         ):
             x = [query.x for query in chunk if query.x is not None]
-            vectors = self._session.run(None, {INPUT: np.stack(x)})[0] if x else np.empty((0, 0))
+            vectors, are_cut = self._embed(x) if x else (np.empty((0, 0), np.float32), np.empty(0, bool))
             is_finite = np.isfinite(vectors).all(axis=1)
-            fields, checks = answer(vectors[is_finite]), iter(np.atleast_1d(is_finite))
+            fields, checks = answer(vectors[is_finite]), iter(np.c_[is_finite, are_cut].tolist())
             for query in chunk:
-                if query.x is not None and next(checks):
-                    own = next(fields) | {"warning": query.warning}
+                is_answered, is_cut = (False, False) if query.x is None else next(checks)
+                if is_answered:
+                    own = next(fields) | {"warning": query.warning, "truncated": is_cut}
                 else:
                     own = {"error": query.error or "holds a number that is too large for the model"}
                 answers.append(kind(id=query.id, version=self.version.number, **own))

@@ -18,7 +18,7 @@ from retentia.shared.parts.groups import BASE_OF_KIND, GROUPS
 from retentia.shared.parts.options import Options
 from retentia.shared.parts.schemas import model_from_schema
 
-Kind = Literal["method", "objective", "selector", "backbone", "source", "score", "analysis"]
+Kind = Literal["method", "objective", "selector", "backbone", "source", "score", "analysis", "modality"]
 
 CHOSEN_BY: dict[Kind, str] = {
     "method": "method.name",

@@ -1,7 +1,7 @@
 """What is known of pretrained weights before they are loaded."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -18,6 +18,15 @@ class Colours(BaseModel):
     mean: tuple[float, float, float] = IMAGENET_MEAN
     std: tuple[float, float, float] = IMAGENET_STD
     is_bgr: bool = False
+
+
+class TextReading(BaseModel):
+    """How a sentence encoder's makers take a text to its tokens, and their outputs to one vector."""
+
+    pooling: Literal["mean", "cls", "max", "lasttoken"]
+    prefix: str
+    max_tokens: int
+    lowers: bool
 
 
 class Architecture(BaseModel):
@@ -37,6 +46,12 @@ class Architecture(BaseModel):
     """Its makers', which go with its own pooling. A run of format 1 has none: it takes `mean`, `std` and token 0."""
     fitting: Fitting | None = None
     """How its makers bring an image to its size; None where nothing says."""
+    text: TextReading | None = None
+    """Only a sentence encoder has it."""
+
+    @property
+    def modality(self) -> str:
+        return "text" if self.text else "images"
 
     @property
     def colours(self) -> Colours:

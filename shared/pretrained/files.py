@@ -10,6 +10,8 @@ from safetensors import SafetensorError, safe_open
 from retentia.shared.pretrained import processors
 from retentia.shared.pretrained.base import TRANSFORMERS, Architecture, Base, backbone_error
 from retentia.shared.pretrained.libraries import published
+from retentia.shared.pretrained.sentences import TEXT_FILES, text_reading
+from retentia.shared.pretrained.tokens import TOKENIZER
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import USUAL_SIZE
 from retentia.shared.storage.files import replacing
@@ -45,9 +47,10 @@ def base_in(path: Path, name: str, network: str | None = None) -> Base:
 
 def keep_base(base: Base, folder: Path) -> None:
     """Copies local weights into the folder, which then stands alone."""
-    beside = [base.files[0].with_name(name) for name in (CONFIG, PREPROCESSOR, PROCESSOR, INDEX)]
+    home = base.files[0].parent
+    beside = [home / name for name in (CONFIG, PREPROCESSOR, PROCESSOR, INDEX, *TEXT_FILES)]
     for file in (*filter(Path.exists, beside), *base.files):
-        if not (kept := folder / BASE / file.name).exists():
+        if not (kept := folder / BASE / file.relative_to(home)).exists():
             with file.open("rb") as content, replacing(kept) as copy:
                 shutil.copyfileobj(content, copy)
 
@@ -67,6 +70,10 @@ def architecture_in(folder: Path, name: str) -> Architecture:
         if "pretrained_cfg" in config:
             known = published(f"timm/{config['architecture']}").model_dump()
             return Architecture(**known | processors.of_timm(config["pretrained_cfg"]))
+        if "auto_map" in config or "quantization_config" in config:
+            raise backbone_error(f"{name} needs code or kernels of its own, which are never run here. Choose another.")
+        if reads_text(folder):
+            return _of_sentences(config, folder, name)
         return _of_transformers(config, _processor_in(folder), name)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise backbone_error(
@@ -88,8 +95,6 @@ def _processor_in(folder: Path) -> dict[str, Any]:
 
 
 def _of_transformers(config: dict[str, Any], preprocessor: dict[str, Any], name: str) -> Architecture:
-    if "auto_map" in config or "quantization_config" in config:
-        raise backbone_error(f"{name} needs code or kernels of its own, which are never run here. Choose another.")
     vision = config.get("vision_config") or config  # CLIP and its kin hold a text model too.
     if not vision.keys() & {"num_channels", "image_size", "patch_size"} or vision.get("num_channels", 3) != 3:
         raise backbone_error(f"{name} is a {config.get('model_type')} model, which takes no RGB images.")
@@ -98,10 +103,32 @@ def _of_transformers(config: dict[str, Any], preprocessor: dict[str, Any], name:
     step = vision["patch_size"] if isinstance(vision.get("patch_size"), int) else 1
     return Architecture(
         network=TRANSFORMERS,
-        config={key: value for key, value in vision.items() if key not in ("id2label", "label2id") and key[0] != "_"},
+        config=_needed(vision),
         step=step,
         **own | {"size": own["size"] // step * step},
     )
+
+
+def reads_text(folder: Path) -> bool:
+    """Whether the config in this folder is that of a model of text alone."""
+    config = _read(folder / CONFIG)
+    return "vocab_size" in config and not config.keys() & {"vision_config", "num_channels", "image_size", "patch_size"}
+
+
+def _of_sentences(config: dict[str, Any], folder: Path, name: str) -> Architecture:
+    if not (folder / TOKENIZER).exists():
+        raise backbone_error(
+            f"{name} is a {config.get('model_type')} model, which takes no RGB images, and has no {TOKENIZER} for text."
+        )
+
+    def read(file: str) -> Any:
+        return json.loads((folder / file).read_bytes()) if (folder / file).exists() else {}
+
+    return Architecture(network=TRANSFORMERS, config=_needed(config), text=text_reading(config, read, name))
+
+
+def _needed(config: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key not in ("id2label", "label2id") and key[0] != "_"}
 
 
 def _of_export(notes: dict[str, str]) -> Architecture:

@@ -15,8 +15,10 @@ from retentia.shared.pretrained.files import (
     WEIGHTS,
     architecture_in,
     base_in,
+    reads_text,
     weights_in,
 )
+from retentia.shared.pretrained.sentences import TEXT_FILES
 from retentia.shared.results.events import Report
 
 
@@ -33,13 +35,14 @@ def hub_base(
     try:
         if isinstance(config := hub.try_to_load_from_cache(repository, CONFIG, revision=revision), str):
             files, revision = weights_in(folder := Path(config).parent), Path(config).parent.name
-            cached = base_in(folder, name) if files and all(file.exists() for file in files) else None
             # Another program may have fetched only the config and the weights.
-            if cached and (cached.architecture.fitting or not needs_processor):
+            is_whole = files and all(file.exists() for file in files) and _has_text_files(repository, folder)
+            cached = base_in(folder, name) if is_whole else None
+            if cached and (cached.architecture.fitting or cached.architecture.text or not needs_processor):
                 return cached.model_copy(update={"revision": revision})
         _reach(repository)
         folder = download(repository, CONFIG, revision).parent
-        for optional in (PREPROCESSOR, PROCESSOR, INDEX):
+        for optional in (INDEX, *(TEXT_FILES if reads_text(folder) else (PREPROCESSOR, PROCESSOR))):
             with suppress(Missing):
                 download(repository, optional, folder.name)
         base = Base(name=name, architecture=architecture_in(folder, name))
@@ -61,6 +64,14 @@ def hub_base(
             f"{repository} --local-dir {(local := repository.partition('/')[2])}`. Put that folder in the server's "
             f"data root or the working folder, and set model.backbone to ./{local}."
         ) from None
+
+
+def _has_text_files(repository: str, snapshot: Path) -> bool:
+    """Whether the cache has the tokenizer, and either the list of modules or a note that the hub has none."""
+    import huggingface_hub as hub
+
+    found = (hub.try_to_load_from_cache(repository, TEXT_FILES[at], revision=snapshot.name) for at in (0, -1))
+    return not reads_text(snapshot) or None not in found
 
 
 class Missing(Exception):

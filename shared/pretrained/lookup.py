@@ -49,6 +49,11 @@ def with_size(spec: Spec, base: Base | None) -> Spec:
     """The spec with the base's own size and fitting of images, where it names none. A wrong size is refused."""
     if base is None:
         return spec
+    if (taken := base.architecture.modality) != (wanted := modality_of(spec) or taken):
+        preset = BUILT_IN.fact("modality", taken, "preset")
+        raise backbone_error(f"{base.name} is for {taken}, and not for {wanted}. Use another, or the preset {preset}.")
+    if base.architecture.text:
+        return spec
     if (own := base.architecture.fitting) is None and spec.format > 1:
         raise backbone_error(
             f"{base.name} has no {PREPROCESSOR}, which says how its images are scaled and normalised. Put the model's "
@@ -79,7 +84,9 @@ def _of_run(folder: Path, name: str, places: DataPaths, parts: Parts) -> Archite
     if not (folder / RESULT).exists():
         raise backbone_error(f"{name} has no {RESULT}, so it is no run's folder.")
     spec = Result.model_validate_json((folder / RESULT).read_bytes()).spec
-    if modality_of(spec, parts) == "tables" or parts.fact("method", spec.method.name, "needs_task_identity"):
+    if modality_of(spec, parts) not in ("images", None) or parts.fact(
+        "method", spec.method.name, "needs_task_identity"
+    ):
         raise backbone_error(f"only one encoder of images can be started from, and {name} has none such.")
     with suppress(InputError):  # What it started from may be gone.
         if earlier := find_base(spec, places, parts):

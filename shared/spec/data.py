@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from retentia.shared.parts.options import MAX_COUNT, STEERED, Options
 
-ColumnKind = Literal["number", "category", "label", "ignored"]
+ColumnKind = Literal["number", "category", "text", "vector", "label", "ignored"]
 _OneByte = Literal["windows-1250", "windows-1251", "windows-1252", "latin-1", "mac-roman", "cp437", "cp850", "cp866"]
 Encoding = Literal["utf-8", "utf-16", _OneByte, "cp932", "big5", "gb18030", "cp949"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -14,7 +14,7 @@ Source = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+
 MAX_TASKS, USUAL_TASKS, MAX_SIZE, USUAL_SIZE = 100, 5, 1024, 224
 _READING_IMAGES = ("labels_from", "fit", "white")
 _READING_TEXT = ("separator", "decimal", "day_first", "encoding", "header", "skip_rows", "sheet")
-READING = ("label", "columns", *_READING_IMAGES, *_READING_TEXT)
+READING = ("label", "text", "columns", *_READING_IMAGES, *_READING_TEXT)
 """The options that say how files are read, and not how they are cut into tasks."""
 OF_FORMAT_1 = {"copies": "apart"}
 """What a spec of format 1 means by the options that it lacks."""
@@ -62,6 +62,8 @@ class AppendedTask(Options):
 class DataOptions(Options):
     source: Source = "rotated-digits"
     """A built-in data set, a dataset's id, or the path of a folder, an archive, NumPy's arrays or a table."""
+    modality: str | None = Field(None, min_length=1, max_length=60)
+    """What the samples are: images, tables, text, vectors, or a plug-in's. Empty goes by the backbone and the files."""
     scenario: Literal["auto", "class", "domain", "time", "rotation"] = "auto"
     """What is new in each task: its classes, its domain (a subfolder, a file or a column's value), its time (a
     column, the order of the rows, or the files' dates) or the angle of its images. auto takes domains where the source
@@ -116,6 +118,10 @@ class DataOptions(Options):
     label: str | None = None
     """Tables and manifests: the column of classes, or none. Empty takes one named label, class or target, or
     else the last."""
+    text: str | None = Field(None, min_length=1, max_length=1000)
+    """Text: the column that holds it. Empty takes the one that plainly does."""
+    prefix: str | None = Field(None, max_length=200)
+    """Text: what is put before each, as "query: " for E5. Empty takes the one that the encoder declares."""
     task_column: str | None = None
     """Tables and manifests: makes a task of each value of this column."""
     time_column: str | None = None

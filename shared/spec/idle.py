@@ -11,7 +11,6 @@ from retentia.shared.spec.rules import modality_of
 from retentia.shared.spec.training import LARGEST_UNBLURRED
 
 _NOT_OF_TRAINING = ("train.batch_size", "train.device", "train.precision", "train.deterministic", "train.checkpoints")
-_OF_IMAGES = ("size", "enlarge", "fit", "crop_share", "white", "labels_from")
 
 
 def idle_options(spec: Spec, parts: Parts = KNOWN) -> dict[str, str]:
@@ -44,10 +43,10 @@ def _rules(spec: Spec, parts: Parts) -> Iterator[tuple[bool, list[str], str]]:
     yield train.online or method == "puridiver", ["train.epochs"], "each sample is shown once"
     is_turned = spec.data.scenario == "rotation" or "rotated-digits" in spec.data.sources
     yield not is_turned and not parts.plugins_among(spec.part_names()), ["data.rotation"], "no image is rotated"
-    is_table = modality_of(spec, parts) == "tables"
-    yield is_table, [key for key in under("augment.") if key != "augment.corruption"], "it is for images"
-    yield is_table, [f"data.{name}" for name in _OF_IMAGES], "it is for images"
-    yield not is_table, ["augment.corruption", "data.numbers"], "it is for tables"
+    modalities = {name: part.facts["options_read"] for name, part in BUILT_IN.of("modality").items()}
+    own = modalities.get(modality_of(spec, parts) or "")
+    for name, keys in modalities.items() if own else []:
+        yield True, [key for key in keys if key not in (own or [])], f"it is for {name}"
     is_by_class = spec.data.scenario == "class" or (
         spec.data.scenario == "auto"
         and not (spec.data.source == "rotated-digits" or spec.data.task_column or spec.data.time_column)

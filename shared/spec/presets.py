@@ -240,12 +240,57 @@ ADAPT = Preset(
     caps=PRETRAINED.caps,
 )
 
+TEXT = Preset(
+    "Text",
+    "For your own texts: a frozen sentence encoder with a head, which cannot forget. Downloads 91 MB; trains nothing.",
+    {
+        "data.source": "texts.csv",
+        "data.modality": "text",
+        "method.name": "frozen",
+        "objective.name": "simclr",
+        "model.backbone": "hf/sentence-transformers/all-MiniLM-L6-v2",
+        "model.tuning": "frozen",
+        "model.embedding": 128,
+        # These wait for another model.tuning.
+        "train.optimizer": "adamw",
+        "train.epochs": 1,
+        "train.batch_size": 64,
+        "train.learning_rate": 0.001,
+        "train.backbone_learning_rate": 0.0003,
+        "train.warmup": 0.1,
+        "train.schedule": "cosine",
+        "train.weight_decay": 0.01,
+        "method.memory": 200,
+        "method.replay_batch": 16,
+        "evaluation.protocol": "ridge",
+        "evaluation.neighbours": 20,
+        "evaluation.previews": 0,
+    },
+    PRETRAINED.tuning,
+)
+
+ADAPT_TEXT = Preset(
+    "Adapt to text",
+    "The same encoder, adapted to your texts by EDSR through LoRA. Training needs no labels, and minutes on a CPU.",
+    TEXT.values | {"method.name": "edsr", "model.tuning": "lora"},
+    TEXT.tuning,
+)
+
+VECTORS = Preset(
+    "Vectors",
+    "For embeddings that you have already, of anything: no encoder, only the head. No download; trains nothing.",
+    TEXT.values | {"data.source": "vectors.npz", "data.modality": "vectors", "model.backbone": "identity"},
+)
+
 PRESETS = {
     "demo": DEMO,
     "laptop": LAPTOP,
     "pretrained": PRETRAINED,
     "adapt": ADAPT,
     "tables": TABLES,
+    "text": TEXT,
+    "adapt-text": ADAPT_TEXT,
+    "vectors": VECTORS,
     "paper-cifar10": _paper("CIFAR-10", "cifar10", 5, 32, 200, 256, 100, 200),
     "paper-cifar100": _paper("CIFAR-100", "cifar100", 20, 32, 200, 640, 10, 20, **_CIFAR100_TUNING),
     "paper-cifar100-10": _paper("CIFAR-100, 10 tasks", "cifar100", 10, 32, 300, 320, 10, 20, **_CIFAR100_TUNING),

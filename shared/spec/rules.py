@@ -1,6 +1,6 @@
 """Combinations of options that make no sense, each with its reason. The parts themselves say what they need."""
 
-from retentia.shared.errors import InputError
+from retentia.shared.errors import InputError, Remedy
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec.model import Spec
 
@@ -39,6 +39,12 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
             f"{method} links the layers of its networks, which a pretrained or outside backbone does not expose. "
             f"Use {', '.join(name for name, part in parts.of('backbone').items() if 'is_chain' in part.facts)}.",
         )
+    if (stated := spec.data.modality) and stated not in modalities_of(spec.model.backbone, parts):
+        raise InputError(
+            "model.backbone",
+            f"{spec.model.backbone} is for {' or '.join(modalities_of(spec.model.backbone, parts))}, and data.modality "
+            f"is {stated}. Use another backbone or preset.",
+        )
     if spec.data.size is None and not is_pretrained(spec, parts) and modality_of(spec, parts) == "images":
         raise InputError("data.size", f"{spec.model.backbone} has no size of its own. Give one, such as 32.")
     if spec.data.tasks is None and parts.find("source", spec.data.source):
@@ -58,21 +64,23 @@ def frozen_error(method: str) -> InputError:
     return InputError(
         "method.name",
         f"with model.tuning=frozen nothing is trained, so {method} would do nothing. To train the encoder by it, use "
-        "the adapt preset or another model.tuning. To leave it untouched, use the method frozen.",
+        "the adapt preset, adapt-text, or another model.tuning. To leave it untouched, use the method frozen.",
     )
 
 
-def check_fits_data(spec: Spec, tables: int, classes: int, parts: Parts = KNOWN) -> None:
-    """Refuses what does not fit the data. `tables` counts those with different columns, and is 0 for images."""
+def check_fits_data(spec: Spec, modality: str, tables: int, classes: int, parts: Parts = KNOWN) -> None:
+    """Refuses what does not fit the data. `tables` counts those with different columns."""
     method, objective, protocol = spec.method.name, spec.objective.name, spec.evaluation.protocol
     if not classes and parts.fact("objective", objective, "uses_labels"):
         raise InputError("objective.name", f"{objective} needs labels, and the data has none. Use another objective.")
-    modality = "tables" if tables else "images"
     if (taken := modality_of(spec, parts)) != modality:
+        ways = [] if spec.data.modality else backbones_for(modality, parts)
+        ways += [f"the preset {preset}"] if (preset := parts.fact("modality", modality, "preset")) else []
         raise InputError(
             "model.backbone",
             f"{spec.model.backbone} is for {taken} and the data is {modality}, so use "
-            f"{' or '.join(backbones_for(modality, parts))}.",
+            f"{' or '.join(ways) or 'another preset'}.",
+            choices=[Remedy(title=f"Use the preset {preset}", set={"preset": preset})] if preset else [],
         )
     if tables > 1 and parts.fact("method", method, "needs_common_columns"):
         raise InputError(
@@ -86,8 +94,13 @@ def check_fits_data(spec: Spec, tables: int, classes: int, parts: Parts = KNOWN)
 
 
 def modality_of(spec: Spec, parts: Parts = KNOWN) -> str | None:
-    """Whether the run learns "images" or "tables". None if its backbone is unknown here."""
-    return parts.fact("backbone", spec.model.backbone, "modality")
+    """What the run learns, such as "images". None if its backbone is unknown here."""
+    return spec.data.modality or parts.fact("backbone", spec.model.backbone, "modality")
+
+
+def modalities_of(backbone: str, parts: Parts = KNOWN) -> list[str]:
+    facts = parts.choose("backbone", backbone).facts
+    return [facts["modality"], *facts.get("other_modalities", [])]
 
 
 def is_pretrained(spec: Spec, parts: Parts = KNOWN) -> bool:

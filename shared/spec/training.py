@@ -12,7 +12,7 @@ LARGEST_UNBLURRED = 32
 class ModelOptions(Options):
     backbone: str = Field("resnet18", max_length=1000, pattern=r"^[^\x00]+$", json_schema_extra=names_a("backbone"))
     """small-cnn or resnet18 for images, mlp for tables, or a plug-in's. Pretrained: hf/OWNER/NAME, timm/NAME,
-    torchvision/NAME, run/ID for an earlier run's encoder, or a path such as ./weights."""
+    torchvision/NAME, run/ID for an earlier run's encoder, or a path such as ./weights. For text, hf/ or a path."""
     tuning: Literal["full", "last", "lora", "frozen"] = "full"
     """What is trained of the backbone: all of it, its last blocks, low-rank adapters beside its layers, or nothing.
     With frozen only the scores' heads learn, and any method but frozen is refused."""
@@ -100,6 +100,8 @@ class AugmentOptions(Options):
     """The chance of a blurred view, for images above 32 pixels."""
     corruption: float = Field(0.6, ge=0, le=1)
     """Tables: the chance that a cell is replaced by another row's."""
+    masking: float = Field(0.1, ge=0, le=1)
+    """Text: the chance that a word, or a piece of a rare one, is masked. Other arrays: that a value is set to 0."""
 
 
 class EvaluationOptions(Options):

@@ -51,18 +51,35 @@ with torch.no_grad():
     embeddings = encoder(torch.tensor(rows, dtype=torch.float64))
 print(embeddings)`;
 
+const EMBED_TEXTS = `import json
+
+import torch
+from tokenizers import Tokenizer
+
+with open("inputs.json", encoding="utf-8") as file:
+    tokenizer = Tokenizer.from_str(json.load(file)["tokenizer"])
+tokens = [encoding.ids for encoding in tokenizer.encode_batch(["Where is my card?", "Hello"])]
+encoder = torch.export.load("encoder.pt2").module()
+with torch.no_grad():
+    embeddings = encoder(torch.tensor(tokens))
+print(embeddings)`;
+
+/** @type {Texts} */
+const EXAMPLES = { images: EMBED_AN_IMAGE, tables: EMBED_ROWS, text: EMBED_TEXTS };
+
 /** A link to one of an analysis's files. @param {string} analysis_id @param {string} name */
 export const fileLink = (analysis_id, name) =>
   h("a", { href: api.url("/analyses/{analysis_id}/files/{name}", { analysis_id, name }), download: name }, name);
 
 /** @type {AnalysisView} */
-export function downloadsView({ id, result }) {
+export function downloadsView({ id, result }, { run }) {
+  const example = EXAMPLES[run.modality ?? ""];
   const rows = Object.entries(result.files).map(([name, bytes]) =>
     tableRow([fileLink(id, name), FILES[name], numberCell(size(bytes), "muted")]),
   );
   return card(
     { title: "Take the encoder away", note: `As it was ${result.stages.at(-1).toLowerCase()}.` },
     table([], rows),
-    commandBox(result.images ? EMBED_AN_IMAGE : EMBED_ROWS),
+    example && commandBox(example),
   );
 }

@@ -8,6 +8,8 @@ import { button, card, note, segmented, table, tableRow } from "../../ui/compone
 
 const MOST_IN_LEGEND = 20;
 const CELLS_ON_HOVER = 8;
+const LETTERS_SHOWN = 300;
+const TEXT_NEIGHBOURS = 4;
 
 /** @typedef {{index: number, id?: string, task: number, label: string, table?: number, cells?: string[]}} Sample */
 /** @typedef {{x: number[], y: number[], stored: number[], neighbours: number[][]}} Frame */
@@ -80,7 +82,13 @@ function picture({ samples, sheet, sheet_columns: columns }, place) {
 /** @param {EmbeddingMap} map @param {number} place */
 function description(map, place) {
   const { label, task, index, id = index, cells, table: own } = map.samples[place];
-  const row = cells?.slice(0, CELLS_ON_HOVER).map((cell, at) => note(`${map.tables[own ?? 0][at]}: ${cell}`));
+  const row = cells
+    ?.slice(0, CELLS_ON_HOVER)
+    .map((cell, at) =>
+      cells.length === 1
+        ? h("p", { class: "prose", dir: "auto" }, cell.slice(0, LETTERS_SHOWN))
+        : note(`${map.tables[own ?? 0][at]}: ${cell}`),
+    );
   return [
     !cells && picture(map, place),
     h("div", {}, h("strong", {}, label), note(`Task ${task + 1}, sample ${id}`), row),
@@ -90,17 +98,18 @@ function description(map, place) {
 /** @param {EmbeddingMap} map @param {number} place @param {Run} run */
 function neighboursView(map, place, run) {
   const { samples, frames, stages, tables } = map;
+  const areTexts = run.modality === "text";
   /** @param {number} other */
   function neighbour(other) {
     const { label, cells, index, id = index } = samples[other];
     const kind = label === samples[place].label ? "neighbour" : "neighbour other";
-    return button(cells ? `#${id}` : picture(map, other), () => choose(other), kind, {
-      title: cells?.join(", ") ?? label,
-    });
+    const face = !cells ? picture(map, other) : areTexts ? cells[0].slice(0, LETTERS_SHOWN) : `#${id}`;
+    return button(face, () => choose(other), kind, { title: cells && !areTexts ? cells.join(", ") : label });
   }
-  const rows = frames.map(({ neighbours }, at) =>
-    tableRow([h("th", {}, stages[at].replace("After task", "Task")), ...neighbours[place].map(neighbour)]),
-  );
+  const rows = frames.map(({ neighbours }, at) => {
+    const [stage, near] = [h("th", {}, stages[at].replace("After task", "Task")), neighbours[place].map(neighbour)];
+    return tableRow([stage, ...(areTexts ? [h("td", { class: "texts" }, near.slice(0, TEXT_NEIGHBOURS))] : near)]);
+  });
   const link =
     !tables.length && h("a", { href: `#/runs/${run.id}/features?sample=${samples[place].index}` }, "Its feature maps");
   return [h("div", { class: "chosen" }, description(map, place), link), table([], rows, "neighbours")];

@@ -14,14 +14,15 @@ function typeChooser(form, name, found) {
 }
 
 /** @param {Form} form @param {Inspection} inspection */
-export function columnsCard(form, { columns, ignored }) {
+export function columnsCard(form, { modality, columns, ignored }) {
   if (!columns) return null;
   const cells = Object.entries(columns).map(([name, type]) => {
     const why = ignored?.[name] ?? "";
-    const role = type === "label" ? "the label" : /^(makes|says)/.test(why) && why;
+    const role = ["label", "text", "vector"].includes(type) ? `the ${type}` : /^(makes|says)/.test(why) && why;
     if (role) return h("div", {}, h("p", { class: "inline" }, name, pill(role, "running")));
+    if (modality !== "tables") return h("div", {}, h("p", {}, name), note(`Left out: ${why}`));
     return h("div", {}, typeChooser(form, name, type), why && note(`Left out: ${why}`));
   });
-  const words = { title: "Columns", note: "Dates are read as numbers.", id: "columns" };
+  const words = { title: "Columns", note: modality === "tables" && "Dates are read as numbers.", id: "columns" };
   return card(words, h("div", { class: "columns" }, cells));
 }

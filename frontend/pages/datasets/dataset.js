@@ -29,23 +29,39 @@ const LAYOUTS = {
     reading: ["separator", "decimal", "encoding", "header", "skip_rows", "day_first", "sheet"],
     trainings: [{ preset: "tables", text: "Train on this", seeds: [0, 1, 2] }],
   },
+  text: {
+    splitting: ["text", "label", "scenario", "task_column", "time_column", "tasks", "test_fraction", "labelled"],
+    reading: ["separator", "encoding", "header", "skip_rows", "day_first", "sheet"],
+    trainings: [
+      { preset: "text", text: "Train on this", seeds: [0] },
+      { preset: "adapt-text", text: "Adapt the encoder", seeds: [0] },
+    ],
+  },
+  vectors: {
+    splitting: ["label", "scenario", "task_column", "time_column", "tasks", "test_fraction", "labelled"],
+    reading: ["encoding"],
+    trainings: [{ preset: "vectors", text: "Train on this", seeds: [0] }],
+  },
 };
 /** A preset may prepare the samples for its network, but what is trained on is cut as it is previewed. */
-const OF_THE_PRESET = ["data.numbers", "data.size", "data.enlarge"];
+const OF_THE_PRESET = ["data.numbers", "data.size", "data.enlarge", "data.modality"];
 
 /**
  * @typedef {object} State
  * @property {Dataset} dataset
  * @property {Catalog} catalog
  * @property {import("../../ui/form.js").Option[]} options Every `data.` option.
- * @property {Values[]} presets What each training's preset sets.
+ * @property {Record<string, Values>} presets What each training's preset sets.
  * @property {Form} form
  * @property {Api["Preview"] | null} preview The last that could be made.
  * @property {boolean} isCurrent Whether that is of the choices as they are now.
  */
 
-/** @param {Dataset} dataset */
-const layoutOf = ({ kind }) => LAYOUTS[kind === "table" ? "table" : "images"];
+/** A table is one of text once its column of texts is named. @param {Pick<State, "dataset" | "form">} state */
+function layoutOf({ dataset: { kind }, form }) {
+  const name = /** @type {keyof LAYOUTS} */ (form.typed["data.text"] ? "text" : kind);
+  return LAYOUTS[name] ?? LAYOUTS.images;
+}
 
 /** @param {Values} values @returns {Texts} */
 const textsOf = (values) =>
@@ -58,9 +74,15 @@ export async function datasetPage({ id: dataset_id }, visit) {
     api.get("/catalog"),
   ]);
   const dataset = watched.value;
-  const presetOf = async (/** @type {{preset: string}} */ { preset }) =>
-    (await api.get("/catalog/presets/{preset}", { preset })).finetune;
-  const [options, presets] = [optionsOf(catalog, "data"), await Promise.all(layoutOf(dataset).trainings.map(presetOf))];
+  const presetOf = async (/** @type {{preset: string}} */ { preset }) => [
+    preset,
+    (await api.get("/catalog/presets/{preset}", { preset })).finetune,
+  ];
+  const trainings = Object.values(LAYOUTS).flatMap((layout) => layout.trainings);
+  const [options, presets] = [
+    optionsOf(catalog, "data"),
+    Object.fromEntries(await Promise.all(trainings.map(presetOf))),
+  ];
   visit.signal.throwIfAborted();
   const { duplicate, ...linked } = remembered();
   remember({ ...textsOf(dataset.options), ...linked, duplicate: undefined });
@@ -140,7 +162,7 @@ function datasetView(state, isDuplicate) {
 
 /** Why there is no preview, and the ways out. @param {State} state */
 function problemsView({ dataset, form }) {
-  const { splitting, reading } = layoutOf(dataset);
+  const { splitting, reading } = layoutOf({ dataset, form });
   const ways = form.problems.map(({ field }) =>
     [...splitting, ...reading].includes(field.replace("data.", ""))
       ? button("Set it", focusProblem)
@@ -158,10 +180,13 @@ function optionsCard({ dataset, options, form, preview }) {
   /** @param {State["options"][number]} option */
   function input({ key, property }) {
     const fallback = key === "data.tasks" ? "as many as suit" : String(property.default ?? "");
-    const names = key === "data.label" ? [...columns, "none"] : key.endsWith("_column") ? columns : undefined;
+    const names = key === "data.label" ? [...columns, "none"] : /_column$|\.text$/.test(key) ? columns : undefined;
     return field(form, key, { property, fallback, choices: names?.map((name) => ({ name })) });
   }
-  const [splitting, reading] = [named(layoutOf(dataset).splitting), named(layoutOf(dataset).reading)];
+  const [splitting, reading] = [
+    named(layoutOf({ dataset, form }).splitting),
+    named(layoutOf({ dataset, form }).reading),
+  ];
   const fold = h(
     "details",
     { open: isAnyWrong(form, reading) },
@@ -179,13 +204,13 @@ function trainingLinks({ dataset, catalog, options, presets, form, preview, isCu
     ...valuesOf(options, form.typed),
     "data.tasks": preview.inspection.tasks.length,
   };
-  return layoutOf(dataset).trainings.map(({ preset, text, seeds }, place) => {
+  return layoutOf({ dataset, form }).trainings.map(({ preset, text, seeds }, place) => {
     // The preview has the default wherever a field is empty, so neither the preset nor the dataset may fill that in.
     const undone = options
       .filter(
         ({ key, property }) =>
           key in dataset.options ||
-          (!OF_THE_PRESET.includes(key) && asTyped(presets[place][key]) !== asTyped(property.default)),
+          (!OF_THE_PRESET.includes(key) && asTyped(presets[preset][key]) !== asTyped(property.default)),
       )
       .map(({ key, property }) => [key, property.default ?? null]);
     const [set, grid] = [{ ...Object.fromEntries(undone), ...shown }, { "method.name": usualMethods(catalog, preset) }];

@@ -1,5 +1,5 @@
 // What a dataset's preview shows.
-import { button, card, notice, pill, table, tableRow, windowOn } from "../../ui/components.js";
+import { button, card, notice, pill, sampleCells, table, tableRow, windowOn } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
 import { plural, whole } from "../../lib/format.js";
 
@@ -37,7 +37,7 @@ export function taskGlimpses({ tasks, samples }, glimpses) {
       labels.map((label, place) =>
         h("figure", {}, windowOn(strip, place, labels.length, label), h("figcaption", {}, h("span", {}, label))),
       );
-    const lines = rows?.map((cells, place) => tableRow([h("th", {}, labels[place]), ...cells]));
+    const lines = rows?.map((cells, place) => tableRow([h("th", {}, labels[place]), ...sampleCells(cells)]));
     return h(
       "div",
       { class: "stored" },

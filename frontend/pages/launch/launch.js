@@ -169,9 +169,11 @@ function basicFields(draft, form) {
   const { sources, objectives, data_root } = draft.catalog;
   const ownData = sources
     .filter(({ own }) => own)
-    .map(({ name, title, description }) => {
+    .map(({ name, title, description, kind }) => {
       const look = { title: description, "aria-pressed": String(name === form.typed["data.source"]) };
-      return button(title, () => form.change("data.source", name), "small", look);
+      // No other presets can learn these.
+      const preset = kind && ["text", "vectors"].includes(kind) && !draft.preset.endsWith(kind) ? { preset: kind } : {};
+      return button(title, () => (form.change("data.source", name), remember(preset)), "small", look);
     });
   const help = `A built-in data set, one of your datasets, or a path in ${data_root}.`;
   const data = { label: "Data", help, fallback: draft.fallback("data.source"), choices: sources };

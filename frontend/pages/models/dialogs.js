@@ -1,6 +1,7 @@
 // The dialogs that give a model a batch, and change its settings.
 import { ApiError, api } from "../../lib/api.js";
 import { h, redraw } from "../../lib/dom.js";
+import { wordsFor } from "../../lib/modalities.js";
 import { dropZone, notice } from "../../ui/components.js";
 import { formDialog } from "../../ui/dialogs.js";
 import { field, fields, optionsOf, tickField, valuesOf } from "../../ui/form.js";
@@ -16,9 +17,8 @@ const POLICY = {
 /** @param {Model} model @param {string} [source] Data on the server to begin with. */
 export async function batchDialog(model, source = "") {
   const catalog = await api.get("/catalog");
-  const labelKey = model.modality === "tables" ? "data.label" : "data.labels_from";
   const options = [
-    ...optionsOf(catalog, "data").filter(({ key }) => key === labelKey),
+    ...optionsOf(catalog, "data").filter(({ key }) => wordsFor(model).batchOptions.includes(key)),
     ...optionsOf(catalog, "train").filter(
       ({ key }) => model.spec.model.tuning !== "frozen" && /epochs|\.learning_rate/.test(key),
     ),
@@ -54,11 +54,8 @@ export async function batchDialog(model, source = "") {
 }
 
 /** @param {Batch} batch @param {Model} model */
-function batchChooser(batch, { modality }) {
-  const kinds =
-    modality === "tables"
-      ? "A CSV, JSONL, Parquet or Excel table. Rows may lack their label."
-      : "A zip of images, in a folder for each class. Those in a folder named unlabelled need none.";
+function batchChooser(batch, model) {
+  const kinds = wordsFor(model).batch;
   const [file, another] = batch.files;
   return [
     dropZone("Batch to upload", "Drop a file here, or click to choose one", kinds, (files) => (batch.files = files)),

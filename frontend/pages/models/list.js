@@ -25,12 +25,14 @@ import { waitField } from "./dialogs.js";
 
 const PAGE = 50;
 const ABOUT =
-  "A model learns each month's photos or rows, needs none of them afterwards, and says whether the new version is safe to ship. The demo learns three months of handwritten digits, with no download.";
+  "A model learns each month's photos, rows or texts, needs none of them afterwards, and says whether the new version is safe to ship. The demo learns three months of handwritten digits, with no download.";
 const PRESETS = {
   pretrained: "For photos. A frozen DINOv2: an update only embeds its batch, and cannot forget.",
   adapt: "The same encoder, adapted to each batch by EDSR through LoRA. Best on a GPU.",
   laptop: "A small network that learns your images from scratch, with no download.",
   tables: "For the rows of one table.",
+  text: "For tickets, intents and messages. A frozen sentence encoder: a new class needs no training.",
+  vectors: "For embeddings that you have already, of anything. No encoder, and no download.",
 };
 
 /** Makes a model, and opens its page. @param {Partial<Api["ModelRequest"]>} wanted */

@@ -3,6 +3,7 @@ import { loadPlotly } from "../../charts/plot.js";
 import { ApiError, api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { dotted, made, plural, whole } from "../../lib/format.js";
+import { wordsFor } from "../../lib/modalities.js";
 import { deleteShown } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
 import { actionButton, button, emptyState, heading, pill, setTitle, tabs } from "../../ui/components.js";
@@ -40,7 +41,7 @@ export async function modelPage({ id, tab: current = "" }, visit) {
   const titles = TABS.map(({ name, title }) => [name, title]);
   return () => {
     const model = watcher.value;
-    const advice = `Give it ${model.modality === "tables" ? "a table" : "images"}, with all, some or no labels.`;
+    const advice = `Give it ${wordsFor(model).wanted}, with all, some or no labels.`;
     return [
       modelHeading(model),
       tabs("This model", `/models/${id}`, titles, current),

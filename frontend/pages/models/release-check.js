@@ -1,5 +1,5 @@
 // What the release check found of one version.
-import { card, notice, table, tableRow } from "../../ui/components.js";
+import { card, notice, sampleCells, table, tableRow } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
 import { score, signed, whole } from "../../lib/format.js";
 import { imageUrl } from "./samples.js";
@@ -39,10 +39,10 @@ export function releaseCheck(report, model, tools) {
     figures.length > 0 && h("div", { class: "thumbnails" }, figures),
     listed.length > 0 &&
       fold(
-        `${listed.length}${figures.length ? " more" : ""}, by id`,
+        `${listed.length}${figures.length ? " more" : ""}${listed.some(({ text }) => text) ? "" : ", by id"}`,
         table(
           ["Sample", "Label", "Answer"],
-          listed.map(({ id, label, answer }) => tableRow([id, label, answer])),
+          listed.map(({ id, text, label, answer }) => tableRow([...sampleCells([text ?? id ?? ""]), label, answer])),
           "rows",
         ),
       ),

@@ -1,7 +1,7 @@
 // Showing the samples that a model holds.
 import { api } from "../../lib/api.js";
 import { cached } from "../../lib/watch.js";
-import { factList, table, tableRow } from "../../ui/components.js";
+import { factList, sampleCells, table, tableRow } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
 
 /** Gives a function that fetches a page of one set of samples, and again only once that may have changed.
@@ -25,6 +25,7 @@ export const percent = (confidence) => `${Math.round(100 * (confidence ?? 0))}%`
 /** @param {HeldSample} sample @param {Model} model */
 export function closeUp({ number, id, cells }, model) {
   if (!cells) return h("img", { class: "close-up", src: imageUrl(model, number), alt: id });
+  if (cells.length === 1) return h("blockquote", { class: "prose", dir: "auto", tabindex: 0 }, cells[0]);
   return factList(cells.map((cell, place) => [model.columns[place], cell]));
 }
 
@@ -52,15 +53,15 @@ export function gallery(samples, model, look) {
       h("span", {}, text),
     );
   }
-  if (model.modality !== "tables") return h("div", { class: "thumbnails" }, samples.map(button));
-  const rows = samples.map((sample) => tableRow([button(sample), sample.id, ...(sample.cells ?? [])]));
+  if (!model.columns.length) return h("div", { class: "thumbnails" }, samples.map(button));
+  const rows = samples.map((sample) => tableRow([button(sample), sample.id, ...sampleCells(sample.cells)]));
   return table(["Class", "Id", ...model.columns], rows, "rows");
 }
 
 /** @param {Neighbour[]} neighbours */
-export const neighbourTable = (neighbours) =>
-  table(
-    ["Nearest samples", "Label", "Cosine"],
-    neighbours.map(({ id, label, similarity }) => tableRow([id, label ?? "–", similarity.toFixed(3)])),
-    "rows",
+export function neighbourTable(neighbours) {
+  const rows = neighbours.map(({ id, text, label, similarity }) =>
+    tableRow([...sampleCells([text ?? id]), label ?? "–", similarity.toFixed(3)]),
   );
+  return table(["Nearest samples", "Label", "Cosine"], rows, "rows");
+}

@@ -3,6 +3,7 @@ import { action } from "../../lib/action.js";
 import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h, redraw } from "../../lib/dom.js";
+import { wordsFor } from "../../lib/modalities.js";
 import { me } from "../../lib/session.js";
 import {
   card,
@@ -22,8 +23,12 @@ import { neighbourTable, percent } from "./samples.js";
 
 const MOST_TRIED = 12;
 
-/** @typedef {File | Texts} Question An image, or a row's cells by column. */
+/** @typedef {File | {rows: Texts[]} | {texts: string[]} | {vectors: number[][]}} Question An image, or a request for one sample. */
+/** @typedef {(model: Model, ask: (questions: Question[]) => Promise<void>) => Child} Asker */
 /** @typedef {{question: Question, near: Api["Neighbours"], prediction?: Api["Prediction"]}} Answer */
+
+/** @type {Record<string, Asker>} */
+const ASKERS = { images: imageZone, tables: rowForm, text: textForm };
 
 /** The parameters that name the model and the chosen version, or none for the live one. @param {Model} model */
 const target = ({ id, versions }) => ({ model_id: id, version: versions[Number(remembered().version) - 1]?.number });
@@ -50,11 +55,7 @@ export class UseTab {
       h("div", { onchange: action(() => ask(this.#questions)) }, menu),
       version || model.live
         ? pairs(
-            card(
-              { title: "Try it", id: "try" },
-              model.modality === "tables" ? rowForm(model, ask) : imageZone(ask),
-              answers,
-            ),
+            card({ title: "Try it", id: "try" }, (ASKERS[model.modality ?? ""] ?? arrayForm)(model, ask), answers),
             callCard(model),
           )
         : emptyState("Nothing is live", "Promote a version, or choose one above to try it."),
@@ -84,7 +85,7 @@ async function answer(model, question) {
   const send = (path) =>
     question instanceof File
       ? api.upload(path, { ...target(model), name: question.name }, question)
-      : api.post(path, target(model), { rows: [question] });
+      : api.post(path, target(model), question);
   const [[near], predictions] = await Promise.all([
     send("/models/{model_id}/neighbours"),
     model.classes.length ? send("/models/{model_id}/predict") : [],
@@ -99,6 +100,7 @@ function answerView({ question, near, prediction }) {
     h("strong", { class: "answer" }, prediction?.label ?? "No labels yet"),
     prediction && pill(`${percent(prediction.confidence ?? null)} sure`),
     prediction?.unfamiliar && pill(prediction.warning ?? "Unfamiliar: unlike all that it has seen", "warning"),
+    near.truncated && pill("Only its beginning was read", "warning"),
     h("span", { class: "note" }, `Version ${near.version}`),
   ];
   const words = stack(h("div", { class: "title" }, title), neighbourTable(near.neighbours));
@@ -111,8 +113,8 @@ function answerView({ question, near, prediction }) {
   return h("div", { class: "tried" }, h("img", { class: "close-up", alt: question.name, oncreate }), words);
 }
 
-/** @param {(questions: Question[]) => Promise<void>} ask */
-function imageZone(ask) {
+/** @type {Asker} */
+function imageZone(_, ask) {
   const [title, about] = [
     "Drop images here, or click to choose some",
     `Up to ${MOST_TRIED} at a time. They are not kept.`,
@@ -120,26 +122,59 @@ function imageZone(ask) {
   return dropZone("Images to try", title, about, (files) => ask(files.slice(0, MOST_TRIED)), true);
 }
 
-/** @param {Model} model @param {(questions: Question[]) => Promise<void>} ask */
+/** @type {Asker} */
 function rowForm({ columns }, ask) {
-  /** @type {Form} */
-  const form = { typed: remembered(), problems: [], change: (key, text) => remember({ [key]: text || undefined }) };
+  const form = askingForm();
   const inputs = columns.map((name) => h("label", { class: "field" }, name, control(form, `column.${name}`, {})));
-  const onsubmit = action(() =>
-    ask([Object.fromEntries(columns.map((name) => [name, form.typed[`column.${name}`] ?? ""]))]),
-  );
-  return h(
+  const row = Object.fromEntries(columns.map((name) => [name, form.typed[`column.${name}`] ?? ""]));
+  return predictForm(fields(inputs), () => ask([{ rows: [row] }]));
+}
+
+/** @type {Asker} */
+function textForm(_, ask) {
+  const form = askingForm();
+  /** @param {KeyboardEvent & {currentTarget: HTMLTextAreaElement}} event */
+  function onkeydown(event) {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    event.currentTarget.form?.requestSubmit();
+  }
+  const look = { rows: 3, required: true, dir: "auto", "aria-label": "Text to try", placeholder: "Type a sentence" };
+  const input = [
+    control(form, "text", { ...look, onkeydown }, "textarea"),
+    note("Enter asks. The server does not keep it."),
+  ];
+  return predictForm(input, () => ask([{ texts: [remembered().text ?? ""] }]));
+}
+
+/** @type {Asker} */
+function arrayForm(_, ask) {
+  const form = askingForm();
+  const look = { rows: 3, required: true, "aria-label": "Vector to try", placeholder: "0.12, -0.03, 0.4, …" };
+  const numbers = (form.typed.vector ?? "").split(/[\s,;[\]]+/).filter(Boolean);
+  return predictForm(control(form, "vector", look, "textarea"), () => ask([{ vectors: [numbers.map(Number)] }]));
+}
+
+/** What is typed lives in the address. @returns {Form} */
+const askingForm = () => ({
+  typed: remembered(),
+  problems: [],
+  change: (key, text) => remember({ [key]: text || undefined }),
+});
+
+/** @param {Child} inputs @param {() => Promise<void>} ask */
+const predictForm = (inputs, ask) =>
+  h(
     "form",
-    { class: "stack", onsubmit },
-    fields(inputs),
+    { class: "stack", onsubmit: action(ask) },
+    inputs,
     h("div", {}, h("button", { class: "primary" }, "Predict")),
   );
-}
 
 /** @param {Model} model */
 function callCard(model) {
   const url = new URL(api.url("/models/{model_id}/predict", target(model)), location.href);
-  const body = model.modality === "tables" ? "files=@rows.csv" : "files=@a.jpg -F files=@b.jpg";
+  const { request, exported } = wordsFor(model);
   const header = me().needs_token ? ' -H "Authorization: Bearer $RETENTIA_TOKEN"' : "";
   const downloads = [
     downloadLink("Download ONNX", api.url("/models/{model_id}/onnx", target(model))),
@@ -147,9 +182,9 @@ function callCard(model) {
   ];
   return card(
     { title: "Call it, or take it away", id: "call" },
-    commandBox(`curl${header} -F ${body} '${url}'`),
+    commandBox(`curl${header} ${request} '${url}'`),
     note(
-      "/embed and /neighbours take the same. The ONNX file has the preprocessing, the head and the class names. The map carries embeddings that you have stored elsewhere from the version before.",
+      `/embed and /neighbours take the same. The ONNX file has ${exported}. The map carries embeddings that you have stored elsewhere from the version before.`,
     ),
     h("div", { class: "actions" }, downloads),
   );

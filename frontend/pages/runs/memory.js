@@ -1,6 +1,6 @@
 // The samples that a run keeps for replay, or makes up.
 import { api } from "../../lib/api.js";
-import { table, tableRow, windowOn } from "../../ui/components.js";
+import { sampleCells, table, tableRow, windowOn } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
 import { dotted, plural } from "../../lib/format.js";
 
@@ -89,7 +89,7 @@ function rows({ samples }, columns, control) {
       h("th", {}, control?.(sample), labelOf(sample), sample.note && h("span", { class: "muted" }, ` ${sample.note}`)),
       h("td", { class: "muted" }, sample.id ?? sample.index),
       ...(noisy ? [sample.radius?.toFixed(3)] : []),
-      ...(sample.cells ?? []),
+      ...sampleCells(sample.cells),
     ]),
   );
   return table(["Class", "Row", ...(noisy ? ["Noise radius"] : []), ...columns], body, "rows");

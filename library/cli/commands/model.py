@@ -1,11 +1,13 @@
 """`retentia model`: a model's folder, with no server."""
 
 import json
+import os
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -41,8 +43,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     update.add_argument("--name", help="the batch's; default: the path's own")
     label = action(_label, "take labels for ids; with no file, list the samples that are most worth labelling")
     label.add_argument("file", nargs="?", help="a table of ids and labels")
-    predict = action(_predict, "classify a file, or all files under a folder")
-    predict.add_argument("paths", nargs="+", metavar="PATH")
+    predict = action(_predict, "classify a file, all files under a folder, or texts")
+    predict.add_argument("paths", nargs="*", metavar="PATH")
+    predict.add_argument("--text", action="append", default=[], help="a text itself; may be given again")
     erase = action(_erase, "take samples out of every version")
     erase.add_argument("ids", nargs="*", metavar="ID", help="as in january/cat/12.png")
     erase.add_argument("--batch", action="append", default=[], metavar="NAME", help="all of its samples")
@@ -59,7 +62,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     export.add_argument("--map", metavar="FILE", help="an .npz")
     for one in (create, update):
         flags.overrides(one)
-    for one in (create, update, label, include, erase):
+    for one in (create, update, label, predict, include, erase):
         flags.plugins(one)
     for one in (predict, export):
         one.add_argument("--version", type=int, help="default: the live one")
@@ -95,12 +98,15 @@ def _label(options: Namespace) -> Reply:
 
 
 def _predict(options: Namespace) -> Reply:
-    answers = Model(options.folder).predict(options.paths, options.version)
+    # A sentence may come without --text, since it is plainly no path.
+    paths = [Path(one) if " " not in one or os.path.exists(one) else one for one in options.paths]  # noqa: PTH110
+    answers = Model(options.folder).predict([*paths, *options.text] or None, options.version)
     if len(answers) == 1 and answers[0].error:
         raise InputError("path", f"{answers[0].id}: {answers[0].error.rstrip('.')}.")
     return answers, [
         f"{one.id}\t"
         + (one.error or f"{one.label}\t{one.confidence:.2f}" + "\tunfamiliar" * bool(one.unfamiliar))
+        + "\ttruncated" * one.truncated
         + (f"\t{one.warning}" if one.warning else "")
         for one in answers
     ]

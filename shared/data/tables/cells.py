@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,12 +34,18 @@ class Sheet:
     places, so that each can be answered for, and a row of units is no sample.
     """
 
+    rows_of: ClassVar[type[Rows]] = Rows
+    has_remarks: ClassVar[bool] = True
+    """Whether a line may be a footnote, a row of units or a sum, and so no sample."""
+
     def __init__(self, path: Path, options: DataOptions, known: Collection[str] | None = None) -> None:
         self.path, self.skipped, self.readings = path, list[Skipped](), list[Reading]()
         self.options = options
         self.ragged: dict[int, str] = {}
         """What is wrong with a row that has too many or too few cells, by its line."""
-        self._keeps_all, source = known is not None, Rows(path, options)
+        self.first_id = 1
+        """The number of the first row, where rows go by their numbers."""
+        self._keeps_all, source = known is not None, self.rows_of(path, options)
         self._seen, self.is_records = 0, source.is_records
         rows = self._filled(source, 0 if source.names_its_columns else options.skip_rows or 0)
         top = list(islice(rows, _ROWS_SAMPLED))
@@ -46,7 +53,7 @@ class Sheet:
         if (width := max((len(cells) for _, cells in top), default=0)) > MAX_COLUMNS:
             raise source_error(f"{path.name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
         cells = [row for _, row in top]
-        start, has_header = (0, True) if source.names_its_columns else find_header(cells, options, known or ())
+        start, has_header = (0, True) if source.names_its_columns else self._find_header(cells, known or ())
         for line, _ in top[:start]:
             self.skip(line, "above the header")
         if top and not has_header and options.header is None and not known:
@@ -57,12 +64,14 @@ class Sheet:
         # A row or two that are longer than a known header are ragged, and no sign of a column without a name.
         below = [] if known and header and len(body) < 3 else [cells for _, cells in body]
         self.names, self.unnamed = name_columns(header, below)
-        if self._keeps_all and header and not source.names_its_columns and _begins_with_units(below):
+        may_have_units = self._keeps_all and self.has_remarks and header and not source.names_its_columns
+        if may_have_units and _begins_with_units(below):
             self.skip(body.pop(0)[0], "a row of units")
         self._store(self._samples(chain(body, rows), header, source.names_its_columns))
         if not self._keeps_all:
             self.check_ragged()
-        self._drop_total()
+        if self.has_remarks:
+            self._drop_total()
         # A separator at each line's end makes an empty column with no name.
         while len(self.names) > 1 and self.names[-1] in self.unnamed and not self._columns[-1].any():
             del self.names[-1], self._columns[-1]
@@ -85,8 +94,11 @@ class Sheet:
         self.names.append(name)
         self._columns.append(as_ids(np.full(self.rows, value, object)))
 
+    def where(self, line: int) -> str:
+        return f"{self.path.name}, line {line}"
+
     def skip(self, line: int, reason: str) -> None:
-        self.skipped.append(Skipped(path=f"{self.path.name}, line {line}", reason=reason))
+        self.skipped.append(Skipped(path=self.where(line), reason=reason))
 
     def check_ragged(self) -> None:
         """Refuses a file with so many ragged rows that the fault is not in them."""
@@ -98,13 +110,19 @@ class Sheet:
                 f"do not have {len(self.names)} either. Name the separator, or put quotes around cells that hold it.",
             )
 
+    def _find_header(self, top: list[list[str]], known: Collection[str]) -> tuple[int, bool]:
+        return find_header(top, self.options, known)
+
     def _filled(self, source: Rows, skipped: int) -> Iterator[Row]:
         for line, cells in source:
             cells = [cell.strip(" \t\u00a0") for cell in cells]
             if any(cells) and 0 < line <= skipped:
                 self.skip(line, "above the header")
-            elif any(cells) or (self._keeps_all and source.names_its_columns):
+            elif any(cells) or self._keeps_empty(source, cells):
                 yield line, cells
+
+    def _keeps_empty(self, source: Rows, cells: list[str]) -> bool:
+        return self._keeps_all and source.names_its_columns
 
     def _samples(self, rows: Iterator[Row], header: list[str], trusted: bool) -> Iterator[Row]:
         width, again = len(self.names), [fold(name) for name in header if name]
@@ -113,7 +131,7 @@ class Sheet:
             filled, self._seen = len(cells) - cells.count(""), self._seen + 1
             if trusted:
                 yield line, cells
-            elif filled == 1 and _is_note(cells[0], width, self._keeps_all):
+            elif filled == 1 and self.has_remarks and _is_note(cells[0], width, self._keeps_all):
                 self.skip(line, "a note, with no other cell")
             elif (
                 filled == len(again)

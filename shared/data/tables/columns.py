@@ -1,11 +1,12 @@
 """What a column of text means: a number, a date, a category, or an identifier to leave out."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import Column, Indices, number_names
+from retentia.shared.data.dataset import Column, Indices, Reading, number_names
 from retentia.shared.data.tables.values import (
     MISSING,
     MOSTLY,
@@ -21,12 +22,15 @@ from retentia.shared.data.tables.values import (
 from retentia.shared.errors import InputError
 from retentia.shared.spec.data import DataOptions
 
-IDENTIFIER, EMPTY = "an identifier", "empty"
+IDENTIFIER, EMPTY, TEXT = "an identifier", "empty", "a text"
 """Why a column is ignored."""
 NO_CATEGORY = "(missing)"
 _FEW = 20  # With no more different values than this, a column is no identifier, and "1, 2, 3+" is a category.
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|key|index)$|[a-z](Id|ID)$")
 _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0")
+_WORD = re.compile(r"(?<!\S)[\"'(¿¡]*[^\W\d_]\S*")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")  # Thai to Chinese.
+_FEWEST_WORDS = 3.5  # A person's name has fewer.
 
 Values = NDArray[np.float64]
 
@@ -59,7 +63,7 @@ def interpret(
     share = share_parsed(parsed)
     all_differ = _all_differ(len(texts), len(present) - present.count(None))
     if kind is None and all_differ and not is_date and (share <= MOSTLY or _numbers_rows(name, values)):
-        return Column(name, "ignored", note=IDENTIFIER), None
+        return Column(name, "ignored", note=TEXT if is_prose(texts) else IDENTIFIER), None
     if share == 1 or (kind == "number" and share > 0):
         unit = bare[1] if bare else None
         day_first = (date_order(texts) if options.day_first is None else options.day_first) if is_date else None
@@ -74,6 +78,32 @@ def interpret(
             choices=as_types(name, *([] if kind else ["number"]), "category", "ignored"),
         )
     return as_category(name, cells)
+
+
+def words_in(cell: str) -> float:
+    """About how many words a cell has, also in scripts that put no space between them."""
+    return len(_WORD.findall(cell[:300])) + len(_UNSPACED.findall(cell[:300])) / 2
+
+
+def is_prose(cells: Sequence[str]) -> bool:
+    """Whether these are sentences: of several words, and mostly different."""
+    some = cells[:: len(cells) // 200 + 1]
+    return bool(some) and sum(map(words_in, some)) >= _FEWEST_WORDS * len(some) and 2 * len(set(some)) > len(some)
+
+
+def text_warnings(columns: Iterable[Column]) -> list[Reading]:
+    """A table's encoder does not read, so a column of texts is left out, or is taken for a category."""
+    return [
+        Reading(
+            text=f"The column {one.name!r} holds texts, and is {'left out' if one.note else 'only a category'}. "
+            f"To learn from them in place of the other columns, use the preset text with data.text={one.name}.",
+            warns=True,
+            other={"data.text": one.name},
+            other_title="Learn the texts",
+        )
+        for one in columns
+        if one.note == TEXT or (len(one.categories) > 5 * _FEW and is_prose(one.categories))
+    ]
 
 
 def interpret_numbers(name: str, values: Values) -> tuple[Column, Values | None]:

@@ -101,10 +101,6 @@ def normal_scores(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDA
     return knots, (levels - scores.mean()) / scores.std()
 
 
-def row_text(data: Dataset, index: int) -> list[str]:
-    return cells_of(data.tables, data.x[index])
-
-
 def cells_of(tables: list[Table], row: NDArray[np.float64]) -> list[str]:
     """A row's features as the user wrote them, near enough."""
     table = tables[int(row[0])]

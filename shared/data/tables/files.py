@@ -1,7 +1,7 @@
 """What the names of a source's table files say: which are for testing, and which are parts of one whole."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from os.path import commonpath
 from pathlib import Path
@@ -10,12 +10,12 @@ from urllib.parse import unquote
 from retentia.shared.data.dataset import Reading, Skipped, fold, listed, source_error, suffix_of
 from retentia.shared.data.tables.cells import Sheet
 from retentia.shared.data.tables.paper_tables import PAPER_TABLES, KnownTable
-from retentia.shared.data.tables.rows import TABLE_SUFFIXES
-from retentia.shared.data.tree import NEITHER_SET, Split, shown, split_named, without_split
+from retentia.shared.data.tables.rows import TABLE_SUFFIXES, TEXT_SUFFIX, has_even_rows, is_text_table
+from retentia.shared.data.tree import NEITHER_SET, Split, files_in, shown, split_named, without_split
 from retentia.shared.errors import InputError, Remedy
 from retentia.shared.spec.data import DataOptions
 
-_MOST_OFFERED = 4
+_MOST_OFFERED, _FILES_SAMPLED = 4, 20
 _SHARD = re.compile(r"part-\d+.*|data_\d+|.*-\d+-of-\d+.*")
 
 
@@ -36,6 +36,18 @@ def is_table(path: Path) -> bool:
     return suffix_of(path) in TABLE_SUFFIXES
 
 
+def tables_in(path: Path) -> list[Path]:
+    """The source's tables. A .txt file is one if it is alone, or if most of those beside it are plainly tables too."""
+    files = list(files_in(path))
+    if tables := list(filter(is_table, files)):
+        return tables  # Beside them, a .txt file is taken for their documentation.
+    texts = [file for file in files if suffix_of(file) == TEXT_SUFFIX]
+    some = texts[:: len(texts) // _FILES_SAMPLED + 1]
+    if texts == [path] or (len(files) == 1 and texts and texts[0].parent == path):
+        return texts
+    return list(filter(is_text_table, texts)) if 2 * sum(map(has_even_rows, some)) >= len(some) else []
+
+
 def stem_of(path: Path) -> str:
     return shown(path.name[: len(path.name) - len(suffix_of(path))])
 
@@ -45,9 +57,13 @@ def known_table(path: Path) -> KnownTable:
 
 
 def open_tables(
-    paths: list[Path], options: DataOptions, source: Path | None, known: Collection[str] | None = None
+    paths: list[Path],
+    options: DataOptions,
+    source: Path | None,
+    known: Collection[str] | None = None,
+    opener: Callable[[Path], Sheet] | None = None,
 ) -> tuple[list[TableFile], list[Skipped], list[Reading]]:
-    """The files that are of use, training first. `known` is as for `Sheet`."""
+    """The files that are of use, training first. `known` is as for `Sheet`; `opener` replaces `open_table`."""
     if {path.name.lower() for path in paths} >= PAPER_TABLES.keys():
         by_name = {path.name.lower(): path for path in paths}
         paths = [by_name[name] for name in PAPER_TABLES]
@@ -62,7 +78,7 @@ def open_tables(
         if any(splits.values()) and not splits[path]:
             skipped.append(Skipped(path=name, reason=NEITHER_SET))
             continue
-        sheet = open_table(path, options, known)
+        sheet = opener(path) if opener else open_table(path, options, known)
         partitions = dict(part.split("=", 1) for part in place[:-1] if "=" in part)
         for key, value in (
             (key, value) for key, value in partitions.items() if fold(key) not in map(fold, sheet.names)

@@ -22,7 +22,14 @@ from retentia.shared.data.dataset import (
     natural_order,
     number_groups,
 )
-from retentia.shared.data.tables.columns import IDENTIFIER, Values, interpret, interpret_numbers, saved_index
+from retentia.shared.data.tables.columns import (
+    IDENTIFIER,
+    Values,
+    interpret,
+    interpret_numbers,
+    saved_index,
+    text_warnings,
+)
 from retentia.shared.data.tables.files import TableFile, known_table, open_tables
 from retentia.shared.data.tables.paper_tables import PAPER_TABLES
 from retentia.shared.data.tables.roles import (
@@ -42,6 +49,10 @@ from retentia.shared.errors import InputError, suggest
 from retentia.shared.spec.data import DataOptions
 
 LONGEST_KEY = 100  # A longer one is prose.
+
+
+class NoSuchColumn(InputError):
+    """An option names a column that the table lacks."""
 
 
 def read_tables(files: list[Path], options: DataOptions, folder: Path | None = None) -> Dataset:
@@ -64,7 +75,7 @@ def read_tables(files: list[Path], options: DataOptions, folder: Path | None = N
     qualified = [f"{_title(table)}: {name}" for table in tables for name in table[0].sheet.names]
     for name in options.columns or {}:
         column_named(name, {fold(one): one for one in (*qualified, *names)}, "data.columns")
-    parts = [_TableReader(table, options).read() for table in tables]
+    parts = [TableReader(table, options).read() for table in tables]
     data = parts[0] if len(groups) == 1 else _join(parts)
     return replace(data, skipped=skipped + data.skipped, readings=readings + data.readings)
 
@@ -75,11 +86,11 @@ def _title(files: list[TableFile]) -> str:
 
 def column_named(name: str, by_fold: dict[str, str], field: str) -> str:
     if fold(name) not in by_fold:
-        raise InputError(field, f"there is no column {name!r}.{suggest(name, by_fold.values(), cutoff=0)}")
+        raise NoSuchColumn(field, f"there is no column {name!r}.{suggest(name, by_fold.values(), cutoff=0)}")
     return by_fold[fold(name)]
 
 
-class _TableReader:
+class TableReader:
     """Reads files that have the same columns, in whichever order, as one table."""
 
     def __init__(self, files: list[TableFile], options: DataOptions) -> None:
@@ -87,6 +98,8 @@ class _TableReader:
         self._names, self._rows = self._sheets[0].names, sum(sheet.rows for sheet in self._sheets)
         self._positions = [{fold(name): at for at, name in enumerate(sheet.names)} for sheet in self._sheets]
         self._readings = [reading for sheet in self._sheets for reading in sheet.readings]
+        self._is_sound = np.ones(self._rows, bool)
+        """Which rows may be samples."""
         given = known_table(self._sheets[0].path).kinds | dict(options.columns or {})
         self._kinds = {fold(name).removeprefix(f"{fold(_title(files))}: "): kind for name, kind in given.items()}
 
@@ -115,6 +128,7 @@ class _TableReader:
         skipped = [one for sheet in self._sheets for one in sheet.skipped]
         if any(one.reason not in ("above the header", "a row of totals") for one in skipped):
             self._readings.append(Reading(text="Lines that are no samples are left out, and listed.", corrects=True))
+        kept &= self._is_sound
         if domain is not None:
             kept &= domain != UNLABELLED
         rows = slice(None) if kept.all() else kept
@@ -209,6 +223,7 @@ class _TableReader:
                 self._readings.append(Reading(text=f"The column {name!r} {column.reading}.", corrects=True))
             if values is not None:
                 x[:, filled], filled = values, filled + 1
+        self._readings += text_warnings(columns)
         if filled == 1:
             raise InputError(
                 "data.columns", f"{_title(self._files)} has no column to learn from. Make one a number or a category."
@@ -238,7 +253,7 @@ class _TableReader:
     def _ids(self, identifiers: Iterable[Cells]) -> Ids:
         """The first identifier that every row has a value of its own for, or else the rows' numbers, counted from 1."""
         sizes = [sheet.rows for sheet in self._sheets]
-        own = [np.arange(1, size + 1) for size in sizes]
+        own = [sheet.first_id + np.arange(sheet.rows) for sheet in self._sheets]
         for keys in (keys for keys in identifiers if all(key and len(key) <= LONGEST_KEY for key in keys)):
             by_file = np.split(np.array(keys, object), np.cumsum(sizes)[:-1])
             if all(len(set(one)) == len(one) for one in by_file):

@@ -53,6 +53,13 @@ def is_text_table(path: Path) -> bool:
     return not set(_SEPARATORS).isdisjoint(_beginning(path).lstrip("\r\n").partition("\n")[0])
 
 
+def has_even_rows(path: Path) -> bool:
+    """Whether a .txt file begins as a table does, and as prose hardly ever would: with rows of equally many cells."""
+    lines = [re.sub(r'"[^"]*"|, ', "", line) for line in _beginning(path).splitlines()[:4] if line.strip()]
+    counts = ({line.count(separator) for line in lines} for separator in _SEPARATORS)
+    return len(lines) > 1 and any(len(own) == 1 and 0 not in own for own in counts)
+
+
 def _first_bytes(path: Path) -> bytes:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
         return file.read(4096)
@@ -77,7 +84,7 @@ class Rows:
     def __iter__(self) -> Iterator[Row]:
         with self._explained():
             if self._suffix == ".parquet":
-                yield from _parquet_rows(self._path)
+                yield from self._parquet_rows()
             elif self._suffix in _WORKBOOKS:
                 yield from enumerate(_workbook_rows(self._path, self._options.sheet), 1)
             elif self.is_records:
@@ -109,7 +116,7 @@ class Rows:
             separator, top[0] = separator or declared[1], "\n"
         spaced = " " * (self._suffix in (".data", TEXT_SUFFIX))
         candidates = [separator.replace("\\t", "\t")] if separator else [*_SEPARATORS, *spaced]
-        dialect = _best_dialect(top[skipped:], candidates)
+        dialect = self._dialect(top[skipped:], candidates)
         self.separator = dialect["delimiter"]
         reader, line = csv.reader(_with_one_character(chain(top, lines), self.separator), **_for_reader(dialect)), 1
         try:
@@ -118,6 +125,18 @@ class Rows:
                 line = reader.line_num + 1
         except csv.Error as error:
             raise source_error(f"line {line} of {self._path.name} cannot be read: {error}. Check its quotes.") from None
+
+    def _dialect(self, lines: list[str], separators: list[str]) -> dict[str, Any]:
+        return _best_dialect(lines, separators)
+
+    def _parquet_rows(self) -> Iterator[Row]:
+        yield 0, list(kinds := parquet_columns(self._path))
+        cells = (self._parquet_cell(f"#{place}", kind) for place, kind in enumerate(kinds.values(), 1))
+        yield from enumerate(map(list, query_parquet(self._path, f"SELECT {', '.join(cells)} {FROM_PARQUET}")), 1)
+
+    def _parquet_cell(self, column: str, kind: str) -> str:
+        """The SQL for a column's cells."""
+        return f"coalesce({column}::VARCHAR, '')"
 
     def records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The objects of a JSONL file, flattened, each with its line's number."""
@@ -163,15 +182,20 @@ def _best_dialect(lines: list[str], separators: list[str]) -> dict[str, Any]:
         quotings.insert(0, {"quotechar": "'"})
 
     def fit(dialect: dict[str, Any]) -> tuple[bool, float, bool, int]:
-        rows: list[list[str]] = []
-        with suppress(csv.Error):
-            rows.extend(csv.reader(_with_one_character(lines, dialect["delimiter"]), **_for_reader(dialect)))
-        widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
+        widths = Counter(map(len, parsed_rows(lines, dialect)))
         width, count = max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
         # Where both fit, the commas are decimal marks.
         return width > 1 and dialect["delimiter"] != " ", count * (width > 1), dialect["delimiter"] != ",", width
 
     return max(({"delimiter": one} | quoting for one in separators for quoting in quotings), key=fit)
+
+
+def parsed_rows(lines: list[str], dialect: dict[str, Any]) -> list[list[str]]:
+    """The rows that are not blank, as far as the lines can be read in this dialect."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(csv.reader(_with_one_character(lines, dialect["delimiter"]), **_for_reader(dialect)))
+    return [row for row in rows if any(map(str.strip, row))]
 
 
 def _for_reader(dialect: dict[str, Any]) -> dict[str, Any]:
@@ -204,11 +228,6 @@ def query_parquet(path: Path, query: str, batch: int = 2048) -> Iterator[tuple[A
 def parquet_columns(path: Path) -> dict[str, str]:
     """The type of each of a Parquet file's columns, by name."""
     return {name: kind for name, kind, *_ in query_parquet(path, f"DESCRIBE SELECT * {FROM_PARQUET}")}
-
-
-def _parquet_rows(path: Path) -> Iterator[Row]:
-    yield 0, list(parquet_columns(path))
-    yield from enumerate(map(list, query_parquet(path, f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') {FROM_PARQUET}")), 1)
 
 
 def _workbook_rows(path: Path, name: str | None) -> Iterator[list[str]]:

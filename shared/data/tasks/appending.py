@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, Table, as_ids, fold
-from retentia.shared.data.images.large import joined, rows_of
+from retentia.shared.data.images.large import rows_of
 from retentia.shared.data.images.resizing import rotate_all
+from retentia.shared.data.modalities import modality_named
 from retentia.shared.data.tasks.copies import copied_into, families
 from retentia.shared.data.tasks.split import Task, TaskSequence, split
 from retentia.shared.errors import InputError
@@ -17,14 +18,14 @@ from retentia.shared.spec.data import AppendedTask, DataOptions
 
 
 def check_appendable(old: Outline, new: Outline, task: AppendedTask) -> None:
-    if bool(old.tables) != bool(new.tables):
-        raise InputError("data.append", f"the run has learned {'tables' if old.tables else 'images'}. Append the same.")
+    if old.modality != new.modality:
+        raise InputError("data.append", f"the run has learned {old.modality}. Append the same.")
     if new.classes and not old.classes:
         raise InputError("data.append", "the new data has labels and the run's has none, so they share no score.")
     if new.tables > 1:
         raise InputError("data.append", "these tables have different columns. Append them one at a time.")
-    if new.tables and task.rotation:
-        raise InputError("data.append", "a table cannot be rotated. Remove the rotation.")
+    if task.rotation and new.modality != "images":
+        raise InputError("data.append", "only images can be rotated. Remove the rotation.")
 
 
 def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, wanted: AppendedTask) -> TaskSequence:
@@ -35,15 +36,12 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
         task = replace(task, train=np.union1d(task.train, task.test[~arrived.is_test[task.test]]), test=task.test[:0])
     taken, name = np.concatenate([task.train, task.test]), wanted.name or _name(wanted, task)
     new, code_of = in_terms_of(old.classes, old.tables, alone.data, taken, task.classes)
-    if new.tables:
-        width = max(new.x.shape[1], old.x.shape[1])
-        x = np.concatenate([np.pad(rows, ((0, 0), (0, width - rows.shape[1]))) for rows in (old.x, new.x)])
-    else:
-        x = joined([old.x, rotate_all(new.x, np.full(len(new.x), wanted.rotation)) if wanted.rotation else new.x])
+    turned = rotate_all(new.x, np.full(len(new.x), wanted.rotation)) if wanted.rotation else new.x
+    x = modality_named(old.modality).joined(old.x, turned)
     is_test = np.arange(len(taken)) >= len(task.train)
     y, ids = np.concatenate([old.y, new.y]), np.concatenate([old.ids, as_ids(new.ids, f"{name}/")])
     held_out, readings = np.concatenate([old.is_test, is_test]), old.readings + arrived.readings
-    data = Dataset(x, y, new.classes, held_out, tables=new.tables, names=ids, readings=readings)
+    data = Dataset(x, y, new.classes, held_out, tables=new.tables, names=ids, readings=readings, modality=old.modality)
 
     indices = len(old.y) + np.arange(len(taken))
     added = Task(name, code_of, indices[~is_test], indices[is_test])
@@ -67,7 +65,7 @@ def append_task(sequence: TaskSequence, arrived: Dataset, options: DataOptions, 
     if wrong is not None and alone.mislabelled is not None:
         wrong = np.concatenate([wrong, indices[np.isin(taken, alone.mislabelled)]])
     tasks = [*sequence.tasks, added]
-    across = copied_into(np.append(test, added.test), np.append(train, added.train), family, bool(data.tables))
+    across = copied_into(np.append(test, added.test), np.append(train, added.train), family, data.modality)
     copies = np.union1d(np.concatenate([sequence.copies, indices[np.isin(taken, alone.copies)]]), across)
     return TaskSequence(data, tasks, sequence.warnings + warnings, sequence.appended + 1, wrong, copies)
 
@@ -83,7 +81,7 @@ def in_terms_of(
     if tables:
         x, tables = _place_rows(x.astype(float), arrived.tables[0], tables)
     y, ids = relabelled[arrived.y[taken]], arrived.ids[taken]
-    return Dataset(x, y, classes, arrived.is_test[taken], tables=tables, names=ids), code_of
+    return Dataset(x, y, classes, arrived.is_test[taken], tables=tables, names=ids, modality=arrived.modality), code_of
 
 
 def _name(wanted: AppendedTask, task: Task) -> str:

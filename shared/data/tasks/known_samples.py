@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Table, listed, source_error
+from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Table, as_ids, listed, source_error
 from retentia.shared.data.images.large import rows_of
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import PARENT, SAMPLES, checkpoint_files
@@ -76,6 +76,9 @@ class KnownSamples(BaseModel):
             own, skipped = data.ids.tolist(), [one.path for one in data.skipped]
             facts = {"skipped": skipped, "has_domains": bool(data.domains), "merged": self.was_merged(place, source)}
             self.reads.append(SourceSamples(source=source, ids=own, **facts))
+        elif (ids := self.reads[place].ids) and len(ids) == len(data.y) and set(ids).isdisjoint(data.ids.tolist()):
+            # Earlier releases took a column of texts for ids. The run's hash tells whether the samples are the same.
+            data = replace(data, names=as_ids(np.array(ids, object)))
         elif (ids := self.reads[place].ids) is not None and ids != data.ids.tolist():
             data = _only(data if self.reads[place].has_domains else replace(data, domain=None), ids)
         self.reads[place].source = source  # It may have been moved.

@@ -10,6 +10,7 @@ import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, Outline, fold, listed, place_of, source_error
 from retentia.shared.data.images.resizing import rotate_all
+from retentia.shared.data.modalities import modality_named
 from retentia.shared.data.sampling import at_most, deal, hold_out_families
 from retentia.shared.data.tables.encoding import cell_text
 from retentia.shared.data.tasks.copies import copied_into, families
@@ -56,15 +57,12 @@ class TaskSequence:
 
     def hash_of(self, tasks: int) -> str:
         """A hash of the samples and labels of the first so many tasks."""
-        digest = hashlib.sha256()
+        digest, content = hashlib.sha256(), modality_named(self.data.modality).content
         for task in self.tasks[:tasks]:
-            # A wider table that arrives later pads the rows of the earlier ones.
-            tables = self.data.tables
-            width = 1 + len(tables[int(self.data.x[task.train[0], 0])].features) if tables else None
             for indices in (task.train, task.test):
                 digest.update(b"%d:" % len(indices) + self.data.y[indices].tobytes())
                 for start in range(0, len(indices), 64):
-                    digest.update(self.data.x[indices[start : start + 64], :width].tobytes())
+                    digest.update(content(self.data, indices[start : start + 64]))
         return digest.hexdigest()[:16]
 
 
@@ -96,12 +94,12 @@ def check_split(options: DataOptions, outline: Outline) -> None:
             "data.tasks",
             f"{tasks} tasks need as many classes, and there are {classes}. Use {classes} or fewer.",
         )
-    if scenario == "rotation" and outline.tables:
-        raise InputError("data.scenario", "a table cannot be rotated. Use class, or set data.task_column.")
+    if scenario == "rotation" and outline.modality != "images":
+        raise InputError("data.scenario", "only images can be rotated. Use class, or set data.task_column.")
     if scenario == "time" and not outline.has_time:
         raise InputError("data.scenario", "this source has no times. Use class, or a folder or a table.")
     if scenario == "domain" and not outline.domains:
-        advice = "Set data.task_column" if outline.tables else "Use rotation"
+        advice = "Use rotation" if outline.modality == "images" else "Set data.task_column"
         raise InputError("data.scenario", f"this source has no domains of its own. {advice}, or use class.")
     if scenario == "domain" and tasks > outline.domains:
         raise InputError(
@@ -132,7 +130,7 @@ def split(data: Dataset, options: DataOptions) -> TaskSequence:
         if not all(map(len, trains)):
             raise InputError("data.label_noise", "leaves a task with no training samples. Use less, or more data.")
     train, test = (np.concatenate(parts) for parts in (trains, [task.test for task in tasks]))
-    copies = copied_into(test, train, family, bool(data.tables))
+    copies = copied_into(test, train, family, data.modality)
     return TaskSequence(
         replace(data, y=y),
         [replace(task, train=train) for task, train in zip(tasks, overlapping(trains, options), strict=True)],
@@ -265,5 +263,6 @@ def _near_twins(classes: list[str]) -> list[str]:
 
 
 def _all_alike(data: Dataset, indices: Indices) -> bool:
-    first = data.x[indices[0]].tobytes()
-    return len(indices) > 1 and all(data.x[index].tobytes() == first for index in indices)
+    contents = (modality_named(data.modality).content(data, one) for one in indices[:, None])
+    first = next(contents)
+    return len(indices) > 1 and all(content == first for content in contents)

@@ -20,9 +20,10 @@ from retentia.shared.models.erasure.targets import Erased
 from retentia.shared.models.erasure.uploads import files_naming, remove_samples
 from retentia.shared.models.erasure.wording import redacted
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.identity import SourceSamples, samples_in
+from retentia.shared.models.identity import samples_in
 from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import spec_for_update
+from retentia.shared.models.reading.batches import SourceSamples
 from retentia.shared.models.records import Elsewhere
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Report

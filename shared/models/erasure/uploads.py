@@ -14,12 +14,12 @@ import duckdb
 import numpy as np
 
 from retentia.shared.data.dataset import Indices, suffix_of
-from retentia.shared.data.reading import files_in, kind_of
+from retentia.shared.data.reading import kind_of
 from retentia.shared.data.tables.files import is_table
 from retentia.shared.data.tables.rows import Rows
-from retentia.shared.data.tree import is_image
+from retentia.shared.data.tree import files_in, is_image
 from retentia.shared.errors import InputError
-from retentia.shared.models.identity import SourceSamples
+from retentia.shared.models.reading.batches import SourceSamples
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.storage.files import replacing
 
@@ -75,11 +75,11 @@ def _edit(path: Path, samples: SourceSamples, gone: list[int]) -> None:
     kind, named = kind_of(path), [ids[position] for position in gone]
     tables = list(filter(is_table, files_in(path)))
     if kind == "npz":
-        _drop_from_arrays(path, ids, named)
+        _drop_from_arrays(path, len(ids), gone)
     elif kind == "table":
         places = [samples.lines[position] for position in gone]
         for name in {name for name, _ in places}:
-            _drop_lines(path / name, {line for own, line in places if own == name}, options)
+            _drop_lines(path / name, {line for own, line in places if own == name}, options, samples.rows_of)
     elif kind == "folder":
         for name in named:
             (path / name).unlink()
@@ -95,7 +95,7 @@ def _endings(paths: Iterable[str]) -> set[str]:
     return {"/".join(parts[depth:]) for parts in (path.split("/") for path in paths) for depth in range(len(parts))}
 
 
-def _drop_lines(file: Path, lines: set[int], options: DataOptions) -> None:
+def _drop_lines(file: Path, lines: set[int], options: DataOptions, rows_of: type[Rows] = Rows) -> None:
     """`lines` are those at which the rows start, counted from 1."""
     suffix = suffix_of(file)
     if suffix == ".parquet":
@@ -115,7 +115,7 @@ def _drop_lines(file: Path, lines: set[int], options: DataOptions) -> None:
         with replacing(file) as new:
             book.save(new)
     elif suffix not in (".xlsm", ".xls", ".ods"):
-        starts = [line for line, _ in Rows(file, options)]  # A quoted cell may have line breaks.
+        starts = [line for line, _ in rows_of(file, options)]  # A quoted cell may have line breaks.
         opened = gzip.open if suffix.endswith(".gz") else open
         with opened(file, "rt", encoding=options.encoding, newline="") as old:
             text = list(old)
@@ -125,12 +125,11 @@ def _drop_lines(file: Path, lines: set[int], options: DataOptions) -> None:
             new.write(gzip.compress(content) if suffix.endswith(".gz") else content)
 
 
-def _drop_from_arrays(path: Path, ids: Sequence[str], named: list[str]) -> None:
-    """Every array of the training set, which is all that a model takes, loses these rows."""
-    rows = [int(name.removeprefix("train/")) for name in named]
+def _drop_from_arrays(path: Path, count: int, rows: list[int]) -> None:
+    """Every array of the training set, which is all that a model takes and has `count` rows, loses these rows."""
 
     def shortened(key: str, array: np.ndarray) -> Any:
-        is_of_samples = array.shape[:1] == (len(ids),) and not any(word in key.lower() for word in _NOT_TRAINING)
+        is_of_samples = array.shape[:1] == (count,) and not any(word in key.lower() for word in _NOT_TRAINING)
         return np.delete(array, rows, axis=0) if is_of_samples else array
 
     for file in files_in(path):

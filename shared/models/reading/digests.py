@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Dataset, Indices, Table, fold
+from retentia.shared.data.modalities import modality_named
 from retentia.shared.data.schema import Schema
 from retentia.shared.data.tables.columns import Values
 from retentia.shared.data.tables.encoding import cells_of
@@ -48,8 +49,8 @@ class Known:
 
 def digests_of(data: Dataset, schema: Schema, keys: Cells, known: Known) -> Indices:
     """One for each sample. A sample that the model has gets the digest that it has there."""
-    if not data.tables:
-        return image_digests(data)
+    if not schema.identifying:  # Only a table's rows go by more than their content.
+        return modality_named(data.modality).digests(data)
     content, chance = _contents(data, schema), schema.coincidence * max(1000, len(known) + len(data.y))
     digests = content + _TURN * _turns(content) if chance >= _NATURAL else content
     if chance >= _FREQUENT:
@@ -63,10 +64,6 @@ def digests_of(data: Dataset, schema: Schema, keys: Cells, known: Known) -> Indi
         former = _of_format_1(data, schema, keys, known, content if chance >= _FREQUENT else None)
         digests = np.where(known.has(former) & ~known.has(digests), former, digests)
     return digests
-
-
-def image_digests(data: Dataset) -> Indices:
-    return _hashed(data.x[place].tobytes() for place in range(len(data.y)))
 
 
 def coincidence(features: Values) -> float:

@@ -11,11 +11,11 @@ import numpy as np
 from retentia.shared.data.dataset import Column, Table, fold, listed
 from retentia.shared.data.schema import Schema
 from retentia.shared.data.tables.columns import NO_CATEGORY, Values, number_categories
+from retentia.shared.data.tables.grids import FileGrid, Grid
 from retentia.shared.data.tables.reader import LONGEST_KEY
 from retentia.shared.data.tables.roles import Cells
 from retentia.shared.data.tables.values import date_order
 from retentia.shared.models.reading.cells import INFINITE, BadCell, settled, value_of
-from retentia.shared.models.reading.grids import FileGrid, Grid
 from retentia.shared.models.reading.spelling import Names
 from retentia.shared.spec.data import DataOptions
 

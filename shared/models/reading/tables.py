@@ -15,7 +15,9 @@ from retentia.shared.data.tables.columns import (
     is_named_as_id,
     number_categories,
     saved_index,
+    text_warnings,
 )
+from retentia.shared.data.tables.grids import FileGrid, Grid
 from retentia.shared.data.tables.headers import LABEL_NAMES
 from retentia.shared.data.tables.reader import LONGEST_KEY, column_named
 from retentia.shared.data.tables.roles import (
@@ -29,7 +31,6 @@ from retentia.shared.data.tables.roles import (
 )
 from retentia.shared.data.tables.values import MISSING, check_thousands
 from retentia.shared.errors import InputError, suggest
-from retentia.shared.models.reading.grids import FileGrid, Grid
 from retentia.shared.models.reading.rows import RowReader, Rows
 from retentia.shared.models.reading.spelling import Names
 from retentia.shared.spec.data import DataOptions
@@ -180,6 +181,7 @@ class TableBatch:
             if column.kind == "category" and not self._is_first:  # The rows so far have it missing, as code 0.
                 column = replace(column, categories=(NO_CATEGORY,))
             self._set(column)
+            self.notes += [reading.text for reading in text_warnings([column])]
             added += [column] if column.kind != "ignored" else []
         if self._is_first and not added:
             raise InputError("data.columns", "the rows have no column to learn from. Make one a number or a category.")

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from retentia.shared.data.dataset import UNLABELLED
-from retentia.shared.data.tables.encoding import MAX_CATEGORIES, fit_encoding, row_text
+from retentia.shared.data.tables.encoding import MAX_CATEGORIES, cells_of, fit_encoding
 from retentia.shared.data.tables.paper_tables import PAPER_TABLES
 from retentia.shared.data.tables.reader import read_tables
 from retentia.shared.data.tasks.split import split
@@ -56,7 +56,7 @@ def column(tmp_path, cells, name="value", **options):
 def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, content, options):
     data = read(tmp_path, content, **options)
     assert (data.classes, data.y.tolist()) == (["No", "Yes"], [1, 0, 0, 1])
-    assert [row_text(data, row) for row in range(4)] == [
+    assert [cells_of(data.tables, data.x[row]) for row in range(4)] == [
         ["1.5", "Köln"],
         ["20", "Graz"],
         ["1234.25", "Köln"],

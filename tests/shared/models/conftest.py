@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from retentia.shared.models.lifecycle import header_for
-from retentia.shared.models.queries import QueryReader
+from retentia.shared.models.queries import query_reader
 from retentia.shared.models.reading.batches import grown_description
 from retentia.shared.models.reading.digests import Known, digests_of
 from retentia.shared.paths import DataPaths
@@ -29,7 +29,7 @@ class Reader:
         return batch.data
 
     def ask(self, inputs):
-        return list(QueryReader(self.description, self.spec.data).read(inputs))
+        return list(query_reader(self.description, self.spec.data).read(inputs))
 
 
 @pytest.fixture

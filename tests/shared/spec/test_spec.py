@@ -18,7 +18,10 @@ METHODS, OBJECTIVES = BUILT_IN.of("method"), BUILT_IN.of("objective")
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_resolves_for_every_method_and_uses_only_real_keys(preset):
     # An encoder that is frozen has no method, and PNN and CURL need a network of our own.
-    for method in {"pretrained": {"frozen"}, "adapt": METHODS.keys() - {"pnn", "curl"}}.get(preset, METHODS):
+    frozen = dict.fromkeys(["pretrained", "text", "vectors"], ["frozen"])  # noqa: RUF024
+    for method in (frozen | dict.fromkeys(["adapt", "adapt-text"], METHODS.keys() - {"pnn", "curl"})).get(
+        preset, METHODS
+    ):
         assert resolve(preset, {"method.name": method}).method.name == method
     tuned = {key for values in PRESETS[preset].tuning.values() for key in values}
     assert tuned | PRESETS[preset].values.keys() <= known_keys()

@@ -17,7 +17,7 @@ from PIL import Image
 import retentia
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.images.resizing import fit
-from retentia.shared.models.queries import QueryReader
+from retentia.shared.models.queries import query_reader
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained import hub
 from retentia.shared.pretrained.libraries import published
@@ -138,7 +138,7 @@ def test_files_arrays_and_a_served_graph_all_crop_once(size, way, tmp_path):
     for data in (PHOTO[None], [Image.fromarray(PHOTO)]):
         assert (as_dataset(data, size, how=options.fitting).x[0] == expected).all()
     assert (read_source(tmp_path / "photos", size=size, fit=way, crop_share=0.8).x[0] == expected).all()
-    (query,) = QueryReader(DataDescription(classes=[], tasks=[], next_index=0), options).read(PHOTO)
+    (query,) = query_reader(DataDescription(classes=[], tasks=[], next_index=0), options).read(PHOTO)
     for sent in (PHOTO, query.x):
         served = Fit(size, options.fitting)(torch.tensor(sent)[None])[0].permute(1, 2, 0)
         assert np.abs(255 * served.numpy() - expected).max() < 2.5

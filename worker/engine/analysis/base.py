@@ -23,7 +23,7 @@ class Analysis(Part):
     declared = ("modality",)
     Options: ClassVar[type[BaseModel]] = BaseAnalysisOptions
     modality: ClassVar[str | None] = None
-    """If it works only on "images", or only on "tables"."""
+    """If it works on only one, such as "images"."""
 
     def run(self, history: History, out: Path) -> dict[str, Any]:
         """The result, as plain JSON values. It runs with gradients off. Files written to `out` can be downloaded.

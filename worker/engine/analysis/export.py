@@ -25,12 +25,12 @@ class Export(Analysis, name="export", title="Take away"):
         history.report("Exporting the encoder")
         encoder = history.method.encoder.cpu()
         save_encoder(encoder, history.spec, history.samples.description, out / "encoder.safetensors")
-        program, inputs = history.samples.modality.export(standalone(encoder.backbone))
+        program, inputs = history.samples.views.export(standalone(encoder.backbone))
         torch.export.save(program, out / "encoder.pt2")
         (out / "inputs.json").write_text(json.dumps(inputs, indent=1), encoding="utf-8")
         names = ("encoder.pt2", "inputs.json", "encoder.safetensors", "embeddings.parquet")
         sizes = {name: (out / name).stat().st_size for name in names}
-        return {"files": sizes, "images": history.samples.description.modality == "images"}
+        return {"files": sizes}
 
 
 def _write_embeddings(history: History, path: Path) -> None:

@@ -50,17 +50,19 @@ class Map(Analysis, name="map"):
             )
         if (pictures := modality.pictures(x)) is not None:
             write_whole(out / "sheet.png", _contact_sheet(pictures))
+        headings = [modality.columns(data.tables, sample) for sample in x] if pictures is None else [None] * len(x)
+        tables = [list(own) for own in dict.fromkeys(map(tuple, filter(None, headings)))]
         task_of = history.samples.whole.tasks
         samples = [
             {"index": index, "id": data.ids[index], "task": int(task_of[index]), "label": data.label(index)}
-            | ({"table": int(sample[0]), "cells": cells} if (cells := modality.cells(sample)) else {})
-            for index, sample in zip(indices.tolist(), x, strict=True)
+            | ({"table": tables.index(own), "cells": modality.cells(sample, data.tables)} if own else {})
+            for index, sample, own in zip(indices.tolist(), x, headings, strict=True)
         ]
         return {
             "frames": frames,
             "samples": samples,
             "tasks": [task.name for task in tasks],
-            "tables": [[column.name for column in table.features] for table in data.tables],
+            "tables": tables,
             "sheet_columns": _SHEET_COLUMNS,
         }
 

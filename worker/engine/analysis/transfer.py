@@ -51,7 +51,7 @@ def _read(history: History, source: str, per_class: int) -> RunSamples:
         source=source, scenario="class", tasks=1, per_class=per_class, test_per_class=per_class, **fitting
     )
     data = read_source(wanted, history.places, history.report)
-    if data.tables or not data.classes or not len((sequence := split(data, wanted)).tasks[0].test):
+    if data.modality != "images" or not data.classes or not len((sequence := split(data, wanted)).tasks[0].test):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")
     return RunSamples(sequence, history.spec, history.samples.device)
 

@@ -105,7 +105,7 @@ class Embeddings:
             originals, augmented = (
                 torch.cat([self._encode(chunk, task) for chunk in x.split(32)])
                 if self._encode
-                else normalize(x.flatten(1))
+                else normalize(views.flat(x))
                 for x in (views.clean(stored), views.training(stored, 2, stream(0, Purpose.VIEWS, task))[-1])
             )
             self._pairs[task] = originals, augmented

@@ -86,11 +86,13 @@ class Scorer:
 
             def progress(done: int) -> None:
                 if done < total:
-                    report(f"Embedding images: {done:,} of {total:,}")
+                    report(f"Embedding {self._samples.modality.noun}s: {done:,} of {total:,}")
 
             encoder = f"{base.hash} {_scores_in_bfloat16(self._method, self._samples.device)}"
             if (made := self._samples.description.base) and made.architecture.own_colours:
                 encoder += f" pooled its own way, {made.architecture.own_colours.is_bgr}"
+            if made and made.architecture.text:
+                encoder += f" {made.architecture.text.pooling}"
             self._encode_untouched = FeatureCache(cache, encoder, self._encode, progress)
 
     def rows(self, learned: int) -> Rows:

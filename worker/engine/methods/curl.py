@@ -71,7 +71,8 @@ class CURL(Method, name="curl", colour="#3f8f9f"):
     def __init__(self, spec: Spec, samples: Samples) -> None:
         super().__init__(spec, samples)
         options, data = self.options, samples.description
-        self._is_table, self._is_binary = bool(data.tables), options.pixels == "binary" and not data.tables
+        self._has_pixels = data.modality == "images"
+        self._is_binary = options.pixels == "binary" and self._has_pixels
         self._shape = (1, *data.input_shape[1:]) if self._is_binary else data.input_shape
         backbone = MixtureEncoder(self.encoder.backbone, options.components, options.latents)
         if self._is_binary:
@@ -166,7 +167,7 @@ class CURL(Method, name="curl", colour="#3f8f9f"):
         (mean, spread), (prior_mean, prior_spread) = as_gaussians(heads), as_gaussians(self.generator.priors[:count])
         decoded = self.generator.decoder(mean + spread * normal_like(mean, rng)).float()
         truth = (_black_and_white(x) if self._is_binary else x).flatten(1)[:, None]
-        fit = -(decoded - truth).square() / 2 if self._is_table else decoded * truth - softplus(decoded)
+        fit = decoded * truth - softplus(decoded) if self._has_pixels else -(decoded - truth).square() / 2
         ratio, gap = spread / prior_spread, (mean - prior_mean) / prior_spread
         return log_choice, fit.sum(2) - ((ratio.square() + gap.square() - 1) / 2 - ratio.log()).sum(2)
 
@@ -195,7 +196,7 @@ class CURL(Method, name="curl", colour="#3f8f9f"):
         return generator(components, noise).float().view(-1, *self._shape)
 
     def _as_input(self, decoded: Tensor) -> Tensor:
-        return decoded if self._is_table else decoded.sigmoid().expand(-1, 3, -1, -1)
+        return decoded.sigmoid().expand(-1, 3, -1, -1) if self._has_pixels else decoded
 
 
 def _black_and_white(images: Tensor) -> Tensor:

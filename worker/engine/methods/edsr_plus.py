@@ -58,10 +58,10 @@ class EDSRPlus(Selecting, name="edsr-plus", title="EDSR+", colour="#5f9e2f"):
         (first, *others), size = batch.views, len(batch.views[0])
         self._own_share = float(rng.beta(self.options.alpha, self.options.alpha))
         self._partners = on_device(rng.permutation(size), first)
-        views = [first[self._partners].lerp(first, self._own_share)]
+        views = [self.samples.views.mixed(first[self._partners], first, self._own_share)]
         for view in others:
             veil = on_device(rng.uniform(0, self.options.veil, size), view).view(-1, *[1] * (view.ndim - 1))
-            views.append(torch.lerp(view, view[on_device(rng.permutation(size), view)], veil))
+            views.append(self.samples.views.mixed(view, view[on_device(rng.permutation(size), view)], veil))
         return {"new": Input(views, batch.targets)}
 
     def losses(self, step: Step) -> Losses:

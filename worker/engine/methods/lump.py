@@ -46,7 +46,7 @@ class LUMP(Method, name="lump", colour="#009e73"):
         step.slots = np.resize(self.memory.draw(size, step.rng), size)
         old = self._stored(step.slots, step.rng)
         share = step.rng.beta(self.options.alpha, self.options.alpha)
-        views = [stored.lerp(view, share) for stored, view in zip(old.views, new.views, strict=True)]
+        views = [self.samples.views.mixed(*pair, share) for pair in zip(old.views, new.views, strict=True)]
         targets = None if old.targets is None or new.targets is None else old.targets.lerp(new.targets, share)
         return {"new": Input(views, targets)}
 

@@ -1,15 +1,15 @@
-"""The kinds of data. All that differs between images and tables, once they have been read, is here."""
+"""The half of each modality that needs torch: a network's inputs, their views, and the export."""
 
 import torch
 
 from retentia.shared.data.description import DataDescription
 from retentia.shared.spec import Spec
-from retentia.worker.engine.modalities.base import Modality
-from retentia.worker.engine.modalities.images import Images
-from retentia.worker.engine.modalities.tables import Tables
+from retentia.worker.engine.modalities.base import Views
+from retentia.worker.engine.plugins.parts import REGISTRY, import_parts
 
-_MODALITIES: dict[str, type[Modality]] = {"images": Images, "tables": Tables}
+import_parts(__name__)
 
 
-def modality_for(description: DataDescription, spec: Spec, device: torch.device) -> Modality:
-    return _MODALITIES[description.modality](description, spec, device)
+def views_for(description: DataDescription, spec: Spec, device: torch.device) -> Views:
+    """A plug-in's modality that has none of its own gets the defaults."""
+    return REGISTRY["modality"].get(description.modality, Views)(description, spec, device)

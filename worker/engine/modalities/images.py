@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 from torch.nn.functional import normalize
@@ -13,18 +11,25 @@ from retentia.shared.data.description import DataDescription
 from retentia.shared.data.images.pixels import Pixels
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import Fitting
+from retentia.shared.spec.training import AugmentOptions
 from retentia.worker.engine.augment.images import ImageViews
-from retentia.worker.engine.modalities.base import Modality
+from retentia.worker.engine.modalities.base import Views
 from retentia.worker.engine.modalities.scaling import Fit
 
 
-class Images(Modality):
-    def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
-        super().__init__(description, spec, device)
-        self.views = ImageViews(spec.augment)
+class Images(ImageViews, Views, name="images"):
+    """Photos and other pictures. A view is a crop with changed colours."""
 
-    def pictures(self, x: NDArray[Any]) -> Pixels:
-        return np.asarray(x, np.uint8)
+    preset = "pretrained"
+    shortcut = "The encoder may have found a shortcut, such as an image's tint: try other augmentation or more epochs."
+    options_read = (
+        *(f"augment.{name}" for name in AugmentOptions.model_fields if name not in ("corruption", "masking")),
+        *(f"data.{name}" for name in ("size", "enlarge", "fit", "crop_share", "white", "labels_from")),
+    )
+
+    def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
+        Views.__init__(self, description, spec, device)
+        ImageViews.__init__(self, spec.augment)
 
     def pictures_of_inputs(self, inputs: Tensor) -> Pixels:
         return (255 * inputs).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()

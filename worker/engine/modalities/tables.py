@@ -10,27 +10,26 @@ from torch.export import Dim, ExportedProgram
 from torch.nn.functional import normalize
 
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.tables.encoding import Encoding, cells_of
+from retentia.shared.data.tables.encoding import Encoding
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.rows import RowViews
-from retentia.worker.engine.modalities.base import Modality
+from retentia.worker.engine.modalities.base import Views
 
 
-class Tables(Modality):
+class Tables(RowViews, Views, name="tables"):
+    """Rows of numbers and categories. The views are a row and its corruption."""
+
+    preset, options_read = "tables", ("augment.corruption", "data.numbers")
+    shortcut = "The objective may drop what the columns say: lower augment.corruption, or train for fewer epochs."
+
     def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
-        super().__init__(description, spec, device)
+        Views.__init__(self, description, spec, device)
         assert description.encoding
-        self._encoding, self._by_quantile = description.encoding, spec.data.numbers == "quantile"
-        self.views = RowViews(self._encoding, spec.augment.corruption, self._by_quantile, device)
+        self._encoding = description.encoding
+        RowViews.__init__(self, self._encoding, spec.augment.corruption, spec.data.numbers == "quantile", device)
 
     def prepared(self, x: Any) -> NDArray[np.float32]:
         return self._encoding.apply(np.asarray(x[:], float))
-
-    def cells(self, sample: NDArray[Any]) -> list[str]:
-        return cells_of(self.description.tables, sample)
-
-    def columns(self, sample: NDArray[Any]) -> list[str]:
-        return [column.name for column in self.description.tables[int(sample[0])].features]
 
     def export(self, backbone: nn.Module) -> tuple[ExportedProgram, dict[str, Any]]:
         width = self._encoding.centre.shape[1]

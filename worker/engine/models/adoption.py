@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,8 +50,7 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
         with suppress(InputError):
             name = name_of(learner.spec.data.source, places) or name
         noted = known.base and known.base.model_copy(update={"files": []})
-        rows = data.x if known.tables else ()
-        draft.description = with_schema(known.model_copy(update={"base": noted}), rows, data.ranges)
+        draft.description = with_schema(known.model_copy(update={"base": noted}), data.x, data.ranges)
         schema = draft.description.input_schema
         assert schema
         digests = digests_of(data, schema, keys_among(data.ids.tolist(), schema), Known(np.empty(0, np.int64)))
@@ -74,6 +74,7 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
 def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) -> tuple[SampleSet, Dataset]:
     """The run's samples, in two forms. The test set is those that it never trained on."""
     known = learner.description
+    form: dict[str, Any] = {"modality": known.modality, "tables": known.tables}
     try:
         sequence = read_run(learner.spec, run, places, draft.progress)[0]
         check_same_data(Checkpoints(run).at_boundary(max(boundary_files(run))).record, sequence, "the run")
@@ -82,7 +83,7 @@ def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) ->
             raise
         draft.facts["warnings"].append(f"The model has only the run's memory, since {error.problems[0].message}")
         memory, is_test = stored[0], np.zeros(len(stored[0]), bool)
-        return memory, Dataset(memory.x, memory.y, known.classes, is_test, tables=known.tables, names=memory.ids)  # type: ignore[arg-type]
+        return memory, Dataset(memory.x[:], memory.y, known.classes, is_test, names=memory.ids, **form)
     data, task_of = sequence.data, np.full(len(sequence.data.y), -1)
     for number, task in enumerate(sequence.tasks):
         task_of[task.train] = task_of[task.test] = number
@@ -93,7 +94,5 @@ def _samples_of(draft: Draft, learner: Learner, run: Path, places: DataPaths) ->
         data.ids[rows],
         None if data.group is None else data.group[rows],
     )
-    own = Dataset(
-        x, y, known.classes, np.isin(rows, tested), tables=known.tables, names=ids, group=group, ranges=data.ranges
-    )
+    own = Dataset(x, y, known.classes, np.isin(rows, tested), names=ids, group=group, ranges=data.ranges, **form)
     return SampleSet(rows, ids, task_of[rows], y, x), own

@@ -7,21 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from retentia.shared.data.dataset import Dataset, source_error
+from retentia.shared.data.dataset import source_error
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.reading import locate
+from retentia.shared.data.tables import grids
 from retentia.shared.data.tables.files import stem_of
-from retentia.shared.models.reading import grids
-from retentia.shared.models.reading.batches import Batch, BatchReader
+from retentia.shared.models.reading.batches import Batch, ImageBatches, TableBatches, batch_reader
 from retentia.shared.models.reading.rows import mark_of
 from retentia.shared.parts.catalog import KNOWN
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Report
 from retentia.shared.spec import Spec
-from retentia.shared.spec.rules import check_fits_data
 from retentia.worker.engine.plugins.parts import REGISTRY
 from retentia.worker.engine.sources import read_source
-from retentia.worker.engine.sources.in_memory import as_dataset
+from retentia.worker.engine.sources.in_memory import as_dataset, modality_in_memory, read_in_memory
 
 _SAMPLE_KEYS = {"image", "img"}
 
@@ -37,24 +36,31 @@ def name_of(data: Any, places: DataPaths) -> str | None:
 
 def read_batch(data: Any, spec: Spec, known: DataDescription | None, places: DataPaths, report: Report) -> Batch:
     """`known` is the model's description, with its schema."""
-    reader = BatchReader(known, spec.data.model_copy(update={"class_order": None}))
+    reader = batch_reader(known, spec)
     if grids.is_path(data) and os.fspath(data) not in REGISTRY["source"]:
-        batch = reader.read_path(os.fspath(data), places, report)
-    elif grids.is_path(data):
-        batch = _in_memory(read_source(reader.options.model_copy(update={"source": data}), places, report), reader)
-    else:
-        batch = _in_memory(data, reader)
-    check_fits_data(spec, len(batch.data.tables), classes=1)
-    return batch
+        return reader.read_path(os.fspath(data), places, report)
+    if grids.is_path(data):
+        data = read_source(reader.options.model_copy(update={"source": data}), places, report)
+    options = reader.options
+    reader.check_modality(modality_in_memory(data, options) or reader.modality.name)
+    if isinstance(reader, TableBatches):
+        return _rows(data, reader)
+    if isinstance(reader, ImageBatches):
+        reader.check_modality("tables" if _grid_of(_parts(data).get("x"), ".") else "images")
+        return reader.read_arrays(partial(as_dataset, data, options.side, None, options.fitting))
+    return reader.read(lambda options: read_in_memory(data, None, options, reader.modality.name, reader.shape))
 
 
-def _in_memory(data: Any, reader: BatchReader) -> Batch:
-    options, mark = reader.options, mark_of(reader.options)
+def _parts(data: Any) -> dict[str, Any]:
     is_pair = isinstance(data, tuple) and len(data) == 2 and not isinstance(data[0], Mapping)
-    parts = {"x": data[0], "y": data[1]} if is_pair else dict(data) if isinstance(data, Mapping) else {"x": data}
+    return {"x": data[0], "y": data[1]} if is_pair else dict(data) if isinstance(data, Mapping) else {"x": data}
+
+
+def _rows(data: Any, reader: TableBatches) -> Batch:
+    size, mark, parts = reader.options.side, mark_of(reader.options), _parts(data)
     if (grid := _grid_of(parts.get("x"), mark)) is None:
-        read = partial(as_dataset, data, options.side, None, options.fitting)
-        return reader.read_arrays(read, partial(grids.of_dataset, mark=mark))
+        reader.check_modality((read := as_dataset(data, size)).modality)
+        return reader.read_grid(grids.of_dataset(read, mark), read)
     if not grid.rows:
         raise source_error("the batch has no rows.")
     beside = {name: value for name, value in parts.items() if name != "x" and value is not None}
@@ -63,12 +69,9 @@ def _in_memory(data: Any, reader: BatchReader) -> Batch:
         cells = grids.MemoryGrid([("y", y)], len(y), ".").cells(0)
         is_float = y.dtype.kind == "f"
         beside["y"] = np.array([None if is_float and cell == "-1" else cell for cell in cells], object)
-
-    def with_ids(labels: Dataset) -> grids.Grid:
-        grid.own_ids = None if labels.names is None else labels.names.tolist()
-        return grid
-
-    return reader.read_arrays(lambda _: as_dataset(beside | {"x": np.zeros((grid.rows, 1))}, options.side), with_ids)
+    labels = as_dataset(beside | {"x": np.zeros((grid.rows, 1))}, size)
+    grid.own_ids = None if labels.names is None else labels.names.tolist()
+    return reader.read_grid(grid, labels)
 
 
 def _grid_of(x: Any, mark: str) -> grids.MemoryGrid | None:

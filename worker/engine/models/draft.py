@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices, as_ids
 from retentia.shared.data.description import DataDescription
-from retentia.shared.data.tables.encoding import widened
+from retentia.shared.data.modalities import modality_named
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
@@ -72,7 +72,7 @@ class Draft:
         return self.spec.score.get("widen") if self.spec.evaluation.protocol == "ridge" else None
 
     def receive(self, x: Any, numbers: Indices, digests: Indices, labels: Indices) -> None:
-        """Takes the new samples' pixels or rows."""
+        """Takes the new samples themselves."""
         self.batch, self.arrived = x, {number: row for row, number in enumerate(numbers.tolist())}
         # Between a job's attempts, its files may change or a version be promoted. Its checkpoints then do not fit.
         model = f"{self.header.model_dump_json()} {plugin_hashes(self.spec)}".encode()
@@ -88,10 +88,9 @@ class Draft:
         return embed_batch(learner, self.batch, self.control, self.checkpoints(step))
 
     def samples(self, numbers: Sequence[int]) -> NDArray[Any]:
-        """The pixels or rows of samples that are new or kept."""
+        """Samples that are new or kept."""
         x = [self.batch[self.arrived[n]] if n in self.arrived else self.folder.sample(n) for n in numbers]
-        x = [widened(row, table) for table in self.description.tables for row in x] or x
-        return np.stack(x) if x else np.empty(0)
+        return modality_named(self.description.modality).restored(x, self.description.tables) if x else np.empty(0)
 
     def learner(self, files: EncoderFiles | None) -> Learner:
         """Builds the learner of this draft or of an ancestor; with no `files`, the untouched one."""

@@ -14,7 +14,7 @@ from retentia.shared.models.records import BlobName, EncoderFiles
 from retentia.shared.pretrained.base import backbone_error
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.methods.base import Method
-from retentia.worker.engine.modalities import modality_for
+from retentia.worker.engine.modalities import views_for
 from retentia.worker.engine.running.checkpoint import as_arrays
 
 _LARGEST_GRAPH = 2 * 10**9  # An ONNX file is one protobuf message, which cannot pass 2 GiB.
@@ -59,11 +59,14 @@ def _exported(learner: Learner) -> bytes:
     plain = copy.deepcopy(method, {id(method.samples): None}).to(cpu, memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program, inputs = modality_for(learner.description, learner.spec, cpu).export(_Features(plain).eval())
+        program, inputs = views_for(learner.description, learner.spec, cpu).export(_Features(plain).eval())
         exported = torch.onnx.export(
             program, input_names=[INPUT], output_names=[EMBEDDING], optimize=False, verbose=False
         )
     assert exported
+    for value in (value for node in exported.model.graph for value in node.outputs):
+        if value.name == EMBEDDING and not value.is_graph_output():  # torch names a lookup of tokens so too.
+            value.name = f"{EMBEDDING}.lookup"
     graph = exported.model_proto
     for node in graph.graph.node:  # Notes of where each came from, with this machine's paths.
         del node.metadata_props[:]

@@ -10,6 +10,7 @@ import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, as_ids, source_error
 from retentia.shared.data.images.large import rows_of
+from retentia.shared.data.tables.grids import text_of
 from retentia.shared.data.tasks.copies import first_of_family
 from retentia.shared.errors import Diverged
 from retentia.shared.models.classifiers import Vectors
@@ -21,7 +22,6 @@ from retentia.shared.models.identity import batch_digests
 from retentia.shared.models.lifecycle import check_batch_name, report_of, rows_to_label, spec_for_update
 from retentia.shared.models.lineage import free_name
 from retentia.shared.models.reading.batches import grown_description
-from retentia.shared.models.reading.grids import text_of
 from retentia.shared.models.reading.spelling import Names
 from retentia.shared.models.records import Distance, Report
 from retentia.shared.models.segments import positions
@@ -159,6 +159,7 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
     _describe_task(draft, name, new, trained, files.stages if files else 0)
 
     learner = draft.learner(files)
+    draft.facts["warnings"] += learner.method.samples.views.warnings(new.x)
     vectors = draft.embed_new(learner, "before")
     base = draft.embed_new(draft.learner(None), "untouched") if files and files.made_in else vectors
     if len(draft.index):

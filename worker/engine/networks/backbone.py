@@ -30,9 +30,11 @@ class Backbone(nn.Module, Part):
     """
 
     kind = "backbone"
-    declared = ("modality", "is_chain", "examples", "form", "reads_paths", "is_pretrained", "size")
+    declared = ("modality", "other_modalities", "is_chain", "examples", "form", "reads_paths", "is_pretrained", "size")
     modality: ClassVar[str] = "images"
-    """Or "tables"."""
+    """What it takes: "images", "tables", "text", "vectors", or a plug-in's modality."""
+    other_modalities: ClassVar[tuple[str, ...]] = ()
+    """Those that it takes where `data.modality` says so."""
     is_chain: ClassVar[bool] = False
     """Whether `build` gives a `Backbone` of several blocks, between which PNN can put its links."""
     examples: ClassVar[tuple[str, ...]] = ()

@@ -1,4 +1,4 @@
-"""The image models of transformers. It is given a config and tensors, and so can fetch or run nothing of a model's."""
+"""The models of transformers. It is given a config and tensors, and so can fetch or run nothing of a model's."""
 
 import inspect
 import math
@@ -38,6 +38,11 @@ class Pooled(nn.Module):
 
 
 def from_transformers(architecture: Architecture, weights: dict[str, Tensor] | None) -> Pooled:
+    return Pooled(transformers_model(architecture, weights), architecture)
+
+
+def transformers_model(architecture: Architecture, weights: dict[str, Tensor] | None) -> Any:
+    """The bare model, with no dense pooler."""
     import transformers  # Seconds to import, and most runs do without.
 
     transformers.logging.set_verbosity_error()
@@ -65,4 +70,4 @@ def from_transformers(architecture: Architecture, weights: dict[str, Tensor] | N
         model.pooler = None
     if lacking := sorted(missing & model.state_dict().keys()):
         raise backbone_error(f"the weights do not fit their config: {len(lacking)} are missing, such as {lacking[0]}.")
-    return Pooled(model, architecture)
+    return model

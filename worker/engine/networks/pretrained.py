@@ -14,6 +14,7 @@ from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.networks.backbone import Backbone, Standardise, as_backbone
 from retentia.worker.engine.networks.hugging_face import from_transformers
 from retentia.worker.engine.networks.published import from_library
+from retentia.worker.engine.networks.sentences import SentenceEncoder
 from retentia.worker.engine.plugins.parts import part_class
 
 
@@ -27,8 +28,9 @@ class _Pretrained(Backbone):
 
 
 class HuggingFace(_Pretrained, name="hf", title="Hugging Face"):
-    """An image model of transformers from the Hugging Face hub."""
+    """An image model or a sentence encoder of transformers, from the Hugging Face hub."""
 
+    other_modalities = ("text",)
     examples = ("hf/facebook/dinov2-small", "hf/google/vit-base-patch16-224")
     form = "hf/OWNER/NAME"
 
@@ -60,6 +62,7 @@ class LocalOptions(Options):
 class Local(_Pretrained, name="local", title="Local weights"):
     """A safetensors file or its folder, as transformers or timm saves it or a run exports it; or a run's folder."""
 
+    other_modalities = ("text",)
     examples = ("./weights",)
     form = "./PATH"
     reads_paths = True
@@ -70,6 +73,10 @@ def _from_files(base: Base, data: DataDescription) -> Backbone:
     weights = {name: tensor for file in base.files for name, tensor in safetensors.torch.load_file(file).items()}
     architecture, is_transformers = base.architecture, base.architecture.network == TRANSFORMERS
     try:
+        if architecture.text:
+            if base.is_export:
+                raise backbone_error(f"only an encoder of images can be started from, and {base.name} is none.")
+            return Backbone([encoder := SentenceEncoder(architecture, weights)], [encoder.width])
         if base.is_export:
             _fill(backbone := _without_weights(architecture, data), weights, "backbone.")
             return backbone

@@ -28,6 +28,7 @@ _PACKAGES: dict[Kind, str] = {
     "source": "sources",
     "score": "evaluation.scores",
     "analysis": "analysis",
+    "modality": "modalities",
 }
 
 REGISTRY: dict[Kind, dict[str, Any]] = {kind: {} for kind in get_args(Kind)}

@@ -4,6 +4,7 @@ from retentia.shared.results.metrics import Scores, mean
 from retentia.shared.results.result import Health
 from retentia.worker.engine.evaluation.health import has_collapsed
 from retentia.worker.engine.learning.learner import Learner
+from retentia.worker.engine.modalities.base import Views
 from retentia.worker.engine.running.run import Run
 
 _WORK_FOR_A_GPU = 3e13  # Weights times samples. `paper-cifar10` has four times as much, and `laptop` a 600th.
@@ -47,9 +48,7 @@ def _likely_cause(learner: Learner | None, is_pretrained: bool) -> str:
         return f"Training undid some of what it knew: set model.tuning to {tuning}, or lower the learning rates."
     if learner and learner.method.generates:
         return "A generative model learns its features slowly: give it thousands of steps a task."
-    if learner and learner.description.tables:
-        return "The objective may drop what the columns say: lower augment.corruption, or train for fewer epochs."
-    return "The encoder may have found a shortcut, such as an image's tint: try other augmentation or more epochs."
+    return learner.method.samples.views.shortcut if learner else Views.shortcut
 
 
 def pairing_warnings(run: Run) -> list[str]:

@@ -1,4 +1,4 @@
-"""The memory as a person would look at it: pictures or rows, by task."""
+"""The memory as a person would look at it: pictures, rows or texts, by task."""
 
 import hashlib
 from pathlib import Path
@@ -43,7 +43,7 @@ def show_generated(method: Method, rng: Generator, run_folder: Path) -> list[Gen
         groups = method.generate(rng)
     shown = []
     for title, share, inputs in groups:
-        pictures = method.samples.modality.pictures_of_inputs(inputs)
+        pictures = method.samples.views.pictures_of_inputs(inputs)
         strip = None if pictures is None else _saved_strip(pictures, pictures.tobytes(), run_folder)
         shown.append(GeneratedSamples(title=title, share=share, count=len(inputs), strip=strip))
     return shown
@@ -58,19 +58,19 @@ def show_candidates(samples: Samples, stored: Indices, task: int, rng: Generator
 def _show(samples: Samples, task: int, indices: Indices, run_folder: Path) -> StoredTask:
     if not len(first := indices[:_SHOWN_PER_TASK]):
         return StoredTask(task=task, count=0, samples=[], strip=None, columns=None)
-    x, modality = samples.as_read(first), samples.modality
+    x, modality, tables = samples.as_read(first), samples.modality, samples.description.tables
     shown = [
         StoredSample(
             index=index,
             id=name,
             label=class_name(samples.description.classes, label),
             radius=None,
-            cells=modality.cells(x[place]),
+            cells=modality.cells(x[place], tables),
         )
         for place, (index, name, label) in enumerate(zip(first, samples.ids(first), samples.labels(first), strict=True))
     ]
     strip = None if (pictures := modality.pictures(x)) is None else _saved_strip(pictures, first.tobytes(), run_folder)
-    return StoredTask(task=task, count=len(indices), samples=shown, strip=strip, columns=modality.columns(x[0]))
+    return StoredTask(task=task, count=len(indices), samples=shown, strip=strip, columns=modality.columns(tables, x[0]))
 
 
 def _saved_strip(pictures: Pixels, subject: bytes, run_folder: Path) -> str:

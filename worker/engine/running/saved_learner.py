@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Dataset, as_ids, source_error
+from retentia.shared.data.modalities import modality_named
 from retentia.shared.data.tasks.appending import in_terms_of
 from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
@@ -27,7 +28,7 @@ from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.sampling.randomness import own_generators
 from retentia.worker.engine.sampling.sample_set import SampleSet
 from retentia.worker.engine.sources import read_source
-from retentia.worker.engine.sources.in_memory import as_dataset
+from retentia.worker.engine.sources.in_memory import read_in_memory
 
 
 class SavedLearner:
@@ -48,7 +49,7 @@ class SavedLearner:
 
     @property
     def encoder(self) -> torch.nn.Module:
-        """The backbone, in eval mode. It takes N × 3 × size × size from 0 to 1, or encoded rows."""
+        """The backbone, in eval mode. It takes N × 3 × size × size from 0 to 1, encoded rows, or tokens."""
         return self._learner.method.encoder.backbone.eval()
 
     @property
@@ -126,9 +127,9 @@ class SavedLearner:
                 options = options.model_copy(update={"columns": kinds})
             arrived = read_source(options, DataPaths(), lambda activity: None)
         else:
-            arrived = as_dataset(data, options.side, how=options.fitting)
-        if bool(arrived.tables) != bool(known.tables) or len(arrived.tables) > 1:
-            raise source_error(f"it has learned {known.modality}. Give it {'one table' if known.tables else 'images'}.")
+            arrived = read_in_memory(data, None, options, known.modality, known.sample_shape)
+        if arrived.modality != known.modality or len(arrived.tables) > 1:
+            raise source_error(f"it has learned {known.modality}. Give it {modality_named(known.modality).wanted}.")
         taken, labels = np.flatnonzero(with_test_set | ~arrived.is_test), list(range(len(arrived.classes)))
         new, labels = in_terms_of(known.classes, known.tables, arrived, taken, labels)
         if len(new.tables) > len(known.tables):

@@ -114,7 +114,8 @@ class Trainer(Run):
         self.record.spec, self.record.description = spec, self.description
         for stage, steps in zip(self.stages, self.record.inherited_steps, strict=False):
             stage.steps = steps
-        self.reporter = Reporter(self.record, self, sequence.warnings, folder, emit)
+        warnings = sequence.warnings + self.samples.views.warnings(sequence.data.x)
+        self.reporter = Reporter(self.record, self, warnings, folder, emit)
 
     def run(self) -> Result:
         if not self.record.events:

@@ -56,8 +56,8 @@ class SampleSet:
         arrays: dict[str, NDArray[Any]] = {}
         for task in np.unique(self.tasks).tolist():
             own = self.where(self.tasks == task)
-            ids = np.frombuffer(json.dumps(own.ids.tolist()).encode(), np.uint8)
-            arrays |= {f"{task}/indices": own.indices, f"{task}/ids": ids, f"{task}/y": own.y, f"{task}/x": own.x[:]}
+            arrays |= {f"{task}/indices": own.indices, f"{task}/ids": _as_bytes(own.ids), f"{task}/y": own.y}
+            arrays |= {f"{task}/texts": _as_bytes(x)} if (x := own.x[:]).dtype.kind == "T" else {f"{task}/x": x}
         return arrays
 
     @classmethod
@@ -66,10 +66,18 @@ class SampleSet:
         return [
             cls(
                 indices := arrays[f"{task}/indices"],
-                as_ids(np.array(json.loads(arrays[f"{task}/ids"].tobytes()), object)),
+                _as_strings(arrays[f"{task}/ids"]),
                 np.full(len(indices), int(task)),
                 arrays[f"{task}/y"],
-                arrays[f"{task}/x"],
+                arrays[f"{task}/x"] if f"{task}/x" in arrays else _as_strings(arrays[f"{task}/texts"]),
             )
             for task in {name.partition("/")[0] for name in arrays}
         ]
+
+
+def _as_bytes(strings: Ids) -> NDArray[np.uint8]:
+    return np.frombuffer(json.dumps(strings.tolist()).encode(), np.uint8)
+
+
+def _as_strings(stored: NDArray[np.uint8]) -> Ids:
+    return as_ids(np.array(json.loads(stored.tobytes()), object))

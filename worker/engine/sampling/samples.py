@@ -14,11 +14,12 @@ from torch.nn.functional import one_hot
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
+from retentia.shared.data.modalities import modality_named
 from retentia.shared.data.tasks.split import Task
 from retentia.shared.errors import RetentiaError
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.modalities import modality_for
+from retentia.worker.engine.modalities import views_for
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
 _VALUES_PER_CHUNK = 256 * 32 * 32 * 3
@@ -31,7 +32,7 @@ class Input:
     """One batch, as a network sees it."""
 
     views: list[Tensor]
-    """Each is N × 3 × size × size from 0 to 1, or N encoded rows, of the same N samples."""
+    """Each is N × 3 × size × size from 0 to 1, or N encoded rows or texts, of the same N samples."""
     targets: Tensor | None = None
     """Class probabilities, and only for the supervised objective."""
 
@@ -61,8 +62,7 @@ class Samples:
 
     def __init__(self, description: DataDescription, spec: Spec, device: torch.device) -> None:
         self.description, self.device = description, device
-        self.modality = modality_for(description, spec, device)
-        self.views = self.modality.views
+        self.modality, self.views = modality_named(description.modality), views_for(description, spec, device)
         self._largest_chunk = _BATCHES_PER_CHUNK * spec.train.batch_size
         self._anchor = torch.empty(0, device=device)
         self.show()
@@ -70,7 +70,7 @@ class Samples:
     def show(self, *sets: SampleSet) -> None:
         """Puts these samples within reach, and no others. Where two sets have a sample, the first one's counts."""
         self.sets = [one for one in sets if len(one)]
-        self._prepared = [self.modality.prepared(one.x) for one in self.sets]
+        self._prepared = [self.views.prepared(one.x) for one in self.sets]
         self._ends = np.cumsum([len(one) for one in self.sets])
         indices, task_of, self._labels = (
             np.concatenate([_NONE, *(getattr(one, name) for one in self.sets)]) for name in ("indices", "tasks", "y")
@@ -100,7 +100,7 @@ class Samples:
         return one_hot(labels, len(self.description.classes) + 1)[:, 1:].float()
 
     def as_read(self, indices: Indices) -> NDArray[Any]:
-        """These samples on the host: pixels, or a table's rows."""
+        """These samples on the host, as in `Dataset.x`."""
         return self._gather([one.x for one in self.sets], self._find(indices))
 
     def ids(self, indices: Indices) -> list[str]:

@@ -16,7 +16,7 @@ from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.rules import check_fits_data
 from retentia.worker.engine.plugins.parts import REGISTRY
 from retentia.worker.engine.sources import named  # noqa: F401 (they register themselves)
-from retentia.worker.engine.sources.in_memory import as_dataset
+from retentia.worker.engine.sources.in_memory import read_in_memory
 
 
 def read_tasks(
@@ -48,7 +48,7 @@ def read_tasks(
     for place, task in enumerate(spec.data.append, 1):
         arrived = read(place, spec.data.for_reading(task), task.takes_only_new)
         sequence = append_task(sequence, arrived, spec.data, task)
-    check_fits_data(spec, len(sequence.data.tables), len(sequence.data.classes))
+    check_fits_data(spec, sequence.data.modality, len(sequence.data.tables), len(sequence.data.classes))
     return replace(sequence, warnings=sequence.warnings + known.unused())
 
 
@@ -58,4 +58,4 @@ def read_source(
     """One source, by name or by path. `own` are the options of a source that goes by name."""
     if (kind := REGISTRY["source"].get(options.source)) is None:
         return read_path(options, places, report, merged)
-    return as_dataset(kind(kind.read_options(own)).read(options, places, report), options.side, how=options.fitting)
+    return read_in_memory(kind(kind.read_options(own)).read(options, places, report), None, options, None)

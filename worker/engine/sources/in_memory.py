@@ -1,6 +1,9 @@
-"""Data that a program hands over: arrays, tensors, or a torch `Dataset`."""
+"""Data that a program hands over: arrays, tensors, texts, a data frame, or a torch `Dataset`."""
 
+import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from retentia.shared.data.dataset import (
     UNLABELLED,
     Column,
     Dataset,
+    Skipped,
     Table,
     as_ids,
     ids_by_split,
@@ -22,10 +26,53 @@ from retentia.shared.data.dataset import (
 from retentia.shared.data.images.arrays import Prepare, as_pixels, each_prepared, number_labels, one_per_sample
 from retentia.shared.data.images.large import LARGEST_IN_MEMORY, joined
 from retentia.shared.data.images.resizing import fit, fit_all
-from retentia.shared.spec.data import PLAIN, Fitting
+from retentia.shared.data.modalities import modality_named
+from retentia.shared.data.modalities.base import MODALITIES, Shape
+from retentia.shared.data.modalities.in_column import InColumn
+from retentia.shared.spec.data import PLAIN, DataOptions, Fitting
 
 _KEYS = ("x", "y", "classes", "is_test", "domain", "ids", "group")
 _EXPECTED = "Give a path, (x, y), x alone, a torch Dataset, or a dict of x and any of " + ", ".join(_KEYS[1:]) + "."
+
+
+def modality_in_memory(data: Any, options: DataOptions) -> str | None:
+    """The modality that the options state, or that data plainly has. None for numbers, which could be anything."""
+    if isinstance(data, Dataset) or options.modality:
+        return data.modality if isinstance(data, Dataset) else options.modality
+    for modality in MODALITIES.values():
+        if isinstance(modality, InColumn) and modality.claims_rows(data, options):
+            return modality.name
+    x = data.get("x") if isinstance(data, Mapping) else data[0] if _is_pair(data) else data
+    return "text" if _are_texts(x) or options.text else None
+
+
+def read_in_memory(
+    data: Any, test: Any, options: DataOptions, learned: str | None, shape: Shape | None = None
+) -> Dataset:
+    """Data of any modality, for an encoder of the `learned` one. `shape` is that of the samples that it has had."""
+    if isinstance(data, Dataset):
+        return data
+    modality = modality_named(modality_in_memory(data, options) or learned or "images")
+    if modality.name in ("images", "tables"):  # Which of the two is told by the shape.
+        return as_dataset(data, options.side, test, options.fitting)
+    if (rows := modality.read_rows(data, test, options, shape)) is not None:
+        return rows
+    skipped = list[Skipped]()
+
+    def columns(data: Any) -> dict[str, Any]:
+        given = _given(data) or _of_items(data)
+        own = _beside(given, len(given["x"]))
+        samples = modality.checked(modality.samples_of(given["x"], options), shape)
+        skipped.extend(Skipped(path=one.where, reason=one.error) for one in samples if one.error)
+        own, is_sound = {"ids": np.arange(len(samples))} | own, np.array([not one.error for one in samples])
+        return {key: one if key == "classes" else one[is_sound] for key, one in own.items()} | {
+            "x": modality.stack(samples)
+        }
+
+    both = columns(data)
+    if test is not None:
+        both = _with_test_set(_named(both, "train/"), _named(columns(test), "test/"))
+    return replace(_dataset(both, []), modality=modality.name, skipped=skipped)
 
 
 def as_dataset(data: Any, size: int, test: Any = None, how: Fitting = PLAIN, prepare: Prepare | None = None) -> Dataset:
@@ -35,23 +82,30 @@ def as_dataset(data: Any, size: int, test: Any = None, how: Fitting = PLAIN, pre
     columns = _columns(data, size, how, prepare)
     if test is not None:
         columns = _with_test_set(columns, _columns(test, size, how, prepare))
+    if (x := columns["x"]).ndim != 2:
+        return _dataset(columns, [])
+    table = Table("rows", [Column(f"x{number}", "number") for number in range(x.shape[1])])
+    return _dataset(columns | {"x": np.pad(x, ((0, 0), (1, 0)))}, [table])
+
+
+def _dataset(columns: dict[str, Any], tables: list[Table]) -> Dataset:
     x, names = columns["x"], None if columns.get("classes") is None else [str(name) for name in columns["classes"]]
     y, classes = number_labels(columns.get("y", np.full(len(x), UNLABELLED)), names, "classes")
     domain, domains = number_labels(columns["domain"], None, None) if "domain" in columns else (None, [])
-    tables = []
-    if x.ndim == 2:
-        tables = [Table("rows", [Column(f"x{number}", "number") for number in range(x.shape[1])])]
-        x = np.pad(x, ((0, 0), (1, 0)))
     is_test = columns.get("is_test", np.zeros(len(x))).astype(bool)
     ids = as_ids(columns["ids"]) if "ids" in columns else None
     group = number_groups(columns["group"].astype(str).tolist()) if "group" in columns else None
     return Dataset(x, y, classes, is_test, domain, domains, tables, names=ids, group=group)
 
 
-def is_sample(item: Any) -> bool:
-    """Whether an item of a list is one image, perhaps with its label, and so not a whole task's data."""
+def is_sample(item: Any, modality: str | None = None) -> bool:
+    """Whether an item of a list is one sample, perhaps with its label, and so not a whole task's data."""
+    if isinstance(item, str):
+        return not os.path.exists(item) and (modality == "text" or " " in item)  # noqa: PTH110 (`Path` may raise)
     if isinstance(item, Mapping):
-        return "image" in item or "img" in item
+        return "image" in item or "img" in item or any(isinstance(cell, str) for cell in item.values())
+    if modality == "vectors" and not isinstance(item, tuple):
+        return np.ndim(item) == 1
     if isinstance(item, tuple):
         return len(item) == 2 and (isinstance(item[1], int | str) or getattr(item[1], "ndim", 1) == 0)
     shape: tuple[int, ...] = getattr(item, "shape", ())
@@ -61,27 +115,56 @@ def is_sample(item: Any) -> bool:
 
 def _columns(data: Any, size: int, how: Fitting, prepare: Prepare | None) -> dict[str, Any]:
     outer, whole = how.outer(size), how.uncropped  # Single images are first made stackable, and cropped only once.
+    given = _given(data) or _read_items(data, outer, whole, prepare)
+    columns = _beside(given, len(x := given["x"]))
+    if not hasattr(x, "shape"):
+        x = _stacked([_fitted(sample, outer, whole, prepare) for sample in x], outer, whole)
+    return columns | {"x": _samples(each_prepared(_array(x), prepare), size, how)}
+
+
+def _is_pair(data: Any) -> bool:
+    return isinstance(data, tuple) and len(data) == 2 and not isinstance(data[0], str)
+
+
+def _are_texts(x: Any) -> bool:
+    is_listed = isinstance(x, list | tuple) or getattr(x, "ndim", 0) == 1
+    firsts = (item[0] if isinstance(item, tuple) and item else item for item in islice(x, 20)) if is_listed else ()
+    return any(isinstance(first, str) for first in firsts)
+
+
+def _given(data: Any) -> dict[str, Any] | None:
+    """The data as a dict of x and what comes beside it; or None if it must be read item by item."""
     if isinstance(data, Mapping):
-        given = dict(data)
-    elif isinstance(data, tuple) and len(data) == 2:
-        given = {"x": data[0], "y": data[1]}
-    elif hasattr(data, "shape"):
-        given = {"x": data}
-    elif isinstance(data, IterableDataset) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
-        given = _read_items(data, outer, whole, prepare)
-    else:
-        raise source_error(f"{type(data).__name__} is no kind of data that can be read. {_EXPECTED}")
-    if "x" not in given or not given.keys() <= set(_KEYS):
-        raise source_error(f"the data has {', '.join(map(str, given)) or 'nothing'}. {_EXPECTED}")
+        if "x" not in data or not data.keys() <= set(_KEYS):
+            raise source_error(f"the data has {', '.join(map(str, data)) or 'nothing'}. {_EXPECTED}")
+        return dict(data)
+    if _is_pair(data) or hasattr(data, "shape"):
+        return {"x": data[0], "y": data[1]} if _is_pair(data) else {"x": data}
+    if isinstance(data, IterableDataset) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
+        return None
+    raise source_error(f"{type(data).__name__} is no kind of data that can be read. {_EXPECTED}")
+
+
+def _beside(given: dict[str, Any], count: int) -> dict[str, Any]:
+    """All but x, as arrays."""
     columns = {key: _array(value) for key, value in given.items() if value is not None and key != "x"}
     if "y" in columns:
         columns["y"] = one_per_sample(columns["y"], "y")
-    if not hasattr(x := given["x"], "shape"):
-        x = _stacked([_fitted(sample, outer, whole, prepare) for sample in x], outer, whole)
-    columns["x"] = _samples(each_prepared(_array(x), prepare), size, how)
-    for key in (key for key, values in columns.items() if key != "classes" and len(values) != len(x)):
-        raise source_error(f"x has {len(x)} samples but {key} has {len(columns[key])}. Give one for each.")
+    for key in (key for key, values in columns.items() if key != "classes" and len(values) != count):
+        raise source_error(f"x has {count} samples but {key} has {len(columns[key])}. Give one for each.")
     return columns
+
+
+def _of_items(dataset: Any) -> dict[str, Any]:
+    """Each item is a sample, or a pair of one and its label."""
+    items = list(_items(dataset))
+    if items and all(isinstance(item, tuple) and len(item) == 2 for item in items):
+        return {"x": [x for x, _ in items], "y": [y for _, y in items]}
+    return {"x": items}
+
+
+def _named(columns: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return columns | {"ids": as_ids(columns["ids"], prefix)}
 
 
 def _with_test_set(train: dict[str, Any], test: dict[str, Any]) -> dict[str, Any]:

@@ -145,6 +145,9 @@ class MemoryGrid(Grid):
         self.own_ids: list[str] | None = None
         self.prefix, self.first_number = "", 0
 
+    def values(self, column: int) -> Sequence[Any] | NDArray[Any]:
+        return self._columns[column]
+
     def cells(self, column: int) -> Cells:
         values = self._columns[column]
         if isinstance(values, np.ndarray) and values.dtype.kind in "MS":
