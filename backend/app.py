@@ -28,15 +28,17 @@ from retentia.backend.ops.metrics import Metrics
 from retentia.backend.ops.reconciler import Reconciler
 from retentia.backend.runs import analyses
 from retentia.backend.runs import routes as runs
+from retentia.shared.data import isolation
 from retentia.shared.db.database import Database
 from retentia.shared.parts.catalog import BUILT_IN
+from retentia.shared.parts.discovery import resolved
 from retentia.shared.settings import Settings
 from retentia.shared.storage.staging import sweep_home
 
 
 def create_app(settings: Settings) -> FastAPI:
     """The database must be migrated already."""
-    database = Database(settings.database)
+    database, isolation.plugins[:] = Database(settings.database), resolved(settings.plugins)
     services = Services(settings, database, Feed(database))
     reconciler, metrics = Reconciler(settings, database, services.jobs_changed), Metrics(settings, database)
 

@@ -5,10 +5,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import cv2
 import httpx
@@ -47,10 +48,9 @@ def updates(model: retentia.Model) -> str:
     return row("Update 20 against update 2", seconds[19], seconds[1])
 
 
-def over_http(model: retentia.Model, home: Path) -> str:
-    model.export(home / "model.onnx")
-    session, (image,) = onnxruntime.InferenceSession(home / "model.onnx"), photos(1)
-    content = cv2.imencode(".jpg", image)[1].tobytes()
+@contextmanager
+def predicting(home: Path, **first: Any) -> Iterator[Callable[..., object]]:
+    """Serves the home, and gives a function that posts to its model bench, once the `first` request is answered."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     command = [sys.executable, "-m", "retentia.cli", "serve", "--no-worker", "--home", home, "--port", port]
@@ -59,23 +59,33 @@ def over_http(model: retentia.Model, home: Path) -> str:
         httpx.Client(trust_env=False, timeout=60) as client,
     ):
 
-        def ask() -> None:
-            client.post(f"http://127.0.0.1:{port}/api/v1/models/bench/predict", content=content).raise_for_status()
-
-        def bare() -> float:
-            seconds = timed(lambda: session.run(["label"], {"input": image[None]}))
-            time.sleep(0.2)  # Its threads spin for a while, on the cores that the server needs.
-            return seconds
+        def ask(**request: Any) -> None:
+            client.post(f"http://127.0.0.1:{port}/api/v1/models/bench/predict", **request).raise_for_status()
 
         try:
             while server.poll() is None:
                 with suppress(httpx.ConnectError):
-                    ask()
+                    ask(**first)
                     break
                 time.sleep(0.2)
-            ours, theirs = map(median, zip(*((timed(ask), bare()) for _ in range(CALLS)), strict=True))
+            yield ask
         finally:
             server.terminate()
+
+
+def over_http(model: retentia.Model, home: Path) -> str:
+    model.export(home / "model.onnx")
+    session, (image,) = onnxruntime.InferenceSession(home / "model.onnx"), photos(1)
+    content = cv2.imencode(".jpg", image)[1].tobytes()
+
+    def bare() -> float:
+        seconds = timed(lambda: session.run(["label"], {"input": image[None]}))
+        time.sleep(0.2)  # Its threads spin for a while, on the cores that the server needs.
+        return seconds
+
+    with predicting(home, content=content) as ask:
+        pairs = [(timed(lambda: ask(content=content)), bare()) for _ in range(CALLS)]
+    ours, theirs = map(median, zip(*pairs, strict=True))
     return row("A prediction over HTTP against bare ONNX", ours, theirs)
 
 

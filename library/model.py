@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from retentia.shared.data.modalities import PLUGIN_LOADERS
 from retentia.shared.errors import InputError
 from retentia.shared.models import lifecycle, lineage
 from retentia.shared.models.erasure.bans import readmit
@@ -25,6 +26,8 @@ from retentia.shared.settings import Settings
 from retentia.shared.storage.files import write_whole
 from retentia.training import PathLike, load_plugins
 from retentia.worker.engine.control import Control
+
+PLUGIN_LOADERS.append(load_plugins)
 
 
 def _quiet(event: object) -> None:

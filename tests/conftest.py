@@ -68,10 +68,14 @@ def database_url(request, tmp_path):
 @pytest.fixture
 def registry():
     """Forgets the parts that a test defines or loads."""
+    from retentia.shared.data.modalities.base import MODALITIES
     from retentia.shared.parts.catalog import KNOWN
     from retentia.worker.engine.plugins import loading, parts
 
+    built_in = set(MODALITIES)
     yield
+    for name in MODALITIES.keys() - built_in:
+        del MODALITIES[name]
     loading._KEYS_OF.clear()
     for part in [part for part in KNOWN if part.code]:
         KNOWN.remove(part.key)

@@ -1,6 +1,8 @@
 """Using a model. It is answered here, with ONNX Runtime, and so never waits for a worker."""
 
+import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from anyio import to_thread
@@ -13,6 +15,7 @@ from retentia.backend.models.schemas import MOST_ROWS, Questions, either_body
 from retentia.backend.models.service import folder_of
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.data.modalities import modality_or_default
+from retentia.shared.data.modalities.base import MODALITIES
 from retentia.shared.errors import InputError
 from retentia.shared.models import queries
 from retentia.shared.models.folder import ModelFolder
@@ -91,6 +94,11 @@ def _read(own: ServedVersion, body: Body) -> Iterator[queries.Query]:
     reader = queries.query_reader(own.version.description, own.options, MOST_PIXELS)
     if isinstance(body, Questions):
         yield from reader.read(_asked(body, own.version.description.modality))
+        return
+    if own.version.description.modality not in MODALITIES:  # Only a reader's process may import its plug-in.
+        yield from in_reader(
+            Path(os.devnull, "the request"), queries.read_all, own.version.description, own.options, body
+        )
         return
     if reader.are_samples(body):
         yield from reader.read(body)

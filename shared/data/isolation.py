@@ -13,11 +13,14 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from retentia.shared.data.dataset import source_error
+from retentia.shared.data.modalities import PLUGIN_LOADERS
 from retentia.shared.errors import RetentiaError
+from retentia.shared.parts.discovery import installed_plugins
 
 T = TypeVar("T")
 LEAST_BYTES, BYTES_PER_BYTE = 10**9, 50
@@ -26,6 +29,9 @@ _AT_ONCE = 4
 
 has_left: ContextVar[Callable[[], bool]] = ContextVar("has_left", default=lambda: False)
 """Whether the client of the current request has gone."""
+
+plugins: list[str] = []
+"""The server's plug-in files. A reader imports them, and the installed ones, if it meets a modality of theirs."""
 
 _turns, _idle = threading.Semaphore(_AT_ONCE), queue.LifoQueue["subprocess.Popen[bytes]"]()
 
@@ -40,7 +46,7 @@ def in_reader(path: Path, read: Callable[..., T], *arguments: Any) -> T:
     while not _turns.acquire(timeout=0.2):
         _check_client()
     try:
-        succeeded, outcome = _ask(pickle.dumps((memory, seconds, read, arguments)))
+        succeeded, outcome = _ask(pickle.dumps((memory, seconds, plugins, read, arguments)))
     finally:
         _turns.release()
     if succeeded:
@@ -107,7 +113,7 @@ def _serve(tasks: BinaryIO, replies: BinaryIO) -> None:
     """Answers tasks until the server ends, or until memory runs out, which may leave it in any state."""
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     while tasks.peek(1):  # type: ignore[attr-defined]
-        memory, seconds, read, arguments = pickle.load(tasks)
+        memory, seconds, plugins[:], read, arguments = pickle.load(tasks)
         wanted = _data_bytes() + memory
         with suppress(ValueError):  # macOS has no such limit.
             resource.setrlimit(
@@ -136,7 +142,13 @@ def _data_bytes() -> int:
     return 0
 
 
+def _load_plugins() -> None:
+    if plugins or installed_plugins():
+        import_module("retentia.worker.engine.plugins.loading").load_plugins(optional=plugins)
+
+
 if __name__ == "__main__":
+    PLUGIN_LOADERS.append(_load_plugins)
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints goes to the log.
     _serve(sys.stdin.buffer, channel)

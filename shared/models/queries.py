@@ -278,6 +278,10 @@ def query_reader(description: DataDescription, options: DataOptions, most_pixels
     return own.get(description.modality, QueryReader)(description, options, most_pixels)
 
 
+def read_all(description: DataDescription, options: DataOptions, inputs: Any) -> list[Query]:
+    return list(query_reader(description, options).read(inputs))
+
+
 def _names_a_file(text: str) -> bool:
     """Whether a lone string is a path: one that is there, or one word that ends as a table's name does."""
     is_named_so = " " not in text and suffix_of(Path(text)) in {*table_files.TABLE_SUFFIXES, table_files.TEXT_SUFFIX}

@@ -5,17 +5,10 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from support.browser import assert_accessible, hold
+from support.browser import add_batch, assert_accessible, hold
 from support.data import write_image, write_table
 from support.models import CLASSES, parts, png, write_batch, zipped
 from support.pretrained import save_model
-
-
-def add_batch(page, name, content, version):
-    page.get_by_role("button", name="Add a batch").first.click()
-    page.get_by_label("Batch to upload").set_input_files({"name": name, "mimeType": "text/plain", "buffer": content})
-    page.get_by_role("button", name="Update").click()
-    expect(page.locator("#check")).to_contain_text(f"Release check of version {version}")
 
 
 def test_three_months_of_photos(page, deployment, tmp_path):

@@ -3,12 +3,14 @@
 import random
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
 import pytest
 import torch
+from scipy.io import wavfile
 
 import retentia
 from retentia.cli import main
@@ -24,7 +26,9 @@ from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.plugins.loading import import_plugin
 from retentia.worker.engine.plugins.parts import registered
 from support.data import TINY
+from support.deployment import Deployment
 from support.engine import tiny_spec, trained, trainer_for
+from support.models import zipped
 from support.plugins import ALL_PLUGGED_IN, ANCHORED, EVERY_KIND
 
 pytestmark = pytest.mark.usefixtures("registry")
@@ -253,10 +257,36 @@ def test_a_parts_own_validator_runs_and_options_come_from_its_bases(images):
         retentia.train(tiny_spec(images, "picky", method__sizes=[3]))
 
 
-def test_the_guides_examples_work_as_they_are_written(tmp_path):
+def write_guide(file):
     guide = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
-    (file := tmp_path / "guide.py").write_text("\n\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)))
-    retentia.load_plugins(file)
+    file.write_text("\n\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)))
+    return file
+
+
+def test_the_guides_modality_is_learned_shown_and_served(tmp_path):
+    rng, clips = np.random.default_rng(0), tmp_path / "clips"
+    for (name, pitch), number in product({"low": 0.1, "high": 1.5}.items(), range(20)):
+        (clips / name).mkdir(parents=True, exist_ok=True)
+        wave = 20_000 * np.sin(pitch * np.arange(1100) + number) + rng.normal(0, 1000, 1100)
+        wavfile.write(clips / name / f"{number}.wav", 8000, wave.astype(np.int16))
+    (clips / "low" / "broken.wav").write_text("no sound at all")
+    retentia.load_plugins(file := write_guide(tmp_path / "guide.py"))
+    with Deployment(tmp_path) as server:
+        values = {"model.backbone": "filters", "train.epochs": 1, "method.memory": 4}
+        report = (model := retentia.Model.create(server.home / "models" / "calls", "demo", values)).update(clips)
+        assert report.added == 40 and "low/broken.wav (cannot be read" in report.warnings[0]
+        assert model.predict(clips / "high" / "3.wav")[0].label == "high"
+        api = server.serve("--no-worker", "--plugin", file).client
+        files = [("files", (name, (clips / name).read_bytes())) for name in ("low/1.wav", "low/broken.wav")]
+        low, broken = api.post("/models/calls/predict", files=files).json()
+        assert (low["label"], broken["label"]) == ("low", None) and "cannot be read" in broken["error"]
+        dataset = api.post("/datasets", params={"name": "clips.zip"}, content=zipped(clips)).json()
+        (glimpse,) = api.post(f"/datasets/{dataset['id']}/preview", json={}).json()["glimpses"]
+        assert (dataset["kind"], glimpse["columns"], glimpse["rows"][0][0][:4]) == ("sounds", ["Sound"], "peak")
+
+
+def test_the_guides_examples_work_as_they_are_written(tmp_path):
+    retentia.load_plugins(write_guide(tmp_path / "guide.py"))
     for method in ("shrunk", "rehearsal"):
         check_method(method, SIMCLR)
     chosen = {"objective.name": "my-byol", "method.selector": "central", "model.backbone": "one-layer"}

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from support.programs import wait_for
 
@@ -46,3 +47,10 @@ def hold(page, method, ending, cause):
     wait_for(lambda: page.evaluate("fetch('static/icon.svg?probe').then((reply) => reply.status)") == 204, "the route")
     cause()
     return wait_for(lambda: page.evaluate("null") or held, "the request")[0]  # Handlers run only during a call.
+
+
+def add_batch(page, name, content, version):
+    page.get_by_role("button", name="Add a batch").first.click()
+    page.get_by_label("Batch to upload").set_input_files({"name": name, "mimeType": "text/plain", "buffer": content})
+    page.get_by_role("button", name="Update").click()
+    expect(page.locator("#check")).to_contain_text(f"Release check of version {version}")
