@@ -10,6 +10,11 @@ x-retentia: &retentia
     RETENTIA_DATA_ROOT: /srv/data
     RETENTIA_DATABASE_URL: postgresql://retentia:${SERVICE_PASSWORD:?set it in .env}@postgres:5432/retentia
     RETENTIA_BROKER_URL: redis://:${SERVICE_PASSWORD:?set it in .env}@redis:6379/0
+    # With STORAGE_URL in .env, and the s3 profile, the files lie in the service s3 and the home is only a cache.
+    RETENTIA_STORAGE_URL: "${STORAGE_URL:-}"
+    AWS_ENDPOINT_URL: http://s3:8333
+    AWS_ACCESS_KEY_ID: retentia
+    AWS_SECRET_ACCESS_KEY: ${SERVICE_PASSWORD:?set it in .env}
   volumes:
     - ${HOME_FOLDER:-home}:/srv/retentia
     - ${DATA_FOLDER:-./data}:/srv/data:ro
@@ -53,12 +58,33 @@ services:
       test: [CMD, redis-cli, -e, -p, "6379", ping]
       interval: 5s
 
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    profiles: [s3]
+    user: seaweed
+    restart: unless-stopped
+    entrypoint: []
+    # Its other parts ask for no password, so they listen only inside the container.
+    command:
+      [weed, server, -dir=/data, -ip=127.0.0.1, -master.peers=none, -master.telemetry=false, -master.volumeSizeLimitMB=1024,
+       -volume.max=0, -s3, -s3.ip.bind=0.0.0.0, -s3.port=8333, -s3.port.iceberg=0]
+    environment:
+      AWS_ACCESS_KEY_ID: retentia
+      AWS_SECRET_ACCESS_KEY: ${SERVICE_PASSWORD:?set it in .env}
+    volumes: [objects:/data]
+    ports: ["${SERVICE_ADDRESS:-127.0.0.1}:8333:8333"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      interval: 5s
+      start_period: 30s
+
   migrate:
     <<: *retentia
     command: [retentia, migrate]
     restart: "no"
     depends_on:
       postgres: { condition: service_healthy }
+      s3: { condition: service_healthy, required: false }
 
   api:
     <<: *retentia
@@ -87,3 +113,4 @@ services:
 volumes:
   database:
   home:
+  objects:

@@ -32,6 +32,8 @@ from retentia.shared.data import isolation
 from retentia.shared.db.database import Database
 from retentia.shared.parts.catalog import BUILT_IN
 from retentia.shared.parts.discovery import resolved
+from retentia.shared.remote.storage import open_storage
+from retentia.shared.remote.upkeep import upkeep
 from retentia.shared.settings import Settings
 from retentia.shared.storage.staging import sweep_home
 
@@ -39,7 +41,7 @@ from retentia.shared.storage.staging import sweep_home
 def create_app(settings: Settings) -> FastAPI:
     """The database must be migrated already."""
     database, isolation.plugins[:] = Database(settings.database), resolved(settings.plugins)
-    services = Services(settings, database, Feed(database))
+    services = Services(settings, database, open_storage(settings, database), Feed(database))
     reconciler, metrics = Reconciler(settings, database, services.jobs_changed), Metrics(settings, database)
 
     @asynccontextmanager
@@ -47,7 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
         take_in_folders(services)
         sweep_home(settings.home)
         watching = asyncio.create_task(services.feed.watch())
-        with reconciler.running():
+        with reconciler.running(), upkeep(services.storage, is_api=True):
             yield
         watching.cancel()
         database.engine.dispose()

@@ -25,6 +25,17 @@ class DataPaths:
         """Holds a folder for each run's id."""
         return self.datasets and self.datasets.with_name("runs")
 
+    def fetch(self, path: Path) -> Path:
+        """Where this machine has a dataset's or a run's folder, or a path under the data root.
+
+        That is the path itself, unless the server keeps its files in an object store.
+        """
+        return path
+
+    def borrow(self, library: str, name: str) -> bool:
+        """Puts an entry of the server's own `library_caches` in this machine's. Returns whether there was one."""
+        return False
+
     def confine(self, path: str | Path, option: str) -> Path:
         """The path relative to the data root. Refused under `option` if it, or a link within it, leads outside."""
         root = self.data_root.resolve()
@@ -43,6 +54,14 @@ class DataPaths:
         if link := _link_out_of(root, root / relative):
             raise InputError(option, f"{link.relative_to(root)} is a link that leads outside the data root. Remove it.")
         return relative
+
+
+def library_caches() -> dict[str, Path]:
+    """Where Hugging Face's libraries and torchvision keep the weights that they have downloaded."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    torch = os.environ.get("TORCH_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
+    return {"hub": Path(HF_HUB_CACHE), "torch": Path(torch, "hub", "checkpoints").expanduser()}
 
 
 def followed(path: Path) -> Path:

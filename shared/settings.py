@@ -1,11 +1,13 @@
 """The service's settings, from arguments or RETENTIA_* environment variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from retentia.shared.paths import DataPaths
@@ -14,12 +16,14 @@ Logger = Literal["tensorboard", "mlflow", "wandb"]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="RETENTIA_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="RETENTIA_", env_ignore_empty=True, hide_input_in_errors=True)
 
     home: Path = Field(default_factory=lambda: user_data_path("retentia"))
     data_root: Path | None = None
     database_url: str | None = None
     broker_url: str | None = None
+    storage_url: str | None = None
+    cache_gb: float = Field(20, ge=0)
     token: SecretStr | None = Field(None, min_length=16)
     allowed_hosts: Annotated[list[str], NoDecode] = []
     plugins: Annotated[list[Path], NoDecode] = []
@@ -33,6 +37,17 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
+
+    @field_validator("storage_url")
+    @classmethod
+    def _bucket_and_prefix(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"s3://[\w.-]+(/[\w-][\w.-]*)*", url := url.strip().rstrip("/"), re.ASCII):
+            raise PydanticCustomError(
+                "storage_url",
+                "write it as s3://BUCKET/PREFIX, in letters, digits and -_. Credentials and the endpoint go in "
+                "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL",
+            )
+        return url
 
     @field_validator("allowed_hosts", "loggers", mode="before")
     @classmethod
@@ -59,6 +74,11 @@ class Settings(BaseSettings):
     def restore_journal(self) -> Path:
         """It exists while a restore moves files into the home, and lists them."""
         return self.home / "restoring.json"
+
+    @property
+    def serving_lock(self) -> Path:
+        """The API's processes share it, and a move to or from a store has it alone."""
+        return self.home / ".serving.lock"
 
     @property
     def renewal_seconds(self) -> float:

@@ -13,7 +13,7 @@ gc.set_threshold(100_000)  # With every library loaded, a full collection takes 
 os.environ["OMP_NUM_THREADS"] = "1"  # Before torch loads: bit-for-bit comparisons need one thread count everywhere.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-models")}
 os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # Or importing it asks its maker for news.
-for name in [name for name in os.environ if name.startswith("RETENTIA_")]:
+for name in [name for name in os.environ if name.startswith(("RETENTIA_", "AWS_"))]:
     del os.environ[name]
 
 with suppress(ImportError):  # The CUDA tests do without it.
@@ -56,6 +56,23 @@ def images(tmp_path_factory):
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from support.s3 import S3Server
+
+    with S3Server() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    """A new prefix on the S3 server, behind a relay of its own. This process and its children are set to reach it."""
+    with s3_server.new_store() as store:
+        for name, value in store.credentials.items():
+            monkeypatch.setenv(name, value)
+        yield store
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -6,7 +6,8 @@ from sqlalchemy import Connection, MetaData, Table, select
 
 from retentia.migrations import configuration
 
-_TRANSIENT = ("alembic_version", "workers")
+_TRANSIENT = ("alembic_version", "workers", "store", "folders", "pushes", "server_files")
+"""A backup has the files themselves, wherever they lay."""
 
 
 def revision_of(connection: Connection) -> str | None:

@@ -18,6 +18,7 @@ from retentia.shared.db.database import Database
 from retentia.shared.errors import InputError
 from retentia.shared.models.folder import HEADER_LOCK
 from retentia.shared.models.jobs import order_file
+from retentia.shared.remote.storage import RemoteStorage, open_storage
 from retentia.shared.settings import Settings
 from retentia.shared.storage.files import UNFINISHED, locked
 from retentia.shared.storage.runs import checkpoint_files
@@ -47,16 +48,22 @@ def back_up(settings: Settings, archive: Path) -> None:
 
 def _snapshot(settings: Settings, scratch: Path) -> None:
     live, copy = Database(settings.database), Database(scratch / ROWS)
+    storage = open_storage(settings, live)
     try:
         with copy.writers.begin() as rows, live.reading() as session:
             if not revision_of(session.connection()):
                 raise InputError("--home", "the database is empty.")
+            if settings.storage_url or "store" in tables_of(session.connection()):
+                storage.check(session)
             copy_rows(session.connection(), rows)
         with copy.writers.begin() as rows:
             tables = tables_of(rows)
             for name in (name for name in FOLDERS if name in tables):
                 for key in rows.scalars(select(tables[name].c.id)).all():
-                    _link(name, settings.home / name / key, scratch / name / key)
+                    if isinstance(storage, RemoteStorage):
+                        storage.store.download_all(f"{name}/{key}", scratch / name / key, lambda activity: None)
+                    else:
+                        _link(name, settings.home / name / key, scratch / name / key)
             with live.reading() as session:
                 _catch_up(session.connection(), rows, scratch)
     finally:

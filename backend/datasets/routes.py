@@ -66,7 +66,7 @@ def get_dataset(dataset_id: Id, services: Injected) -> Dataset:
 @router.post("/{dataset_id}/preview")
 def preview_dataset(dataset_id: Id, services: Injected, request: PreviewRequest | None = None) -> Preview:
     """What `retentia inspect` shows, and a few samples of each task. With no body, by the dataset's own options."""
-    places, dataset = services.settings.places, get_dataset(dataset_id, services)
+    places, dataset = services.storage.places, get_dataset(dataset_id, services)
     try:
         values = (request.set if request else dataset.options) | {"data.source": confined_source(dataset.id, places)}
         return in_reader(locate(dataset.id, places), previews.preview, values, places)

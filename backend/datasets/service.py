@@ -1,10 +1,9 @@
 """Storing and deleting datasets. A new one is prepared aside and moved into place, so a failure leaves nothing."""
 
 import errno
-import shutil
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, asynccontextmanager
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -21,10 +20,10 @@ from retentia.shared.data.archive import ARCHIVE_SUFFIXES
 from retentia.shared.data.dataset import listed, source_error, suffix_of
 from retentia.shared.data.images.npz import ARRAY_SUFFIXES
 from retentia.shared.data.isolation import in_reader
-from retentia.shared.data.reading import locate, remove_dataset_files
+from retentia.shared.data.reading import locate
 from retentia.shared.data.tables.rows import TABLE_SUFFIXES, TEXT_SUFFIX
 from retentia.shared.data.tree import is_image
-from retentia.shared.data.uploads import REGISTERED, confine, stored_path
+from retentia.shared.data.uploads import DATASET_ID, REGISTERED, confine
 from retentia.shared.db import models
 from retentia.shared.db.database import Now
 from retentia.shared.db.tables import DatasetRow, DatasetUseRow, ExperimentRow, RunRow
@@ -124,32 +123,33 @@ def delete(dataset_id: str, services: Services) -> None:
         if models.is_awaited(session, row.id):
             raise Conflict(f"{row.name} is a batch that a model has yet to learn. Wait, or cancel that update.")
         session.delete(row)
-    remove_dataset_files(row.id, services.settings.places)
+    services.storage.remove(f"datasets/{row.id}")
+    services.storage.withdraw([row.path] if row.path else [])
     sweep_home(services.settings.home)
 
 
 def _store(folder: Path, content: Path, name: str, path: str | None, owner: str, services: Services) -> DatasetRow:
-    places = services.settings.places
-    assert places.datasets
     kind, measured = in_reader(content, previews.examine, content, folder / ".cache")
     row = DatasetRow(id=folder.name, name=name, kind=kind, path=path, options={}, owner=owner, **vars(measured))
-    places.datasets.mkdir(exist_ok=True)
-    try:
+    same = select(DatasetRow).filter_by(content_hash=row.content_hash, path=path, kind=kind, owner=owner)
+    earliest = same.order_by(DatasetRow.created_at).limit(1)
+    with services.database.reading() as session:
+        if first := session.scalar(earliest):
+            return first
+    with ExitStack() as undo:
+        undo.callback(services.storage.remove, key := f"datasets/{row.id}")
+        services.storage.add(key, folder)
         with services.database.writing() as session:
-            same = select(DatasetRow).filter_by(content_hash=row.content_hash, path=path, kind=kind, owner=owner)
-            if first := session.scalar(same.order_by(DatasetRow.created_at).limit(1)):
+            if first := session.scalar(earliest):  # It was sent twice at once.
                 return first
             row.created_at = session.execute(select(Now())).scalar_one()
             session.add(row)
-            folder.rename(places.datasets / row.id)
-    except BaseException:
-        shutil.rmtree(places.datasets / row.id, ignore_errors=True)
-        raise
+        undo.pop_all()
     return row
 
 
 def reading_options(source: object, services: Services) -> dict[str, Any]:
-    if not (isinstance(source, str) and stored_path(source, services.settings.places)):
+    if not (isinstance(source, str) and DATASET_ID.fullmatch(source)):
         return {}
     with services.database.reading() as session:
         saved = row.options if (row := session.get(DatasetRow, source)) else {}

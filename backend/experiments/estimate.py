@@ -4,7 +4,6 @@ import json
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -16,6 +15,7 @@ from retentia.shared.data.footprint import footprint
 from retentia.shared.db import workers
 from retentia.shared.db.tables import RunRow
 from retentia.shared.parts.catalog import Parts
+from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec
 
 _RECENT_RUNS = 200
@@ -50,13 +50,13 @@ def estimate_seconds(session: Session, specs: Sequence[Spec]) -> float | None:
     return max(*each, sum(each) / slots)
 
 
-def estimate_disk(session: Session, specs: Sequence[Spec], parts: Parts, home: Path) -> Disk:
+def estimate_disk(session: Session, specs: Sequence[Spec], parts: Parts, settings: Settings) -> Disk:
     """At the most, which is while the last ones train."""
     each = [footprint(spec, parts) for spec in specs]
     slots = max(1, sum(worker.slots for worker in workers.alive(session)))
     needed = sum(one.kept for one in each) + sum(sorted(one.while_training for one in each)[-slots:])
-    free, warning = shutil.disk_usage(home).free, None
-    if needed > free:
+    free, warning = shutil.disk_usage(settings.home).free, None
+    if needed > free and not settings.storage_url:
         can_prune = any(spec.train.checkpoints == "all" for spec in specs)
         warning = f"These runs need about {needed / 1e9:,.1f} GB of disk, and {free / 1e9:,.1f} GB are free. " + (
             "Set train.checkpoints to last, or free some space." if can_prune else "Launch fewer, or free some space."

@@ -1,7 +1,6 @@
 """Making an experiment's folder an experiment on the dashboard."""
 
 import json
-import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -23,6 +22,7 @@ from retentia.shared.experiments.reports.of_folder import run_id, table_of
 from retentia.shared.experiments.request import ExperimentRequest
 from retentia.shared.parts.catalog import PartInfo
 from retentia.shared.results.result import Headline
+from retentia.shared.storage.files import locked
 from retentia.shared.storage.runs import SAMPLES
 
 
@@ -40,7 +40,7 @@ def take_in(folder: Path, services: Services, caller: Caller) -> str:
         if not known:
             own = {"name": manifest.name[:200], "owner": caller.name, "created_at": session.scalar(select(Now()))}
             session.add(ExperimentRow(id=manifest.id, request=request, **own))
-    with ExitStack() as undo:
+    with locked(services.settings.home / ".import.lock"), ExitStack() as undo:
         if not known:
             undo.callback(_remove, experiments.delete_experiment, manifest.id, services)
         for name in done:  # A transaction each: one long write would hold up every worker's lease.
@@ -72,11 +72,17 @@ def _add(experiment: ExperimentFolder, name: str, services: Services, undo: Exit
     """Stores one run, unless it is here already, and tells `undo` how to take it out again."""
     key, planned = run_id(experiment, name), experiment.planned(name)
     history, result, ended = list(experiment.events(name)), experiment.result(name), experiment.ended(name)
-    with services.database.writing() as session:
-        row = session.get_one(ExperimentRow, experiment.manifest.id, with_for_update=True)
+    with services.database.reading() as session:
         if session.get(RunRow, key):
             return
-        undo.callback(shutil.rmtree, target := services.settings.run_folder(key), ignore_errors=True)
+    status = experiment.status(name)
+    (experiment.folder(name) / EVENTS).unlink(missing_ok=True)
+    services.storage.add(f"runs/{key}", experiment.folder(name))
+    with services.database.writing() as session:
+        row = session.get_one(ExperimentRow, experiment.manifest.id, with_for_update=True)
+        if session.get(RunRow, key):  # Another of the API's processes has imported the same run meanwhile.
+            return
+        undo.callback(services.storage.remove, f"runs/{key}")
         undo.callback(_remove, experiments.delete_run, key, services)
         last = session.scalar(select(func.max(RunRow.position)).where(RunRow.experiment_id == row.id))
         run = experiments.add_run(session, key, row, 0 if last is None else last + 1, planned)
@@ -84,11 +90,7 @@ def _add(experiment: ExperimentFolder, name: str, services: Services, undo: Exit
         if result:
             run.result, run.headline = result.model_dump(mode="json"), Headline.of(result).model_dump()
         run.last_recorded = len(history)
-        jobs.set_status(session, run, experiment.status(name), ended.error if ended else None)
-        shutil.rmtree(target, ignore_errors=True)
-        target.parent.mkdir(exist_ok=True)
-        (experiment.folder(name) / EVENTS).unlink(missing_ok=True)
-        shutil.move(experiment.folder(name), target)
+        jobs.set_status(session, run, status, ended.error if ended else None)
 
 
 def _remove(delete: Callable[[Session, str], object], key: str, services: Services) -> None:

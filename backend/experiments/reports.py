@@ -20,6 +20,7 @@ from retentia.shared.experiments.reports.html import report_page
 from retentia.shared.experiments.reports.records import RunRecord
 from retentia.shared.experiments.reports.table import Table, build_table
 from retentia.shared.results.events import MemoryChanged
+from retentia.shared.storage.runs import THUMBNAILS
 
 router = APIRouter(tags=["reports"])
 
@@ -71,14 +72,16 @@ def compare(
 )
 def get_report(experiment_id: Id, services: Injected, choices: Choices) -> Response:
     """One self-contained HTML file."""
+
+    def stored(run: RunRecord) -> tuple[Path, MemoryChanged | None]:
+        folder = services.storage.read(f"runs/{run.id}", only=f"{THUMBNAILS}/")
+        with services.database.reading() as session:
+            return folder, events.last_memory(session, run.id)
+
     with services.database.reading() as session:
-
-        def stored(run: RunRecord) -> tuple[Path, MemoryChanged | None]:
-            return services.settings.run_folder(run.id), events.last_memory(session, run.id)
-
         experiment, runs = experiments.get_experiment(session, experiment_id), _runs(session, [experiment_id])
-        table = _table(session, runs, choices)
-        page = report_page(experiment.name, experiment.request, runs, table, parts.known(session), stored)
+        table, known = _table(session, runs, choices), parts.known(session)
+    page = report_page(experiment.name, experiment.request, runs, table, known, stored)
     return _download(page, "text/html", f"report-{experiment.id}.html")
 
 

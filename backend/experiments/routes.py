@@ -1,7 +1,6 @@
 """Experiments: a grid of runs."""
 
 import shlex
-import shutil
 from collections.abc import AsyncIterable, Callable
 from contextlib import suppress
 from hashlib import sha256
@@ -60,7 +59,7 @@ def create_experiment(request: ExperimentRequest, http: Request, services: Injec
 @router.post("/plan")
 def plan_experiment(request: ExperimentRequest, http: Request, services: Injected) -> Plan:
     """Makes the same checks, and queues nothing."""
-    settings, places, parts = services.settings, services.settings.places, services.parts()
+    settings, places, parts = services.settings, services.storage.places, services.parts()
     try:
         runs = plan(with_dataset_options(request, services), places, parts)
     except InputError as error:
@@ -74,7 +73,7 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
         planned.append(PlannedRun(label=label_of(method, run.varied, parts), command=shlex.join(command)))
     with services.database.reading() as session:
         seconds = estimate_seconds(session, specs := [run.spec for run in runs])
-        disk = estimate_disk(session, specs, parts, settings.home)
+        disk = estimate_disk(session, specs, parts, settings)
         warnings = on_gpus(request.preset, runs, workers.alive(session))[1]
     untuned = [
         f"{label_of(run.spec.method.name, {}, parts)} has nothing to search, so it gets no trials."
@@ -155,7 +154,7 @@ def delete_experiment(experiment_id: Id, services: Injected) -> None:
     with services.database.writing() as session:
         run_ids = experiments.delete_experiment(session, experiment_id)
     for run_id in run_ids:
-        shutil.rmtree(services.settings.run_folder(run_id), ignore_errors=True)
+        services.storage.remove(f"runs/{run_id}")
 
 
 @router.post("/{experiment_id}/pause")

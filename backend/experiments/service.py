@@ -32,7 +32,7 @@ def on_gpus(preset: str, runs: list[PlannedRun], alive: list[Worker]) -> tuple[l
 
 def launch(request: ExperimentRequest, services: Services, owner: str = "") -> Experiment:
     request = with_dataset_options(request, services)
-    runs = plan(request, places := services.settings.places, parts := services.parts())
+    runs = plan(request, places := services.storage.places, parts := services.parts())
     name = request.name or default_name(request, runs, places, parts)
     with services.database.writing() as session:
         runs = on_gpus(request.preset, runs, workers.alive(session))[0]

@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from retentia.shared.errors import InputError, NotFound, Problem, RetentiaError, suggest
+from retentia.shared.remote.bucket import StoreError
 
 
 class ErrorBody(BaseModel):
@@ -23,7 +24,7 @@ DATABASE_DOWN = "The database does not answer. Try again in a moment."
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorBody, "description": "The request cannot be met"},
     422: {"model": ErrorBody, "description": "Bad input"},
-    503: {"model": ErrorBody, "description": "The database is down"},
+    503: {"model": ErrorBody, "description": "The database or the object store is down"},
 }
 
 
@@ -49,6 +50,8 @@ def install_error_handlers(app: FastAPI) -> None:
                 return error_response(error.status_code, error.detail, headers=error.headers)
             case OperationalError():
                 return error_response(503, DATABASE_DOWN)
+            case StoreError():
+                return error_response(503, str(error))
             case RetentiaError():
                 return error_response(409, str(error))
         return error_response(500, "Something went wrong in the server; its log has the cause.")

@@ -1,4 +1,4 @@
-"""The settings, database and event feed, as a dependency of routes."""
+"""The settings, database, files and event feed, as a dependency of routes."""
 
 import threading
 from dataclasses import dataclass, field
@@ -13,6 +13,7 @@ from retentia.shared.db import parts
 from retentia.shared.db.database import Database
 from retentia.shared.local_token import new_token
 from retentia.shared.parts.catalog import Parts
+from retentia.shared.remote.storage import Storage
 from retentia.shared.settings import Settings
 
 
@@ -20,6 +21,7 @@ from retentia.shared.settings import Settings
 class Services:
     settings: Settings
     database: Database
+    storage: Storage
     feed: Feed
     local_token: str = field(default_factory=new_token)
     """Admits the user who started the server, while it has no login, where their connection cannot vouch for them."""

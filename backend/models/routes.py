@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -34,15 +35,15 @@ from retentia.shared.data.isolation import in_reader
 from retentia.shared.db import jobs, models
 from retentia.shared.db.accounts import named
 from retentia.shared.db.tables import ModelRow
-from retentia.shared.errors import NotFound
+from retentia.shared.errors import NotFound, RetentiaError
 from retentia.shared.models import lifecycle, lineage
 from retentia.shared.models.erasure.bans import readmit
-from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
-from retentia.shared.models.jobs import Order, discard_job_files
+from retentia.shared.models.jobs import Order, job_files
 from retentia.shared.models.labels import read_labels
 from retentia.shared.models.queries import Upload
 from retentia.shared.models.records import Header, Report, Unused
+from retentia.shared.models.stored import open_model
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -62,19 +63,21 @@ def list_models(services: Injected, limit: Limit = 50, offset: Offset = 0) -> Pa
     """Newest first."""
     with services.database.reading() as session:
         query = select(ModelRow).order_by(ModelRow.created_at.desc(), ModelRow.id).limit(limit).offset(offset)
-        items = [
-            views.summary_of(session, row, ModelFolder(services.settings.model_folder(row.id)))
-            for row in session.scalars(query).all()
-        ]
-        total = session.execute(select(func.count(ModelRow.id))).scalar_one()
+        rows, total = session.scalars(query).all(), session.execute(select(func.count(ModelRow.id))).scalar_one()
+    folders = [open_model(services.storage, row.id) for row in rows]
+    for folder in folders:  # From a store this can take long, so no transaction waits for it.
+        with suppress(RetentiaError, OSError, ValueError):
+            folder.header()
+    with services.database.reading() as session:
+        items = [views.summary_of(session, row, folder) for row, folder in zip(rows, folders, strict=True)]
     return Page(items=items, total=total, limit=limit, offset=offset)
 
 
 @router.get("/{model_id}")
 def get_model(model_id: Id, services: Injected) -> Model:
+    (folder := service.folder_of(model_id, services)).header()
     with services.database.reading() as session:
-        row = models.get(session, model_id)
-        return views.detail_of(session, row, ModelFolder(services.settings.model_folder(row.id)))
+        return views.detail_of(session, models.get(session, model_id), folder)
 
 
 @router.patch("/{model_id}")
@@ -179,7 +182,7 @@ def cancel_model_job(model_id: Id, job_id: Id, services: Injected) -> ModelJob:
     with services.database.writing() as session:
         jobs.revoke(session, row := models.get_job(session, model_id, job_id))
     if row.status == "cancelled":
-        discard_job_files(services.settings.model_folder(model_id), job_id)
+        services.storage.discard(f"models/{model_id}", job_files(job_id))
         services.jobs_changed.set()
     return _job(model_id, job_id, services)
 
@@ -215,7 +218,8 @@ def list_held_samples(
 def get_held_image(model_id: Id, number: int, services: Injected) -> Response:
     """No browser may store it, since it may be erased."""
     try:
-        content = service.folder_of(model_id, services).sample_file(number).with_suffix(".png").read_bytes()
+        folder = service.folder_of(model_id, services)
+        content = folder.read(lambda _: folder.sample_file(number).with_suffix(".png").read_bytes())
     except OSError:
         raise NotFound(f"Model {model_id} holds no image {number}.") from None
     return Response(content, media_type="image/png", headers={"Cache-Control": "no-store"})
@@ -224,7 +228,7 @@ def get_held_image(model_id: Id, number: int, services: Injected) -> Response:
 def _job(model_id: str, job_id: str, services: Services) -> ModelJob:
     with services.database.reading() as session:
         row = models.get_job(session, model_id, job_id)
-        return views.job_of(session, row, ModelFolder(services.settings.model_folder(model_id)).header())
+        return views.job_of(session, row, open_model(services.storage, model_id).header())
 
 
 def _labels_in(uploads: list[Upload]) -> dict[str, str | None]:

@@ -1,10 +1,8 @@
 """Making and deleting the server's models, and queueing work on them."""
 
-import shutil
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from retentia.backend.datasets.service import reading_options
@@ -19,21 +17,24 @@ from retentia.shared.experiments.planning import confined_source
 from retentia.shared.models import lifecycle
 from retentia.shared.models.erasure.targets import check_known
 from retentia.shared.models.folder import HEADER, ModelFolder
-from retentia.shared.models.jobs import DEMO_MONTHS, Order, order_file
+from retentia.shared.models.jobs import DEMO_MONTHS, Order, job_files
 from retentia.shared.models.lineage import to_include
+from retentia.shared.models.stored import open_model
+from retentia.shared.remote.storage import RemoteStorage
 from retentia.shared.spec.presets import PRESETS
-from retentia.shared.storage.files import write_whole
+from retentia.shared.storage.files import delete_path
+from retentia.shared.storage.runs import BULK
 
 _DEMO = {"method.name": "edsr", "method.memory": 60, "train.epochs": 25}
 
 
 def folder_of(model_id: str, services: Services) -> ModelFolder:
     with services.database.reading() as session:
-        return ModelFolder(services.settings.model_folder(models.get(session, model_id).id))
+        return open_model(services.storage, models.get(session, model_id).id)
 
 
 def create(request: ModelRequest, services: Services, owner: str) -> str:
-    settings, parts, model_id = services.settings, services.parts(), new_id()
+    storage, parts, model_id = services.storage, services.parts(), new_id()
     if len({"preset", "run_id", "demo"} & request.model_dump(exclude_defaults=True).keys()) > 1:
         raise InputError("preset", "give only one of preset, run_id and demo.")
     if request.run_id:
@@ -42,7 +43,7 @@ def create(request: ModelRequest, services: Services, owner: str) -> str:
             name = experiments.get_experiment(session, run.experiment_id).name
         if run.status != "completed":
             raise Conflict(f"Run {run.id} is {run.status}. Only a completed run can become a model.")
-        header = lifecycle.header_from_run(settings.run_folder(run.id), request.set, parts)
+        header = lifecycle.header_from_run(storage.read(f"runs/{run.id}", without=BULK), request.set, parts)
         orders = [Order(kind="adopt", source=run.id)]
     elif request.demo:
         header, name = lifecycle.header_for("demo", _DEMO | request.set, parts), "Demo: digits by the month"
@@ -51,11 +52,12 @@ def create(request: ModelRequest, services: Services, owner: str) -> str:
         header = lifecycle.header_for(request.preset, request.set, parts)
         name, orders = PRESETS[request.preset].title, []
     try:
-        lifecycle.create(settings.model_folder(model_id), header, settings.places, parts)
+        with storage.changing(f"models/{model_id}") as folder:
+            lifecycle.create(folder, header, storage.places, parts)
         with services.database.writing() as session:
             models.add(session, model_id, request.name or name, owner)
     except BaseException:
-        shutil.rmtree(settings.model_folder(model_id), ignore_errors=True)
+        storage.remove(f"models/{model_id}")
         raise
     for order in orders:
         queue(model_id, order, services)
@@ -64,26 +66,28 @@ def create(request: ModelRequest, services: Services, owner: str) -> str:
 
 def take_in_folders(services: Services) -> None:
     """Those that someone has copied into the home."""
-    for header in services.settings.model_folder("").glob(f"*/{HEADER}"):
+    for header in services.settings.home.glob(f"models/*/{HEADER}"):
         if (name := header.parent.name).isprintable() and not name.startswith("."):
+            with services.database.reading() as session:
+                if session.get(ModelRow, name):
+                    continue
+            if isinstance(services.storage, RemoteStorage):
+                services.storage.upload(f"models/{name}", header.parent)
             with suppress(IntegrityError), services.database.writing() as session:
-                if session.scalar(select(ModelRow.id).filter_by(id=name)) is None:
-                    models.add(session, name, name)
+                models.add(session, name, name)
+            if isinstance(services.storage, RemoteStorage):
+                delete_path(header.parent)
 
 
 def delete(model_id: str, services: Services) -> None:
-    folder = folder_of(model_id, services)
     with services.database.writing() as session:
         session.delete(models.get(session, model_id, lock=True))
-    if folder.path.is_symlink():  # What it leads to is someone's own, and stays whole.
-        return folder.path.unlink()
-    (folder.path / HEADER).unlink(missing_ok=True)
-    shutil.rmtree(folder.path, ignore_errors=True)
+    services.storage.remove(f"models/{model_id}")
 
 
 def queue_update(model_id: str, request: UpdateRequest, services: Services) -> str:
     folder_of(model_id, services)  # A model that is gone is the first thing to say.
-    parts, places = services.parts(), services.settings.places
+    parts, places = services.parts(), services.storage.places
     if not parts.find("source", source := confined_source(request.source, places, parts)):
         locate(source, places)
     if request.name:
@@ -115,14 +119,14 @@ def queue(model_id: str, order: Order, services: Services, **details: Any) -> st
     spec = lifecycle.spec_for_update(folder.header(), order.set, parts := services.parts())
     plugins = parts.plugins_among([*spec.part_names(), ("source", order.source or "")])
     device = spec.train.device if order.kind not in ("labels", "erase") else "cpu"
-    write_whole(file := order_file(folder.path, job_id), order.model_dump_json().encode())
+    services.storage.write(key := f"models/{model_id}", job_files(job_id)[0], order.model_dump_json().encode())
     try:
         with services.database.writing() as session:
             models.queue(
                 session, model_id, order.kind, plugins, id=job_id, device=device, source=order.source, details=details
             )
     except BaseException:
-        file.unlink(missing_ok=True)
+        services.storage.discard(key, job_files(job_id))
         raise
     services.jobs_changed.set()
     return job_id

@@ -14,7 +14,7 @@ from retentia.backend.http.callers import Calling
 from retentia.backend.http.schemas import Id
 from retentia.backend.http.services import Injected, Services
 from retentia.backend.runs.schemas import Analysis
-from retentia.backend.runs.views import waiting_for
+from retentia.backend.runs.views import boundaries_of, waiting_for
 from retentia.shared.db import analyses, experiments, jobs, workers
 from retentia.shared.db.tables import AnalysisRow
 from retentia.shared.errors import Conflict, InputError, NotFound
@@ -25,7 +25,7 @@ from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
 from retentia.shared.spec.overrides import problems_under
 from retentia.shared.spec.rules import modality_of
-from retentia.shared.storage.runs import ANALYSES, boundary_files
+from retentia.shared.storage.runs import ANALYSES
 
 router = APIRouter(tags=["analyses"])
 
@@ -48,7 +48,7 @@ def request_analysis(run_id: Id, options: AnalysisOptions, services: Injected, c
         asked["sources"] = [_scorable(source, services, parts) for source in asked["sources"]]
         used += [("source", source) for source in asked["sources"]]
     plugins = dict.fromkeys([*run.plugins.split(), *parts.plugins_among(used)])
-    if not (stages := max(boundary_files(services.settings.run_folder(run_id)), default=0)):
+    if not (stages := max(boundaries_of(run_id, services.storage), default=0)):
         raise Conflict(f"Run {run_id} has not finished its first task, so there is nothing to look at yet.")
     with services.database.writing() as session:
         experiments.get_run(session, run_id, lock=True)
@@ -88,7 +88,8 @@ def cancel_analysis(analysis_id: Id, services: Injected) -> Analysis:
 )
 def get_analysis_file(analysis_id: Id, name: FileName, services: Injected) -> FileResponse:
     with services.database.reading() as session:
-        return FileResponse(_file(analyses.get(session, analysis_id), name, services), filename=name)
+        row = analyses.get(session, analysis_id)
+    return FileResponse(_file(row, name, services), filename=name)
 
 
 def _view(session: Session, row: AnalysisRow) -> Analysis:
@@ -99,14 +100,14 @@ def _view(session: Session, row: AnalysisRow) -> Analysis:
 
 
 def _file(row: AnalysisRow, name: str, services: Services) -> Path:
-    path = services.settings.run_folder(row.run_id) / ANALYSES / row.id / name
+    path = services.storage.read(f"runs/{row.run_id}", only=(file := f"{ANALYSES}/{row.id}/{name}")) / file
     if row.status != "completed" or not path.is_file():
         raise NotFound(f"Analysis {row.id} is {row.status}, and has no {name}.")
     return path
 
 
 def _scorable(source: str, services: Services, parts: Parts) -> str:
-    places = services.settings.places
+    places = services.storage.places
     found = outline_of(DataOptions(source=(source := confined_source(source, places, parts))), places, parts)
     if found.is_known and (found.modality != "images" or not found.classes):
         raise InputError("sources", f"{source} has no labelled images to score on. Choose another.")

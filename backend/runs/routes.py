@@ -1,6 +1,6 @@
 """Runs: one spec, trained once."""
 
-import shutil
+import time
 from collections.abc import AsyncIterable, Callable
 from typing import Annotated
 
@@ -25,6 +25,8 @@ from retentia.shared.spec.data import AppendedTask
 from retentia.shared.storage.runs import THUMBNAILS
 
 router = APIRouter(prefix="/runs", tags=["runs"])
+
+_UPLOAD_SECONDS = 15
 
 
 def _existing(run_id: Id, services: Injected) -> RunRow:
@@ -51,7 +53,7 @@ def list_runs(
 @router.get("/{run_id}")
 def get_run(run_id: Id, services: Injected) -> Run:
     with services.database.reading() as session:
-        return run_detail(session, experiments.get_run(session, run_id), services.settings)
+        return run_detail(session, experiments.get_run(session, run_id), services.storage)
 
 
 @router.delete("/{run_id}", status_code=204)
@@ -59,7 +61,7 @@ def delete_run(run_id: Id, services: Injected) -> None:
     """Stops it, and removes it with its files."""
     with services.database.writing() as session:
         experiments.delete_run(session, run_id)
-    shutil.rmtree(services.settings.run_folder(run_id), ignore_errors=True)
+    services.storage.remove(f"runs/{run_id}")
 
 
 @router.post("/{run_id}/pause")
@@ -133,8 +135,12 @@ def get_thumbnails(
     run: Existing, strip: Annotated[str, Path(pattern="^[0-9a-f]{16}$")], services: Injected
 ) -> FileResponse:
     """One task's stored samples side by side, by the id in a `memory` event."""
-    if not (path := services.settings.run_folder(run.id) / THUMBNAILS / f"{strip}.png").is_file():
-        raise NotFound(f"Run {run.id} has no thumbnails {strip}.")
+    file, deadline = f"{THUMBNAILS}/{strip}.png", time.monotonic() + _UPLOAD_SECONDS
+    while not (path := services.storage.read(f"runs/{run.id}", only=file) / file).is_file():
+        is_on_its_way = services.settings.storage_url and run.status == "running" and time.monotonic() < deadline
+        if not is_on_its_way:  # An event does not wait for the upload.
+            raise NotFound(f"Run {run.id} has no thumbnails {strip}.")
+        time.sleep(0.25)
     return FileResponse(path, headers={"Cache-Control": "private, max-age=31536000, immutable"})
 
 
@@ -147,6 +153,6 @@ def _queued(run_id: str, services: Services) -> Run:
 def _steer(action: Callable[[Session, RunRow], None], run_id: str, services: Services) -> Run:
     with services.database.writing() as session:
         action(session, row := experiments.get_run(session, run_id, lock=True))
-        run = run_detail(session, row, services.settings)
+        run = run_detail(session, row, services.storage)
     services.jobs_changed.set()
     return run

@@ -1,6 +1,5 @@
 """Forking a run, appending a task to it, editing its memory, and pruning its checkpoints."""
 
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from retentia.backend.http.services import Services
 from retentia.backend.runs.schemas import Curation, NewSamples
+from retentia.backend.runs.views import boundaries_of
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.data.reading import locate, sample_ids
 from retentia.shared.data.tables.files import stem_of
@@ -30,7 +30,7 @@ from retentia.shared.spec.forks import changes_between, check_fork_point, first_
 from retentia.shared.spec.overrides import merge
 from retentia.shared.storage.checkpoints import CheckpointFiles, share_checkpoints
 from retentia.shared.storage.files import locked
-from retentia.shared.storage.runs import LOCK, PARENT, boundary_files
+from retentia.shared.storage.runs import ANALYSES, BULK, LOCK, PARENT, boundary_files
 
 ENDED_FOR_GOOD = ("completed", "cancelled")
 _TOLD_BY_LINEAGE = ("method.name", "method.edits", "method.curate", "data.append")
@@ -38,7 +38,7 @@ _TOLD_BY_LINEAGE = ("method.name", "method.edits", "method.curate", "data.append
 
 def fork(services: Services, run_id: str, after_task: int | None, changes: dict[str, Any]) -> str:
     """Queues the fork in its parent's experiment, and returns its id."""
-    settings, parts = services.settings, services.parts()
+    storage, parts = services.storage, services.parts()
     with services.database.reading() as session:
         parent = experiments.get_run(session, run_id)
         experiment = experiments.get_experiment(session, parent.experiment_id)
@@ -46,7 +46,7 @@ def fork(services: Services, run_id: str, after_task: int | None, changes: dict[
     if trial_number(parent.varied):
         raise Conflict(f"Run {run_id} is a trial. Fork one of the final runs, or launch its options anew.")
     spec = fork_spec(experiment.request["preset"], before, changes, parts)
-    kept = sorted(boundary_files(source := settings.run_folder(run_id)))
+    kept = boundaries_of(run_id, storage)
     if (reached := max(kept, default=0)) < 1:
         raise Conflict(f"Run {run_id} has not finished its first task, so it has no boundary to fork at.")
     with_one_left = [stage for stage in kept if 0 < stage < spec.data.all_tasks]
@@ -56,13 +56,14 @@ def fork(services: Services, run_id: str, after_task: int | None, changes: dict[
     check_fork_point(before, spec, after_task, kept)
     (planned,) = checked(
         [_plan(parent, before, spec, experiment.request["preset"], overrides, after_task, parts)],
-        settings.places,
+        storage.places,
         parts,
     )
 
-    folder = settings.run_folder(fork_id := new_id())
+    fork_id = new_id()
     try:
-        _share(source, folder, after_task)
+        with storage.changing(f"runs/{fork_id}") as folder:
+            _share(storage.read(f"runs/{run_id}", without=f"{ANALYSES}/"), folder, after_task)
         with services.database.writing() as session:
             experiments.get_run(session, run_id, lock=True)
             last = session.execute(
@@ -73,7 +74,7 @@ def fork(services: Services, run_id: str, after_task: int | None, changes: dict[
             row = experiments.add_run(session, fork_id, experiment, last + 1, planned)
             row.parent_id, row.forked_after = run_id, after_task
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
+        storage.remove(f"runs/{fork_id}")
         raise
     return fork_id
 
@@ -99,10 +100,10 @@ def append(services: Services, run_id: str, task: AppendedTask) -> str:
 
 def new_samples(services: Services, run_id: str) -> list[NewSamples]:
     """For each of the run's sources that has grown."""
-    places, found = services.settings.places, []
+    places, found = services.storage.places, []
     with services.database.reading() as session:
         data = Spec.model_validate(experiments.get_run(session, run_id).spec).data
-    known = KnownSamples.of_run(services.settings.run_folder(run_id))
+    known = KnownSamples.of_run(services.storage.read(f"runs/{run_id}", without=BULK))
     for source in dict.fromkeys(read.source for read in known.reads if read.ids is not None):
         with suppress(InputError):  # One that is gone has nothing new.
             ids = in_reader(locate(source, places), sample_ids, data.for_reading(AppendedTask(source=source)), places)
@@ -113,8 +114,8 @@ def new_samples(services: Services, run_id: str) -> list[NewSamples]:
 
 def prune(services: Services, run_ids: Iterable[str]) -> None:
     """Keeps only the last checkpoint of each of these runs, which must have ended for good."""
-    for folder in (folder for folder in map(services.settings.run_folder, run_ids) if boundary_files(folder)):
-        with locked(folder / LOCK):
+    for run_id in (run_id for run_id in run_ids if boundaries_of(run_id, services.storage)):
+        with services.storage.changing(f"runs/{run_id}", without=f"{ANALYSES}/") as folder, locked(folder / LOCK):
             CheckpointFiles(folder).keep_last()
 
 

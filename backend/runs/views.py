@@ -16,12 +16,12 @@ from retentia.shared.db.parts import known as known_parts
 from retentia.shared.db.tables import JobRow, RunRow
 from retentia.shared.experiments.labels import label_of
 from retentia.shared.parts.catalog import Parts
+from retentia.shared.remote.storage import Storage
 from retentia.shared.results.events import Progress
 from retentia.shared.results.result import Headline
-from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec
 from retentia.shared.spec.rules import modality_of
-from retentia.shared.storage.runs import boundary_files, disk_bytes
+from retentia.shared.storage.runs import CHECKPOINTS, boundaries_among
 
 T = TypeVar("T")
 
@@ -32,12 +32,12 @@ def run_summaries(session: Session, rows: Sequence[RunRow]) -> list[RunSummary]:
     return [RunSummary.model_validate(_summary(row, alive, parts)) for row in rows]
 
 
-def run_detail(session: Session, row: RunRow, settings: Settings) -> Run:
+def run_detail(session: Session, row: RunRow, storage: Storage) -> Run:
     experiment = experiments.get_experiment(session, row.experiment_id)
-    spec, parts, folder = Spec.model_validate(row.spec), known_parts(session), settings.run_folder(row.id)
-    files = settings.plugins if row.plugins else []
+    spec, parts = Spec.model_validate(row.spec), known_parts(session)
+    files = storage.settings.plugins if row.plugins else []
     command = train_command(
-        experiment.request["preset"], row.overrides, spec.data, settings.places, row.id, parts, files
+        experiment.request["preset"], row.overrides, spec.data, storage.places, row.id, parts, files
     )
     if row.parent_id:
         command += ["--fork", f"runs/{row.parent_id}", "--after", str(row.forked_after)]
@@ -53,11 +53,16 @@ def run_detail(session: Session, row: RunRow, settings: Settings) -> Run:
         "forks": list(relatives.values()),
         "result": row.result,
         "command": shlex.join(command),
-        "disk_bytes": disk_bytes(folder),
-        "checkpoints": [stage for stage in sorted(boundary_files(folder)) if stage],
+        "disk_bytes": sum(storage.sizes(f"runs/{row.id}").values()),
+        "checkpoints": [stage for stage in boundaries_of(row.id, storage) if stage],
         "modality": modality_of(spec, parts),
     }
     return Run.model_validate(_summary(row, workers.alive(session) if row.status == "queued" else [], parts) | detail)
+
+
+def boundaries_of(run_id: str, storage: Storage) -> list[int]:
+    """The stages at whose ends the run has a checkpoint, in order."""
+    return boundaries_among(storage.sizes(f"runs/{run_id}", CHECKPOINTS))
 
 
 def read_or_none(read: Callable[[Any], T], stored: Any) -> T | None:

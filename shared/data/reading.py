@@ -23,7 +23,7 @@ from retentia.shared.data.tables.rows import TEXT_SUFFIX
 from retentia.shared.data.tasks.appending import check_appendable
 from retentia.shared.data.tasks.split import check_split
 from retentia.shared.data.tree import files_in, is_image, shown
-from retentia.shared.data.uploads import confine, stored_path
+from retentia.shared.data.uploads import confine, fetched_path
 from retentia.shared.errors import suggest
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.paths import DataPaths, followed
@@ -38,10 +38,10 @@ SourceKind = Literal["folder", "npz", "table", "zip"]
 
 def locate(source: str, places: DataPaths) -> Path:
     with _readable(source):
-        path = stored_path(source, places) or places.data_root / (
+        path = fetched_path(source, places) or places.data_root / (
             Path.home() / source[2:] if source[:2] == "~/" else source
         )
-        if not path.exists():
+        if not (path := places.fetch(path)).exists():
             nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
             where = "here" if places.data_root == Path() else "in the data root"
             nearest = suggest(path.name, [*KNOWN.of("source"), *nearby])
@@ -99,16 +99,8 @@ def check_readable(options: DataOptions, places: DataPaths) -> Outline:
 
 def forget(path: Path, places: DataPaths) -> None:
     """Removes all that the cache has made from this source, and what the first release's cache cannot tell apart."""
-    for folder in (_cache_of(path, places), places.cache / "decoded", places.cache / "unpacked"):
+    for folder in (cache_of(path, places), places.cache / "decoded", places.cache / "unpacked"):
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def remove_dataset_files(dataset_id: str, places: DataPaths) -> None:
-    """Removes the upload, and all that was made from it. A registered path's own files stay."""
-    assert places.datasets
-    if path := stored_path(dataset_id, places):
-        forget(path, places)
-    shutil.rmtree(places.datasets / dataset_id, ignore_errors=True)
 
 
 def check_against(spec: Spec, source: Outline, parts: Parts = KNOWN) -> None:
@@ -137,7 +129,7 @@ def check_appended(
 def opened(options: DataOptions, places: DataPaths, merged: bool = False) -> Iterator[Opened]:
     with _readable(options.source):
         _check_confined(options.source, places)
-        cache = _cache_of(path := locate(options.source, places), places)
+        cache = cache_of(path := locate(options.source, places), places)
         if (kind := kind_of(path)) is None:
             raise source_error(f"{path.name} is not a folder, an archive, NumPy's arrays or a table. Convert it first.")
         if kind == "zip":
@@ -157,7 +149,8 @@ def _check_confined(source: str, places: DataPaths) -> None:
         confine(source, places)
 
 
-def _cache_of(path: Path, places: DataPaths) -> Path:
+def cache_of(path: Path, places: DataPaths) -> Path:
+    """The folder for all that is made from this source."""
     return places.cache / "sources" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
 
 

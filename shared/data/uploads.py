@@ -15,6 +15,7 @@ from retentia.shared.data.tree import entries
 from retentia.shared.paths import DataPaths
 
 REGISTERED = ".registered"
+DATASET_ID = re.compile("[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,18 @@ class Measured:
 
 def stored_path(source: str, places: DataPaths) -> Path | None:
     """The path of the dataset with this id, or None if the source is no dataset's id."""
-    if not (places.datasets and re.fullmatch("[0-9a-f]{12}", source) and (folder := places.datasets / source).is_dir()):
+    if not (places.datasets and DATASET_ID.fullmatch(source) and (folder := places.datasets / source).is_dir()):
         return None
     if (folder / REGISTERED).exists():
         return places.data_root / (folder / REGISTERED).read_text(encoding="utf-8")
-    return next(folder.iterdir())
+    return next(folder.iterdir(), None)
+
+
+def fetched_path(source: str, places: DataPaths) -> Path | None:
+    """As `stored_path`, for a dataset that may still be in an object store."""
+    if places.datasets and DATASET_ID.fullmatch(source):
+        places.fetch(places.datasets / source)
+    return stored_path(source, places)
 
 
 def measure(path: Path) -> Measured:
@@ -52,7 +60,7 @@ def _files(path: Path, depth: int) -> Iterator[Path]:
 
 def confine(source: str, places: DataPaths) -> str:
     """The source as a dataset's id, or relative to the data root, which another machine may mount elsewhere."""
-    stored = stored_path(source, places)
+    stored = fetched_path(source, places)
     if stored and places.datasets and stored.is_relative_to(places.datasets):
         return source
     relative = places.confine(stored.absolute() if stored else source, "data.source")

@@ -74,14 +74,14 @@ def report(session: Session, lease: Lease, news: Sequence[Event], confirm: bool 
 
     With `confirm`, the job is about to make the change that users see, and can no longer be cancelled.
     """
-    job = _leased(session, lease)
+    job = leased(session, lease)
     job.lease_until, job.is_confirmed = Now() + lease.seconds, job.is_confirmed or confirm
     progress.store(session, job, news)
     return job.requested
 
 
 def release(session: Session, lease: Lease, ending: Ending) -> None:
-    _conclude(session, _leased(session, lease), ending)
+    _conclude(session, leased(session, lease), ending)
 
 
 def reclaim_one_expired(session: Session) -> str | None:
@@ -109,7 +109,8 @@ def set_status(session: Session, job: JobRow, status: Status, error: str | None 
         events.append(session, job, [StatusChanged(status=status, error=error)])
 
 
-def _leased(session: Session, lease: Lease) -> JobRow:
+def leased(session: Session, lease: Lease) -> JobRow:
+    """The job's row, locked. Raises `LeaseLost` if it is no longer under this lease."""
     job = session.get(JobRow, lease.job_id, with_for_update=True)
     if job is None or job.token != lease.token or job.status != "running":
         raise LeaseLost

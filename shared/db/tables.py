@@ -3,7 +3,7 @@
 import secrets
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, String, Text
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, LargeBinary, MetaData, String, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from retentia.shared.experiments.reports.records import RunRecord
@@ -249,6 +249,59 @@ class ActionRow(Base):
     user: Mapped[str]
     action: Mapped[str]
     subject: Mapped[str]
+
+
+class StoreRow(Base):
+    """There is one if the files of runs, datasets and models are in an object store, and none if they are in a home."""
+
+    __tablename__ = "store"
+
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False, default=1)
+    id: Mapped[str]
+    """The store has it too."""
+    url: Mapped[str]
+    moving_to: Mapped[str | None]
+    """Store or home, until a move has ended."""
+
+
+class FolderRow(Base):
+    """Which files a folder in the store has now, and in which blobs."""
+
+    __tablename__ = "folders"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    revision: Mapped[str]
+    listing: Mapped[bytes] = mapped_column(LargeBinary, deferred=True)
+
+
+class PushRow(Base):
+    """A change to a folder in the store that may leave garbage there, which is collected when it is due."""
+
+    __tablename__ = "pushes"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=lambda: secrets.token_hex(8))
+    folder: Mapped[str] = mapped_column(index=True)
+    is_open: Mapped[bool]
+    """While it is, its blobs are kept, and it may be committed."""
+    due_at: Mapped[float]
+
+
+class ServerFileRow(Base):
+    """A path that only the server has, and that jobs have asked for."""
+
+    __tablename__ = "server_files"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    """Of the folder that has its copy."""
+    source: Mapped[str]
+    asked: Mapped[int]
+    answered: Mapped[int] = mapped_column(default=0)
+    """What `asked` was when the server last began to look at it."""
+    sending_until: Mapped[float] = mapped_column(default=0)
+    activity: Mapped[str | None]
+    name: Mapped[str | None]
+    problem: Mapped[str | None]
+    withdrawn_at: Mapped[float | None]
 
 
 OWNED = (ExperimentRow, JobRow, DatasetRow, ModelRow)

@@ -29,7 +29,7 @@ from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.models.jobs import job_folder
 from retentia.shared.models.records import BlobName, Header, Version
 from retentia.shared.storage.blobs import Blobs
-from retentia.shared.storage.files import locked, remove_unfinished, write_whole
+from retentia.shared.storage.files import CACHE_NOTES, locked, remove_unfinished, write_whole
 
 HEADER, HEADER_LOCK = "model.json", ".header.lock"
 _SAMPLE_SUFFIXES = ".png", ".npy", ".txt"
@@ -83,7 +83,7 @@ class ModelFolder:
 
         Keep the block brief, so that a promotion never waits for an update.
         """
-        self.header()
+        self._check_can_change()
         with locked(self.path / HEADER_LOCK):
             yield (header := self.header())
             confirm()
@@ -92,7 +92,7 @@ class ModelFolder:
     @contextmanager
     def working(self, job: str | None = None, wait: bool = True) -> Iterator[Header]:
         """Waits for the turn to write blobs, and yields the header. What no version needs goes, before and after."""
-        self.header()
+        self._check_can_change()
         with locked(self.path / ".work.lock", wait):
             self._tidy(job)
             try:
@@ -190,6 +190,11 @@ class ModelFolder:
             np.save(buffer := io.BytesIO(), sample)
             content, suffix = buffer.getvalue(), ".npy"
         self._samples.write(f"{number}{suffix}", content)
+
+    def _check_can_change(self) -> None:
+        self.header()
+        if (self.path.resolve().parent.parent / CACHE_NOTES).is_dir():
+            raise InputError("model", f"{self.path} is only a cache of a server's model. Change it through the server.")
 
     def _tidy(self, job: str | None) -> None:
         """Removes every file that no version has, and all checkpoints but those of `job` while it is unfinished."""

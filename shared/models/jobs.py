@@ -1,6 +1,5 @@
 """What a server's worker is asked to do to a model. It waits in a file and not in SQL, since it may name samples."""
 
-import shutil
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,23 +23,19 @@ class Order(BaseModel):
     include: str | int = ""
 
 
+JOBS = "jobs"
 DEMO_MONTHS = ("january", "february", "march")
 
 
 def order_file(model: Path, job: str) -> Path:
-    return model / "jobs" / f"{job}.json"
+    return model / JOBS / f"{job}.json"
 
 
 def job_folder(model: Path, job: str) -> Path:
     """Where a job keeps its checkpoints. They hold samples, so the folder goes when the job ends."""
-    return model / "jobs" / job
+    return model / JOBS / job
 
 
-def jobs_with_files(model: Path) -> set[str]:
-    return {path.stem for path in (model / "jobs").glob("[!.]*")}
-
-
-def discard_job_files(model: Path, job: str) -> None:
-    """The order and the checkpoints of a job that has ended. Both may hold what a later job is to erase."""
-    order_file(model, job).unlink(missing_ok=True)
-    shutil.rmtree(job_folder(model, job), ignore_errors=True)
+def job_files(job: str) -> list[str]:
+    """A job's order and checkpoints, within its model's folder. Both may hold what a later job is to erase."""
+    return [str(place(Path(), job)) for place in (order_file, job_folder)]

@@ -54,7 +54,9 @@ def create(path: Path, header: Header, places: DataPaths, parts: Parts = KNOWN) 
             located = {"backbone": str(Path(path_of(base.name, places) or "").absolute())}
             if base.files:
                 keep_base(base, path)
-            else:  # A run's folder, whose encoder the first update takes, perhaps from another working folder.
+            elif (
+                not places.is_confined
+            ):  # A run's folder, whose encoder the first update takes, perhaps from another working folder.
                 spec = spec.model_copy(update={"model": spec.model.model_copy(update=located)})
     (folder := ModelFolder(path)).write_header(header.model_copy(update={"spec": spec}))
     return folder

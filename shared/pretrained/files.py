@@ -19,6 +19,7 @@ from retentia.shared.storage.runs import BASE
 
 CONFIG, PREPROCESSOR, PROCESSOR = "config.json", "preprocessor_config.json", "processor_config.json"
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
+BESIDE_WEIGHTS = (CONFIG, PREPROCESSOR, PROCESSOR, INDEX, *TEXT_FILES)
 
 
 def base_in(path: Path, name: str, network: str | None = None) -> Base:
@@ -48,7 +49,7 @@ def base_in(path: Path, name: str, network: str | None = None) -> Base:
 def keep_base(base: Base, folder: Path) -> None:
     """Copies local weights into the folder, which then stands alone."""
     home = base.files[0].parent
-    beside = [home / name for name in (CONFIG, PREPROCESSOR, PROCESSOR, INDEX, *TEXT_FILES)]
+    beside = [home / name for name in BESIDE_WEIGHTS]
     for file in (*filter(Path.exists, beside), *base.files):
         if not (kept := folder / BASE / file.relative_to(home)).exists():
             with file.open("rb") as content, replacing(kept) as copy:

@@ -38,7 +38,7 @@ def find_base(spec: Spec, places: DataPaths, parts: Parts = KNOWN) -> Base | Non
         return hub_base(name) if kind_of(name) == "hf" else Base(name=name, architecture=published(name))
     if places.is_confined and kind_of(name) == "local":
         places.confine(name, "model.backbone")
-    if not _exists(path):
+    if not _exists(path := places.fetch(path)):
         raise backbone_error(_not_found(name, places))
     if kind_of(name) == "run" or boundary_files(path):
         return Base(name=name, architecture=_of_run(path, name, places, parts), is_export=True)

@@ -1,17 +1,11 @@
-"""The blob store: files that are written once, are never changed, and belong to one run or one model.
-
-Checkpoints and models reach their content only through `Blobs`, so an object store would be a second class with these
-methods. What changes, such as a model's header, is not a blob.
-"""
+"""Files that are written once, are never changed, and belong to one run or one model."""
 
 import hashlib
-import os
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from retentia.shared.storage.files import write_whole
+from retentia.shared.storage.files import link_or_copy, write_whole
 
 
 class Blobs:
@@ -47,14 +41,9 @@ class Blobs:
         return name
 
     def share(self, names: Iterable[str], other: "Blobs") -> None:
-        """Gives `other` these blobs. They can be gigabytes, so they are hard links where the file system has them."""
+        """Gives `other` these blobs."""
         for name in names:
-            (link := other.file(name)).parent.mkdir(parents=True, exist_ok=True)
-            link.unlink(missing_ok=True)
-            try:
-                os.link(self.file(name), link)
-            except OSError:
-                shutil.copyfile(self.file(name), link)
+            link_or_copy(self.file(name), other.file(name))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:

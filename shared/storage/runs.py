@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -11,15 +11,24 @@ from retentia.shared.storage.blobs import Blobs
 from retentia.shared.storage.files import locked
 
 CHECKPOINTS, TENSORS, THUMBNAILS, PARENT, ANALYSES = "checkpoints", "tensors", "thumbnails", "parent", "analyses"
-RESULT, SAMPLES, LOCK = "result.json", "samples.json", ".lock"
+RESULT, SAMPLES, LOCK, LOG = "result.json", "samples.json", ".lock", "log.txt"
 BASE = "base"
 """The folder of the weights that it started from, where those may not last elsewhere."""
+BULK = (f"{TENSORS}/", f"{BASE}/", f"{ANALYSES}/")
+"""What is large, and is not needed to tell what a run has done."""
+_CHECKPOINT = re.compile(r"\d+-.+-.+-.+\.(json|safetensors)")
 
 
 def checkpoint_files(run_folder: Path) -> list[Path]:
     """Oldest first."""
     blobs = Blobs(run_folder / CHECKPOINTS)
-    return [blobs.file(name) for name in blobs.names() if re.fullmatch(r"\d+-.+-.+-.+\.(json|safetensors)", name)]
+    return [blobs.file(name) for name in blobs.names() if _CHECKPOINT.fullmatch(name)]
+
+
+def boundaries_among(names: Iterable[str]) -> list[int]:
+    """The stages at whose ends a checkpoint is kept, in order, by the names in a run's folder of checkpoints."""
+    positions = (position_of(Path(name)) for name in names if _CHECKPOINT.fullmatch(name))
+    return sorted({stage for stage, step in positions if not step})
 
 
 def position_of(checkpoint: Path) -> tuple[int, int]:

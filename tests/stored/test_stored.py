@@ -11,7 +11,7 @@ from retentia.cli import main
 from retentia.shared.experiments.folder import ExperimentFolder
 from retentia.shared.experiments.reports.of_folder import table_of
 from retentia.shared.results.result import Result
-from support.deployment import Deployment
+from support.deployment import Deployment, command
 from support.models import CLASSES, parts
 from support.programs import wait_for
 
@@ -29,14 +29,19 @@ def assert_holds(now, then, where):
 
 
 @pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
-def test_a_stored_home_opens_and_resumes(archive, tmp_path):
-    deployment = Deployment(tmp_path)
+@pytest.mark.parametrize("place", ["home", pytest.param("store", marks=pytest.mark.faults)])
+def test_a_stored_home_opens_and_resumes(archive, place, tmp_path, request):
+    store = {"RETENTIA_STORAGE_URL": request.getfixturevalue("s3").url} if place == "store" else {}
+    deployment = Deployment(tmp_path, **store)
     shutil.unpack_archive(archive, tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())
     assert (
         len([Result.model_validate_json(path.read_bytes()) for path in tmp_path.glob("home/runs/*/result.json")]) == 3
     )
     with deployment:
+        if store:
+            assert deployment.start("move", *command("move", "--to", "store")).wait(120) == 0
+            assert not [*tmp_path.glob("home/runs/*"), *tmp_path.glob("home/datasets/*")]
         api = deployment.serve().client
         for path, reply in expected["replies"].items():
             assert_holds(api.get(path).json(), reply, path)

@@ -13,11 +13,16 @@ import pytest
 
 
 def require(*names):
-    debian = os.pathsep.join(["/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))])
+    folders = [
+        Path(__file__).parents[2] / ".venv/services/bin",
+        "/usr/sbin",
+        *Path("/usr/lib/postgresql").glob("*/bin"),
+    ]
+    installed = os.pathsep.join(map(str, folders))
     for name in names:
-        if found := shutil.which(name, path=debian) or shutil.which(name):
+        if found := shutil.which(name, path=installed) or shutil.which(name):
             return found
-    pytest.skip(f"needs {names[0]}; on Debian: sudo scripts/install-services.sh")
+    pytest.skip(f"needs {names[0]}, which scripts/install-services.sh installs")
 
 
 def free_port():

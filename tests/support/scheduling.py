@@ -7,6 +7,7 @@ from retentia.backend.ops import tuner
 from retentia.shared.db import jobs
 from retentia.shared.db.database import Database
 from retentia.shared.jobs import Slot
+from retentia.shared.remote.storage import open_storage
 from retentia.worker.jobs.processes import preload
 from retentia.worker.jobs.scheduler import Scheduler
 from retentia.worker.launchers.claims import claim_for
@@ -18,7 +19,7 @@ ANY_JOB = Slot(["runs", "analyses", "updates", "labels"])
 def scheduler_for(settings, database, watch=lambda claim, scheduler: claim):
     """`watch` may wrap each claim, to see or disturb its reports."""
     preload({})
-    take = partial(claim_for, settings, database, "test", Plugins([]))
+    take = partial(claim_for, open_storage(settings, database), "test", Plugins([]))
     scheduler = Scheduler(
         lambda free: ((place, watch(claim, scheduler)) for place, claim in take(free)), settings.renewal_seconds
     )

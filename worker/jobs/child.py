@@ -38,11 +38,14 @@ def main() -> None:
 
 
 def _attempt(job: Job, control: Control) -> Ending:
+    from retentia.shared.remote.store import Outdated
     from retentia.worker.engine.hardware.failures import explain  # These import torch, which the supervisor must not.
     from retentia.worker.jobs.work import perform
 
     try:
         return Ending(outcome=perform(job, control))
+    except Outdated:  # The next attempt starts from what the other has made of it.
+        return Ending(outcome="crashed", error="Its folder was changed by someone else just as it was being saved.")
     except Exception as error:
         unforeseen = f"{type(error).__name__}: {error!s:.500} The traceback is in its folder's log.txt."
         with suppress(OSError):  # The log's disk may be the very trouble.

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from retentia.shared.jobs import Kind
 from retentia.shared.paths import DataPaths
+from retentia.shared.storage.runs import LOG
 
 CONFIRM = "confirm"
 
@@ -26,11 +27,26 @@ class Job(BaseModel):
     stages: int | None = None
     """How many of its run's stages an analysis covers."""
     places: DataPaths
-    database_url: str | None = None
-    """Of a server, whose uploads an erasure reaches."""
+    settings: dict[str, Any] = {}
+    """A server's, if it is a server's job."""
     plugins: list[str] = []
     loggers: list[str] = []
     token: int = 0
     """The lease's fencing token."""
     lease_seconds: float | None = None
     """None with no server. The process still ends with its supervisor, whose pipe then closes."""
+
+    @property
+    def key(self) -> str:
+        """Its folder's, in a server's storage."""
+        return "/".join(self.folder.parts[-2:])
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether its folder is a working copy of one in an object store, in a folder of this attempt's own."""
+        return bool(self.settings.get("storage_url"))
+
+    @property
+    def log(self) -> Path:
+        """A working copy's lies outside it, and is added to the stored one when the attempt ends."""
+        return (self.folder.parents[1] if self.is_remote else self.folder) / LOG

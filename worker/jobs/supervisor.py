@@ -46,7 +46,7 @@ class Supervisor:
         job = self._job
         try:
             job.folder.mkdir(parents=True, exist_ok=True)
-            process = JobProcess(f"retentia job {job.kind} {job.id}", environment, job.folder / "log.txt")
+            process = JobProcess(f"retentia job {job.kind} {job.id}", environment, job.log)
         except (OSError, EOFError) as error:
             failure = Ending(outcome="failed", error=f"Its process could not be started: {error}.", cause="files")
             self._claim.report([], False, failure)
@@ -111,5 +111,5 @@ class Supervisor:
         if code == -signal.SIGKILL:
             cause = "Its process was killed, most likely for want of memory: lower train.batch_size or data.size."
         else:
-            cause = f"Its process ended with code {code}; see {self._job.folder / 'log.txt'}."
+            cause = f"Its process ended with code {code}; see its folder's log.txt."
         return Ending(outcome="crashed", error=cause)

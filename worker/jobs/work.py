@@ -5,11 +5,9 @@ import signal
 
 from retentia.shared.jobs import Outcome
 from retentia.shared.models.erasure.home import Sweep
-from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.jobs import Order, order_file
 from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
 from retentia.shared.results.events import Concluded, Progress
-from retentia.shared.settings import Settings
 from retentia.shared.spec import Spec
 from retentia.shared.storage.runs import ANALYSES
 from retentia.worker.engine.analysis import analyse
@@ -22,6 +20,7 @@ from retentia.worker.engine.models.inclusion import include
 from retentia.worker.engine.models.update import label, update
 from retentia.worker.engine.plugins.loading import load_plugins
 from retentia.worker.engine.running.trainer import AwaitsCuration, train
+from retentia.worker.jobs.files import JobFiles, files_of
 from retentia.worker.jobs.loggers import logging_to
 from retentia.worker.jobs.protocol import Job
 
@@ -32,33 +31,36 @@ def perform(job: Job, control: Control) -> Outcome:
     keep_freed_memory()
     load_plugins(job.plugins, ambient=False)
     try:
-        {"run": _train, "analysis": _analyse, "model": _change_model}[job.kind](job, control)
+        with files_of(job, control) as (files, control):
+            {"run": _train, "analysis": _analyse, "model": _change_model}[job.kind](job, files, control)
     except Stopped as stop:
         return "curating" if isinstance(stop, AwaitsCuration) else "stopped"
     return "completed"
 
 
-def _train(job: Job, control: Control) -> None:
+def _train(job: Job, files: JobFiles, control: Control) -> None:
     os.nice(_NICENESS)
     spec = Spec.model_validate(job.options)
     with logging_to(job.loggers, spec, job.folder, control.emit) as emit:
-        train(spec, job.folder, emit, places=job.places, should_stop=control.should_stop, token=control.token)
+        train(spec, job.folder, emit, places=files.places, should_stop=control.should_stop, token=control.token)
 
 
-def _analyse(job: Job, control: Control) -> None:
+def _analyse(job: Job, files: JobFiles, control: Control) -> None:
     _stop_at_once(control)
     options, out = ANALYSIS_OPTIONS.validate_python(job.options), job.folder / ANALYSES / job.id
-    analyse(options, job.folder, out, job.stages, job.places, lambda doing: control.emit(Progress(activity=doing)))
+    analyse(options, job.folder, out, job.stages, files.places, lambda doing: control.emit(Progress(activity=doing)))
 
 
-def _change_model(job: Job, control: Control) -> None:
-    folder, order = ModelFolder(job.folder), Order.model_validate_json(order_file(job.folder, job.id).read_bytes())
+def _change_model(job: Job, files: JobFiles, control: Control) -> None:
+    folder, order = files.model, Order.model_validate_json(order_file(job.folder, job.id).read_bytes())
     if order.kind in ("labels", "erase"):
         _stop_at_once(control)
     if order.kind == "erase":
-        home = Settings(home=job.folder.parents[1], data_root=job.places.data_root, database_url=job.database_url)
-        sweep = Sweep(home, folder, lambda owner: order.uploads_of is None or owner in order.uploads_of)
+        sweep = Sweep(files.storage(), folder, lambda owner: order.uploads_of is None or owner in order.uploads_of)
         erase(folder, order.ids, order.batches, sweep, control)
+        files.save()
+        sweep.finish()
+        job.log.write_bytes(b"")
         return
     if order.kind == "labels":
         report = label(folder, order.labels, control)
@@ -67,11 +69,11 @@ def _change_model(job: Job, control: Control) -> None:
     else:
         os.nice(_NICENESS)
         if order.kind == "adopt":
-            assert job.places.runs and order.source
-            report = adopt(folder, job.places.runs / order.source, job.places, control)
+            assert files.places.runs and order.source
+            report = adopt(folder, files.places.fetch(files.places.runs / order.source), files.places, control)
         else:
             data = order.source or demo_month(order.name or "", folder.header().spec.data.side)
-            report = update(folder, data, order.name, order.set, job.places, control)
+            report = update(folder, data, order.name, order.set, files.places, control)
     control.emit(Concluded(**report.model_dump(include=set(Concluded.model_fields))))
 
 

@@ -3,6 +3,7 @@
 import logging
 import socket
 import threading
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -14,7 +15,10 @@ from retentia.shared.broker import WAKE_TASK, Broker
 from retentia.shared.db import parts, workers
 from retentia.shared.db.database import Database
 from retentia.shared.db.tables import new_id
+from retentia.shared.errors import InputError
 from retentia.shared.parts.catalog import PartInfo
+from retentia.shared.remote.storage import RemoteStorage, open_storage
+from retentia.shared.remote.upkeep import upkeep
 from retentia.shared.settings import Settings
 from retentia.worker.jobs.processes import preload
 from retentia.worker.jobs.scheduler import Scheduler
@@ -28,6 +32,12 @@ logger = logging.getLogger(__name__)
 class CeleryWorker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._database = settings, Database(settings.database)
+        self._storage = open_storage(settings, self._database)
+        with suppress(SQLAlchemyError):  # It may start before the database does.
+            with self._database.reading() as session:
+                self._storage.check(session)
+            if isinstance(self._storage, RemoteStorage):  # Or it would take jobs that it cannot do.
+                self._storage.store.check()
         slots = main_slots(devices := find_devices(), settings.slots)
         if set(slots[0].devices) == {"cpu"}:
             preload(slots[0].environment)
@@ -37,7 +47,7 @@ class CeleryWorker:
         self._stopping = threading.Event()
         self._plugins = Plugins(settings.plugins)
         self._plugins.refresh()
-        claim = partial(claim_for, settings, self._database, self._identity.id, self._plugins)
+        claim = partial(claim_for, self._storage, self._identity.id, self._plugins)
         self._slots, self._scheduler = [*slots, *side_slots(slots[0])], Scheduler(claim, settings.renewal_seconds)
 
     def serve(self) -> None:
@@ -68,7 +78,8 @@ class CeleryWorker:
                 without_heartbeat=True,
             )
             consumer.set_process_status = lambda status: None  # Or `ps` would show Celery's title, not our command.
-            consumer.start()
+            with upkeep(self._storage, is_api=False):
+                consumer.start()
         finally:
             self._stop()
             for thread in threads:
@@ -82,8 +93,8 @@ class CeleryWorker:
         while not self._stopping.is_set():
             try:
                 self._scheduler.run(self._slots)
-            except Exception:  # A job's lease runs out, and the others go on.
-                logger.exception("A job could not be seen through.")
+            except Exception as error:  # A job's lease runs out, and the others go on.
+                logger.error("A job could not be seen through: %s", error, exc_info=not isinstance(error, InputError))
                 self._stopping.wait(self._settings.renewal_seconds)
         self._scheduler.close()
 

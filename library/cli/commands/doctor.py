@@ -4,18 +4,26 @@ import shlex
 import shutil
 import stat
 import tempfile
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import suppress
 
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from retentia.cli import flags
 from retentia.cli.startup import prepare
 from retentia.migrations import configuration
 from retentia.shared.broker import EMBEDDED, Broker
+from retentia.shared.db import folders
 from retentia.shared.db.database import Database
+from retentia.shared.db.tables import StoreRow
+from retentia.shared.errors import RetentiaError
+from retentia.shared.remote.bucket import Bucket
+from retentia.shared.remote.storage import RemoteStorage, open_storage
 from retentia.shared.settings import Settings
 
 Finding = tuple[str, str]
@@ -29,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     settings, faults = prepare(options), 0
-    for check in (_devices, _compiler, _disk, _home, _database, _broker):
+    for check in (_devices, _compiler, _disk, _home, _database, _broker, _store):
         for grade, text in check(settings):
             print(f"{grade:<6}{check.__name__[1:]:<10}{text}", flush=True)
             faults += grade == "fault"
@@ -113,3 +121,22 @@ def _broker(settings: Settings) -> Iterator[Finding]:
             yield "ok", connection.as_uri()
     except Exception as error:  # Each transport has errors of its own.
         yield "fault", f"{error} Start it, or mend RETENTIA_BROKER_URL."
+
+
+def _store(settings: Settings) -> Iterator[Finding]:
+    """Tries the object store, and sees that the database agrees on where its files are."""
+    try:
+        if url := settings.storage_url:
+            started = time.monotonic()
+            Bucket(url).probe()
+            yield "ok", f"{url} writes, reads, lists and deletes, in {(time.monotonic() - started) * 200:,.0f} ms each."
+            yield "note", "If the bucket keeps versions, it keeps all that is erased. Turn that off, or expire them."
+        if settings.database_url or (settings.home / "retentia.db").exists():
+            storage = open_storage(settings, Database(settings.database))
+            with suppress(SQLAlchemyError), storage.database.reading() as session:  # That has been said above.
+                if folders.keys(session) or session.scalar(select(StoreRow)):
+                    storage.check(session)
+                    if isinstance(storage, RemoteStorage):
+                        storage.store.check()
+    except RetentiaError as error:
+        yield "fault", str(error)

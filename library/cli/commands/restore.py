@@ -4,9 +4,11 @@ import signal
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from retentia.backend.backups.moving import check_is_free
 from retentia.backend.backups.restoring import check, restore
 from retentia.cli import flags
 from retentia.cli.commands.migrate import database_errors
+from retentia.cli.commands.move import move
 from retentia.cli.startup import read_settings
 from retentia.shared.errors import InputError
 
@@ -20,6 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     settings, archive = read_settings(options), options.archive
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it clears up, as for Ctrl-C.
+    if settings.storage_url and not options.check:
+        check_is_free(settings.storage_url)
     try:
         with database_errors():
             contents = check(archive) if options.check else restore(settings, archive)
@@ -32,4 +36,6 @@ def run(options: Namespace) -> None:
     if contents.linked_data:
         print(f"It lacks the data root, which was a link to {contents.linked_data}. Link or copy that to HOME/data.")
     if not options.check:
-        print(f"Restored to {settings.home}. Unfinished runs go on when the server starts.")
+        if settings.storage_url:
+            move(settings, "store")
+        print(f"Restored to {settings.storage_url or settings.home}. Unfinished runs go on when the server starts.")

@@ -19,7 +19,7 @@ from retentia.backend.http.callers import needs_login
 from retentia.backend.http.guards import is_loopback
 from retentia.backend.http.services import Services
 from retentia.cli import children, flags
-from retentia.cli.commands.migrate import migrate
+from retentia.cli.commands.migrate import make_ready, migrate
 from retentia.cli.startup import prepare
 from retentia.shared.broker import EMBEDDED
 from retentia.shared.db import accounts, parts
@@ -30,6 +30,7 @@ from retentia.shared.experiments.request import ExperimentRequest
 from retentia.shared.local_token import published
 from retentia.shared.parts.discovery import describe_plugins
 from retentia.shared.settings import Settings
+from retentia.shared.storage.files import flocked
 
 DEMO = ExperimentRequest(name="Demo: rotated digits", grid={"method.name": ["finetune", "cassle", "edsr", "lump"]})
 
@@ -65,9 +66,14 @@ def run(options: Namespace) -> None:
         listener = stack.enter_context(_listen(options.host, options.port))
         broker_url = stack.enter_context(children.broker(settings))
         settings = settings.model_copy(update={"broker_url": broker_url})
-        migrate(settings)
+        try:
+            stack.enter_context(flocked(settings.serving_lock, is_shared=True))
+        except BlockingIOError:
+            raise InputError("--home", f"{settings.home} is being moved. Wait until that has ended.") from None
+        make_ready(settings)
         if not options.no_worker:
-            stack.enter_context(children.worker(settings))
+            in_place = {"data_root": settings.places.data_root} if settings.storage_url else {}
+            stack.enter_context(children.worker(settings.model_copy(update=in_place)))
         app = create_app(settings)
         _announce_plugins(app.state.services, print_failures=options.no_worker)
         if options.demo:
@@ -81,6 +87,8 @@ def run(options: Namespace) -> None:
                 url += f"/?token={services.local_token}"
         print(f"Retentia is at {url}")
         print(f"  Home:   {settings.home}\n  Data:   {settings.places.data_root}")
+        if settings.storage_url:
+            print(f"  Store:  {settings.storage_url}")
         print(f"  Broker: {'embedded' if broker_url.startswith(EMBEDDED) else broker_url.partition(':')[0]}")
         print("Ctrl-C stops it; unfinished runs go on at the next start.", flush=True)
         gc.freeze()  # A large table makes a million objects, and the collector would look through all others again

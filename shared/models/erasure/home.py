@@ -9,9 +9,9 @@ import numpy as np
 from sqlalchemy import delete, select
 
 from retentia.shared.data.dataset import listed
-from retentia.shared.data.reading import forget, locate, remove_dataset_files
+from retentia.shared.data.reading import forget, locate
 from retentia.shared.data.uploads import measure, stored_path
-from retentia.shared.db import accounts
+from retentia.shared.db import accounts, models
 from retentia.shared.db.database import Database
 from retentia.shared.db.jobs import UNFINISHED
 from retentia.shared.db.tables import DatasetRow, DatasetUseRow, ModelJobRow, ModelRow
@@ -25,14 +25,21 @@ from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import spec_for_update
 from retentia.shared.models.reading.batches import SourceSamples
 from retentia.shared.models.records import Elsewhere
+from retentia.shared.models.stored import open_model
 from retentia.shared.paths import DataPaths
+from retentia.shared.remote.storage import Storage
 from retentia.shared.results.events import Report
 from retentia.shared.settings import Settings
+from retentia.shared.storage.runs import LOG
 from retentia.shared.storage.staging import sweep_home
 
 
-def server_of(folder: ModelFolder) -> Settings | None:
-    """The settings of the server in whose home this model lies, if there is one."""
+def server_of(folder: ModelFolder) -> Storage | None:
+    """The files of the server in whose home this model lies, if there is one."""
+    return Storage(settings, Database(settings.database)) if (settings := _settings_of(folder)) else None
+
+
+def _settings_of(folder: ModelFolder) -> Settings | None:
     settings = Settings(home=folder.path.parent.parent)
     is_named = bool(settings.database_url) and Settings().home == settings.home
     if folder.path.parent.name != "models":
@@ -48,10 +55,10 @@ def server_of(folder: ModelFolder) -> Settings | None:
 class Sweep:
     """Called with what an erasure takes from a model. It can be called again after a crash."""
 
-    def __init__(self, settings: Settings, folder: ModelFolder, may_change: Callable[[str], bool]) -> None:
+    def __init__(self, storage: Storage, folder: ModelFolder, may_change: Callable[[str], bool]) -> None:
         """`may_change` is asked about each upload's owner."""
-        self._settings, self._places, self._folder, self._may_change = settings, settings.places, folder, may_change
-        self._database, self._found = Database(settings.database), Elsewhere()
+        self._storage, self._places, self._folder, self._may_change = storage, storage.places, folder, may_change
+        self._database, self._found = storage.database, Elsewhere()
 
     def __call__(self, erased: Erased, report: Report) -> Elsewhere:
         with self._database.reading() as session:
@@ -64,9 +71,18 @@ class Sweep:
             if self._has_any(key, erased) or any(job.model_id == key and job.source in hit for job in jobs):
                 self._found.remaining.append(f"The model {names[key]} ({key}). Erase them there too.")
         self._sweep_jobs(erased)
-        sweep_home(self._settings.home)
+        sweep_home(self._storage.settings.home)
         self._database.engine.dispose()
         return self._found
+
+    def finish(self) -> None:
+        """Once the model is stored without the samples: an object store has their old blobs, and copies of sources."""
+        model_id = self._folder.path.name
+        with self._database.reading() as session:
+            sources = {job.source for job in models.jobs_of(session, model_id) if job.source and job.action != "adopt"}
+            rows = session.scalars(select(DatasetRow).where(DatasetRow.id.in_(sources))).all()
+        self._storage.withdraw((sources - {row.id for row in rows}) | {row.path for row in rows if row.path})
+        self._storage.purge([f"models/{model_id}", *(f"datasets/{row.id}" for row in rows)])
 
     def _sweep_source(self, source: str, jobs: list[ModelJobRow], erased: Erased, report: Report) -> bool:
         """Returns whether it had any of the samples. `jobs` are those that were to read it, however they ended."""
@@ -105,11 +121,15 @@ class Sweep:
             self._record(row, "left whole")
         elif gone is None or len(gone) == len(read(path).ids):
             self._delete(row)
-        elif remove_samples(path, gone, read, self._folder.scratch / "upload"):
-            self._note_change(row, path, [read(path).ids[position] for position in gone.tolist()])
         else:
-            self._found.remaining.append(f"The upload {name}, from whose files single samples cannot be removed.")
-            self._record(row, "left whole")
+            with self._storage.changing(f"datasets/{row.id}") as folder:
+                is_changed = remove_samples(folder / path.name, gone, read, self._folder.scratch / "upload")
+            if is_changed:
+                ids = [read(path).ids[position] for position in gone.tolist()]
+                self._note_change(row, self._storage.read(f"datasets/{row.id}") / path.name, ids)
+            else:
+                self._found.remaining.append(f"The upload {name}, from whose files single samples cannot be removed.")
+                self._record(row, "left whole")
         return True
 
     def _why_it_stays(self, row: DatasetRow, erased: Erased) -> str | None:
@@ -126,7 +146,7 @@ class Sweep:
     def _delete(self, row: DatasetRow) -> None:
         with self._database.writing() as session:
             session.execute(delete(DatasetRow).filter_by(id=row.id))
-        remove_dataset_files(row.id, self._places)
+        self._storage.remove(f"datasets/{row.id}")
         self._found.deleted_uploads.append(row.name)
         self._record(row, "deleted")
 
@@ -149,7 +169,7 @@ class Sweep:
             accounts.record(session, "", "erase_from_upload", subject)
 
     def _has_any(self, model_id: str, erased: Erased) -> bool:
-        other = ModelFolder(self._settings.model_folder(model_id))
+        other = open_model(self._storage, model_id)
         with suppress(RetentiaError):
             indexes = (Index(other, version) for version in other.versions(other.header()))
             return any(np.isin(index.digests, list(erased.digests)).any() for index in indexes)
@@ -157,7 +177,7 @@ class Sweep:
 
     def _sweep_jobs(self, erased: Erased) -> None:
         """Errors and logs may quote an id or a row."""
-        with suppress(FileNotFoundError), (self._folder.path / "log.txt").open("r+b") as log:
+        with suppress(FileNotFoundError), (self._folder.path / LOG).open("r+b") as log:
             log.truncate()
         with self._database.writing() as session:
             for job in session.scalars(select(ModelJobRow).filter_by(model_id=self._folder.path.name)):

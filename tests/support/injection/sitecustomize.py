@@ -52,6 +52,17 @@ def inject():
         resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
 
 
+def note_trespass(event, arguments):
+    """Sees what Python opens or lists. A native library is given only paths that Python has looked at."""
+    if event in ("open", "os.scandir", "os.listdir", "os.mkdir", "os.link") and isinstance(arguments[0], str | Path):
+        path = os.path.abspath(arguments[0])  # noqa: PTH100
+        if path.startswith(os.environ["FORBIDDEN_FOLDER"]):
+            with (FLAGS / "trespasses").open("a") as noted:
+                print(path, file=noted)
+
+
+if "FORBIDDEN_FOLDER" in os.environ:
+    sys.addaudithook(note_trespass)
 if "multiprocessing.forkserver" in " ".join(sys.orig_argv):
     os.register_at_fork(after_in_child=inject)
 elif {"--multiprocessing-fork", "train"} & set(sys.orig_argv):

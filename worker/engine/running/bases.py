@@ -1,8 +1,11 @@
 """Loading what a learner starts from: pretrained weights, or an earlier run, which may have a base in turn."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from retentia.shared.errors import InputError
 from retentia.shared.paths import DataPaths
@@ -23,6 +26,8 @@ from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
 from retentia.worker.engine.running.run import RunSamples
 from retentia.worker.engine.sources.download import Remote, downloads_lock, fetch
+
+T = TypeVar("T")
 
 
 def fetch_base(spec: Spec, folder: Path, places: DataPaths, report: Report, last: Base | None = None) -> Base | None:
@@ -47,16 +52,17 @@ def _weights(spec: Spec, folder: Path, places: DataPaths, report: Report, last: 
         snapshots = (
             file.parent.name for file in (last.files if last else []) if re.fullmatch(COMMIT, file.parent.name)
         )
-        return hub_base(name, report, next(snapshots, revision), needs_processor=spec.format > 1)
+        load = partial(hub_base, name, report, next(snapshots, revision), needs_processor=spec.format > 1)
+        return _or_from_server(load, "hub", _in_hub_cache(name.partition("/")[2]), places)
     base = find_base(spec, places)
     if base and not base.files:
         if earlier := path_of(name, places):  # That run may go on or be deleted, so this one keeps its encoder.
             report(f"Taking the encoder of {name}")
-            run = load_run(earlier, "cpu", places)
+            run = load_run(places.fetch(earlier), "cpu", places)
             save_encoder(run.method.encoder, run.spec, run.description, folder / BASE / "encoder.safetensors")
             return _weights(spec, folder, places, report, last)
         with suppress(Missing, OSError, InputError):  # The library then tries for itself, and its failure is explained.
-            return base.model_copy(update={"revision": _fill_cache_of_library(name, report, revision)})
+            return base.model_copy(update={"revision": _fill_cache_of_library(name, places, report, revision)})
     return base
 
 
@@ -87,13 +93,28 @@ def _may_read(file: Path, places: DataPaths) -> bool:
     return any(map(file.resolve().is_relative_to, roots))
 
 
-def _fill_cache_of_library(reference: str, report: Report, revision: str | None) -> str | None:
+def _fill_cache_of_library(reference: str, places: DataPaths, report: Report, revision: str | None) -> str | None:
     """The libraries would download it with no word of their progress. Returns the hub's commit, if it is from there."""
     library, _, name = reference.partition("/")
     if library == "torchvision":
         url, kept = weights_file(name)
         with downloads_lock(kept.parent):
-            fetch(Remote(url, None), kept.parent, report)
+            _or_from_server(partial(fetch, Remote(url, None), kept.parent, report), "torch", kept.name, places)
     elif repository := timm_repository(name):
-        return download(repository, WEIGHTS, revision, report).parent.name
+        load = partial(download, repository, WEIGHTS, revision, report)
+        return _or_from_server(load, "hub", _in_hub_cache(repository), places).parent.name
     return None
+
+
+def _or_from_server(load: Callable[[], T], library: str, name: str, places: DataPaths) -> T:
+    """A worker may have no network, or no token for a gated model, where its server has the weights already."""
+    try:
+        return load()
+    except (Missing, OSError, InputError):
+        if not places.borrow(library, name):
+            raise
+    return load()
+
+
+def _in_hub_cache(repository: str) -> str:
+    return f"models--{repository.replace('/', '--')}"

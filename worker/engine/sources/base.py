@@ -29,6 +29,7 @@ class Source(Part):
         and any of `y`, `classes`, `is_test`, `domain`, `ids` and `group`. Images are then scaled to `data.size`.
 
         `data` holds the run's `data.` options. Downloads belong under `places.cache`, and users' paths under
-        `places.data_root`. Call `report` with a line of text now and then, to show progress and to let the run stop.
+        `places.data_root`, read through `places.fetch`.
+        Call `report` with a line of text now and then, to show progress and to let the run stop.
         """
         raise NotImplementedError
