@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import retentia
-from retentia.shared.models.classifiers import Labels, Vectors, fit_ridge
+from retentia.shared.models.classifiers import Labels, Vectors
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.head import calibrated
+from retentia.shared.models.head.kernel import Kernel, fit_kernel
+from retentia.shared.models.head.smoothing import Neighbourhood
 from retentia.shared.models.records import Report
 from retentia.shared.models.serving import served
 from retentia.worker.engine.models.selection import most_useful
@@ -19,8 +20,16 @@ from retentia.worker.engine.models.selection import most_useful
 Split = tuple[Vectors, Labels]
 
 
-def score(train: Split, test: Split) -> float:
-    return 100 * float((fit_ridge(*train)[0].predict(test[0]) == test[1]).mean())
+def fitted(train: Split, given: Labels | None = None) -> Kernel:
+    """With the labels of the `given` rows alone. Its columns are their classes."""
+    rows = np.arange(len(train[1])) if given is None else given
+    (codes := np.full(len(train[1]), -1))[rows] = np.unique(train[1][rows], return_inverse=True)[1]
+    return fit_kernel(Neighbourhood(train[0]), codes, np.arange(len(codes))).kernel
+
+
+def score(train: Split, test: Split, given: Labels | None = None) -> float:
+    classes = np.unique(train[1] if given is None else train[1][given])
+    return 100 * float((classes[fitted(train, given).chances(test[0]).argmax(axis=1)] == test[1]).mean())
 
 
 def frozen(data: Path, scratch: Path) -> None:
@@ -44,8 +53,8 @@ def frozen(data: Path, scratch: Path) -> None:
     train, test = embedded("train", 20), embedded("test", 10)
     live = served(ModelFolder(place))
     head, names = live.head, live.version.description.classes
-    shares = head.probabilities(test[0])
-    right = np.array(names)[head.linear.classes[shares.argmax(axis=1)]] == np.array(classes)[test[1]]
+    shares = head.answer(test[0])[0]
+    right = np.array(names)[head.classes[shares.argmax(axis=1)]] == np.array(classes)[test[1]]
     print(f"Ten months: {100 * right.mean():.1f}, at a mean confidence of {100 * shares.max(axis=1).mean():.1f}")
     print(f"One fit to all of them, embedded again: {score(train, test):.1f}")
     teaching(train, test)
@@ -59,12 +68,12 @@ def teaching(train: Split, test: Split) -> None:
         for _ in range(6):
             left = order(given, left, 300)
             given, left = np.concatenate([given, left[:50]]), left[50:]
-            scores.append(score((train[0][given], train[1][given]), test))
+            scores.append(score(train, test, given))
         return scores[1::2]
 
     def ours(given: Labels, left: Labels, count: int) -> Labels:
-        head = calibrated(train[0][given], train[1][given], None, 0)[0]
-        return left[most_useful(train[0][left], head, count)]
+        chances = fitted(train, given).chances(train[0][left]) if len(given) else np.empty((len(left), 0))
+        return left[most_useful(train[0][left], chances, count)]
 
     for per_class in (0, 1, 3):
         results: dict[str, list[list[float]]] = {"ours": [], "random": []}
@@ -98,7 +107,7 @@ def moving(data: Path, scratch: Path) -> None:
             [np.argpartition(part @ vectors.T, -20)[:, -20:] for part in np.array_split(test[0], 10)]
         )
         votes = np.eye(10)[y[rows][nearest]].sum(axis=1).argmax(axis=1)
-        print(f"{name}: ridge {score((vectors, y[rows]), test):.1f}, kNN {100 * (votes == y_test).mean():.1f}")
+        print(f"{name}: head {score((vectors, y[rows]), test):.1f}, kNN {100 * (votes == y_test).mean():.1f}")
 
     def later(number: int, shuffled: bool = False, **values: float) -> Report:
         rows = np.concatenate([own[1000 + 50 * number :][:50] for own in of_class])

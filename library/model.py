@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from retentia.shared.data.modalities import PLUGIN_LOADERS
 from retentia.shared.errors import InputError
 from retentia.shared.models import lifecycle, lineage
+from retentia.shared.models.classes import ClassScore, class_scores, set_threshold
 from retentia.shared.models.erasure.bans import readmit
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import whole_graph
 from retentia.shared.models.index import Index
 from retentia.shared.models.labels import read_labels
+from retentia.shared.models.pins import unpin
 from retentia.shared.models.queries import Query, query_reader
-from retentia.shared.models.records import Erasure, Report, Unused
+from retentia.shared.models.records import Erasure, PinnedSet, Report, Unused
 from retentia.shared.models.serving import Neighbour, Prediction, ServedVersion, served
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Emit
@@ -109,6 +111,30 @@ class Model:
         by_id = labels if isinstance(labels, Mapping) else read_labels(Path(labels).expanduser())
         return label(self._folder, by_id, Control())
 
+    def pin(
+        self, data: Any, name: str | None = None, set: Mapping[str, Any] | None = None, *, on_event: Emit = _quiet
+    ) -> PinnedSet:
+        """Keeps a trusted test set, given as to `update`. No version learns it, and one that loses on it is held."""
+        from retentia.worker.engine.models.pinning import pin
+
+        load_plugins()
+        return pin(self._folder, data, name, set or {}, _places(), Control(on_event))
+
+    def unpin(self, name: str) -> None:
+        unpin(self._folder, name)
+
+    @property
+    def pins(self) -> list[PinnedSet]:
+        return [pin.shown() for pin in self._folder.header().pins]
+
+    def classes(self, version: int | None = None) -> list[ClassScore]:
+        """Each class's recall and precision, on labels that the version's head had not seen."""
+        return self._folder.read(lambda header: class_scores(self._folder, header, version))
+
+    def set_threshold(self, name: str, threshold: float | None) -> None:
+        """From now on the class is answered whenever its chance is so high, and otherwise not. None undoes that."""
+        set_threshold(self._folder, name, threshold)
+
     def predict(self, inputs: Any, version: int | None = None) -> list[Prediction]:
         """For files, folders, PIL images or arrays; or for a table's file, a data frame, or rows as dicts; or for a
         list of texts, or N × D vectors.
@@ -175,7 +201,10 @@ class Model:
         return readmit(self._folder, [ids] if isinstance(ids, str) else ids)
 
     def export(self, onnx: PathLike | None = None, version: int | None = None, *, map: PathLike | None = None) -> None:
-        """`onnx` gets the version with its preprocessing, head and class names; `map` what carries vectors to it."""
+        """`onnx` gets the version with its preprocessing, head and class names; `map` what carries vectors to it.
+
+        The head needs vectors of the model's own samples, so the ONNX file has them. Guard it as you would the samples.
+        """
         chosen = self._folder.version(self._folder.header(), version)
         for field, file, make in (("onnx", onnx, whole_graph), ("map", map, lifecycle.map_file)):
             try:

@@ -27,6 +27,8 @@ from retentia.backend.models.schemas import (
     ModelSummary,
     Promotion,
     Readmission,
+    Threshold,
+    Unpinning,
     UpdateRequest,
     either_body,
 )
@@ -36,7 +38,7 @@ from retentia.shared.db import jobs, models
 from retentia.shared.db.accounts import named
 from retentia.shared.db.tables import ModelRow
 from retentia.shared.errors import NotFound, RetentiaError
-from retentia.shared.models import lifecycle, lineage
+from retentia.shared.models import classes, lifecycle, lineage, pins
 from retentia.shared.models.erasure.bans import readmit
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import Order, job_files
@@ -100,6 +102,37 @@ async def update_model(model_id: Id, request: UpdateRequest, services: Injected,
     """Queues a batch. A model's jobs run in turn."""
     job_id = await run_in_threadpool(service.queue_update, model_id, request, services)
     return await get_model_job(model_id, job_id, services, wait)
+
+
+@router.post("/{model_id}/pin", status_code=202)
+async def pin_set(model_id: Id, request: UpdateRequest, services: Injected, wait: Wait = 20) -> ModelJob:
+    """Keeps a trusted test set. No version learns from it, and one that loses on it is held."""
+    job_id = await run_in_threadpool(service.queue_update, model_id, request, services, "pin")
+    return await get_model_job(model_id, job_id, services, wait)
+
+
+@router.post("/{model_id}/unpin")
+def unpin_set(model_id: Id, unpinning: Unpinning, services: Injected) -> Model:
+    pins.unpin(service.folder_of(model_id, services), unpinning.name)
+    return get_model(model_id, services)
+
+
+@router.get("/{model_id}/classes")
+def list_classes(
+    model_id: Id,
+    services: Injected,
+    version: Annotated[int | None, Query(description="By default the live one")] = None,
+) -> list[classes.ClassScore]:
+    """Each one's recall and precision, on labels that the version's head had not seen."""
+    folder = service.folder_of(model_id, services)
+    return folder.read(lambda header: classes.class_scores(folder, header, version))
+
+
+@router.post("/{model_id}/threshold")
+def set_threshold(model_id: Id, request: Threshold, services: Injected) -> Model:
+    """It holds at once, for every version."""
+    classes.set_threshold(service.folder_of(model_id, services), request.name, request.threshold)
+    return get_model(model_id, services)
 
 
 @router.post("/{model_id}/labels", status_code=202, openapi_extra=either_body(Labels))

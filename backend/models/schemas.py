@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 
 from retentia.backend.http.schemas import Request
 from retentia.shared.models.jobs import Kind
-from retentia.shared.models.records import Erasure, History, Policy, Unused, Verdict
+from retentia.shared.models.records import BatchScore, Erasure, History, PinnedSet, Policy, Unused, Verdict
 from retentia.shared.results.events import Concluded, Losses, Progress, Status
 from retentia.shared.schemas import Name, Schema, Text, Values
 from retentia.shared.spec import Spec
@@ -42,6 +42,17 @@ class UpdateRequest(Request):
     """The batch's, with which its samples' ids begin. By default the source's own."""
     set: Values = {}
     """For this update alone: `train.` and `augment.` options, and how the files are read."""
+
+
+class Unpinning(Request):
+    name: SampleId
+
+
+class Threshold(Request):
+    name: Annotated[Text, StringConstraints(max_length=2000)]
+    """The class's."""
+    threshold: float | None
+    """The chance from which it is answered, and below which it is not. Null takes it away."""
 
 
 class Promotion(Request):
@@ -119,6 +130,7 @@ class VersionSummary(Schema):
     added: int
     labelled: int
     accuracy: float | None
+    before: BatchScore | None
     moved: bool
     """Whether its encoder differs from its parent's."""
     is_dropped: bool
@@ -156,6 +168,7 @@ class Model(ModelSummary):
     """How many erased samples later batches leave out."""
     unused: list[Unused]
     """What is stored and can be included, since its version was held or rolled back."""
+    pins: list[PinnedSet]
     columns: list[str]
     """The headings of its samples' `cells`."""
     jobs: list[ModelJob]

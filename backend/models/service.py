@@ -17,7 +17,7 @@ from retentia.shared.experiments.planning import confined_source
 from retentia.shared.models import lifecycle
 from retentia.shared.models.erasure.targets import check_known
 from retentia.shared.models.folder import HEADER, ModelFolder
-from retentia.shared.models.jobs import DEMO_MONTHS, Order, job_files
+from retentia.shared.models.jobs import DEMO_MONTHS, Kind, Order, job_files
 from retentia.shared.models.lineage import to_include
 from retentia.shared.models.stored import open_model
 from retentia.shared.remote.storage import RemoteStorage
@@ -85,8 +85,10 @@ def delete(model_id: str, services: Services) -> None:
     services.storage.remove(f"models/{model_id}")
 
 
-def queue_update(model_id: str, request: UpdateRequest, services: Services) -> str:
-    folder_of(model_id, services)  # A model that is gone is the first thing to say.
+def queue_update(model_id: str, request: UpdateRequest, services: Services, kind: Kind = "update") -> str:
+    folder = folder_of(model_id, services)  # A model that is gone is the first thing to say.
+    if kind == "pin":
+        folder.read(folder.tip)
     parts, places = services.parts(), services.storage.places
     if not parts.find("source", source := confined_source(request.source, places, parts)):
         locate(source, places)
@@ -95,9 +97,7 @@ def queue_update(model_id: str, request: UpdateRequest, services: Services) -> s
     saved = reading_options(source, services)
     values = {key: value for key, value in saved.items() if lifecycle.is_for_update(key)} | request.set
     reading = {key: value for key, value in values.items() if key.startswith("data.")}  # An erasure reads it again.
-    return queue(
-        model_id, Order(kind="update", source=source, name=request.name, set=values), services, reading=reading
-    )
+    return queue(model_id, Order(kind=kind, source=source, name=request.name, set=values), services, reading=reading)
 
 
 def queue_erasure(model_id: str, request: ErasureRequest, services: Services, caller: Caller) -> str:

@@ -71,7 +71,7 @@ async def find_neighbours(
 
 @router.get("/onnx", response_class=Response, responses=_FILE)
 def export_onnx(model_id: Id, services: Injected, version: Named = None) -> Response:
-    """With the preprocessing, the head and the class names."""
+    """With the preprocessing, the head and the class names. The head holds vectors of the model's own samples."""
     return _download(folder_of(model_id, services), version, whole_graph, "onnx")
 
 

@@ -12,10 +12,10 @@ from retentia.shared.db import jobs, models, parts, workers
 from retentia.shared.db.tables import DatasetRow, ModelJobRow, ModelRow
 from retentia.shared.errors import RetentiaError
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.head import Head
 from retentia.shared.models.index import Index
 from retentia.shared.models.lineage import unused
 from retentia.shared.models.records import ERASED, Elsewhere, Header, History, Version
+from retentia.shared.models.serving import opened
 from retentia.shared.spec.rules import modality_of
 
 Held = Literal["to_label", "memory", "check"]
@@ -42,6 +42,7 @@ def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
             erasures=len(header.erasures),
             banned=len({digest for erasure in header.erasures for digest in erasure.banned.values()}),
             unused=unused(folder, header),
+            pins=[pin.shown() for pin in header.pins],
             columns=_columns(
                 next((one for one in versions if one.number == header.tip), versions[0] if versions else None)
             ),
@@ -56,7 +57,12 @@ def job_of(session: Session, row: ModelJobRow, header: Header) -> ModelJob:
     if erasure := next((one for one in header.erasures if one.job == row.id), None):
         own |= {"erasure": erasure} | {name: getattr(erasure, name) for name in Elsewhere.model_fields}
     job = ModelJob.model_validate(own | row.details | {"kind": row.action, "progress": row.progress})
-    if row.action == "update" and row.source and (dataset := session.get(DatasetRow, row.source)) and not dataset.path:
+    if (
+        row.action in ("update", "pin")
+        and row.source
+        and (dataset := session.get(DatasetRow, row.source))
+        and not dataset.path
+    ):
         job.upload, job.upload_owner = dataset.id, dataset.owner
     if row.status == "queued":
         job.waiting_for = (
@@ -72,16 +78,16 @@ def numbers_held(version: Version, held: Held) -> list[int]:
 
 
 def held_samples(folder: ModelFolder, version: Version, numbers: Sequence[int]) -> list[HeldSample]:
-    index, head = Index(folder, version), Head.from_arrays(folder.arrays(version.head))
+    index, head = (own := opened(folder, version)).index, own.head
     rows, names, tables = index.rows(numbers), [*version.description.classes, None], version.description.tables
     modality = modality_or_default(version.description.modality)
-    shares = head.probabilities(index.vectors(rows)) if len(rows) and len(head.linear.classes) else None
+    shares = own.chances(rows) if len(head.classes) else None
     return [
         HeldSample(
             number=number,
             id=index.ids[row],
             label=names[index.labels[row]],
-            guess=None if shares is None else names[head.linear.classes[shares[place].argmax()]],
+            guess=None if shares is None else names[head.classes[shares[place].argmax()]],
             confidence=None if shares is None else shares[place].max(),
             cells=modality.cells(folder.sample(number), tables) if modality.columns(tables) else None,
         )

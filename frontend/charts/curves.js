@@ -130,3 +130,39 @@ export function lossCurves(result, losses) {
     },
   };
 }
+
+/** A model's score on each batch before it was learned. Those that were kept back are crosses.
+ * @param {Api["VersionSummary"][]} versions */
+export function batchScores(versions) {
+  const scored = versions.flatMap(({ before, ...own }) =>
+    before ? [{ ...before, ...own, right: before.accuracy }] : [],
+  );
+  /** @param {boolean} isShipped */
+  function trace(isShipped) {
+    const own = scored.filter(({ ship }) => ship === isShipped);
+    const color = themeColour(isShipped ? "link" : "bad");
+    const [array, arrayminus] = [own.map(({ high, right }) => high - right), own.map(({ low, right }) => right - low)];
+    return {
+      name: isShipped ? "Learned" : "Kept back",
+      x: own.map((one) => scored.indexOf(one)),
+      y: own.map(({ right }) => right),
+      text: own.map(({ batch, version, n }) => `${escape(batch ?? "")}: ${n} labels, by version ${version}`),
+      hovertemplate: "%{y:.1f}<br>%{text}<extra></extra>",
+      error_y: { array, arrayminus, color, thickness: 1.25, width: 3 },
+      mode: isShipped ? "lines+markers" : "markers",
+      line: { color, width: 2.5 },
+      marker: { color, size: 8, symbol: isShipped ? "circle" : "x" },
+      cliponaxis: false,
+    };
+  }
+  const named = scored.filter((_, place) => place % Math.ceil(scored.length / 12) === 0);
+  const ticks = {
+    tickvals: named.map((one) => scored.indexOf(one)),
+    ticktext: named.map(({ batch, number }) => escape(batch?.slice(0, 16) ?? `version ${number}`)),
+  };
+  const xaxis = axis("Batch", { ...ticks, range: [-0.5, scored.length - 0.5], showgrid: false, zeroline: false });
+  return {
+    data: [trace(true), trace(false)],
+    layout: { xaxis, yaxis: axis("Accuracy (%)"), showlegend: scored.some(({ ship }) => !ship) },
+  };
+}

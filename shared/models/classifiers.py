@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,13 @@ Labels = NDArray[np.int64]
 PENALTIES = np.logspace(-6, 1, 15)
 """Those that ridge tries, as multiples of the mean eigenvalue of Σ w·hhᵀ."""
 _CHUNK = 4096
+
+
+class VectorRows(Protocol):
+    """Vectors that are read some rows at a time, as an array or an index gives them."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: Labels, /) -> Vectors: ...
 
 
 @dataclass(frozen=True)
@@ -95,21 +102,21 @@ def fit_ridge(
             np.linalg.solve((1 + 1e-12) * np.eye(len(along)) - shrunk @ along.T, within) - within
         )
 
-    related, is_alone = _related(families), np.ones((len(features), 1), bool)
-    for members in related:
+    groups, is_alone = related(families), np.ones((len(features), 1), bool)
+    for members in groups:
         is_alone[members] = False
     chunks = zip(_chunks(is_alone), errors(penalties), strict=True)
     losses = sum(np.array([np.square(error * alone).sum() for error in chunk]) for (_, alone), chunk in chunks)
-    of_families = sum(np.square(family_errors(members, penalties)).sum(axis=(1, 2)) for members in related)
+    of_families = sum(np.square(family_errors(members, penalties)).sum(axis=(1, 2)) for members in groups)
     best = penalties[[np.argmin(losses + of_families)]]
     left_out = np.concatenate([error for (error,) in errors(best)])
-    for members in related:
+    for members in groups:
         left_out[members] = family_errors(members, best)[0]
     held_out = one_hot[codes] - left_out / root_weights
     return LinearHead(classes, directions @ (moments / (strengths + best)[:, None]), widening, float(best[0])), held_out
 
 
-def _related(families: Labels | None) -> list[Labels]:
+def related(families: Labels | None) -> list[Labels]:
     """The rows of each family that has more than one."""
     if families is None:
         return []

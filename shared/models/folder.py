@@ -27,7 +27,7 @@ from safetensors import SafetensorError
 
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.models.jobs import job_folder
-from retentia.shared.models.records import BlobName, Header, Version
+from retentia.shared.models.records import BlobName, Header, Pin, PinnedSample, PinnedSamples, Version
 from retentia.shared.storage.blobs import Blobs
 from retentia.shared.storage.files import CACHE_NOTES, locked, remove_unfinished, write_whole
 
@@ -125,6 +125,9 @@ class ModelFolder:
     def versions(self, header: Header) -> list[Version]:
         return [Version.model_validate_json(self.blob(blob)) for blob in header.versions]
 
+    def pinned(self, pin: Pin) -> list[PinnedSample]:
+        return PinnedSamples.validate_json(self.blob(pin.samples))
+
     def blob(self, name: BlobName) -> bytes:
         """The content, checked against the hash that is its name."""
         with suppress(FileNotFoundError):
@@ -200,7 +203,9 @@ class ModelFolder:
         """Removes every file that no version has, and all checkpoints but those of `job` while it is unfinished."""
         versions = self.versions(header := self.header())
         numbers = {number for version in versions for number in version.kept_samples}
-        blobs = (version.blobs for version in versions if version.number not in header.dropped)
+        numbers |= {one.number for pin in header.pins for one in self.pinned(pin)}
+        blobs = [version.blobs for version in versions if version.number not in header.dropped]
+        blobs += [{pin.samples, pin.vectors} for pin in header.pins]
         current = (version for version in versions if version.number in header.current)
         aligned = (name for one in current for segment in one.segments for name in one.alignments(segment)[-1:])
         with locked(self.path / HEADER_LOCK):

@@ -1,21 +1,24 @@
 """A version as ONNX. A model's graph is exported once, and each version lays its own weights over it."""
 
 import json
-import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from retentia.shared.data.modalities import modality_or_default
 from retentia.shared.data.modalities.base import Embed
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.head import Head
+from retentia.shared.models.head import thresholds_of
+from retentia.shared.models.head.fitting import Opened
+from retentia.shared.models.head.graph import INPUT, Graph, session_of
+from retentia.shared.models.head.kernel import Kernel
 from retentia.shared.models.records import EncoderFiles, Version
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-INPUT, EMBEDDING, WEIGHTS_UNDER = "input", "embedding", "backbone.method."
+WEIGHTS_UNDER = "backbone.method."
+HOLDS_DATA = "The ONNX file holds vectors of the model's own samples, which its head needs. Guard it as you would them."
 
 
 def encoder_graph(folder: ModelFolder, encoder: EncoderFiles) -> "ModelProto":
@@ -28,16 +31,6 @@ def encoder_graph(folder: ModelFolder, encoder: EncoderFiles) -> "ModelProto":
     return graph
 
 
-def session_of(graph: "ModelProto") -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Its recent releases report their use to its maker.
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The cores are shared with training.
-    return onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])
-
-
 def embedder_of(folder: ModelFolder, version: Version) -> Embed:
     """The version's encoder, ready to run on samples."""
     session = session_of(encoder_graph(folder, version.encoder))
@@ -47,34 +40,21 @@ def embedder_of(folder: ModelFolder, version: Version) -> Embed:
 
 
 def whole_graph(folder: ModelFolder, version: Version) -> bytes:
-    """With the outputs `embedding` and, if there are classes, `probabilities`, `label` and `confidence`."""
-    from onnx import TensorProto, helper, numpy_helper
+    """With the output `embedding` and, if there are classes, those of a prediction."""
+    from onnx import TensorProto, helper
 
-    model, head = encoder_graph(folder, version.encoder), Head.from_arrays(folder.arrays(version.head))
-    graph, classes = model.graph, [version.description.classes[label] for label in head.linear.classes]
-
-    def add(operation: str, inputs: list[Any], output: str, **attributes: Any) -> str:
-        for place, constant in enumerate(inputs):
-            if not isinstance(constant, str):
-                inputs[place] = f"{output}.{place}"
-                graph.initializer.append(numpy_helper.from_array(constant, inputs[place]))
-        graph.node.append(helper.make_node(operation, inputs, [output], **attributes))
-        return output
-
-    if classes:
-        features = EMBEDDING
-        if head.linear.widening is not None:
-            features = add("Relu", [add("MatMul", [features, head.linear.widening], "head.wide")], "head.features")
-        logits = add("MatMul", [features, (head.sharpness * head.linear.weights).astype(np.float32)], "head.logits")
-        add("ReduceMax", [add("Softmax", [logits], "probabilities"), np.array([1])], "confidence", keepdims=0)
-        add("Gather", [np.array(classes, object), add("ArgMax", [logits], "head.best", axis=1, keepdims=0)], "label")
-        graph.output.extend(
-            [
-                helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [None, len(classes)]),
-                helper.make_tensor_value_info("label", TensorProto.STRING, [None]),
-                helper.make_tensor_value_info("confidence", TensorProto.FLOAT, [None]),
-            ]
+    graph, head = Graph(encoder_graph(folder, version.encoder)), Opened.of(folder, version).head
+    classes = [version.description.classes[label] for label in head.classes]
+    holds_data = isinstance(head.classifier, Kernel)  # No other head's file gets any of the samples' vectors.
+    if chances := head.add_to(graph, with_familiarity=holds_data):
+        bars = thresholds_of(classes, folder.header().policy.thresholds)
+        above, below = (
+            graph("Cast", graph(how, chances, bars), to=TensorProto.FLOAT) for how in ("GreaterOrEqual", "Less")
         )
-    notes = {note.key: note.value for note in model.metadata_props}
-    helper.set_model_props(model, notes | {"classes": json.dumps(classes), "version": str(version.number)})
-    return model.SerializeToString()
+        best = graph("ArgMax", graph("Sub", graph("Add", chances, above), below), axis=1)
+        graph.output("label", graph("Gather", np.array(classes, object), graph("Squeeze", best, [1])), object)
+        graph.output("confidence", graph.row_max(graph("GatherElements", chances, best, axis=1)), np.float32)
+    notes = {note.key: note.value for note in graph.model.metadata_props}
+    notes |= {"classes": json.dumps(classes), "version": str(version.number)}
+    helper.set_model_props(graph.model, notes | {"note": HOLDS_DATA} if holds_data else notes)
+    return graph.model.SerializeToString()

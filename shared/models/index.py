@@ -1,6 +1,7 @@
 """The id, batch, label and vector of every sample that a version has seen."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.data.description import DataDescription
+from retentia.shared.data.tables.encoding import widened
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.embedding_alignment import Alignment
 from retentia.shared.models.folder import Arrays, ModelFolder
@@ -15,6 +18,20 @@ from retentia.shared.models.records import Contents, Move, Repeats, Segment
 from retentia.shared.models.segments import aligned_vectors, ids_in, positions, write_repeats, write_segment
 
 _PRODUCTS_PER_CHUNK = 1 << 24
+
+
+@dataclass(frozen=True)
+class IndexVectors:
+    """An index's vectors, to be read as an array's rows are, with no copy of them all."""
+
+    index: "Index"
+    of_base: bool = False
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, rows: Indices) -> Vectors:
+        return self.index.vectors(rows, self.of_base)
 
 
 class Index:
@@ -68,6 +85,10 @@ class Index:
         """By the id under which a sample first came."""
         return {name: row for row, name in enumerate(self.ids)}
 
+    def has_vectors_of(self, other: "Index") -> bool:
+        mine, theirs = (([s.vectors for s in one.segments], one.contents.moves) for one in (self, other))
+        return mine == theirs
+
     def find(self, ids: Collection[str]) -> dict[str, int]:
         """The rows of those that it has, by any id under which a batch has brought them."""
         found: dict[str, int] = {}
@@ -102,6 +123,22 @@ class Index:
             found[within == segment] = blobs[segment]["vectors"][rows[within == segment] - self._starts[segment]]
         return found
 
+    def inputs(self, rows: Indices, description: DataDescription) -> NDArray[np.float64] | None:
+        return as_inputs(self.cells(rows, description), description)
+
+    def cells(self, rows: Indices, description: DataDescription) -> NDArray[np.float64] | None:
+        """A table's rows as they were read, in that description's columns. Those from format 1 begin with NaN."""
+        if not description.encoding:
+            return None
+        blank, within = widened(np.array([np.nan]), description.tables[0]), self._segment_of(rows)
+        found = np.tile(blank, (len(rows), 1))
+        for segment in np.unique(within):
+            if (own := self._blobs("samples")[segment].get("cells")) is not None:
+                found[within == segment, : own.shape[1]] = own[
+                    rows[within == segment] - self._starts[segment], : len(blank)
+                ]
+        return found
+
     def nearest(self, queries: Vectors, k: int) -> Iterator[tuple[Indices, Vectors]]:
         """For each query, the rows of its k nearest samples and their cosines, the nearest first."""
         k, blobs, size = min(k, len(self)), self._aligned, max(1, _PRODUCTS_PER_CHUNK // max(1, len(self)))
@@ -113,7 +150,7 @@ class Index:
                 yield rows, own[rows]
 
     def extended(self, batch: str, ids: list[str], vectors: Vectors, base: Vectors, **columns: Any) -> "Index":
-        """The index with one more segment. `columns` are its numbers, digests, labels and trained."""
+        """The index with one more segment. `columns` are its numbers, digests, labels and the like."""
         new = write_segment(self._folder, batch, len(self.contents.moves), ids, vectors, base, **columns)
         return self._with(segments=[*self.segments, new])
 
@@ -166,3 +203,13 @@ class Index:
 
     def _column(self, kind: str, name: str) -> Indices:
         return np.concatenate([np.empty(0, np.int64), *(blob[name] for blob in self._blobs(kind))])
+
+
+def as_inputs(cells: Any, description: DataDescription) -> NDArray[np.float64] | None:
+    """A table's rows as that description's encoder and trees take them. Other samples have no cells, and give None."""
+    if not description.encoding:
+        return None
+    inputs = np.array(cells[:, : description.encoding.centre.shape[1]], np.float64)
+    has_cells = ~np.isnan(inputs[:, 0])
+    inputs[has_cells] = description.encoding.ranked(inputs[has_cells])
+    return inputs

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-Kind = Literal["update", "adopt", "include", "labels", "erase"]
+Kind = Literal["update", "adopt", "include", "labels", "erase", "pin"]
 
 
 class Order(BaseModel):
     kind: Kind
     source: str | None = None
-    """An update's data, or the id of the run to adopt."""
+    """An update's or a pinned set's data, or the id of the run to adopt."""
     name: str | None = None
     """The batch's. With no `source`, it is that month of the demo."""
     set: dict[str, Any] = {}

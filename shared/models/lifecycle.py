@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from retentia.shared.data.dataset import Indices, listed
+from retentia.shared.data.modalities import modality_or_default
 from retentia.shared.errors import InputError
 from retentia.shared.models.folder import HEADER, ModelFolder
 from retentia.shared.models.index import Index
-from retentia.shared.models.records import Header, Policy, Report, Version
+from retentia.shared.models.records import Header, Policy, Regression, Report, Version
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.files import keep_base
@@ -85,15 +86,23 @@ def set_policy(folder: ModelFolder, changes: Mapping[str, Any]) -> None:
 
 
 def report_of(folder: ModelFolder, version: Version) -> Report:
-    """The version's report, with the ids of its regressions filled in."""
+    """The version's report, with the ids of its samples filled in."""
     index, report, kept = Index(folder, version), version.report, version.kept_samples
-    rows = index.rows([one.number for one in report.regressions])
-    texts = kept_texts(folder, version, [one.number for one in report.regressions])
-    named = [
-        one.model_copy(update={"id": index.ids[row], "is_held": one.number in kept, "text": texts.get(one.number)})
-        for one, row in zip(report.regressions, rows, strict=True)
-    ]
-    return report.model_copy(update={"regressions": named})
+    modality, tables = modality_or_default(version.description.modality), version.description.tables
+
+    def named(one: Regression, row: int) -> Regression:
+        own: dict[str, Any] = {"id": index.ids[row], "is_held": one.number in kept}
+        if own["is_held"] and modality.columns(tables):
+            with suppress(FileNotFoundError):  # It has just been erased, or its version dropped.
+                own["cells"] = modality.cells(folder.sample(one.number), tables)
+        return one.model_copy(update=own)
+
+    def all_named(samples: list[Regression]) -> list[Regression]:
+        return list(map(named, samples, index.rows([one.number for one in samples]).tolist()))
+
+    return report.model_copy(
+        update={"regressions": all_named(report.regressions), "disputed": all_named(report.disputed)}
+    )
 
 
 def kept_texts(folder: ModelFolder, version: Version, numbers: Collection[int]) -> dict[int, str]:

@@ -16,11 +16,15 @@ def promote(folder: ModelFolder, number: int) -> list[Unused]:
     """Makes a version live, and what later updates build on. Returns what that puts out of use."""
     with folder.editing() as header:
         before = header.model_copy()
-        header.live = header.tip = folder.verified(folder.version(header, number)).number
+        if folder.verified(folder.version(header, number)).number == header.live:
+            return []  # Later versions may be waiting for a person, and stay in use.
+        header.live = header.tip = number
     return lost_by_promoting(folder, before, number)
 
 
 def lost_by_promoting(folder: ModelFolder, header: Header, number: int) -> list[Unused]:
+    if number == header.live:
+        return []
     already = {one.name for one in unused(folder, header)}
     return [one for one in unused(folder, header, folder.version(header, number)) if one.name not in already]
 
@@ -81,7 +85,7 @@ def free_name(folder: ModelFolder, header: Header, wanted: str, digests_by_id: d
     A name is taken again only to add to a batch that is wholly in use, as when a folder has grown.
     """
     versions = folder.versions(header)
-    names = {name for version in versions for name in version.batch_names}
+    names = {name for version in versions for name in version.batch_names} | {pin.name for pin in header.pins}
     if wanted not in names:
         return wanted
     index = Index(folder, versions[header.tip - 1] if header.tip else None)
@@ -110,7 +114,7 @@ def drop(folder: ModelFolder, numbers: Collection[int]) -> None:
             if needs_parent or (one.samples and one.version in numbers):
                 raise InputError("versions", f"that would lose {one}. Include it first, or erase the batch.")
         for version in dropped:
-            report = version.report.model_copy(update={"regressions": []})
+            report = version.report.model_copy(update={"regressions": [], "disputed": []})
             encoder = version.encoder.model_copy(update={"memory": [], "memory_tasks": []})
             empty = dict(Contents()) | {"check": [], "to_label": [], "encoder": encoder, "report": report}
             header.versions[version.number - 1] = folder.write_version(version.model_copy(update=empty))

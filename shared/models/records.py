@@ -4,9 +4,9 @@ import hashlib
 from collections import Counter
 from datetime import UTC, datetime
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from retentia.shared.data.description import DataDescription
 from retentia.shared.parts.options import Options
@@ -44,6 +44,8 @@ class Policy(Options):
     """How many samples are kept for the check. The encoder never trains on them."""
     to_label: int = Field(300, ge=0, le=10_000)
     """How many unlabelled samples are kept, to be shown for labelling."""
+    thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
+    """By class: it is answered whenever its chance is so high, and otherwise not."""
 
 
 class Comparison(Reply):
@@ -57,16 +59,34 @@ class Comparison(Reply):
     high: float
     """The interval of the difference."""
 
+    @property
+    def change(self) -> float:
+        return self.candidate - self.other
+
+
+class BatchScore(Reply):
+    """What the live version got right of a batch before it was learned, in percent, of the classes that it had."""
+
+    version: int
+    n: int
+    accuracy: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        figures = f"{self.accuracy:.1f}% of the batch right ({self.low:.1f} to {self.high:.1f}, n = {self.n:,})"
+        return f"Version {self.version} got {figures} before it was learned."
+
 
 class Regression(Reply):
-    """A check sample that went from right to wrong."""
+    """A sample whose label is not what a version answers."""
 
     number: int
     id: str | None = None
     is_held: bool = False
     """Whether the version has the sample itself."""
-    text: str | None = None
-    """The sample, if it is a text that the version has. It is filled in for a reader, and never stored."""
+    cells: list[str] | None = None
+    """The sample, if it is a row or a text that the version has. It is filled in for a reader, and never stored."""
     label: str
     answer: str
 
@@ -100,6 +120,12 @@ class Report(Reply):
     """Labels that are new or changed."""
     repeated: int = 0
     """Samples that the model had already."""
+    before: BatchScore | None = None
+    """The honest figure for how well the model does now."""
+    follows_drift: bool = False
+    """It gains on the newest labels, which nothing disputes, and so may lose on older ones."""
+    lost_to_new_classes: float = 0
+    """The points of the earlier labels that classes which are truly new have taken."""
     distance: Distance | None = None
     carried: float | None = None
     """Where the encoder moved: the mean cosine between the check samples' carried vectors and their true ones."""
@@ -108,13 +134,16 @@ class Report(Reply):
     by_batch: dict[str, float] = {}
     comparisons: list[Comparison] = []
     classes: list[Comparison] = []
-    """Against the live version. Their intervals allow for their number."""
+    """On the earlier labels. Their intervals allow for their number."""
     classes_to_base: list[Comparison] = []
     regressions: list[Regression] = []
+    """Earlier labels that went from right to wrong."""
+    disputed: list[Regression] = []
+    """New labels that look like another class."""
     warnings: list[str] = []
 
     def __str__(self) -> str:
-        return "\n".join([self.summary, *(f"- {reason}" for reason in self.reasons)])
+        return "\n".join([self.summary, *(f"- {reason}" for reason in self.reasons if reason not in self.summary)])
 
 
 class Segment(BaseModel):
@@ -179,6 +208,11 @@ class EncoderFiles(BaseModel):
     memory: list[int] = []
     memory_tasks: list[int] = []
 
+    @property
+    def key(self) -> str:
+        """Equal for encoders that give the same vectors."""
+        return f"{self.graph} {self.state}"
+
 
 class Version(Contents):
     number: int
@@ -208,7 +242,8 @@ class Version(Contents):
     @property
     def kept_samples(self) -> set[int]:
         """The numbers of the samples whose pixels or rows it keeps."""
-        return {*self.check, *self.to_label, *self.encoder.memory}
+        disputed = (one.number for one in self.report.disputed if one.is_held)
+        return {*self.check, *self.to_label, *self.encoder.memory, *disputed}
 
     @property
     def blobs(self) -> set[BlobName]:
@@ -236,6 +271,40 @@ class Unused(Reply):
 
     def __str__(self) -> str:
         return f"{self.batch} (version {self.version})" if self.batch else f"the labels of version {self.version}"
+
+
+class PinnedSample(BaseModel):
+    number: int
+    id: str
+    digest: int
+    label: str
+    categories: dict[int, str] = {}
+    """By cell, those that the model had not numbered when it was pinned."""
+
+
+PinnedSamples = TypeAdapter(list[PinnedSample])
+
+
+class PinnedSet(Reply):
+    """Trusted labels that every version is judged on, and none learns from."""
+
+    name: str
+    count: int
+    scores: dict[int, float] = {}
+    """By version, in percent."""
+    warnings: list[str] = []
+
+
+class Pin(PinnedSet):
+    """A pinned set as it is stored."""
+
+    samples: BlobName
+    vectors: BlobName
+    encoder: str
+    """The key of the one that gave those vectors."""
+
+    def shown(self) -> PinnedSet:
+        return PinnedSet.model_validate(self.model_dump())
 
 
 class Elsewhere(Reply):
@@ -284,6 +353,7 @@ class Header(BaseModel):
     next_number: int = 0
     erasure_key: str = ""
     erasures: list[Erasure] = []
+    pins: list[Pin] = []
 
     @property
     def current(self) -> set[int | None]:

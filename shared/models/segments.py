@@ -19,6 +19,9 @@ def write_segment(
 ) -> Segment:
     """`columns` have a value for each sample, but `categories` is a blob. Labels change often, and so get their own."""
     labels, categories = folder.write_arrays(labels=columns.pop("labels")), columns.pop("categories", None)
+    if (cells := columns.pop("cells", None)) is not None:
+        with np.errstate(over="ignore"):  # Trees only ask which of two numbers is the larger.
+            columns["cells"] = np.asarray(cells, np.float32)
     return Segment(
         batch=batch,
         count=len(ids),

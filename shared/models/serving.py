@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,8 +12,8 @@ from retentia.shared.errors import InputError
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import embedder_of
-from retentia.shared.models.head import Head, landmarks
-from retentia.shared.models.index import Index
+from retentia.shared.models.head import chosen, thresholds_of
+from retentia.shared.models.head.fitting import Opened
 from retentia.shared.models.queries import Query
 from retentia.shared.models.records import Header, Reply, Version
 
@@ -36,8 +36,10 @@ class Prediction(Answer):
     label: str | None = None
     confidence: float | None = None
     """The chance that the label is right, from 0 to 1."""
+    probabilities: dict[str, float] | None = None
+    """The chance of each class that has labels."""
     unfamiliar: bool | None = None
-    """It lies far from all that the model has seen, so the confidence says little."""
+    """It lies far from every labelled sample, so the confidence says little."""
 
 
 class Embedding(Answer):
@@ -70,11 +72,15 @@ def _cached(key: object, make: Callable[[], T]) -> T:
     return made[0]
 
 
+def opened(folder: ModelFolder, version: Version) -> Opened:
+    return _cached((folder.path, version.head, *sorted(version.blobs)), lambda: Opened.of(folder, version))
+
+
 def served(folder: ModelFolder, number: int | None = None) -> "ServedVersion":
     """The live version as of now, unless one is named. Whoever has it needs no file again."""
 
     def find(header: Header) -> ServedVersion:
-        key = folder.path, folder.blob_of(header, number)
+        key = folder.path, folder.blob_of(header, number), *header.policy.thresholds.items()
         return _cached(key, lambda: ServedVersion(folder, header, folder.version(header, number)))
 
     return folder.read(find)
@@ -86,28 +92,32 @@ class ServedVersion:
     def __init__(self, folder: ModelFolder, header: Header, version: Version) -> None:
         self.version, self.options, encoder = version, header.spec.data, version.encoder
         self._embed = _cached((encoder.graph, encoder.state), lambda: embedder_of(folder, version))
-        self.index, self.head = Index(folder, version), Head.from_arrays(folder.arrays(version.head))
-        self._landmarks, self._ids, self._labels = landmarks(self.index), self.index.ids, self.index.labels
+        self.index, self.head = (own := opened(folder, version)).index, own.head
+        self._ids, self._labels = self.index.ids, self.index.labels
+        self._classes = [version.description.classes[label] for label in self.head.classes]
+        self._thresholds = thresholds_of(self._classes, header.policy.thresholds)
+        self.head.prepare()
 
     def predict(self, queries: Iterable[Query]) -> list[Prediction]:
-        if not len(classes := self.head.linear.classes):
+        if not (classes := self._classes):
             raise InputError("version", f"version {self.version.number} has no labels yet. Label a few samples first.")
 
-        def answer(vectors: Vectors) -> Iterator[dict[str, Any]]:
-            far = self.head.unfamiliar(vectors, self.index, self._landmarks).tolist()
-            for shares, unfamiliar in zip(self.head.probabilities(vectors), far, strict=True):
-                label = self.version.description.classes[classes[shares.argmax()]]
-                yield {"label": label, "confidence": float(shares.max()), "unfamiliar": unfamiliar}
+        def answer(vectors: Vectors, x: list[Any]) -> Iterator[dict[str, Any]]:
+            chances, far = self.head.answer(vectors, np.array(x) if self.head.trees else None)
+            best = chosen(chances, self._thresholds).tolist()
+            for shares, column, unfamiliar in zip(chances.tolist(), best, far.tolist(), strict=True):
+                own = {"label": classes[column], "confidence": shares[column], "unfamiliar": unfamiliar}
+                yield own | {"probabilities": dict(zip(classes, shares, strict=True))}
 
         answers = self._answers(Prediction, queries, answer)
         return [one.model_copy(update={"unfamiliar": True}) if one.warning else one for one in answers]
 
     def embed(self, queries: Iterable[Query]) -> list[Embedding]:
-        return self._answers(Embedding, queries, lambda vectors: ({"embedding": one} for one in vectors.tolist()))
+        return self._answers(Embedding, queries, lambda vectors, _: ({"embedding": one} for one in vectors.tolist()))
 
     def neighbours(self, queries: Iterable[Query], k: int) -> list[Neighbours]:
         return self._answers(
-            Neighbours, queries, lambda vectors: ({"neighbours": one} for one in self._near(vectors, k))
+            Neighbours, queries, lambda vectors, _: ({"neighbours": one} for one in self._near(vectors, k))
         )
 
     def neighbours_of(self, ids: list[str], k: int) -> list[Neighbours]:
@@ -128,7 +138,10 @@ class ServedVersion:
             yield [Neighbour(id=self._ids[row], label=names[self._labels[row]], similarity=near) for row, near in found]
 
     def _answers(
-        self, kind: Callable[..., T], queries: Iterable[Query], answer: Callable[[Vectors], Iterator[dict[str, Any]]]
+        self,
+        kind: Callable[..., T],
+        queries: Iterable[Query],
+        answer: Callable[[Vectors, list[Any]], Iterator[dict[str, Any]]],
     ) -> list[T]:
         answers, left = [], iter(queries)
         while chunk := list(
@@ -137,7 +150,8 @@ class ServedVersion:
             x = [query.x for query in chunk if query.x is not None]
             vectors, are_cut = self._embed(x) if x else (np.empty((0, 0), np.float32), np.empty(0, bool))
             is_finite = np.isfinite(vectors).all(axis=1)
-            fields, checks = answer(vectors[is_finite]), iter(np.c_[is_finite, are_cut].tolist())
+            fields = answer(vectors[is_finite], list(compress(x, np.atleast_1d(is_finite))))
+            checks = iter(np.c_[is_finite, are_cut].tolist())
             for query in chunk:
                 is_answered, is_cut = (False, False) if query.x is None else next(checks)
                 if is_answered:

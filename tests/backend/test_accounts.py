@@ -33,7 +33,7 @@ ALLOWED = {
         (OWNER, "prune_experiment delete_run pause_run resume_run cancel_run fork_run append_task curate_memory"),
         (OWNER, "prune_run cancel_analysis set_dataset_options delete_dataset change_model delete_model"),
         (OWNER, "update_model label_samples erase_samples promote_version cancel_model_job"),
-        (OWNER, "include_batch readmit_samples drop_versions"),
+        (OWNER, "include_batch readmit_samples drop_versions pin_set unpin_set set_threshold"),
         (ADMIN, "list_users create_user change_user delete_user list_actions"),
     ]
     for name in names.split()

@@ -35,6 +35,12 @@ def test_three_months_of_photos(page, deployment, tmp_path):
         write_image(tmp_path / "c" / name / f"{number}.png", image)
     add_batch(page, "march.zip", zipped(tmp_path / "c"), 3)
     expect(page.locator(".verdict")).to_contain_text("Hold version 3")
+    model = deployment.client.get("/models").json()["items"][0]["id"]
+    expect(page.locator(".verdict")).to_have_text(
+        deployment.client.get(f"/models/{model}/versions/3").json()["summary"]
+    )
+    expect(page.locator("#check figure").first).to_contain_text("looks like")
+    expect(page.locator("#drift .plot")).to_contain_text("march")
     expect(page.locator("#accuracy .plot")).to_contain_text("february")
     assert_accessible(page)
     page.locator("#versions").get_by_role("button", name="Roll back: version 1").click()
@@ -48,6 +54,28 @@ def test_three_months_of_photos(page, deployment, tmp_path):
     page.get_by_label("Version 2").last.check()
     page.get_by_role("button", name="Drop", exact=True).click()
     expect(page.locator("#versions")).to_contain_text("february: 60 samples · dropped")
+
+    page.get_by_role("link", name="Classes").click()
+    page.get_by_role("button", name="Threshold of nut: None").click()
+    page.get_by_label("Threshold", exact=True).fill("20")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("above 0 and up to 1")
+    page.get_by_label("Threshold", exact=True).fill("0,4")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("button", name="Threshold of nut: 0.4")).to_be_visible()
+    page.get_by_role("button", name="Pin a set").click()
+    golden = {
+        "name": "golden.zip",
+        "mimeType": "text/plain",
+        "buffer": zipped(write_batch(tmp_path / "d", CLASSES[:3], 4, 7)),
+    }
+    page.get_by_label("Batch to upload").set_input_files(golden)
+    page.get_by_role("button", name="Pin", exact=True).click()
+    expect(page.locator("#pins tbody td").nth(1)).to_have_text("12")
+    assert_accessible(page)
+    page.get_by_role("button", name="Unpin golden").click()
+    page.get_by_role("dialog").get_by_role("button", name="Unpin").click()
+    expect(page.locator("#pins")).to_contain_text("None is pinned")
 
     page.get_by_role("link", name="Teach").click()
     expect(page.get_by_label("Class", exact=True)).to_be_focused()

@@ -6,6 +6,8 @@ import importlib
 _IMPORTED_AHEAD = [
     "torch._dynamo",  # Every optimiser imports it.
     "sklearn.metrics",
+    "sklearn.ensemble",  # A model's head needs it, and the next.
+    "onnx",
     "retentia.worker.jobs.processes",
     "retentia.worker.jobs.work",
 ]

@@ -17,6 +17,7 @@ from retentia.worker.engine.models.adoption import adopt
 from retentia.worker.engine.models.demo import demo_month
 from retentia.worker.engine.models.erasure import erase
 from retentia.worker.engine.models.inclusion import include
+from retentia.worker.engine.models.pinning import pin
 from retentia.worker.engine.models.update import label, update
 from retentia.worker.engine.plugins.loading import load_plugins
 from retentia.worker.engine.running.trainer import AwaitsCuration, train
@@ -53,7 +54,7 @@ def _analyse(job: Job, files: JobFiles, control: Control) -> None:
 
 def _change_model(job: Job, files: JobFiles, control: Control) -> None:
     folder, order = files.model, Order.model_validate_json(order_file(job.folder, job.id).read_bytes())
-    if order.kind in ("labels", "erase"):
+    if order.kind in ("labels", "erase", "pin"):
         _stop_at_once(control)
     if order.kind == "erase":
         sweep = Sweep(files.storage(), folder, lambda owner: order.uploads_of is None or owner in order.uploads_of)
@@ -61,6 +62,9 @@ def _change_model(job: Job, files: JobFiles, control: Control) -> None:
         files.save()
         sweep.finish()
         job.log.write_bytes(b"")
+        return
+    if order.kind == "pin":
+        pin(folder, order.source, order.name, order.set, files.places, control)
         return
     if order.kind == "labels":
         report = label(folder, order.labels, control)

@@ -15,13 +15,24 @@ const POLICY = {
 /** @typedef {{files: File[], sent: number | null}} Batch `sent` is the share that has been uploaded, while it is. */
 
 /** @param {Model} model @param {string} [source] Data on the server to begin with. */
-export async function batchDialog(model, source = "") {
+export function batchDialog(model, source = "") {
+  const about = "The model needs it only once. Samples that it has seen are passed over.";
+  return dataDialog(model, "updates", { title: "Add a batch", about, verb: "Update", typed: { source } });
+}
+
+/** @param {Model} model @param {string} [source] */
+export function pinDialog(model, source = "") {
+  const about = "Labelled samples that the model has never learned. It keeps them, and judges every version on them.";
+  return dataDialog(model, "pin", { title: "Pin a set", about, verb: "Pin", typed: { source } });
+}
+
+/** @param {Model} model @param {"updates" | "pin"} route @param {Parameters<typeof formDialog>[0]} words */
+async function dataDialog(model, route, words) {
+  const trains = route === "updates" && model.spec.model.tuning !== "frozen";
   const catalog = await api.get("/catalog");
   const options = [
     ...optionsOf(catalog, "data").filter(({ key }) => wordsFor(model).batchOptions.includes(key)),
-    ...optionsOf(catalog, "train").filter(
-      ({ key }) => model.spec.model.tuning !== "frozen" && /epochs|\.learning_rate/.test(key),
-    ),
+    ...optionsOf(catalog, "train").filter(({ key }) => trains && /epochs|\.learning_rate/.test(key)),
   ];
   const choices = catalog.sources.filter(({ own }) => own).map(({ name, title }) => ({ name, description: title }));
   /** @type {Batch} */
@@ -35,7 +46,10 @@ export async function batchDialog(model, source = "") {
         help: "A dataset, or a path under the data root.",
         choices,
       }),
-      field(form, "name", { label: "Batch name", help: "Its samples' ids begin with it. Empty takes the file's." }),
+      field(form, "name", {
+        label: route === "pin" ? "Name" : "Batch name",
+        help: "Its samples' ids begin with it. Empty takes the file's.",
+      }),
       options.map(({ key, property }) => {
         const [group, name] = key.split(".");
         return field(form, key, { property, fallback: String(model.spec[group][name] ?? "") });
@@ -47,10 +61,9 @@ export async function batchDialog(model, source = "") {
     const source = batch.files.length === 1 ? await uploaded(batch) : typed.source?.trim();
     if (!source) throw new ApiError(422, "Choose a file, or name data that is on the server.");
     const update = { source, name: typed.name?.trim() || null, set: valuesOf(options, typed) };
-    await api.post("/models/{model_id}/updates", { model_id: model.id }, update);
+    await api.post(`/models/{model_id}/${route}`, { model_id: model.id, wait: 0 }, update);
   }
-  const about = "The model needs it only once. Samples that it has seen are passed over.";
-  formDialog({ title: "Add a batch", about, verb: "Update", typed: { source } }, view, send);
+  formDialog(words, view, send);
 }
 
 /** @param {Batch} batch @param {Model} model */

@@ -7,7 +7,7 @@ import { duration, plural, whole } from "../../lib/format.js";
 import { hasEnded } from "../../lib/live.js";
 import { mayChange } from "../../lib/session.js";
 import { actionButton, card, notice } from "../../ui/components.js";
-import { batchDialog } from "./dialogs.js";
+import { batchDialog, pinDialog } from "./dialogs.js";
 
 const TITLES = {
   update: "Learning a batch",
@@ -15,6 +15,7 @@ const TITLES = {
   include: "Including a batch",
   labels: "Taking labels",
   erase: "Erasing",
+  pin: "Pinning a set",
 };
 
 /** @param {Model} model */
@@ -65,9 +66,11 @@ function workingCard(unfinished, { owner }) {
 }
 
 /** After a failed update, its upload can be looked at, be told how it is read, and be given again. @param {ModelJob} job @param {Model} model */
-function waysOut({ status, upload }, model) {
+function waysOut({ kind, status, upload }, model) {
   if (status !== "failed" || !upload) return null;
-  const again = mayChange(model.owner) && actionButton("Add it again", () => batchDialog(model, upload));
+  const again =
+    mayChange(model.owner) &&
+    actionButton("Add it again", () => (kind === "pin" ? pinDialog : batchDialog)(model, upload));
   return h(
     "div",
     { class: "actions" },

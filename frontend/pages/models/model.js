@@ -8,6 +8,7 @@ import { deleteShown } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
 import { actionButton, button, emptyState, heading, pill, setTitle, tabs } from "../../ui/components.js";
 import { confirmed } from "../../ui/dialogs.js";
+import { classesTab } from "./classes.js";
 import { batchDialog, settingsDialog } from "./dialogs.js";
 import { jobsView } from "./jobs.js";
 import { memoryTab } from "./memory.js";
@@ -18,6 +19,7 @@ import { versionsTab } from "./versions.js";
 /** @type {{name: string, title: string, open: () => ModelTab}[]} */
 const TABS = [
   { name: "", title: "Versions", open: versionsTab },
+  { name: "classes", title: "Classes", open: classesTab },
   { name: "teach", title: "Teach", open: () => new TeachTab() },
   { name: "use", title: "Use", open: () => new UseTab() },
   { name: "memory", title: "Memory", open: memoryTab },

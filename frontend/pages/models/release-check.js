@@ -1,55 +1,67 @@
 // What the release check found of one version.
 import { card, notice, sampleCells, table, tableRow } from "../../ui/components.js";
 import { h } from "../../lib/dom.js";
-import { score, signed, whole } from "../../lib/format.js";
+import { capitalised, score, signed, whole } from "../../lib/format.js";
 import { imageUrl } from "./samples.js";
 
 /** @param {ReleaseCheck} report @param {Model} model @param {Child} tools */
 export function releaseCheck(report, model, tools) {
-  const { version, ship, verdict, summary, reasons, warnings, distance, carried, regressions, against } = report;
+  const { version, verdict, summary, reasons, warnings, distance, carried, regressions, against } = report;
   const remarks = [
-    ...reasons,
+    ...reasons.filter((reason) => !summary.includes(reason)),
     distance?.text,
     carried != null &&
       `The index was carried over to the new encoder, to a cosine of ${carried.toFixed(3)} with the true vectors.`,
     report.repeated > 0 && `Passed over, since the model had them: ${whole(report.repeated)}.`,
   ];
-  const pictured = model.modality === "images" ? regressions.filter(({ is_held }) => is_held) : [];
-  const listed = regressions.filter((one) => !pictured.includes(one));
-  /** @param {string} title @param {Child} content */
-  const fold = (title, content) => h("details", {}, h("summary", {}, title), content);
-  const figures = pictured.map(({ number, id, label, answer }) =>
-    h(
-      "figure",
-      { title: id },
-      h("img", { src: imageUrl(model, number), alt: label, loading: "lazy" }),
-      h("figcaption", {}, h("span", {}, label), h("span", { class: "problem" }, `now ${answer}`)),
-    ),
-  );
   return card(
     { title: `Release check of version ${version}`, tools, id: "check" },
-    h("p", { class: `verdict ${!ship ? "hold" : verdict}` }, summary),
+    h("p", { class: `verdict ${verdict}` }, summary),
     h(
       "ul",
       { class: "reasons" },
       remarks.filter(Boolean).map((text) => h("li", {}, text)),
     ),
     warnings.map((text) => notice("warning", text)),
-    regressions.length > 0 && h("h3", {}, `Right in version ${against}, and now wrong`),
-    figures.length > 0 && h("div", { class: "thumbnails" }, figures),
-    listed.length > 0 &&
-      fold(
-        `${listed.length}${figures.length ? " more" : ""}${listed.some(({ text }) => text) ? "" : ", by id"}`,
-        table(
-          ["Sample", "Label", "Answer"],
-          listed.map(({ id, text, label, answer }) => tableRow([...sampleCells([text ?? id ?? ""]), label, answer])),
-          "rows",
-        ),
-      ),
+    samplesView("Disputed labels", report.disputed, "looks like", model),
+    samplesView(`Right in version ${against}, and now wrong`, regressions, "now", model),
     report.classes.length > 0 &&
       fold(`Each class against version ${against}`, byClass(report.classes, `Version ${against}`)),
     report.classes_to_base.length > 0 &&
       fold("Each class against the untouched encoder", byClass(report.classes_to_base, "Untouched")),
+  );
+}
+
+/** @param {string} title @param {Child} content */
+const fold = (title, content) => h("details", {}, h("summary", {}, title), content);
+
+/** Those that the model keeps come first, and the others go by their ids.
+ * @param {string} title @param {ReleaseCheck["regressions"]} samples @param {string} verb @param {Model} model */
+function samplesView(title, samples, verb, model) {
+  const [kept, others] = [true, false].map((wanted) => samples.filter(({ is_held }) => is_held === wanted));
+  const figures = () =>
+    kept.map(({ number, id, label, answer }) =>
+      h(
+        "figure",
+        { title: id },
+        h("img", { src: imageUrl(model, number), alt: label, loading: "lazy" }),
+        h("figcaption", {}, h("span", {}, label), h("span", { class: "problem" }, `${verb} ${answer}`)),
+      ),
+    );
+  /** @param {typeof samples} some @param {string[]} columns */
+  const rows = (some, columns) =>
+    table(
+      ["Sample", "Label", capitalised(verb), ...columns],
+      some.map(({ id, label, answer, cells }) => tableRow([id, label, answer, ...sampleCells(cells ?? [])])),
+      "rows",
+    );
+  return (
+    samples.length > 0 && [
+      h("h3", {}, title),
+      kept.length > 0 &&
+        (model.columns.length ? rows(kept, model.columns) : h("div", { class: "thumbnails" }, figures())),
+      others.length > 0 && fold(`${others.length}${kept.length ? " more" : ""}, by id`, rows(others, [])),
+    ]
   );
 }
 

@@ -184,7 +184,7 @@ function callCard(model) {
     { title: "Call it, or take it away", id: "call" },
     commandBox(`curl${header} ${request} '${url}'`),
     note(
-      `/embed and /neighbours take the same. The ONNX file has ${exported}. The map carries embeddings that you have stored elsewhere from the version before.`,
+      `/embed and /neighbours take the same. The ONNX file has ${exported}. Its head holds vectors of the model's own samples, so guard it as you would them. The map carries embeddings that you have stored elsewhere from the version before.`,
     ),
     h("div", { class: "actions" }, downloads),
   );

@@ -1,4 +1,5 @@
 // A model's versions: one's release check, and how all of them score on every batch.
+import { batchScores } from "../../charts/curves.js";
 import { historyHeatmap } from "../../charts/heatmaps.js";
 import { chartCard } from "../../charts/plot.js";
 import { remember, remembered } from "../../lib/address.js";
@@ -31,10 +32,13 @@ export function versionsTab() {
 function versionsView(model, report) {
   const rows = model.versions.map((version) => row(model, version, report.version)).reverse();
   const scored = "Each batch's labels, among all classes, by a head that has not seen them.";
+  const drifting = "What the live version got right of each batch before learning it, with the 95% interval.";
   const lost = "Points lost since the batch's best. New classes always take a few.";
   return [
     releaseCheck(report, model, promoteButton(model, report.version)),
     model.unused.length > 0 && unusedCard(model),
+    model.versions.some(({ before }) => before) &&
+      chartCard({ title: "Drift", id: "drift", note: drifting }, batchScores(model.versions)),
     pairs(
       chartCard({ title: "Accuracy", id: "accuracy", note: scored }, historyHeatmap(model.history, "accuracy")),
       chartCard({ title: "Forgetting", id: "forgetting", note: lost }, historyHeatmap(model.history, "forgetting")),
@@ -46,7 +50,7 @@ function versionsView(model, report) {
         tools: dropButton(model),
         note: "The next update builds on the last one that passed, or was promoted.",
       },
-      table(["Version", "What came", "Check", "Accuracy", "Made", "In use"], rows),
+      table(["Version", "What came", "Check", "On its batch, before", "Held out", "Made", "In use"], rows),
     ),
   ];
 }
@@ -113,7 +117,11 @@ function promoteButton({ id: model_id, owner, live, versions }, version) {
 }
 
 /** @param {Model} model @param {Api["VersionSummary"]} version @param {number} shown */
-function row(model, { number, parent, batch, added, labelled, moved, accuracy, ship, verdict, created_at }, shown) {
+function row(
+  model,
+  { number, parent, batch, added, labelled, moved, before, accuracy, ship, verdict, created_at },
+  shown,
+) {
   const choose = () => (remember({ version: String(number) }), scrollTo(0, 0));
   const change = dotted(
     batch ? `${batch}: ${plural(added, "sample")}` : plural(labelled, "label"),
@@ -124,7 +132,10 @@ function row(model, { number, parent, batch, added, labelled, moved, accuracy, s
   const cells = [
     button(`Version ${number}`, choose, "small", { "aria-pressed": String(number === shown) }),
     change,
-    !ship ? pill("Hold", "failed") : verdict === "ship" ? pill("Ship", "completed") : pill("Unchecked", "warning"),
+    verdict === "unsure"
+      ? pill(ship ? "Ship, unproven" : "Unsure", "warning")
+      : pill(ship ? "Ship" : "Hold", ship ? "completed" : "failed"),
+    score(before?.accuracy, 1),
     score(accuracy, 1),
     when(created_at),
     number === model.live ? pill("Live", "completed") : promoteButton(model, number),

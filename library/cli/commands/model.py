@@ -16,6 +16,7 @@ from rich.console import Console
 from retentia.cli import flags
 from retentia.model import Model
 from retentia.shared.errors import InputError
+from retentia.shared.models.graphs import HOLDS_DATA
 from retentia.shared.models.records import Report, Unused
 from retentia.shared.results import events
 from retentia.shared.spec.assignments import parse_assignments
@@ -23,6 +24,7 @@ from retentia.training import load_plugins
 
 Reply = tuple[Any, list[str]]
 """What an action prints: with --json, and without."""
+_KEPT_BACK = 3
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,7 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     origin = create.add_mutually_exclusive_group()
     origin.add_argument("--preset", default="pretrained", help="default: pretrained")
     origin.add_argument("--run", metavar="DIR", help="as given to train --out")
-    update = action(_update, "learn a batch; a version that passes the check goes live")
+    update = action(
+        _update, "learn a batch; a version that passes the check goes live, and one that does not exits with 3"
+    )
     update.add_argument("path", help="a folder, an archive, NumPy's arrays or a table, with any share of labels")
     update.add_argument("--name", help="the batch's; default: the path's own")
     label = action(_label, "take labels for ids; with no file, list the samples that are most worth labelling")
@@ -60,21 +64,32 @@ def add_arguments(parser: ArgumentParser) -> None:
     export = action(_export, "write a version as ONNX, or the map that carries its parent's vectors to it")
     export.add_argument("--onnx", metavar="FILE")
     export.add_argument("--map", metavar="FILE", help="an .npz")
-    for one in (create, update):
+    pin = action(_pin, "keep a trusted test set; no version learns from it, and one that loses on it is held")
+    pin.add_argument("path", help="labelled data, as update takes it")
+    pin.add_argument("--name", help="default: the path's own")
+    unpin = action(_unpin, "let a pinned set go")
+    unpin.add_argument("name")
+    classes = action(_classes, "list each class's recall and precision")
+    threshold = action(_threshold, "answer a class whenever its chance is so high, and otherwise not")
+    threshold.add_argument("name", metavar="CLASS")
+    threshold.add_argument("chance", nargs="?", type=float, help="such as 0.2; with none, the threshold goes")
+    for one in (create, update, pin):
         flags.overrides(one)
-    for one in (create, update, label, predict, include, erase):
+    for one in (create, update, label, predict, include, erase, pin):
         flags.plugins(one)
-    for one in (predict, export):
+    for one in (predict, export, classes):
         one.add_argument("--version", type=int, help="default: the live one")
-    for one in (update, label, predict, erase, promote, include, drop, readmit, action(_show, "list its versions")):
+    show = action(_show, "list its versions")
+    for one in (update, label, predict, erase, promote, include, drop, readmit, pin, classes, threshold, show):
         one.add_argument("--json", action="store_true", help="print JSON")
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
     if options.plugins:
         load_plugins(*options.plugins)
     reply, lines = options.perform(options)
     print(json.dumps(to_jsonable_python(reply), indent=1) if options.json else "\n".join(lines))
+    return _KEPT_BACK if isinstance(reply, Report) and not reply.ship else 0
 
 
 def _create(options: Namespace) -> Reply:
@@ -95,6 +110,36 @@ def _label(options: Namespace) -> Reply:
     if options.file is None:
         return (ids := Model(options.folder).to_label()), ids
     return (report := Model(options.folder).label(options.file)), _lines(report)
+
+
+def _pin(options: Namespace) -> Reply:
+    with _progress() as show:
+        pinned = Model(options.folder).pin(options.path, options.name, parse_assignments(options.set), on_event=show)
+    scores = [f"Version {version} gets {score:.1f}% of them right." for version, score in pinned.scores.items()]
+    lines = [f"Pinned {pinned.count:,} samples as {pinned.name}.", *scores]
+    return pinned, [*lines, *(f"Warning: {warning}" for warning in pinned.warnings)]
+
+
+def _unpin(options: Namespace) -> Reply:
+    Model(options.folder).unpin(options.name)
+    return None, [f"{options.name} is no longer pinned."]
+
+
+def _classes(options: Namespace) -> Reply:
+    def cell(value: float | None, form: str = ".1f") -> str:
+        return "-" if value is None else format(value, form)
+
+    scores = Model(options.folder).classes(getattr(options, "version", None))
+    rows = [
+        f"{one.name}\t{one.labels}\t{cell(one.recall)}\t{cell(one.precision)}\t{cell(one.threshold, 'g')}"
+        for one in scores
+    ]
+    return scores, ["Class\tLabels\tRecall\tPrecision\tThreshold", *rows]
+
+
+def _threshold(options: Namespace) -> Reply:
+    (model := Model(options.folder)).set_threshold(options.name, options.chance)
+    return _classes(options) if model.live else (None, ["It holds once a version is live."])
 
 
 def _predict(options: Namespace) -> Reply:
@@ -155,14 +200,17 @@ def _export(options: Namespace) -> Reply:
     if not (options.onnx or options.map):
         raise InputError("--onnx", "name a file to write, with --onnx or --map.")
     Model(options.folder).export(options.onnx, options.version, map=options.map)
-    return None, [f"Wrote {file}" for file in (options.onnx, options.map) if file]
+    return None, [f"Wrote {file}" for file in (options.onnx, options.map) if file] + [HOLDS_DATA] * bool(options.onnx)
 
 
 def _show(options: Namespace) -> Reply:
     live, versions = (model := Model(options.folder)).live, model.versions
     lines = [f"{'*' if one.version == live else ' '} {one.summary}" for one in versions]
     lines += _advice(options.folder, unused := model.unused)
-    return {"live": live, "versions": versions, "unused": unused}, lines or ["It has no version yet."]
+    lines += [f"Pinned: {one.name}, of {one.count:,} samples." for one in model.pins]
+    return {"live": live, "versions": versions, "unused": unused, "pins": model.pins}, lines or [
+        "It has no version yet."
+    ]
 
 
 def _lines(report: Report) -> list[str]:

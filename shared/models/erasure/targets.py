@@ -10,6 +10,7 @@ from retentia.shared.errors import InputError
 from retentia.shared.models.erasure.bans import is_banned
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
+from retentia.shared.models.pins import pinned_digests
 from retentia.shared.models.records import Header
 
 
@@ -47,7 +48,8 @@ def digests_by_id(folder: ModelFolder, header: Header, ids: Sequence[str]) -> di
 
     A model of format 1 may have given one id to two samples. It then means the one in use, or else the newest.
     """
-    found: dict[str, int] = {}
+    pinned = pinned_digests(folder, header)
+    found = {name: pinned[name] for name in ids if name in pinned}
     for version in sorted(folder.versions(header), key=lambda one: (one.number != header.tip, -one.number)):
         if left := [name for name in ids if name not in found]:
             index = Index(folder, version)
@@ -59,7 +61,9 @@ def check_known(folder: ModelFolder, header: Header, ids: Sequence[str], batches
     """Refuses an erasure that names anything that the model neither has nor has erased."""
     if not (ids or batches):
         raise InputError("ids", "name the samples or the batches to erase.")
-    known = {name for version in folder.versions(header) for name in version.batch_names}
+    known = {name for version in folder.versions(header) for name in version.batch_names} | {
+        pin.name for pin in header.pins
+    }
     if unknown := [name for name in batches if name not in known]:
         raise InputError("batches", f"the model has no batch {listed(unknown)}, so nothing was erased.")
     found = digests_by_id(folder, header, ids)

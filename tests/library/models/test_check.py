@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
-from retentia.shared.models.check import compare
+from retentia.cli import main
+from retentia.shared.models.check import Check
+from retentia.shared.models.check.statistics import compare
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.lifecycle import set_policy
 from support import models
-from support.models import CLASSES, parts, tip_of
+from support.models import CLASSES, index_of, parts, tip_of, write_batch
 
 
 @pytest.mark.parametrize("classes", [CLASSES[:3], CLASSES[3:]], ids=["old classes", "new classes"])
@@ -15,7 +17,7 @@ def test_shuffled_labels_are_held_and_later_updates_do_without_them(frozen, clas
     x, names = parts(classes, 40, seed=1)
     report = frozen.update((x, np.random.default_rng(0).permutation(names)), "shuffled")
     assert (report.ship, frozen.live, report.summary[:14]) == (False, 1, "Hold version 2")
-    assert any("no better than chance" in reason for reason in report.reasons)
+    assert ("no better than chance" if "pin" in classes else "are disputed") in report.summary and report.disputed
     later = frozen.update(parts(classes, 20, seed=2), "sound")
     assert (frozen.live, list(tip_of(tmp_path / "model").batches)) == (3, ["january", "sound"])
     assert "shuffled (version 2)" in later.warnings[0]
@@ -30,6 +32,49 @@ def test_a_class_that_is_labelled_as_another_is_held_with_the_samples_that_went_
         True,
         {"bolt", "nut"},
     )
+
+
+def test_swapped_folders_are_held_with_their_names_and_samples_and_exit_with_three(frozen, tmp_path, capsys):
+    assert frozen.update(parts(CLASSES[3:], 40, seed=1)).ship
+    batch = write_batch(tmp_path / "march", CLASSES, seed=2)
+    for old, new in (("bolt", "aside"), ("nut", "bolt"), ("aside", "nut")):
+        (batch / old).rename(batch / new)
+    assert main(["model", "update", str(tmp_path / "model"), str(batch)]) == 3
+    report = frozen.versions[-1]
+    assert capsys.readouterr().out.startswith(report.summary) and frozen.live == 2
+    assert "labelled bolt are nut" in report.summary and "labelled nut are bolt" in report.summary
+    assert {one.id.split("/")[1] for one in report.disputed} == {"bolt", "nut"} and len(report.disputed) > 30
+    kept = [ModelFolder(tmp_path / "model").sample(one.number) for one in report.disputed if one.is_held]
+    assert len(kept) >= 24 and {one.label for one in frozen.predict(kept)} == {"bolt", "nut"}
+    right = [one.label == one.id.partition("/")[0] for one in frozen.predict(batch)]
+    before = report.before
+    assert (before.version, before.n, before.accuracy) == (2, 120, pytest.approx(100 * np.mean(right), abs=1))
+    assert before.low < before.accuracy < before.high
+
+
+def test_old_classes_under_new_names_are_held_in_a_batch_and_through_labelling(frozen, tmp_path):
+    x, names = parts(CLASSES[:2], 40, seed=1)
+    report = frozen.update((x, [{"bolt": "screw", "nut": "hex"}[name] for name in names]))
+    assert report.verdict == "hold" and "labelled screw cannot be told from bolt" in str(report)
+    bolts = [name for name in index_of(tmp_path / "model").ids if "/bolt/" in name]
+    assert [frozen.label(dict.fromkeys(bolts[:50], name)).verdict for name in ("screw", "nut")] == ["hold", "hold"]
+    assert "misspelling of bolt" in frozen.label({bolts[0]: "blot"}).summary and frozen.live == 1
+
+
+def test_a_model_grows_from_a_handful_of_labels(tmp_path):
+    model = models.moving(tmp_path / "model")
+    reports = [model.update(parts(CLASSES[:3], count, seed)) for seed, count in enumerate([1, 2, 27, 30, 30])]
+    assert [one.ship for one in reports] == [True] * 5 and "right" not in reports[0].summary
+    assert (reports[0].verdict, reports[0].accuracy, reports[-1].verdict) == ("unsure", None, "ship")
+
+
+@pytest.mark.parametrize(
+    ("n", "lost", "won", "verdict", "goes_live"),
+    [(40, 4, 1, "unsure", False), (400, 40, 10, "hold", False), (400, 6, 4, "ship", True), (12, 0, 0, "unsure", True)],
+)
+def test_a_drop_with_a_wide_interval_waits_and_too_little_to_judge_by_does_not(n, lost, won, verdict, goes_live):
+    (check := Check(tolerance=1)).weigh(compare("", np.arange(n) >= lost, np.arange(n) < n - won))
+    assert (check.verdict, check.may_go_live) == (verdict, goes_live)
 
 
 @pytest.mark.parametrize(("rate", "cause"), [(20, "collapsed"), (1e25, "objective loss became NaN")])
@@ -56,14 +101,17 @@ def test_with_no_labels_a_moved_encoder_is_judged_by_retrieval(tmp_path):
     assert "find their original" in model.update(parts(CLASSES, 30, 1)[0]).comparisons[0].subject
     set_policy(ModelFolder(tmp_path / "model"), {"check_samples": 10})
     last = model.update(parts(CLASSES, 5, 2)[0])
-    assert (last.verdict, last.ship) == ("unsure", False)
+    assert (last.verdict, last.ship) == ("unsure", True) and "nothing shows harm" in last.summary
 
 
 def test_a_model_that_waits_for_a_person_goes_on_learning_meanwhile(frozen, tmp_path):
     set_policy(ModelFolder(tmp_path / "model"), {"wait": True})
     reports = [frozen.update(parts([name], 20, 1), name) for name in CLASSES[3:5]]
     assert all(one.ship and "waits for a person" in one.summary for one in reports) and frozen.live == 1
-    assert list(tip_of(tmp_path / "model").batches) == ["january", "pin", "clip"]
+    assert frozen.promote(1) == [] and list(tip_of(tmp_path / "model").batches) == ["january", "pin", "clip"]
+    for batch in [write_batch(tmp_path / "april", ["ring"], seed=2)] * 2:  # It waits, and then nothing is new.
+        assert main(["model", "update", str(tmp_path / "model"), str(batch)]) == 0
+    assert (frozen.live, len(frozen.versions), frozen.versions[-1].against) == (1, 4, 3)
 
 
 def test_the_interval_covers_the_true_difference():

@@ -28,7 +28,7 @@ def test_an_erased_batch_takes_its_classes_from_the_head(frozen, tmp_path):
     assert frozen.erase(batches=["february"]).trained_versions == []
     assert {one.label for one in frozen.predict(list(batch[0]))} <= set(CLASSES[:3])
     versions = (folder := ModelFolder(tmp_path / "model")).versions(folder.header())
-    assert np.array_equal(*(folder.arrays(version.head)["weights"] for version in versions))
+    assert np.array_equal(*(folder.arrays(version.head)["kernel.weights"] for version in versions))
     assert frozen.erase(batches=["january"]).erased == 240
     assert not list((tmp_path / "model" / "held").iterdir())
     assert frozen.update(batch).ship and len(Index(folder, folder.tip(folder.header()))) == 40

@@ -11,8 +11,9 @@ import pytest
 import retentia
 from retentia.cli import main
 from retentia.shared.errors import InputError, RetentiaError
-from retentia.shared.models.classifiers import fit_ridge
 from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.head.kernel import fit_kernel
+from retentia.shared.models.head.smoothing import Neighbourhood
 from retentia.shared.models.index import Index
 from support import models
 from support.data import TINY, write_npz
@@ -37,11 +38,18 @@ def test_months_that_are_deleted_and_a_folder_that_is_moved_end_as_one_fit(froze
         x, y = x + list(parts(classes, 20, month)[0]), y + parts(classes, 20, month)[1]
     labelled = sorted(file for file in january.rglob("*.png") if file.parent.name != "unlabelled")
     vectors = np.concatenate([model.embed(labelled), model.embed(x)])
-    head = fit_ridge(vectors, np.array([CLASSES.index(name) for name in [file.parent.name for file in labelled] + y]))[
-        0
-    ]
+    index, codes = (
+        index_of(tmp_path / "moved4"),
+        np.array([CLASSES.index(name) for name in [file.parent.name for file in labelled] + y]),
+    )
+    vectors = np.concatenate([vectors, index.vectors(np.flatnonzero(index.labels < 0))])
+    head = fit_kernel(
+        Neighbourhood(vectors), np.pad(codes, (0, 30), constant_values=-1), np.arange(len(vectors))
+    ).kernel
     tested = list(parts(CLASSES, 20, seed=77)[0])
-    assert [one.label for one in model.predict(tested)] == [CLASSES[c] for c in head.predict(model.embed(tested))]
+    assert [one.label for one in model.predict(tested)] == [
+        CLASSES[c] for c in head.chances(model.embed(tested)).argmax(1)
+    ]
     assert accuracy(model, CLASSES) > 0.6  # A guess gets 0.17, and the network is tiny and untrained.
     assert model.neighbours(labelled[0], k=1)[0][0].id == f"january/bolt/{labelled[0].name}"
 
@@ -82,6 +90,7 @@ def test_a_batch_of_the_same_name_gets_ids_of_its_own_and_a_lone_folder_is_a_cla
     report = frozen.update(write_batch(tmp_path / "january", CLASSES[:3], 80, seed=5))
     assert (report.batch, report.distance.unfamiliar < 10) == ("january-2", True)
     assert frozen.update(write_batch(tmp_path / "march", ["ring"], seed=6)).ship
+    frozen.set_threshold("ring", 20 / 470)  # Its share of the labels, at which all classes count alike.
     assert accuracy(frozen, ["ring"]) > 0.8
 
 
@@ -92,6 +101,7 @@ def test_strange_images_are_called_unfamiliar_before_training_and_when_predicted
     assert np.mean([one.unfamiliar for one in frozen.predict(list(parts(CLASSES[:3], 40, 8)[0]))]) < 0.1
     frozen.update(strange, on_event=(events := []).append)
     assert ["lies far" in event.text for event in events if event.type == "distance"] == [True]
+    assert frozen.live == 2 and all(one.unfamiliar for one in frozen.predict(list(strange)))  # They have no label.
 
 
 def test_confidence_is_calibrated(frozen):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from retentia.shared.data.dataset import Indices
+from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.worker.engine import knn
 from retentia.worker.engine.sampling.randomness import Purpose, stream
 from retentia.worker.engine.sampling.samples import Samples
@@ -41,10 +41,12 @@ class Embeddings:
         neighbours: int,
         encode: Encode | None,
         classify: Callable[[Tensor], Tensor] | None = None,
+        most_unlabelled: int | None = None,
     ) -> None:
         """With no `encode`, the features are the raw inputs, which as floats may be too large to keep."""
         self._samples, self._splits, self._k, self._encode = samples, splits, neighbours, encode
-        self._classify = classify
+        self._classify, self._learned, self._most_unlabelled = classify, learned, most_unlabelled
+        self._unlabelled: dict[int, np.ndarray] = {}
         self.classes = len(samples.description.classes)
         self.seen = [task for task, (train, _) in enumerate(splits[:learned]) if len(train)]
         """The tasks learned so far that have labels."""
@@ -56,6 +58,7 @@ class Embeddings:
     def at(self, learned: int) -> "Embeddings":
         """A view of these features, which are not computed again, once so many tasks have been learned."""
         later = copy.copy(self)
+        later._learned = learned
         later.seen = [task for task, (train, _) in enumerate(self._splits[:learned]) if len(train)]
         return later
 
@@ -79,6 +82,14 @@ class Embeddings:
         """The features and labels of `train` for all tasks so far, on the host."""
         features, labels = (torch.cat(part).cpu().numpy() for part in zip(*map(self.train, self.seen), strict=True))
         return features, labels
+
+    def unlabelled_of_seen(self) -> list[np.ndarray]:
+        """For each task so far that has any, the features of its training samples with no label, on the host."""
+        for number, task in enumerate(self._samples.tasks[: self._learned]):
+            indices = task.train[self._samples.labels(task.train) == UNLABELLED][: self._most_unlabelled]
+            if len(indices) and number not in self._unlabelled:
+                self._unlabelled[number] = self._features(number, indices).cpu().numpy()
+        return [features for number, features in sorted(self._unlabelled.items()) if number < self._learned]
 
     def test(self, task: int) -> Labelled:
         """The task's test samples, unaugmented."""
@@ -142,9 +153,13 @@ class Embeddings:
         return self.accuracy(task, np.bincount(labels).argmax())
 
     def _read(self, task: int, test: bool) -> Labelled:
-        samples, indices, encode = self._samples, self._splits[task][test], self._encode
+        samples, indices = self._samples, self._splits[task][test]
+        return Labelled(self._features(task, indices), torch.from_numpy(samples.labels(indices)).to(samples.device))
+
+    def _features(self, task: int, indices: Indices) -> Tensor:
+        samples, encode = self._samples, self._encode
 
         def features(chunk: Tensor) -> Tensor:
             return encode(samples.views.clean(chunk), task) if encode else normalize(samples.views.raw(chunk))
 
-        return Labelled(samples.map(features, indices), torch.from_numpy(samples.labels(indices)).to(samples.device))
+        return samples.map(features, indices)

@@ -108,7 +108,7 @@ class Scorer:
             (rng.permutation(bank)[:_PREVIEW_BANK], rng.permutation(queries)[:_PREVIEW_QUERIES])
             for bank, queries in self._splits[:learned]
         ]
-        embedded = self._embedded(splits, learned, self._encode)
+        embedded = self._embedded(splits, learned, self._encode, _PREVIEW_BANK)
         return self._rows(embedded, self._scores) | self._movement(embedded)
 
     def mark(self, embedded: Embeddings | None = None) -> None:
@@ -155,8 +155,10 @@ class Scorer:
             return self._untouched.at(learned)
         return self._embedded(self._splits, learned, self._encode_untouched if is_untouched else self._encode)
 
-    def _embedded(self, splits: list[Split], learned: int, encode: Encode | None) -> Embeddings:
-        return Embeddings(self._samples, splits, learned, self._k, encode, self._classify)
+    def _embedded(
+        self, splits: list[Split], learned: int, encode: Encode | None, most: int | None = None
+    ) -> Embeddings:
+        return Embeddings(self._samples, splits, learned, self._k, encode, self._classify, most)
 
     @torch.no_grad()
     def _classify(self, x: Tensor) -> Tensor:

@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from retentia.shared.data.dataset import Indices
+from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.data.description import DataDescription
 from retentia.shared.models.classifiers import fit_prototypes, fit_ridge
+from retentia.shared.models.head.kernel import fit_kernel
+from retentia.shared.models.head.smoothing import Neighbourhood
 from retentia.shared.parts.options import Options
 from retentia.worker.engine.evaluation.base import Score
 from retentia.worker.engine.evaluation.classic import Predict, fit_probe, roc_auc
@@ -88,6 +90,29 @@ class Ridge(_FromStoredFeatures, name="ridge"):
 
     def fit(self, features: np.ndarray, labels: Indices) -> Predict:
         return fit_ridge(features, labels, self.options.widen)[0].predict
+
+
+class Kernel(Score, name="kernel", title="Smoothed kernel ridge"):
+    """a model's head over all classes so far, which gains from unlabelled samples too"""
+
+    pools_tasks = True
+    raw_floor = "all-seen"
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
+        features, labels = embedded.train_of_seen()
+        vectors, (classes, codes) = (
+            np.concatenate([features, *embedded.unlabelled_of_seen()]),
+            np.unique(labels, return_inverse=True),
+        )
+        codes = np.pad(codes, (0, len(vectors) - len(codes)), constant_values=UNLABELLED)
+        kernel = fit_kernel(Neighbourhood(vectors), codes, np.arange(len(codes))).kernel
+        for task in tasks:
+            yield embedded.accuracy(
+                task, classes[kernel.chances(embedded.test(task).features.cpu().numpy()).argmax(axis=1)]
+            )
+
+    def chance(self, embedded: Embeddings, task: int) -> float:
+        return embedded.majority(task, embedded.seen)
 
 
 class Classifier(Score, name="classifier"):

@@ -22,11 +22,11 @@ from retentia.shared.storage.runs import boundary_files
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.batches import name_of
-from retentia.worker.engine.models.draft import Draft
+from retentia.worker.engine.models.draft import Draft, drafting
 from retentia.worker.engine.models.encoder import exportable, save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check
-from retentia.worker.engine.models.update import already_published, drafting
+from retentia.worker.engine.models.update import already_published
 from retentia.worker.engine.running.bases import load_run
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run
@@ -62,8 +62,13 @@ def adopt(folder: ModelFolder, run: Path, places: DataPaths, control: Control) -
         draft.encoder = save_learner(folder, learner, int(is_trained), None)
         vectors = draft.embed_new(learner, "trained")
         base = draft.embed_new(draft.learner(None), "untouched") if is_trained else vectors
-        columns = {"numbers": samples.indices, "digests": digests, "trained": ~data.is_test & is_trained}
+        columns: dict[str, Any] = {
+            "numbers": samples.indices,
+            "digests": digests,
+            "trained": ~data.is_test & is_trained,
+        }
         columns["families"] = samples.indices[first_of_family(data)]
+        columns["cells"] = samples.x if known.encoding else None
         ids = as_ids(samples.ids, f"{name}/").tolist()
         categories = note_categories(folder, known.tables, samples.x, samples.indices)
         draft.index = draft.index.extended(name, ids, vectors, base, labels=samples.y, categories=categories, **columns)

@@ -1,7 +1,8 @@
 """A version in the making. Nothing of it counts until it is published."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from retentia.shared.data.modalities import modality_named
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import Head
+from retentia.shared.models.head.fitting import Opened, chances_in
 from retentia.shared.models.identity import newest_description
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import job_folder
+from retentia.shared.models.lifecycle import spec_for_update
 from retentia.shared.models.records import BlobName, EncoderFiles, Header, Version
 from retentia.shared.paths import DataPaths
 from retentia.shared.spec import Spec
@@ -30,6 +33,7 @@ from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.batch import embed_batch
 from retentia.worker.engine.running.checkpoint import as_tensors
+from retentia.worker.engine.sampling.randomness import own_generators
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
 
@@ -49,6 +53,8 @@ class Draft:
         if parent:
             self.description, self.encoder = parent.description, parent.encoder
         self.alignment: BlobName | None = None
+        self.unmoved: Vectors | None = None
+        """The new samples' vectors by the parent's encoder."""
         self.arrived: dict[int, int] = {}
         """The row in `batch` of each new sample, by its number."""
         self.batch: Any = None
@@ -67,9 +73,16 @@ class Draft:
         """The description to grow from, which any version's samples fit. None before the first batch."""
         return newest_description(self.folder, self.versions, self.header.tip)
 
-    @property
-    def widen(self) -> int | None:
-        return self.spec.score.get("widen") if self.spec.evaluation.protocol == "ridge" else None
+    @cached_property
+    def opened(self) -> Opened | None:
+        """The parent."""
+        return Opened.of(self.folder, self.parent) if self.parent else None
+
+    @cached_property
+    def live(self) -> Opened | None:
+        if self.header.live in (None, self.header.tip):
+            return self.opened if self.header.live else None
+        return Opened.of(self.folder, self.folder.version(self.header))
 
     def receive(self, x: Any, numbers: Indices, digests: Indices, labels: Indices) -> None:
         """Takes the new samples themselves."""
@@ -112,9 +125,16 @@ class Draft:
         numbers = np.array(sorted({*self.to_label, *self.check, *self.encoder.memory, *self.arrived}), np.int64)
         rows = self.index.rows(numbers)
         rows = rows[self.index.labels[rows] == UNLABELLED]
-        order = most_useful(self.index.vectors(rows), head, self.header.policy.to_label)
+        chances = chances_in(head, self.index, rows, self.description)
+        order = most_useful(self.index.vectors(rows), chances, self.header.policy.to_label)
         self.to_label = self.index.numbers[rows[order]].tolist()
 
     @cached_property
     def _base(self) -> Any:
         return fetch_base(self.spec, self.folder.path, self._places, self.progress, self.description.base)
+
+
+@contextmanager
+def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, control: Control) -> Iterator[Draft]:
+    with folder.working(control.job) as header, own_generators():
+        yield Draft(folder, header, spec_for_update(header, values), places, control)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.graphs import EMBEDDING, INPUT
+from retentia.shared.models.head.graph import EMBEDDING, INPUT
 from retentia.shared.models.records import BlobName, EncoderFiles
 from retentia.shared.pretrained.base import backbone_error
 from retentia.worker.engine.learning.learner import Learner

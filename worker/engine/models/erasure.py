@@ -12,15 +12,15 @@ from retentia.shared.models.erasure.purging import purged
 from retentia.shared.models.erasure.targets import Erased, check_known, digests_by_id
 from retentia.shared.models.erasure.wording import without_words
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.head import Head
+from retentia.shared.models.head.fitting import Opened, fit_head
 from retentia.shared.models.index import Index
-from retentia.shared.models.records import Elsewhere, EncoderFiles, Erasure, Version
+from retentia.shared.models.pins import pins_without
+from retentia.shared.models.records import Elsewhere, EncoderFiles, Erasure, Pin, Version
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Report
 from retentia.worker.engine.control import Control
-from retentia.worker.engine.models.draft import Draft
+from retentia.worker.engine.models.draft import Draft, drafting
 from retentia.worker.engine.models.encoder import save_learner
-from retentia.worker.engine.models.update import drafting
 
 
 def erase(
@@ -40,6 +40,7 @@ def erase(
         named = digests_by_id(folder, draft.header, ids)
         purge = _Purge(draft, Erased(named=set(named.values()), batches=set(batches), words=set(ids)))
         versions = [purge.version(version) for version in folder.versions(draft.header)]
+        pins = purge.pins()
         erased = purge.finish()
         blobs = []
         for version in versions:
@@ -60,6 +61,9 @@ def erase(
         with folder.editing(control.confirm) as header:
             record.banned = ban(header, named)
             header.versions, header.erasures = blobs, [*header.erasures, record]
+            header.pins = [pin for pin in pins if any(pin.name == still.name for still in header.pins)]
+            for name in erased.classes:
+                header.policy.thresholds.pop(name, None)
     return record.model_copy(update={"ids": list(ids)})
 
 
@@ -81,7 +85,8 @@ class _Purge:
     def version(self, version: Version) -> Version:
         folder, erased = self.draft.folder, self.erased
         self.draft.progress(f"Erasing from version {version.number}")
-        left = purged(folder, index := Index(folder, version), erased.named, erased.batches)
+        index = Index(folder, version)
+        left = purged(folder, index, erased.named, erased.batches)
         self._classes_left |= _classes(version, left.labels)
         # Format 1 did not note which rows have a category.
         in_use = (
@@ -103,12 +108,14 @@ class _Purge:
         self.trained += [version.number] * bool(index.trained[gone].any())
         report = {
             "regressions": [one for one in version.report.regressions if one.number not in numbers],
+            "disputed": [one for one in version.report.disputed if one.number not in numbers],
             "by_batch": {
                 name: score for name, score in version.report.by_batch.items() if name in left.contents.batch_names
             },
         }
+        before = Opened.of(folder, version)
         changes = {
-            "head": folder.write_arrays(**Head.fit(left, self.draft.widen)[0].as_arrays()),
+            "head": folder.write_arrays(**fit_head(left, version.description, before).head.as_arrays()),
             "encoder": self._encoder(version, index, frozenset(numbers.intersection(version.encoder.memory))),
             "check": [number for number in version.check if number not in numbers],
             "to_label": [number for number in version.to_label if number not in numbers],
@@ -118,6 +125,14 @@ class _Purge:
             left.cache_vectors()
         self._last = left
         return version.model_copy(update=dict(left.contents) | changes)
+
+    def pins(self) -> list[Pin]:
+        folder, erased, pins = self.draft.folder, self.erased, self.draft.header.pins
+        for pin in pins:
+            gone = [one for one in folder.pinned(pin) if one.digest in erased.named or pin.name in erased.batches]
+            erased.digests |= {one.digest for one in gone}
+            erased.from_batches |= {pin.name for _ in gone}
+        return pins_without(folder, pins, erased.named, erased.batches)
 
     def finish(self) -> Erased:
         """What no version has any longer."""

@@ -12,10 +12,10 @@ from retentia.shared.models.records import Report, Version
 from retentia.shared.models.segments import positions
 from retentia.shared.paths import DataPaths
 from retentia.worker.engine.control import Control
-from retentia.worker.engine.models.draft import Draft
+from retentia.worker.engine.models.draft import Draft, drafting
 from retentia.worker.engine.models.drift import carried_over
 from retentia.worker.engine.models.release import publish
-from retentia.worker.engine.models.update import already_published, drafting, join_check_set, relabel, unchanged
+from retentia.worker.engine.models.update import already_published, join_check_set, relabel, unchanged
 
 
 def include(folder: ModelFolder, wanted: str | int, control: Control) -> Report:
@@ -61,6 +61,7 @@ def _add_samples(draft: Draft, source: Version, theirs: Index, batch: str) -> No
         digests=theirs.digests[rows],
         labels=labels,
         categories=noted_for(draft.folder, theirs.category_notes(rows), numbers),
+        cells=theirs.cells(rows, source.description),
         families=theirs.families[rows],
         trained=theirs.trained[rows] & is_same_encoder,
     )

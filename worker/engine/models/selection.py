@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.data.sampling import rank_in_class
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.head import Head
 from retentia.worker.engine.selectors.base import Candidates
 from retentia.worker.engine.selectors.entropy import Entropy
 
@@ -30,12 +29,12 @@ def set_aside(labels: Indices, share: float, rng: np.random.Generator) -> Indice
     return np.lexsort((rng.random(len(labels)), turn, labels == UNLABELLED))[: int(share * len(labels))]
 
 
-def most_useful(vectors: Vectors, head: Head, count: int) -> Indices:
+def most_useful(vectors: Vectors, chances: Vectors, count: int) -> Indices:
     """Rows, in the order in which to label them: a page at a time, the most diverse among the least certain."""
     left, picked = np.random.default_rng(0).permutation(len(vectors)), list[int]()
-    has_answers = len(head.linear.classes) > 1
+    has_answers = chances.shape[1] > 1
     if has_answers and len(left):
-        top = np.sort(head.probabilities(vectors), axis=1)
+        top = np.sort(chances, axis=1)
         left = np.argsort(top[:, -1] - top[:, -2], kind="stable")
     while len(left) and len(picked) < count:
         shortlist = left[: _SHORTLIST * _PAGE if has_answers else _MOST_CANDIDATES]

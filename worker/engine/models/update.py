@@ -1,8 +1,7 @@
 """A model's next version, from a batch or from labels."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +16,12 @@ from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.erasure.bans import are_banned, without_their_names
 from retentia.shared.models.erasure.categories import note_categories
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.head import UNFAMILIAR_SHARE, Head, landmarks
+from retentia.shared.models.head.familiarity import UNFAMILIAR_SHARE
 from retentia.shared.models.identity import batch_digests
-from retentia.shared.models.lifecycle import check_batch_name, report_of, rows_to_label, spec_for_update
+from retentia.shared.models.index import as_inputs
+from retentia.shared.models.lifecycle import check_batch_name, report_of, rows_to_label
 from retentia.shared.models.lineage import free_name
+from retentia.shared.models.pins import are_pinned
 from retentia.shared.models.reading.batches import grown_description
 from retentia.shared.models.reading.spelling import Names
 from retentia.shared.models.records import Distance, Report
@@ -29,14 +30,14 @@ from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Measured
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.batches import name_of, read_batch
-from retentia.worker.engine.models.draft import Draft
+from retentia.worker.engine.models.draft import Draft, drafting
 from retentia.worker.engine.models.drift import align_index, check_health
 from retentia.worker.engine.models.encoder import save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check, set_aside
 from retentia.worker.engine.plugins.parts import part_class
 from retentia.worker.engine.running.batch import learn_batch
-from retentia.worker.engine.sampling.randomness import Purpose, own_generators, stream
+from retentia.worker.engine.sampling.randomness import Purpose, stream
 from retentia.worker.engine.sampling.sample_set import SampleSet
 
 _CHECK_SHARE = 0.2
@@ -84,12 +85,6 @@ def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Contro
         return publish(draft) if draft.facts["labelled"] else unchanged(draft, "the model has these labels")
 
 
-@contextmanager
-def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, control: Control) -> Iterator[Draft]:
-    with folder.working(control.job) as header, own_generators():
-        yield Draft(folder, header, spec_for_update(header, values), places, control)
-
-
 def already_published(draft: Draft) -> Report | None:
     job = draft.control.job
     last = draft.folder.versions(draft.header)[-1] if job and draft.header.versions else None
@@ -106,11 +101,15 @@ def unchanged(draft: Draft, why: str) -> Report:
 
 def _without_banned(draft: Draft, batch: Dataset, digests: Indices) -> tuple[Dataset, Indices]:
     draft.facts["warnings"] += batch.notes
-    if not (banned := are_banned(draft.header, digests)).any():
+    banned, pinned = are_banned(draft.header, digests), are_pinned(draft.folder, draft.header, digests)
+    if banned.any():
+        draft.facts["warnings"].append(
+            f"{banned.sum():,} of its samples were erased from this model, and are left out until you readmit them."
+        )
+    if pinned.any():
+        draft.facts["warnings"].append(f"{pinned.sum():,} of its samples are in a pinned set, and so are left out.")
+    if not (banned := banned | pinned).any():
         return batch, digests
-    draft.facts["warnings"].append(
-        f"{banned.sum():,} of its samples were erased from this model, and are left out until you readmit them."
-    )
     left = _part_of(batch, np.flatnonzero(~banned))
     return without_their_names(left, draft.newest) if draft.newest else left, digests[~banned]
 
@@ -160,10 +159,10 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
 
     learner = draft.learner(files)
     draft.facts["warnings"] += learner.method.samples.views.warnings(new.x)
-    vectors = draft.embed_new(learner, "before")
+    vectors = draft.unmoved = draft.embed_new(learner, "before")
     base = draft.embed_new(draft.learner(None), "untouched") if files and files.made_in else vectors
     if len(draft.index):
-        draft.control.emit(Measured(text=_distance(draft, vectors)))
+        draft.control.emit(Measured(text=_distance(draft, vectors, new.x)))
     if not files:
         draft.progress("Exporting the encoder")
         draft.encoder = save_learner(draft.folder, learner, 0, None)
@@ -188,6 +187,7 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
         labels=new.y,
         families=family,
         categories=categories,
+        cells=new.x if draft.description.encoding else None,
         **columns,
     )
 
@@ -217,10 +217,10 @@ def _describe_task(draft: Draft, name: str, new: Dataset, trained: np.ndarray, n
     draft.description = described.model_copy(update={"next_index": draft.next_number})
 
 
-def _distance(draft: Draft, vectors: Vectors) -> str:
-    assert draft.parent
-    head, some = Head.from_arrays(draft.folder.arrays(draft.parent.head)), vectors[:: len(vectors) // 1000 + 1]
-    share = float(head.unfamiliar(some, draft.index, landmarks(draft.index)).mean())
+def _distance(draft: Draft, vectors: Vectors, x: Any) -> str:
+    assert draft.opened
+    version, head, some = draft.opened.version, draft.opened.head, slice(None, None, len(vectors) // 1000 + 1)
+    share = float(head.answer(vectors[some], as_inputs(x[some], version.description) if head.trees else None)[1].mean())
     how = "is much like" if share < 0.1 else "is partly unlike" if share < 0.4 else "lies far from"
     text = (
         f"This batch {how} what the model knows: {share:.0%} of its samples are unfamiliar, where "

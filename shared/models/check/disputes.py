@@ -1,0 +1,163 @@
+"""Which new labels cannot be squared with those that the model had, and so must not be what judges it.
+
+Drift and wrong labels both make the live version err. But after drift it still ranks the batch well above chance, and
+the candidate can learn what has changed. Wrong labels lie among the surest samples of another class, for both.
+"""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+import numpy as np
+
+from retentia.shared.data.dataset import Indices, fold, listed
+from retentia.shared.models.check.statistics import (
+    Answers,
+    Estimate,
+    Flags,
+    class_rankings,
+    critical,
+    ranking,
+    share,
+)
+from retentia.shared.models.classifiers import Vectors
+
+DISTINCT = 0.7
+"""A class is one of its own if the ROC-AUC with the classes nearest to it is so high."""
+_NEAR_CHANCE, _RANKED_WELL, _FEWEST = 0.62, 0.8, 5
+
+
+class Dispute(NamedTuple):
+    text: str
+    rows: Indices
+    """Among the new labels."""
+    answers: Indices
+    """The class that each of them looks like."""
+
+
+class Opinions(NamedTuple):
+    """One version's answers for the labels from before this update, and for the new ones."""
+
+    old: Answers
+    new: Answers
+
+
+def of_old_classes(live: Opinions, candidate: Opinions, known: Flags, names: list[str], who: str) -> Iterator[Dispute]:
+    """Swapped, shuffled or partly wrong labels. `known` says which new labels are of classes that `who` has."""
+    rows = np.flatnonzero(known)
+    live, candidate = (Opinions(one.old, one.new.at(rows)) for one in (live, candidate))
+    labels, guesses = live.new.labels, live.new.guesses
+    tests = (live, 0.15, 1 / 3), (candidate, 0.03, 0.1)
+    groups = [[label] for label in np.unique(labels).tolist()]
+    suspect = {*_near_chance(live), *(label for test in tests for label in _contradicted(*test, groups))}
+    whole = [np.unique(labels).tolist()]  # Too few may be wrong in any one class to show there.
+    suspect = suspect or {label for test in tests for label in _contradicted(*test, whole)}
+    if (wrong := np.flatnonzero(np.isin(labels, list(suspect)) & (guesses != labels))).size:
+        pairs, counts = np.unique(np.stack([labels[wrong], guesses[wrong]]), axis=1, return_counts=True)
+        cases = [
+            f"{count:,} of the {(labels == label).sum():,} labelled {names[label]} are {names[guess]}"
+            for count, (label, guess) in sorted(zip(counts.tolist(), pairs.T.tolist(), strict=True), reverse=True)
+        ]
+        wrong = wrong[np.argsort(-live.new.chances[wrong].max(axis=1), kind="stable")]
+        text = f"The new labels are disputed, far more often than usual. To {who}, {listed(cases, 4)}."
+        yield Dispute(text, rows[wrong], guesses[wrong])
+
+
+def of_young_classes(
+    old: Answers, own: Answers, new: Answers, is_familiar: Flags, young: Indices, names: list[str]
+) -> Iterator[Dispute]:
+    """Old classes under a new or mistyped name. `own` has every label of the `young` classes that can be judged."""
+    if not len(established := np.setdiff1d(old.labels, young)):
+        return
+    for label in young.tolist():
+        rows = np.flatnonzero(new.labels == label)
+        chances = new.chances[np.ix_(rows, established)].clip(1e-30)
+        rivals, likeness = (
+            established[chances.argmax(axis=1)],
+            (chances / chances.max(axis=1, keepdims=True)).mean(axis=0),
+        )
+        name, rival = names[label], names[np.bincount(rivals).argmax()]
+        twins = [other for other in established[likeness > 0.2] if _is_misspelling(name, names[other])]
+        apart = separation(label, own, old, established, critical(len(young), 0.05))
+        if twins and apart.value < DISTINCT and is_familiar[rows].mean() >= 0.5:
+            text = (
+                f"The class {name} looks like a misspelling of {names[twins[0]]}, and its samples look like that too."
+            )
+            yield Dispute(text, rows, np.full(len(rows), twins[0]))
+        elif apart.high < DISTINCT:
+            yield Dispute(f"The samples labelled {name} cannot be told from {rival}.", rows, rivals)
+
+
+def among_themselves(new: Answers, names: list[str]) -> Iterator[Dispute]:
+    """Labels of new classes that have nothing to do with their samples."""
+    classes = np.unique(new.labels)
+    if len(classes) > 1:
+        shares = new.chances / new.chances[:, classes].sum(axis=1, keepdims=True).clip(1e-30)
+        if class_rankings(Answers(new.labels, shares), classes, critical(1, 0.05)).high < _NEAR_CHANCE:
+            guesses = classes[new.chances[:, classes].argmax(axis=1)]
+            told, wrong = listed([names[label] for label in classes], 5), np.flatnonzero(guesses != new.labels)
+            text = f"The classes {told} are told apart no better than chance, so their labels may be wrong."
+            yield Dispute(text, wrong, guesses[wrong])
+
+
+def separation(label: int, own: Answers, old: Answers, others: Indices, z: float = 0) -> Estimate:
+    """How well the class's samples are told from the old samples of whichever other class each is most like."""
+    its = own.chances[own.labels == label]
+    rivals = others[its[:, others].argmax(axis=1)]
+
+    def leaning(chances: Vectors, rival: int) -> Vectors:
+        return (chances[:, label] + 1e-30) / (chances[:, label] + chances[:, rival] + 2e-30)
+
+    pairs = ((one, its[rivals == one], old.chances[old.labels == one]) for one in np.unique(rivals).tolist())
+    return ranking([(leaning(these, rival), leaning(those, rival)) for rival, these, those in pairs], z)
+
+
+def _near_chance(live: Opinions) -> Iterator[int]:
+    """The classes whose new samples are ranked worse than chance; or hardly better, where they were ranked well."""
+    present = np.unique(live.new.labels)
+    for label in present[:, None]:
+        high = class_rankings(live.new, label, critical(len(present), 0.01)).high
+        if high < 0.5 or (high < _NEAR_CHANCE and class_rankings(live.old, label, 1).low > _RANKED_WELL):
+            yield int(label[0])
+
+
+def _contradicted(one: Opinions, margin: float, least: float, groups: list[list[int]]) -> Iterator[int]:
+    """The classes of each group whose new samples are surely another's more often than their old ones are.
+
+    Sure is surer than for half of that other class's own samples, both old and new. So no shift in the classes' shares,
+    or in the level of the chances, makes it so.
+    """
+    if not (len(one.old.labels) and len(one.new.labels)):
+        return
+    bars = _medians(one.old, 1, 1)
+    before, now = (
+        _surely_another(one.old, bars),
+        _surely_another(one.new, np.maximum(bars, _medians(one.new, _FEWEST, 0))),
+    )
+    for group in groups:
+        usual = share(before[np.isin(one.old.labels, group)], 1)
+        rate = share(now[np.isin(one.new.labels, group)], critical(len(groups), 0.01))
+        if rate.low > usual.high + margin and rate.value > usual.value + least:
+            yield from group
+
+
+def _medians(answers: Answers, fewest: int, otherwise: float) -> Vectors:
+    """Of each class's chance, among its own samples."""
+    medians = np.full(answers.chances.shape[1], otherwise, np.float32)
+    for label in np.flatnonzero(np.bincount(answers.labels) >= fewest):
+        medians[label] = max(np.median(answers.chances[answers.labels == label, label]), 1e-3)
+    return medians
+
+
+def _surely_another(answers: Answers, bars: Vectors) -> Flags:
+    reaches = answers.chances >= bars - 1e-5
+    reaches[np.arange(len(reaches)), answers.labels] = False
+    return reaches.sum(axis=1) > 0
+
+
+def _is_misspelling(name: str, other: str) -> bool:
+    """Names that differ in a number, as `grade 1` and `grade 2` do, are meant to."""
+    name, other = fold(name), fold(other)
+    is_near = sorted(name) == sorted(other) or SequenceMatcher(None, name, other).ratio() >= 0.75
+    return is_near and re.findall(r"\d+", name) == re.findall(r"\d+", other)
