@@ -5,6 +5,7 @@ import importlib
 
 _IMPORTED_AHEAD = [
     "torch._dynamo",  # Every optimiser imports it.
+    "sklearn.datasets",
     "sklearn.metrics",
     "sklearn.ensemble",  # A model's head needs it, and the next.
     "onnx",

@@ -1,5 +1,7 @@
 """`rotated-digits`: scikit-learn's handwritten digits, in colour, turned further with each task."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -23,21 +25,25 @@ def read_digits(options: DataOptions) -> Dataset:
     originals = np.concatenate([np.tile(split, tasks) for split in splits])
     domain = np.concatenate([np.repeat(np.arange(tasks), len(split)) for split in splits])
     angles = [task * options.rotation for task in range(tasks)]
-    looks, size = rng.random((len(originals), 9)), options.side
-    x = images_of(
-        len(looks), size, lambda at: _draw(digits.images[originals[at]] / 16, angles[domain[at]], size, looks[at])
-    )
+    looks, strokes = rng.random((len(originals), 9)), digits.images / 16
+    scale, shift = 0.8 + (1 - 0.8) * looks[:, 0], 2 * looks[:, 1:3] - 1
+    ink, ground = 0.35 + 0.65 * looks[:, 3:6, None, None], 0.35 * looks[:, 6:, None, None]
+
+    def draw(at: int) -> Pixels:
+        cover = _placed(strokes[originals[at]], angles[domain[at]], scale[at], shift[at], options.side)
+        return np.rint(255 * (cover * ink[at] + (1 - cover) * ground[at])).astype(np.uint8).transpose(1, 2, 0)
+
+    x = images_of(len(looks), options.side, draw)
     is_test = np.arange(len(x)) >= len(splits[0]) * tasks
     group = originals if options.validation and options.copies == "together" else None  # Nor is one for validation.
     names = [f"{angle:g}°" for angle in angles]
     return Dataset(x, digits.target[originals].astype(np.int64), DIGITS, is_test, domain, names, group=group)
 
 
-def _draw(stroke: NDArray[np.float64], degrees: float, size: int, look: NDArray[np.float64]) -> Pixels:
-    """One digit in colour. `look` has nine numbers from 0 to 1: for the scale, the shift, the ink and the ground."""
-    scale, shift, ink, ground = 0.8 + (1 - 0.8) * look[0], 2 * look[1:3] - 1, 0.35 + 0.65 * look[3:6], 0.35 * look[6:]
+def _placed(stroke: NDArray[np.float64], degrees: float, scale: float, shift: NDArray[np.float64], size: int) -> Any:
+    """How much of each pixel the digit covers, once it is turned, scaled and shifted."""
     centre = (len(stroke) - 1) / 2
     matrix = cv2.getRotationMatrix2D((centre, centre), degrees, size / len(stroke) * scale)
-    matrix[:, 2] = matrix[:, 2] + (size - 1) / 2 - centre + shift * size / 16
-    cover = cv2.warpAffine(stroke, matrix, (size, size))[..., None]
-    return np.rint(255 * (cover * ink + (1 - cover) * ground)).astype(np.uint8)
+    for axis, move in enumerate(shift.tolist()):
+        matrix[axis, 2] = matrix[axis, 2] + (size - 1) / 2 - centre + move * size / 16
+    return cv2.warpAffine(stroke, matrix, (size, size))

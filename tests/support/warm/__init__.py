@@ -25,7 +25,6 @@ IMPORTED = [
     "retentia.worker.jobs.preload",
     "optuna",
     "scipy.stats",
-    "sklearn.datasets",
 ]
 
 is_enabled = sys.platform == "linux"
