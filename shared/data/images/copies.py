@@ -8,7 +8,7 @@ from retentia.shared.data.dataset import Dataset, Indices
 from retentia.shared.data.images.large import unenlarged_reader
 from retentia.shared.data.sampling import Pairs, alike, components
 
-_SIDE = 16
+_SIDE, _IMAGES_AT_ONCE = 16, 128
 _NEAR = 0.15
 """Two images are near-copies within this share of the usual distance between images of their class."""
 _ORDERS, _BITS, _WINDOW, _CHUNK = 16, 32, 2, 4096
@@ -16,22 +16,23 @@ _ORDERS, _BITS, _WINDOW, _CHUNK = 16, 32, 2, 4096
 
 def image_copies(data: Dataset, indices: Indices) -> list[Pairs]:
     x = np.asarray(data.x) if isinstance(data.x, np.memmap) else data.x  # Which is slow to index.
-    digests, thumbnails = (
-        np.empty(len(indices), np.int64),
-        np.empty((len(indices), min(x.shape[1], _SIDE) ** 2), np.int8),
-    )
-    for row, image in enumerate(map(unenlarged_reader(x), indices.tolist())):
-        digests[row], thumbnails[row] = hash(image.tobytes()), _thumbnail(image)
+    read, side = unenlarged_reader(x), min(x.shape[1], _SIDE)
+    digests, thumbnails = np.empty(len(indices), np.int64), np.empty((len(indices), side**2), np.int8)
+    small = np.empty((_IMAGES_AT_ONCE, side, side, 3), np.uint8)
+    for start in range(0, len(indices), len(small)):
+        for row, image in enumerate(map(read, chunk := indices[start : start + len(small)].tolist())):
+            digests[start + row] = hash(image.tobytes())
+            small[row] = cv2.resize(np.ascontiguousarray(image), (side, side), interpolation=cv2.INTER_AREA)
+        thumbnails[start : start + len(chunk)] = _thumbnails(small[: len(chunk)])
     return [alike(digests), _near_copies(thumbnails, data.y[indices])]
 
 
-def _thumbnail(image: NDArray[np.generic]) -> NDArray[np.int8]:
-    """Small, grey, and of one brightness and contrast. Whole numbers compare alike on every machine."""
-    side = min(len(image), _SIDE)
-    small = cv2.resize(np.ascontiguousarray(image), (side, side), interpolation=cv2.INTER_AREA)
-    grey = small.reshape(-1, 3).sum(axis=1, dtype=np.int64)
-    centred = len(grey) * grey - grey.sum()
-    return np.rint(centred * (16 * side / max(1, np.sqrt(centred @ centred)))).clip(-127, 127).astype(np.int8)
+def _thumbnails(small: NDArray[np.uint8]) -> NDArray[np.int8]:
+    """Grey, and of one brightness and contrast. Whole numbers compare alike on every machine."""
+    grey = (small[..., 0].astype(np.int64) + small[..., 1] + small[..., 2]).reshape(len(small), -1)
+    centred = grey.shape[1] * grey - grey.sum(axis=1, keepdims=True)
+    scale = 16 * small.shape[1] / np.maximum(1, np.sqrt(np.einsum("ij,ij->i", centred, centred)))
+    return np.rint(centred * scale[:, None]).clip(-127, 127).astype(np.int8)
 
 
 def _near_copies(thumbnails: NDArray[np.int8], labels: Indices) -> Pairs:
@@ -44,11 +45,13 @@ def _near_copies(thumbnails: NDArray[np.int8], labels: Indices) -> Pairs:
     planes = rng.choice(np.array([-1, 1], np.float32), (thumbnails.shape[1], _ORDERS * _BITS))
     chunks = (thumbnails[at : at + _CHUNK] - centre for at in range(0, count, _CHUNK))
     keys = np.concatenate([np.packbits(chunk @ planes > 0, axis=1) for chunk in chunks]).view(">u4")
-    found = []
+    found, few_pixels = [], np.ascontiguousarray(thumbnails[:, ::11])  # These few rule out most pairs.
     for order in np.argsort(keys, axis=0, kind="stable").T:
         for gap in range(1, _WINDOW + 1):
             pairs = np.stack([order[:-gap], order[gap:]])
-            found.append(pairs[:, _distances(thumbnails, pairs) < reach[pairs].min(axis=0)])
+            for pixels in (few_pixels, thumbnails):
+                pairs = pairs[:, _distances(pixels, pairs) < reach[pairs].min(axis=0)]
+            found.append(pairs)
     near = np.concatenate(found, axis=1)
     # A chain through most of a class is no set of copies, but a class whose images shade into each other.
     chain = components(count, near)
