@@ -19,6 +19,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 import retentia
 from retentia.cli import main
 from retentia.shared.db import accounts
+from support import warm
 from support.data import write_table
 from support.deployment import RETENTIA, Deployment
 from support.programs import wait_for
@@ -139,7 +140,7 @@ CANNOT_ASK = "import socket, sys; socket.AF_NETLINK = 999; from retentia.cli imp
 
 def test_where_the_system_cannot_say_who_calls_the_printed_link_lets_its_user_in(tmp_path):
     with Deployment(tmp_path, RETENTIA_BROKER_URL="memory://") as lab:
-        lab.start("api", sys.executable, "-c", CANNOT_ASK, "serve", "--no-worker", "--port", str(lab.port))
+        lab.start("api", warm.python(), "-c", CANNOT_ASK, "serve", "--no-worker", "--port", str(lab.port))
         lab.wait_until_up()
         link = (tmp_path / "api.log").read_text().partition("Retentia is at ")[2].split()[0]
         token = httpx.URL(link).params["token"]

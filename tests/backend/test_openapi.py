@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from support import warm
 from support.deployment import RETENTIA, Deployment
 
 
@@ -15,6 +16,7 @@ def test_no_request_is_a_server_error_and_replies_match_the_schema(tmp_path, dat
         deployment.serve("--no-worker").launch()
         command = [
             *(
+                warm.python(),
                 RETENTIA.with_name("schemathesis"),
                 "run",
                 f"{deployment.url}/openapi.json",

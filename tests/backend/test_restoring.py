@@ -5,13 +5,13 @@ import random
 import shutil
 import signal
 import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from retentia.cli import main
+from support import warm
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -187,7 +187,7 @@ sys.exit(main(sys.argv[2:]))
 
 
 def stopped(by, *words):
-    return subprocess.run([sys.executable, "-c", STOPPED_AT, *map(str, [by.value, *words])]).returncode
+    return subprocess.run([warm.python(), "-c", STOPPED_AT, *map(str, [by.value, *words])]).returncode
 
 
 def test_what_a_stopped_backup_leaves_is_swept(home, retentia, start_api, tmp_path):

@@ -17,6 +17,7 @@ from torchvision import datasets, transforms
 
 import retentia
 from retentia.shared.spec.data import DataOptions
+from support import warm
 from support.data import TINY, for_tables, make_images, write_folder, write_table
 
 SMALL = TINY | {"method.memory": 18, "train.epochs": 1}
@@ -156,7 +157,8 @@ def test_a_result_is_short_in_print_and_whole_in_a_notebook_or_a_frame(tmp_path)
     assert (records[6]["after_task"], records[6]["task"], records[6]["forgetting"]) == (3, 1, result.forgetting[2][0])
 
 
-def test_the_example_notebook_runs(tmp_path):
+def test_the_example_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", warm.python())  # The kernel is started with it.
     notebook = nbformat.read(Path(__file__).parents[2] / "examples" / "own_method.ipynb", as_version=4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     shown = "".join(

@@ -7,6 +7,7 @@ import pytest
 import retentia
 from support import models
 from support.pretrained import save_model
+from support.warm import exporter  # noqa: F401
 
 
 @pytest.fixture(scope="session")

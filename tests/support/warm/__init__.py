@@ -5,7 +5,8 @@ imports it all (server.py), and forks for each command. `python()` is the path o
 and stands in for the fork (stand_in.py): it hands over its arguments, environment and open files, passes signals on,
 and ends as the fork does. Each fork has that path as its `sys.executable`, so the Pythons that it starts are warm too.
 
-A test of what a process imports, or of its memory, must use the ordinary Python. `pytest --cold` does so everywhere.
+A test of what a process imports, of its memory, or of another cache for the hub, must use the ordinary Python.
+`pytest --cold` does so everywhere.
 """
 
 import atexit
@@ -23,8 +24,12 @@ IMPORTED = [
     "retentia.cli.commands.serve",
     "retentia.cli.commands.worker",
     "retentia.worker.jobs.preload",
+    "support.warm.exporter",
+    "matplotlib.figure",
     "optuna",
     "scipy.stats",
+    "sklearn.manifold",
+    "transformers.modeling_utils",
 ]
 
 is_enabled = sys.platform == "linux"

@@ -113,10 +113,12 @@ if __name__ == "__main__":
     setproctitle("warm server")  # It finds the title's place only while the environment is as it was.
     _, descriptor, sys.executable, *modules = sys.argv
     multiprocessing.set_executable(sys.executable)
+    sys.path.append(str(Path(__file__).parents[2]))
     for module in modules:
         gc.disable()
         importlib.import_module(module)
     gc.freeze()
+    gc.set_threshold(100_000)  # As in conftest.py.
     gc.enable()
     assert len(list(Path("/proc/self/task").iterdir())) == 1, "A thread would not survive the fork."
     signal.signal(signal.SIGINT, signal.default_int_handler)  # It is ignored if the tests run in the background.

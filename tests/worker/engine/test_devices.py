@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +18,7 @@ from retentia.worker.engine.hardware import device as hardware
 from retentia.worker.engine.networks.backbone import Standardise
 from retentia.worker.engine.running.findings import hardware_warnings
 from retentia.worker.engine.running.trainer import Trainer, train
+from support import warm
 from support.engine import spy, tiny_spec, trainer_for
 from support.programs import free_port
 
@@ -30,7 +30,7 @@ WAITS = {"gss": 2, "curl": 2, "puridiver": 3}  # They decide on the host what to
 
 def test_everything_runs_on_a_second_device_with_few_copies_and_no_waits(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    command = [sys.executable, "-m", "support.on_device", tmp_path]
+    command = [warm.python(), "-m", "support.on_device", tmp_path]
     outcomes = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
     for name, outcome in outcomes.items():
         assert outcome and not isinstance(outcome, str), f"{name}: {outcome}"
