@@ -204,12 +204,14 @@ def main() -> None:
         long_run = store_long_run(database, settings)
         sweep, held = store_sweep(database, settings)
         stored, live = store_history(database, long_run), queue_and_claim(database, {}, LIVE_RUNS)
+        tables = [f"/experiments/{sweep}/table?baseline={n}&skip_missing=true" for n in range(5)]  # Each is built anew.
         with server(settings) as url, traffic(database, live, url):
             times = {
                 "List of experiments": request_times(url, [f"/experiments?offset={n % 80}" for n in range(200)]),
                 "List of runs": request_times(url, [f"/runs?offset={4 * n}" for n in range(200)]),
                 "A run with its result": request_times(url, [f"/runs/{run_id}" for run_id in stored[::5]]),
-                "A table of 1,000 rows": request_times(url, [f"/experiments/{sweep}/table"] * 5),
+                "A table of 1,000 rows": request_times(url, tables),
+                "The same, asked for again": request_times(url, tables),
             }
             page = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=["--disable-gpu"]

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Response
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Text, cast, select
 from sqlalchemy.orm import Session, undefer
 
 from retentia.backend.http.schemas import Id
 from retentia.backend.http.services import Injected
 from retentia.shared.db import events, experiments, parts
+from retentia.shared.db.database import Database
 from retentia.shared.db.tables import DatasetRow, ExperimentRow, RunRow
 from retentia.shared.errors import InputError, NotFound
 from retentia.shared.experiments.grid import MAX_RUNS
@@ -29,7 +31,7 @@ _FILES = {"csv": ("text/csv", "csv"), "markdown": ("text/markdown", "md"), "late
 _AS_TEXT: dict[int | str, dict[str, Any]] = {200: {"content": {media_type: {} for media_type, _ in _FILES.values()}}}
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Choices:
     protocol: str | None = None
     baseline: Annotated[str | None, Query(description="A row's id or label, or a method. By default Finetune")] = None
@@ -39,12 +41,23 @@ class _Choices:
 Choices = Annotated[_Choices, Depends()]
 
 
+class _State(NamedTuple):
+    """All that a table depends on, in a form that is quick to read and to compare."""
+
+    ids: tuple[str, ...]
+    """Of experiments or runs, as they were asked for."""
+    runs: frozenset[tuple[Any, ...]]
+    """Each begins with the ids of a run and of its experiment."""
+    parts: frozenset[tuple[str, str | None]]
+
+
 @router.get("/experiments/{experiment_id}/table", response_model=Table, responses=_AS_TEXT)
 def get_table(experiment_id: Id, services: Injected, choices: Choices, format: Format = "json") -> Table | Response:
     """Mean and standard deviation over seeds."""
     with services.database.reading() as session:
         experiments.get_experiment(session, experiment_id)
-        return _formatted(_table(session, _runs(session, [experiment_id]), choices), format)
+        state = _state_of(session, [experiment_id])
+    return _formatted(_table(services.database, state, choices), format)
 
 
 @router.get("/comparison", response_model=Table, responses=_AS_TEXT)
@@ -58,13 +71,13 @@ def compare(
 ) -> Table | Response:
     """The same table for runs of any experiments."""
     with services.database.reading() as session:
-        runs = _runs(session, ids.split(","))
-        missing = sorted(set(ids.split(",")) - {key for run in runs for key in (run.id, run.experiment_id)})
-        if missing and not (runs and choices.skip_missing):
-            raise NotFound(f"There is no experiment or run {missing[0]}. It may have been deleted.")
-        if len(runs) > MAX_RUNS:
-            raise InputError("ids", f"these are {len(runs):,} runs, and the limit is {MAX_RUNS:,}.")
-        return _formatted(_table(session, runs, choices).model_copy(update={"missing": missing}), format)
+        state = _state_of(session, ids.split(","))
+    missing = sorted(set(state.ids) - {key for run in state.runs for key in run[:2]})
+    if missing and not (state.runs and choices.skip_missing):
+        raise NotFound(f"There is no experiment or run {missing[0]}. It may have been deleted.")
+    if len(state.runs) > MAX_RUNS:
+        raise InputError("ids", f"these are {len(state.runs):,} runs, and the limit is {MAX_RUNS:,}.")
+    return _formatted(_table(services.database, state, choices).model_copy(update={"missing": missing}), format)
 
 
 @router.get(
@@ -80,18 +93,38 @@ def get_report(experiment_id: Id, services: Injected, choices: Choices) -> Respo
 
     with services.database.reading() as session:
         experiment, runs = experiments.get_experiment(session, experiment_id), _runs(session, [experiment_id])
-        table, known = _table(session, runs, choices), parts.known(session)
+        table, known = _table_of(session, runs, choices), parts.known(session)
     page = report_page(experiment.name, experiment.request, runs, table, known, stored)
     return _download(page, "text/html", f"report-{experiment.id}.html")
 
 
-def _runs(session: Session, ids: list[str]) -> list[RunRecord]:
-    query = select(RunRow).where(RunRow.experiment_id.in_(ids) | RunRow.id.in_(ids))
-    query = query.order_by(RunRow.created_at, RunRow.experiment_id, RunRow.position)
+def _among(ids: Sequence[str]) -> ColumnElement[bool]:
+    return RunRow.experiment_id.in_(ids) | RunRow.id.in_(ids)
+
+
+def _state_of(session: Session, ids: Sequence[str]) -> _State:
+    """A result changes with its headline, and a spec with tuning's mark in `varied` or with a curation's end."""
+    marks = RunRow.status, RunRow.curating, cast(RunRow.varied, Text), cast(RunRow.headline, Text), ExperimentRow.name
+    query = select(RunRow.id, RunRow.experiment_id, *marks).join(
+        ExperimentRow, ExperimentRow.id == RunRow.experiment_id
+    )
+    runs = frozenset(map(tuple, session.execute(query.where(_among(ids)))))
+    return _State(tuple(ids), runs, frozenset((part.key, part.code) for part in parts.known(session)))
+
+
+@lru_cache(8)
+def _table(database: Database, state: _State, choices: _Choices) -> Table:
+    """Kept while `state` holds, since reading and comparing a thousand results takes over a second."""
+    with database.reading() as session:
+        return _table_of(session, _runs(session, state.ids), choices)
+
+
+def _runs(session: Session, ids: Sequence[str]) -> list[RunRecord]:
+    query = select(RunRow).where(_among(ids)).order_by(RunRow.created_at, RunRow.experiment_id, RunRow.position)
     return [run.as_record() for run in session.scalars(query.options(undefer(RunRow.spec), undefer(RunRow.result)))]
 
 
-def _table(session: Session, runs: Sequence[RunRecord], choices: _Choices) -> Table:
+def _table_of(session: Session, runs: Sequence[RunRecord], choices: _Choices) -> Table:
     named = select(ExperimentRow).where(ExperimentRow.id.in_({run.experiment_id for run in runs}))
     used = select(DatasetRow).where(DatasetRow.id.in_({run.spec["data"]["source"] for run in runs}))
     names = {row.id: row.name for row in session.scalars(named)}

@@ -7,16 +7,18 @@ import subprocess
 import pytest
 from scipy import stats
 
-from retentia.shared.db import experiments
+from retentia.backend.experiments import reports
+from retentia.shared.db import experiments, jobs, progress
 from retentia.shared.experiments.grid import expand
 from retentia.shared.experiments.reports.published import published_for
 from retentia.shared.experiments.studies import studies
+from retentia.shared.results.events import Scored
 from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.presets import PRESETS
 from retentia.worker.engine.running.trainer import train
 from support.data import write_npz
 from support.deployment import STEADY
-from support.engine import tiny_spec
+from support.engine import spy, tiny_spec
 from support.programs import require
 
 NASTY = "=1+1 <b>&_%$#{}~^\\ [x] | *é° 猫"
@@ -54,6 +56,34 @@ def finish(api, template):
         return experiment["id"]
 
     return launch
+
+
+def test_a_table_is_built_again_only_when_one_of_its_runs_or_names_has_changed(
+    start_api, database_url, template, monkeypatch
+):
+    api, built = start_api(database_url=database_url), []
+    spy(monkeypatch, reports, "build_table", before=lambda *_: built.append(1))
+    first, second = (api.post("/experiments", json={"set": STEADY, "name": name}).json() for name in "AB")
+
+    def rows():
+        before, path = len(built), f"/comparison?ids={first['id']},{second['id']}&skip_missing=true"
+        table = api.get(path).json()
+        assert table == api.get(path).json() and len(built) == before + 1
+        return [(row["label"], row["acc_mean"]) for row in table["rows"]]
+
+    assert rows() == [("EDSR (A)", None), ("EDSR (B)", None)]
+    with api.app.state.services.database.writing() as session:
+        progress.store(
+            session, experiments.get_run(session, run := first["runs"][0]["id"]), [Scored(number=1, result=template)]
+        )
+    assert rows()[0] == ("EDSR (A)", None)
+    with api.app.state.services.database.writing() as session:
+        jobs.set_status(session, experiments.get_run(session, run), "completed")
+    assert rows()[0] == ("EDSR (A)", template.acc)
+    api.patch(f"/experiments/{first['id']}", json={"name": "C"})
+    assert rows()[0] == ("EDSR (C)", template.acc)
+    api.delete(f"/experiments/{second['id']}")
+    assert rows() == [("EDSR", template.acc)]
 
 
 def test_means_intervals_and_the_verdict(api, finish):
