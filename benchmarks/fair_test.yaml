@@ -3,6 +3,7 @@ name: Four methods, tuned alike
 preset: laptop
 set:
   data.per_class: 1000
+  data.copies: apart
   evaluation.protocol: all-seen
   evaluation.previews: 0
 grid:

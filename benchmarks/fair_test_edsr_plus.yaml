@@ -3,6 +3,7 @@ name: EDSR+
 preset: laptop
 set:
   data.per_class: 1000
+  data.copies: apart
   method.name: edsr-plus
   evaluation.protocol: all-seen
   evaluation.previews: 0
