@@ -64,7 +64,7 @@ def store_long_run(database: Database, settings: Settings) -> str:
     np.savez(settings.places.data_root / "noise.npz", x=noise, y=np.arange(800) % 40)
     (lease,), (planned,) = queue_and_claim(database, LONG_RUN, 1), expand("demo", LONG_RUN, {}, None)
     told: list[Event] = []
-    train(planned.spec, settings.run_folder(lease.job_id), told.append, places=settings.places)
+    train(planned.spec, settings.home / "runs" / lease.job_id, told.append, places=settings.places)
     with database.writing() as session:
         jobs.report(session, lease, told)
         jobs.release(session, lease, Ending(outcome="completed"))

@@ -85,12 +85,6 @@ class Settings(BaseSettings):
         """How often leases are renewed, workers report in, and the reconciler looks."""
         return min(2, self.lease_seconds / 6)
 
-    def run_folder(self, run_id: str) -> Path:
-        return self.home / "runs" / run_id
-
-    def model_folder(self, model_id: str) -> Path:
-        return self.home / "models" / model_id
-
     def environment(self) -> dict[str, str]:
         """What gives a child process's worker these same settings."""
         values = self.model_dump(exclude={"token", "allowed_hosts"}, exclude_none=True)

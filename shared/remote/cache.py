@@ -154,7 +154,7 @@ class Cache:
     def _if_unused(self, key: str, seconds: float, change: Callable[[str], None]) -> bool:
         file = self._note_file(key)
         with suppress(TimeoutError, BlockingIOError, FileNotFoundError), locked(_lock_of(file), wait=False):
-            if abs(time.time() - (used := file.stat().st_mtime)) >= seconds:
+            if abs(time.time() - (used := self._last_used(key))) >= seconds:
                 with flocked(file, is_shared=False):
                     change(key)
                 if file.exists():
@@ -171,8 +171,16 @@ class Cache:
 
     def _notes(self) -> list[_Note]:
         """The one that was used longest ago comes first."""
-        files = sorted(scan(self.root / CACHE_NOTES).items(), key=lambda item: item[1].st_mtime)
-        return [note for name, _ in files if name.endswith(".json") and (note := self._note(self._notes_folder / name))]
+        found = filter(None, map(self._note, self._notes_folder.glob("*.json")))
+        # A copy whose note is lost or damaged must still be found by an erasure.
+        unnoted = (_Note(key=f"{copy.parent.name}/{copy.name}") for copy in self.root.glob("[!.]*/*/"))
+        notes = {note.key: note for note in (*unnoted, *found)}
+        return sorted(notes.values(), key=lambda note: self._last_used(note.key))
+
+    def _last_used(self, key: str) -> float:
+        with suppress(FileNotFoundError):
+            return self._note_file(key).stat().st_mtime
+        return 0
 
     @property
     def _notes_folder(self) -> Path:

@@ -164,7 +164,7 @@ def _located(source: str, places: DataPaths) -> Path | None:
         path = library_caches()[root] / relative
     else:
         return None
-    return (followed(path) if root == DATA else path) if path.exists() else None
+    return (followed(path) if root == DATA else path) if path.is_file() or path.is_dir() else None
 
 
 def _changes(store: Store, key: str, path: Path, places: DataPaths) -> dict[str, Path | None]:

@@ -80,9 +80,9 @@ class Storage:
         """Removes the folder, and all that was decoded from a dataset."""
         if key.startswith("datasets/") and (path := stored_path(key.partition("/")[2], self.places)):
             forget(path, self.places)
-        if (folder := self.settings.home / key).is_dir() and not folder.is_symlink():
+        if not (folder := self.settings.home / key).is_symlink():
             # Its own files go first, so that what a crash leaves of a model is not taken in again.
-            self.discard(key, [file.name for file in folder.iterdir() if file.is_file()])
+            self.discard(key, list(scan(folder, leaves_out=lambda path: (folder / path).is_dir())))
         delete_path(folder)
 
     def withdraw(self, paths: Collection[str]) -> None:
@@ -198,6 +198,7 @@ class RemoteStorage(Storage):
             self.store.collect()
 
         self.patiently(attempt)
+        self.database.scrub()  # Earlier listings have the files' names.
 
     def tidy(self) -> None:
         """Removes from this machine what has been deleted or erased, and what killed processes have left."""

@@ -64,4 +64,4 @@ def test_a_preset_that_needs_a_gpu_warns_without_one_and_is_kept_from_cpu_worker
     assert api.post("/experiments/plan", json=request).json()["warnings"] == []
     api.post("/experiments", json=request)
     free = enumerate([Slot(), Slot(devices=["cuda", "cpu"])])
-    assert [place for place, _ in claim_for(api.app.state.services.settings, database, "any", Plugins([]), free)] == [1]
+    assert [place for place, _ in claim_for(api.app.state.services.storage, "any", Plugins([]), free)] == [1]

@@ -50,7 +50,8 @@ class Cluster(Deployment):
             job = self.client.get(f"/models/{model}/jobs/{job_id}?wait=10").json()
             return job["status"] not in ("queued", "running") and job
 
-        assert (job := wait_for(ended, "the model's job", 300))["status"] == "completed", job
+        job = wait_for(ended, "the model's job", 300)
+        assert job["status"] == "completed", job
         return job
 
     @property

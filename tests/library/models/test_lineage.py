@@ -70,7 +70,7 @@ class Home:
     def __init__(self, path, model):
         path.mkdir()
         upgrade(Database((settings := Settings(home=path)).database))
-        self.path, self.folder = path, ModelFolder(shutil.copytree(model, settings.model_folder("rows")))
+        self.path, self.folder = path, ModelFolder(shutil.copytree(model, path / "models" / "rows"))
         self.api = TestClient(create_app(settings), base_url="http://127.0.0.1/api/v1")
         self.services, self.model = self.api.app.state.services, retentia.Model(self.folder.path)
         with self.services.database.writing() as session:

@@ -169,6 +169,17 @@ def test_a_damaged_copy_is_fetched_again_and_a_damaged_object_is_named(machine, 
     assert not holding(c.settings.home, b"wrong")
 
 
+def test_a_deletion_reaches_a_copy_whose_note_is_damaged_or_lost(machine):
+    for key in (keys := ["datasets/a", "datasets/b"]):
+        put(machine("a"), {"file": b"sample"}, key)
+        (b := machine("b")).read(key)
+        machine("a").remove(key)
+    b.cache._note_file(keys[0]).write_bytes(b""), b.cache._note_file(keys[1]).unlink()
+    assert len(holding(b.settings.home, b"sample")) == 2
+    b.tidy()
+    assert not holding(b.settings.home, b"sample")
+
+
 def test_the_cache_evicts_what_was_used_longest_ago_but_not_what_a_job_reads(machine):
     for name in "abcd":
         put(machine("server"), {"file": bytes(1000)}, f"datasets/{name}")

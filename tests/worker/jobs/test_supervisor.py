@@ -25,7 +25,7 @@ def api(tmp_path_factory):
     upgrade(Database(settings.database))
     api = TestClient(create_app(settings), base_url="http://127.0.0.1/api/v1")
     api.services, created = api.app.state.services, api.post("/models", json={"preset": "demo", "set": models.MOVING})
-    api.model = retentia.Model(settings.model_folder(created.json()["id"]))
+    api.model = retentia.Model(settings.home / "models" / created.json()["id"])
     api.model.update(models.parts(models.CLASSES[:3], 20, 0), "january")
     api.base_url = f"{api.base_url}models/{created.json()['id']}"
     return api
