@@ -30,6 +30,7 @@ load: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/pip install --quiet -e '.[bench]'
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python benchmarks/small_steps.py
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/importing.py
 	$(BIN)/python benchmarks/embedding.py

@@ -31,8 +31,8 @@ def ours(spec: Spec, workers: int) -> Iterator[None]:
     trainer.method.end_task(trainer.stages[0], np.random.default_rng(0))
     trainer.begin(stage := trainer.stages[1])
     optimizer = build_optimizer(trainer.method.trainable(), spec.train)
-    for number, draw in enumerate(stage.draws()):
-        trainer.step(draw, optimizer, (1, number))
+    for step, torch_seed in trainer.prepared(stage, 0):
+        trainer.step(step, torch_seed, optimizer)
         yield
 
 

@@ -28,11 +28,13 @@ if TYPE_CHECKING:
     from retentia.worker.engine.evaluation.embeddings import Embeddings
     from retentia.worker.engine.methods.base import Generated, Losses, Method, Step
     from retentia.worker.engine.methods.cassle import CaSSLe
+    from retentia.worker.engine.methods.class_incremental import ClassIncremental
     from retentia.worker.engine.methods.edsr import EDSR
     from retentia.worker.engine.methods.selection import Selecting
     from retentia.worker.engine.modalities.base import Views
     from retentia.worker.engine.networks.backbone import Backbone
     from retentia.worker.engine.networks.encoder import Encoder, Head, Output, Teacher
+    from retentia.worker.engine.networks.tokens import with_tokens
     from retentia.worker.engine.objectives.base import Objective
     from retentia.worker.engine.running.saved_learner import SavedLearner
     from retentia.worker.engine.sampling.samples import Input
@@ -62,10 +64,12 @@ _HOMES = {
     "retentia.worker.engine.sampling.schedule": "Stage StagePlan",
     "retentia.worker.engine.methods.base": "Generated Losses Method Step",
     "retentia.worker.engine.methods.cassle": "CaSSLe",
+    "retentia.worker.engine.methods.class_incremental": "ClassIncremental",
     "retentia.worker.engine.methods.edsr": "EDSR",
     "retentia.worker.engine.methods.selection": "Selecting",
     "retentia.worker.engine.networks.backbone": "Backbone",
     "retentia.worker.engine.networks.encoder": "Encoder Head Output Teacher",
+    "retentia.worker.engine.networks.tokens": "with_tokens",
     "retentia.worker.engine.objectives.base": "Objective",
     "retentia.worker.engine.running.saved_learner": "SavedLearner",
     "retentia.worker.engine.selectors.base": "Candidates Selector",
@@ -77,6 +81,7 @@ __all__ = [
     "Backbone",
     "CaSSLe",
     "Candidates",
+    "ClassIncremental",
     "Client",
     "Embeddings",
     "Encoder",
@@ -114,6 +119,7 @@ __all__ = [
     "load_plugins",
     "resolve",
     "train",
+    "with_tokens",
 ]
 
 

@@ -21,6 +21,7 @@ from retentia.shared.storage.checkpoints import share_checkpoints
 from retentia.training import load_plugins
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.methods.base import Method
+from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.saved_learner import SavedLearner
 from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sampling.randomness import own_generators
@@ -154,7 +155,8 @@ class _Checks:
         def should_stop() -> bool:
             return (trainer.record.stage, trainer.record.stage_step) == stop_at
 
-        trainer: Trainer = Trainer(spec, sequence, self._folder / name, should_stop=should_stop)
+        base = fetch_base(spec, self._folder / name, DataPaths(), lambda activity: None)
+        trainer: Trainer = Trainer(spec, sequence, self._folder / name, should_stop=should_stop, base=base)
         trainer.run()
         return trainer
 

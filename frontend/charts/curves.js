@@ -50,7 +50,7 @@ function floors(series, measure) {
     trace("untrained", floorName(...series.map(({ result }) => result)), "dash"),
     trace("raw", "Raw kNN", "dot"),
     trace("majority", namesUnder(measure).lowest, "dashdot"),
-  ];
+  ].filter(({ y }) => y.some((value) => value != null));
 }
 
 /** @param {Series[]} series @param {string} title @param {Values} [yaxis] */
@@ -83,6 +83,14 @@ export function accuracyCurves(series, measure, withFloors) {
     data: [...lines, ...(withFloors ? floors(series, measure) : [])],
     layout: overTasks(series, `${namesUnder(measure).score} (%)`),
   };
+}
+
+/** Class-IL over all test samples so far, against the classes seen. @param {Series[]} series @returns {Figure} */
+export function classCurves(series) {
+  const data = series.map((one) => line(one, one.result.incremental_acc, { x: one.result.classes_seen }));
+  const counts = [...new Set(series.flatMap(({ result }) => result.classes_seen))];
+  const xaxis = axis("Classes seen", { showgrid: false, ...(counts.length <= 12 && { tickvals: counts }) });
+  return { data: legendOnce(data), layout: { ...overTasks(series, "Class-IL accuracy (%)"), xaxis } };
 }
 
 /** @param {Series[]} series */

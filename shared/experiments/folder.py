@@ -122,9 +122,8 @@ class ExperimentFolder:
         `files` are the hashes of what the runs here were trained on.
         """
         kept = {name_of(run, self.tuning, self.parts, files): name for name, run in self.manifest.runs.items()}
-        former = {
-            run.spec.data.model_dump_json(): run.spec for run in self.manifest.runs.values() if run.spec.format == 1
-        }
+        earlier = (run.spec for run in self.manifest.runs.values() if run.spec.format < 3)
+        former = {spec.model_dump_json(include={"data", "evaluation", "score"}): spec for spec in earlier}
         tuning = Tuning.model_validate(tune) if (tune := manifest.request.get("tune")) else None
         parts = Parts([*BUILT_IN, *manifest.parts])
 
@@ -132,7 +131,8 @@ class ExperimentFolder:
             requested = merge(manifest.request["preset"], run.values, parts)
             unset = {name: requested[f"data.{name}"] for name in _SETTLED}
             asked = run.spec.model_copy(update={"data": run.spec.data.model_copy(update=unset)})
-            for spec in (run.spec, *(as_made(asked, stored) for stored in former.values())):
+            as_then = (as_made(asked if stored.format == 1 else run.spec, stored) for stored in former.values())
+            for spec in (run.spec, *as_then):
                 if old := kept.get(name_of(replace(run, spec=spec), tuning, parts, manifest.files or {})):
                     return old, replace(run, spec=self.manifest.runs[old].spec)
             return name, run

@@ -20,7 +20,6 @@ _NOISY_STREAM: dict[str, list[Any]] = {
     "data.label_noise": [0.2, 0.4, 0.6],
     "data.task_overlap": [0.1],
     "objective.name": ["supervised"],
-    "evaluation.protocol": ["classifier"],
     "train.online": [True],
     "train.batch_size": [16],
 }
@@ -32,6 +31,7 @@ def studies(preset: str) -> list[Study]:
     lump = [] if base["model.backbone"] == "mlp" else ["lump"]  # It cannot mix the rows of unlike tables.
     leading = ["finetune", *lump, "cassle", "edsr"]
     objectives = ["simsiam", "barlow", "simclr"]
+    unsupervised = "simclr" if base["objective.name"] == "supervised" else base["objective.name"]
     trained = {"model.tuning": ["lora"]} if base["model.tuning"] == "frozen" else {}
 
     def study(name: str, title: str, description: str, methods: list[str], sweep: dict[str, list[Any]]) -> Study:
@@ -101,13 +101,20 @@ def studies(preset: str) -> list[Study]:
             "Supervised or not",
             "LUMP's Table 1.",
             ["finetune", "si", "der", *lump],
-            {"objective.name": ["supervised", base["objective.name"]]},
+            {"objective.name": ["supervised", unsupervised]},
+        ),
+        study(
+            "class-incremental",
+            "Class-incremental",
+            "DER's Table 4: supervised, and scored by each method's own answers.",
+            ["finetune", "lwf", "si", "agem", *["icarl"] * bool(lump), "er", "der", "derpp"],
+            {"objective.name": ["supervised"]},
         ),
         study(
             "noise",
             "Wrong labels",
             "From PuriDivER: blurry tasks, seen once, with some labels wrong.",
-            ["er", "puridiver"],
+            ["er", "reservoir", "puridiver"],
             _NOISY_STREAM,
         ),
     ]

@@ -17,6 +17,7 @@ from retentia.shared.experiments.grid import MAX_RUNS, PlannedRun
 from retentia.shared.parts.catalog import Parts
 from retentia.shared.results.result import Result
 from retentia.shared.spec.overrides import with_values
+from retentia.shared.spec.rules import trains_nothing
 from retentia.shared.spec.tuning import Choices, Range, Space, Tuning
 
 TUNED = "tuned"
@@ -103,8 +104,7 @@ def ranges_of(options: dict[str, Any], fixed: Container[str], given: dict[str, A
     The `fixed` options, which the experiment sets, are left alone unless they are given a range too.
     """
     method = options["method.name"]
-    trains = options["model.tuning"] != "frozen"
-    declared = (trains and parts.fact("method", method, "ranges")) or {}
+    declared = (not trains_nothing(options, parts) and parts.fact("method", method, "ranges")) or {}
     return (
         {key: one for key, one in declared.items() if key not in fixed and key in options}
         | {key: one for key, one in given.items() if "." in key and key in options}

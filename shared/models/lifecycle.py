@@ -136,6 +136,8 @@ def _header(preset: str | None, spec: Spec, values: Mapping[str, Any], parts: Pa
         raise InputError("method.name", f"{method.name} learns all tasks at once, and so cannot keep learning.")
     if spec.model.tuning != "frozen" and "needs_task_identity" in method.facts:
         raise InputError("method.name", f"{method.name} must be told each sample's task, which a prediction is not.")
+    if "needs_frozen_backbone" in method.facts:
+        raise InputError("method.name", f"{method.name} changes no features, and a model answers from those alone.")
     with problems_under("policy"):
         policy = Policy(**{key.removeprefix(_POLICY): v for key, v in values.items() if key.startswith(_POLICY)})
     return Header(preset=preset, spec=spec, policy=policy)

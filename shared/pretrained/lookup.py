@@ -30,9 +30,12 @@ def path_of(name: str, places: DataPaths) -> Path | None:
 
 
 def find_base(spec: Spec, places: DataPaths, parts: Parts = KNOWN) -> Base | None:
-    """The spec's pretrained weights, without downloading them; None for a backbone that starts at random."""
+    """The spec's pretrained weights, without downloading them; None for a backbone that starts at random.
+
+    A plug-in's backbone loads its own.
+    """
     name = spec.model.backbone
-    if not is_pretrained(spec, parts):
+    if not is_pretrained(spec, parts) or parts.plugins_among([("backbone", name)]):
         return None
     if (path := path_of(name, places)) is None:
         return hub_base(name) if kind_of(name) == "hf" else Base(name=name, architecture=published(name))

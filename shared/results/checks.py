@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from retentia.shared.results.metrics import Scores, summarise
-from retentia.shared.results.result import Result
+from retentia.shared.results.result import CLASS_IL, Result, incremental
 from retentia.shared.spec import Spec
 
 
@@ -32,6 +32,9 @@ def misstatements(result: Result, spec: Spec) -> Iterator[str]:
         again = summarise(source.accuracy, learned, source)
         for figure in (field for field in Scores.model_fields if getattr(again, field) != getattr(scores, field)):
             yield f"{figure} {name} does not follow from its matrix"
+    for figure, value in incremental(result.protocols.get(CLASS_IL), learned, result.tasks):
+        if getattr(result, figure) != value:
+            yield f"{figure} does not follow from the matrix under {CLASS_IL}"
     if result.spec != spec:
         yield "its result is of other options than the experiment's"
     scored_on = "validation" if result.spec.data.validation else "test"

@@ -3,7 +3,7 @@
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
-from retentia.shared.spec.rules import is_pretrained
+from retentia.shared.spec.rules import answers_by_head, is_pretrained
 
 WITHOUT_COPIES = "-without-copies"
 """After a protocol's name: that score on the test samples that have no copy among the training samples."""
@@ -15,8 +15,11 @@ def conditions(spec: Spec, measure: str, parts: Parts = KNOWN) -> str:
     protocol, data, k = measure.removesuffix(WITHOUT_COPIES), spec.data, spec.evaluation.neighbours
     own = spec.score.items() if protocol == spec.evaluation.protocol else []
     labelled = data.labelled and (f"{data.labelled:g}" if data.labelled >= 1 else f"{_percent(data.labelled)} of the")
+    raw = spec.evaluation.other_scores and parts.fact("score", protocol, "raw_floor")
+    by_head = parts.fact("score", protocol, "reads_answers") and answers_by_head(spec.flat(), parts)
     phrases = [
         parts.title("score", protocol) + (f" with k = {k}" if protocol in _BY_NEIGHBOURS else ""),
+        by_head and f"answered by {parts.title('score', spec.evaluation.protocol).lower()}",
         *(f"{name} = {value}" for name, value in own if value is not None),
         protocol != measure and "only test samples with no copy in training",
         labelled and f"{labelled} label{'s' * (data.labelled != 1)} a class",
@@ -26,7 +29,7 @@ def conditions(spec: Spec, measure: str, parts: Parts = KNOWN) -> str:
         data.task_overlap and f"{_percent(data.task_overlap)} overlap between tasks",
         data.group and f"held out by {data.group}",
         is_pretrained(spec, parts) and _images(data),
-        parts.fact("score", protocol, "raw_floor") and f"Raw is a kNN over all tasks with k = {k}",
+        raw and f"Raw is a kNN {'within each task' if raw == 'within-task' else 'over all tasks'} with k = {k}",
     ]
     return "; ".join(phrase for phrase in phrases if isinstance(phrase, str)) + "."
 

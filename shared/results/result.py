@@ -1,5 +1,6 @@
 """A run's result: `result.json`, and `result` in the API. It is whole at every task's end."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import Any, Literal
 
@@ -9,7 +10,9 @@ from retentia.shared.results.conditions import conditions
 from retentia.shared.results.heatmaps import heatmaps
 from retentia.shared.results.metrics import Row, Scores, mean
 from retentia.shared.spec import Spec
-from retentia.shared.spec.rules import is_pretrained
+from retentia.shared.spec.rules import answers_by_head, is_pretrained
+
+CLASS_IL, TASK_IL = OWN_ANSWERS = ("class-il", "task-il")
 
 
 class TaskSummary(BaseModel):
@@ -24,6 +27,31 @@ class StageSummary(BaseModel):
 
     learned: int
     steps: int
+
+
+class Incremental(BaseModel):
+    """What class-incremental papers report, in percent. All is of class-il, and empty in a run without it."""
+
+    last_acc: float | None = None
+    """The accuracy over all test samples of the tasks learned, in the last row."""
+    average_acc: float | None = None
+    """The average incremental accuracy: the mean of `incremental_acc`."""
+    incremental_acc: Row = []
+    """For each row, the accuracy over all test samples of the tasks learned by then."""
+    classes_seen: list[int] = []
+    """For each row, how many classes those tasks have."""
+
+
+def incremental(class_il: Scores | None, learned: Sequence[int], tasks: Sequence[TaskSummary]) -> Incremental:
+    """Weighs each task by its test samples. `learned[i]` counts the tasks learned by row i."""
+    by_row, seen = list[float | None](), []
+    for row, count in zip(class_il.accuracy if class_il else [], learned, strict=False):
+        scored = [(score, task.test) for score, task in zip(row, tasks[:count], strict=False) if score is not None]
+        total = sum(size for _, size in scored)
+        by_row.append(sum(score * size for score, size in scored) / total if total else None)
+        seen.append(len({name for task in tasks[:count] for name in task.classes}))
+    last = by_row[-1] if by_row else None
+    return Incremental(last_acc=last, average_acc=mean(by_row), incremental_acc=by_row, classes_seen=seen)
 
 
 class Health(BaseModel):
@@ -80,8 +108,8 @@ class Provenance(BaseModel):
     base: BaseFacts | None = None
 
 
-class Result(Scores):
-    """The inherited scores are those of `protocol`."""
+class Result(Scores, Incremental):
+    """The inherited `Scores` are those of `protocol`."""
 
     format: Literal[1] = 1
     protocol: str
@@ -134,6 +162,12 @@ class Result(Scores):
         defined = [name for name, scores in self.protocols.items() if mean(scores.untrained) is not None]
         first = self.protocol if self.protocol in defined or not defined else defined[0]
         return {first: self.protocols[first]} | self.protocols | ({"roc-auc": self.roc_auc} if self.roc_auc else {})
+
+    def is_class_il(self, measure: str) -> bool:
+        """Whether that measure is class-IL, by this name or by that of the head which gives the answers."""
+        if CLASS_IL not in self.protocols:
+            return False
+        return measure == CLASS_IL or (measure == self.protocol and answers_by_head(self.spec.flat()))
 
     def records(self) -> list[dict[str, Any]]:
         """A dict for each score of each task after each task learned, as `pandas.DataFrame` takes them."""

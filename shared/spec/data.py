@@ -71,10 +71,15 @@ class DataOptions(Options):
     tasks: int | None = Field(USUAL_TASKS, ge=1, le=MAX_TASKS)
     """How many tasks to learn, one after another. Empty, the default for your own data, makes one of each domain, or
     up to 5 with two classes or more in each."""
+    first_task: int | None = Field(None, ge=1, le=MAX_COUNT)
+    """How many classes the first task has; the other tasks share the rest. B50 Inc10 of 100 classes is 50, with 6
+    tasks. Empty gives all tasks as many."""
     class_order: list[str] | None = Field(None, min_length=1)
     """Class names in the order in which they arrive; the rest are left out. Empty means label order."""
     class_seed: Seed | None = None
     """Shuffles the order of the classes with this seed."""
+    order_1993: bool = False
+    """Takes the classes in the order of iCaRL's code and PyCIL, NumPy's RandomState(1993). No class_seed gives it."""
     shuffle_classes: bool = False
     """Gives each of the run's seeds its own order of the classes, as papers report it. Methods stay paired by seed."""
     rotation: float = Field(40, ge=-180, le=180)
@@ -181,7 +186,14 @@ class DataOptions(Options):
 
     def for_appended(self, task: AppendedTask) -> "DataOptions":
         """The options that cut an appended task's data into a single task."""
-        whole = {"scenario": "class", "tasks": 1, "class_seed": None, "append": []}
+        whole = {
+            "scenario": "class",
+            "tasks": 1,
+            "first_task": None,
+            "class_seed": None,
+            "order_1993": False,
+            "append": [],
+        }
         return self.model_copy(update=whole | {"source": task.source or self.source, "class_order": task.classes})
 
     def for_reading(self, task: AppendedTask) -> "DataOptions":

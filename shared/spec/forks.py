@@ -8,7 +8,7 @@ from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec.idle import check_effective
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.overrides import check_all_used, resolve_applicable
-from retentia.shared.spec.rules import frozen_error
+from retentia.shared.spec.rules import frozen_error, trains_nothing
 
 _HANDED_ON = ("method.memory", "method.replay_batch")  # To another method, so that the comparison is fair.
 _FIXED = ("data.", "source.", "model.", "backbone.", "objective.name")
@@ -51,7 +51,7 @@ def check_fork(parent: Spec, fork: Spec, parts: Parts = KNOWN) -> None:
     if parts.fact("method", old, "needs_all_tasks"):
         title = parts.title("method", old)
         raise InputError("after_task", f"{title} learns all tasks at once, so it has no boundary to go on from.")
-    if old != new and fork.model.tuning == "frozen":
+    if old != new and trains_nothing(fork.flat(), parts):
         raise frozen_error(new)
     if old != new and parts.fact("method", new, "needs_own_past"):
         raise InputError("method.name", f"{new} must be there from the first task. Start a new run.")
@@ -79,7 +79,7 @@ def check_fork_point(parent: Spec, fork: Spec, after_task: int, kept: list[int])
 
 def scoring_of(spec: Spec) -> object:
     """A value that is equal for runs whose encoders are scored in the same way."""
-    return spec.evaluation.protocol, spec.evaluation.neighbours, spec.score
+    return spec.evaluation.protocol, spec.evaluation.other_scores, spec.evaluation.neighbours, spec.score
 
 
 def _is_methods(key: str) -> bool:

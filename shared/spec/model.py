@@ -20,7 +20,7 @@ else:
 class Spec(Options):
     """Every option of one run, by group. `resolve` makes one from a preset and dotted keys."""
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     """Raised when the same options would give another run. A stored run keeps its own, and goes on as it was made."""
     seed: Seed = 0
     """Seeds the weights, the order of the data, the views and the method, each in a stream of its own."""

@@ -12,7 +12,7 @@ from retentia.shared.parts.options import Options
 from retentia.shared.spec.idle import check_effective
 from retentia.shared.spec.model import Spec
 from retentia.shared.spec.presets import PRESETS
-from retentia.shared.spec.rules import check_combination
+from retentia.shared.spec.rules import answers_by_head, check_combination, trains_classifier
 
 _COMMON = {"seed": 0, "method.name": "edsr", "objective.name": "simsiam"} | {
     f"{group}.{name}": value
@@ -36,7 +36,7 @@ def resolve(preset: str = "demo", values: Mapping[str, Any] | None = None, parts
     return spec
 
 
-def resolve_applicable(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN, format: int = 2) -> Spec:
+def resolve_applicable(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN, format: int = 3) -> Spec:
     """`resolve`, passing over the keys of parts that the run does not use, as a grid must."""
     return _validated(merge(preset, values, parts) | {"format": format}, parts)
 
@@ -67,9 +67,14 @@ def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[
     if values.get("model.tuning") == "frozen":
         base = base | {"method.name": "frozen"}
     chosen = _COMMON | base | dict(values)
-    if needed := parts.choose("method", chosen["method.name"]).facts.get("needs_objective"):
+    needs = parts.choose("method", chosen["method.name"]).facts
+    if needed := needs.get("needs_objective"):
         base = base | {"objective.name": needed}
-        chosen = _COMMON | base | dict(values)
+    if "needs_frozen_backbone" in needs:
+        base = base | {"model.tuning": "frozen"}
+    chosen = _COMMON | base | dict(values)
+    if trains_classifier(chosen, parts) and not _keeps_its_head(chosen, parts):
+        base = base | {"evaluation.protocol": "task-il" if "needs_task_identity" in needs else "class-il"}
     method, objective = (parts.choose(kind, chosen[f"{kind}.name"]).name for kind in ("method", "objective"))
     _check_known(values, parts)
     if (source := chosen["data.source"]) == base["data.source"]:
@@ -81,6 +86,11 @@ def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[
     if parts.fact("backbone", str(chosen["model.backbone"]), "is_pretrained"):
         given |= {"data.fit": "auto", "data.enlarge": "auto"}
     return _applicable(given | dict(values), parts)
+
+
+def _keeps_its_head(values: Mapping[str, Any], parts: Parts) -> bool:
+    """Whether a supervised run is still headed by the preset's score: that answers for it, or is given options."""
+    return answers_by_head(values, parts) or any(key.startswith("score.") for key in values)
 
 
 def check_all_used(keys: Mapping[str, Any], specs: list[Spec], parts: Parts = KNOWN) -> None:

@@ -65,6 +65,7 @@ DEMO = Preset(
             "train.learning_rate": 0.003,
         },
         "puridiver": {"method.memory_epochs": 30},
+        "reservoir": {"method.memory_epochs": 30},
         "byol": {
             "objective.momentum": 0.9,
             "augment.jitter": 1,
@@ -98,6 +99,7 @@ LAPTOP = Preset(
         "der": {"method.replay_weight": 2},
         "moco": {"objective.queue": 1024},
         "puridiver": {"method.memory_epochs": 50},
+        "reservoir": {"method.memory_epochs": 50},
         "edsr-plus+simclr": {
             "method.replay_share": 0,
             "method.replay_ratio": 0.625,
@@ -282,6 +284,147 @@ VECTORS = Preset(
     TEXT.values | {"data.source": "vectors.npz", "data.modality": "vectors", "model.backbone": "identity"},
 )
 
+_SUPERVISED: Values = {"objective.name": "supervised", "evaluation.other_scores": False, "evaluation.previews": 0}
+_PLAIN_SGD: Values = _SUPERVISED | {
+    "data.tasks": 5,
+    "method.name": "derpp",
+    "train.momentum": 0,
+    "train.weight_decay": 0,
+}
+
+SEQ_MNIST = Preset(
+    "Sequential MNIST",
+    "The DER paper's setting: digits in 5 tasks, seen once, with each method's own rate. Seconds a run on a CPU.",
+    _PLAIN_SGD
+    | {
+        "data.source": "mnist",
+        "data.size": 28,
+        "model.backbone": "dense",
+        "model.init": "xavier",
+        "backbone.layers": [100, 100],
+        "train.epochs": 1,
+        "train.batch_size": 10,
+        "train.precision": "float32",
+        "augment.kind": "none",
+        "method.memory": 200,
+        "method.replay_batch": 10,
+    },
+    {
+        "lwf": {"train.weight_decay": 5e-4},
+        "si": {"train.learning_rate": 0.1, "method.strength": 1, "method.damping": 0.9},
+        "agem": {"train.learning_rate": 0.1, "method.replay_batch": 128},
+        "icarl": {"train.learning_rate": 0.1},
+        "er": {"train.learning_rate": 0.01},
+        "der": {"method.replay_weight": 0.2},
+        "derpp": {"method.replay_batch": 128, "method.replay_weight": 0.2, "method.label_weight": 1},
+        "pnn": {"model.backbone": "small-cnn"},
+    },
+)
+
+SEQ_CIFAR10 = Preset(
+    "Sequential CIFAR-10",
+    "The DER paper's setting: 5 tasks, ResNet-18, 50 epochs each. Needs a GPU. We have not run it.",
+    _PLAIN_SGD
+    | {
+        "data.source": "cifar10",
+        "model.standardise": "data",
+        "train.epochs": 50,
+        "train.batch_size": 32,
+        "augment.kind": "padded",
+        "method.memory": 200,
+        "method.replay_batch": 32,
+    },
+    {
+        "finetune": {"train.learning_rate": 0.1},
+        "er": {"train.learning_rate": 0.1},
+        "icarl": {"train.learning_rate": 0.1, "train.weight_decay": 2e-5},
+        "si": {"method.strength": 0.5},
+        "lwf": {"method.distillation_weight": 0.5},
+        "derpp": {"method.replay_weight": 0.1},
+    },
+    needs_gpu=True,
+)
+
+CIFAR100_B50 = Preset(
+    "CIFAR-100, B50 Inc10",
+    "50 classes and then tens, in the order of seed 1993; ResNet-32; 20 stored images a class. Needs a GPU. "
+    "We have not run it.",
+    _SUPERVISED
+    | {
+        "data.source": "cifar100",
+        "data.tasks": 6,
+        "data.first_task": 50,
+        "data.order_1993": True,
+        "method.name": "icarl",
+        "model.backbone": "resnet32",
+        "model.init": "kaiming",
+        "model.standardise": "data",
+        "train.batch_size": 128,
+        "train.learning_rate": 0.1,
+        "train.epochs": 170,
+        "train.milestones": [80, 120],
+        "train.weight_decay": 2e-4,
+        "train.first_epochs": 200,
+        "train.first_milestones": [60, 120, 170],
+        "train.first_weight_decay": 5e-4,
+        "augment.kind": "padded",
+        "method.memory": 2000,
+        "method.memory_per_class": 20,
+        "method.replay_batch": 128,
+    },
+    {
+        # Its paper's recipe. A mean of binary cross-entropies has far smaller gradients than one cross-entropy.
+        "icarl": dict.fromkeys(("train.first_epochs", "train.first_milestones", "train.first_weight_decay"))
+        | {
+            "train.learning_rate": 2,
+            "train.epochs": 70,
+            "train.milestones": [49, 63],
+            "train.milestone_factor": 0.2,
+            "train.weight_decay": 1e-5,
+        }
+    },
+    needs_gpu=True,
+)
+
+RANPAC = Preset(
+    "RanPAC",
+    "ViT-B/16 on CIFAR-100 in 10 tasks: adapters learn the first, and then a widened ridge head all. Also has the "
+    "setting of L2P. Downloads 346 MB, and is best on a GPU.",
+    {
+        "data.source": "cifar100",
+        "data.tasks": 10,
+        "data.size": None,
+        "method.name": "frozen",
+        "objective.name": "supervised",
+        "objective.classifier": "cosine",
+        "model.backbone": "hf/google/vit-base-patch16-224",
+        "model.tuning": "lora",
+        "train.epochs": 20,
+        "train.batch_size": 48,
+        "train.learning_rate": 0.01,
+        "train.schedule": "cosine",
+        "augment.crop": 0.05,
+        "augment.jitter": 0,
+        "augment.grey": 0,
+        "augment.blur": 0,
+        "evaluation.protocol": "ridge",
+        "evaluation.neighbours": 20,
+        "evaluation.previews": 0,
+        "score.widen": 10_000,
+    },
+    {
+        "l2p": {
+            "objective.classifier": "linear",
+            "train.optimizer": "adam",
+            "train.epochs": 5,
+            "train.batch_size": 16,
+            "train.learning_rate": 0.03 * 16 / 256,
+            "train.schedule": "constant",
+            "train.weight_decay": 0,
+        }
+    },
+)
+
 PRESETS = {
     "demo": DEMO,
     "laptop": LAPTOP,
@@ -298,4 +441,8 @@ PRESETS = {
     "paper-domainnet": _paper("DomainNet-real", "domainnet-real", 15, 64, 150, 960, 10, 200),
     "paper-tables": PAPER_TABLES,
     "curl-mnist": CURL_MNIST,
+    "seq-mnist": SEQ_MNIST,
+    "seq-cifar10": SEQ_CIFAR10,
+    "cifar100-b50-inc10": CIFAR100_B50,
+    "ranpac": RANPAC,
 }

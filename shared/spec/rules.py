@@ -1,5 +1,8 @@
 """Combinations of options that make no sense, each with its reason. The parts themselves say what they need."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from retentia.shared.errors import InputError, Remedy
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec.model import Spec
@@ -8,14 +11,16 @@ from retentia.shared.spec.model import Spec
 def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
     """Refuses the combinations that are wrong whatever the data."""
     method, objective = spec.method.name, spec.objective.name
-    needs = parts.choose("method", method).facts
-    if spec.model.tuning == "frozen" and method != "frozen" and spec.format > 1:
+    needs, flat, protocol = parts.choose("method", method).facts, spec.flat(), spec.evaluation.protocol
+    if trains_nothing(flat, parts) and method != "frozen" and spec.format > 1:
         raise frozen_error(method)
+    if "needs_frozen_backbone" in needs and not is_pretrained(spec, parts):
+        raise InputError("model.backbone", f"{method} needs a pretrained one, such as hf/google/vit-base-patch16-224.")
+    if "needs_frozen_backbone" in needs and spec.model.tuning != "frozen":
+        raise InputError("model.tuning", f"{method} leaves the backbone as it is. Use frozen.")
     if needs.get("needs_objective", objective) != objective:
         raise InputError("objective.name", f"{method} works only with {needs['needs_objective']}. Use that.")
-    if parts.fact("score", protocol := spec.evaluation.protocol, "needs_classifier") and (
-        not parts.fact("objective", objective, "uses_labels") or spec.model.tuning == "frozen" or "generates" in needs
-    ):
+    if parts.fact("score", protocol, "needs_classifier") and not trains_classifier(flat, parts):
         raise InputError(
             "evaluation.protocol",
             f"{protocol} scores the output layer that the supervised objective trains, and this run trains none. "
@@ -54,10 +59,28 @@ def check_combination(spec: Spec, parts: Parts = KNOWN) -> None:
         raise InputError("method.memory", f"{memory} leaves no slot for each of {tasks} tasks. Use {tasks} or more.")
     if spec.data.task_column and spec.data.time_column:
         raise InputError("data.time_column", "data.task_column already makes the tasks. Remove one of the two.")
-    if spec.data.shuffle_classes and (spec.data.class_order or spec.data.class_seed is not None):
-        raise InputError("data.shuffle_classes", "data.class_order or data.class_seed gives the order. Remove one.")
-    if spec.data.class_order and spec.data.class_seed is not None:
-        raise InputError("data.class_seed", "data.class_order already gives the order. Remove one of the two.")
+    orders = [f"data.{name}" for name in ("class_order", "class_seed", "order_1993", "shuffle_classes")]
+    if len(given := [key for key in orders if flat[key] is not None and flat[key] is not False]) > 1:
+        raise InputError(given[1], f"{given[0]} already gives the order. Remove one of the two.")
+
+
+def trains_nothing(options: Mapping[str, Any], parts: Parts = KNOWN) -> bool:
+    """Whether a run with these dotted options leaves its backbone frozen, and has nothing to train beside it."""
+    is_frozen = options["model.tuning"] == "frozen"
+    return is_frozen and not parts.fact("method", str(options["method.name"]), "needs_frozen_backbone")
+
+
+def trains_classifier(options: Mapping[str, Any], parts: Parts = KNOWN) -> bool:
+    """Whether such a run is supervised, and so has answers of its own."""
+    uses_labels = parts.fact("objective", str(options["objective.name"]), "uses_labels")
+    generates = parts.fact("method", str(options["method.name"]), "generates")
+    return bool(uses_labels) and not generates and not trains_nothing(options, parts)
+
+
+def answers_by_head(options: Mapping[str, Any], parts: Parts = KNOWN) -> bool:
+    """Whether such a run's answers are those of its score's head, which is all that learns after the first task."""
+    can_answer = parts.fact("score", str(options["evaluation.protocol"]), "can_answer")
+    return options["method.name"] == "frozen" and bool(can_answer)
 
 
 def frozen_error(method: str) -> InputError:
@@ -86,7 +109,11 @@ def check_fits_data(spec: Spec, modality: str, tables: int, classes: int, parts:
         raise InputError(
             "method.name", f"{method} mixes rows, and these tables have different columns. Use another method."
         )
-    if tables > 1 and parts.fact("score", protocol, "pools_tasks"):
+    if (
+        tables > 1
+        and parts.fact("score", protocol, "pools_tasks")
+        and not parts.fact("score", protocol, "reads_answers")
+    ):
         raise InputError(
             "evaluation.protocol",
             f"{protocol} needs common columns and labels, which these tables lack. Use within-task.",

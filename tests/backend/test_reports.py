@@ -10,7 +10,7 @@ from scipy import stats
 from retentia.backend.experiments import reports
 from retentia.shared.db import experiments, jobs, progress
 from retentia.shared.experiments.grid import expand
-from retentia.shared.experiments.reports.published import published_for
+from retentia.shared.experiments.reports.published import _SEQUENTIAL_MNIST, published_for
 from retentia.shared.experiments.studies import studies
 from retentia.shared.results.events import Scored
 from retentia.shared.spec import Spec, resolve
@@ -204,6 +204,19 @@ def test_the_time_is_estimated_only_from_runs_of_the_same_size(api, finish):
 def test_a_published_figure_stands_only_beside_the_papers_own_spec(template, preset, values, figures):
     spec = Spec.model_validate_json(resolve(preset, values).model_dump_json())
     assert [(one.acc, one.fgt) for one in published_for(template.model_copy(update={"spec": spec}))] == figures
+
+
+def test_sequential_mnist_has_its_published_figures_from_any_file_and_only_at_its_own_memory(template):
+    def figures(protocol, data_hash, **values):
+        spec = resolve("seq-mnist", {"data.source": "mine.npz", "method.name": "icarl"} | values)
+        known = template.provenance.model_copy(update={"data_hash": data_hash})
+        result = template.model_copy(
+            update={"spec": Spec.model_validate_json(spec.model_dump_json()), "provenance": known}
+        )
+        return [one.acc for one in published_for(result, protocol)]
+
+    assert (figures("class-il", _SEQUENTIAL_MNIST), figures("task-il", _SEQUENTIAL_MNIST)) == ([70.51], [98.28])
+    assert figures("class-il", "other") == figures("class-il", _SEQUENTIAL_MNIST, **{"method.memory": 500}) == []
 
 
 @pytest.mark.parametrize("preset", PRESETS)

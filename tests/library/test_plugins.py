@@ -16,7 +16,7 @@ import retentia
 from retentia.cli import main
 from retentia.shared.experiments.grid import expand
 from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
-from retentia.shared.parts.catalog import BUILT_IN, BUILTIN_FILE, KNOWN, Kind, dump_parts
+from retentia.shared.parts.catalog import BUILTIN_FILE, KNOWN, Kind, dump_parts
 from retentia.shared.parts.discovery import describe_plugins
 from retentia.shared.spec.forks import fork_spec
 from retentia.shared.storage.checkpoints import share_checkpoints
@@ -27,7 +27,7 @@ from retentia.worker.engine.plugins.loading import import_plugin
 from retentia.worker.engine.plugins.parts import registered
 from support.data import TINY
 from support.deployment import Deployment
-from support.engine import tiny_spec, trained, trainer_for
+from support.engine import METHODS, tiny_spec, trained, trainer_for
 from support.models import zipped
 from support.plugins import ALL_PLUGGED_IN, ANCHORED, EVERY_KIND
 
@@ -50,7 +50,7 @@ def test_the_example_is_short_passes_the_checks_and_is_finetune_when_off(images)
         retentia.resolve("demo", {"method.name": "anchored", "method.strength": 1001})
 
 
-@pytest.mark.parametrize("method", BUILT_IN.of("method"))
+@pytest.mark.parametrize("method", METHODS)
 def test_our_own_methods_pass_the_same_checks(method):
     """With one objective each. A-GEM acts only on a conflict."""
     objective = {"objective.name": retentia.resolve("demo", {"method.name": method}).objective.name}
@@ -289,6 +289,8 @@ def test_the_guides_examples_work_as_they_are_written(tmp_path):
     retentia.load_plugins(write_guide(tmp_path / "guide.py"))
     for method in ("shrunk", "rehearsal"):
         check_method(method, SIMCLR)
+    example = (Path(__file__).parents[2] / "examples" / "seq_mnist" / "class_means.py").read_text()
+    assert example.partition("\n\n")[2] in (tmp_path / "guide.py").read_text() and example.count("\n") < 40
     chosen = {"objective.name": "my-byol", "method.selector": "central", "model.backbone": "one-layer"}
     chosen |= {"data.source": "plain-digits", "data.per_class": 10, "evaluation.protocol": "nearest"}
     assert retentia.train("demo", TINY | chosen, tmp_path / "run").acc > 50

@@ -7,15 +7,14 @@ import pytest
 import torch
 
 import retentia
-from retentia.shared.parts.catalog import BUILT_IN
 from retentia.worker.engine.learning.learner import learn, rebuilt
 from retentia.worker.engine.networks.compiler import CompiledPass
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.sampling.samples import OutOfReach
 from support.data import TINY, for_tables, write_folder, write_table
-from support.engine import tiny_spec, trainer_for
+from support.engine import METHODS, tiny_spec, trainer_for
 
-CONTINUAL = [name for name, part in BUILT_IN.of("method").items() if "needs_all_tasks" not in part.facts]
+CONTINUAL = [name for name, kind in METHODS.items() if not kind.needs_all_tasks]
 
 
 @pytest.mark.parametrize("method", CONTINUAL)

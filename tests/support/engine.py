@@ -10,7 +10,9 @@ from retentia.worker.engine.running.trainer import Trainer
 from retentia.worker.engine.sources import read_tasks
 from support.data import TINY
 
-METHODS, OBJECTIVES = registered("method"), registered("objective")
+METHODS = {name: kind for name, kind in registered("method").items() if not kind.needs_frozen_backbone}
+"""Those that can start from a small network of our own."""
+OBJECTIVES = registered("objective")
 SMALLER = {
     "evaluation.previews": 0,
     "method.memory": 18,

@@ -4,6 +4,7 @@ import json
 import sys
 import traceback
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -16,23 +17,32 @@ from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Losses
 from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.control import Stopped
+from retentia.worker.engine.learning import learner as learning
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.running.trainer import train
 from support import models
 from support.data import write_npz, write_table
-from support.engine import tiny_spec
+from support.engine import METHODS, tiny_spec
+from support.pretrained import define_tiny_vit
 from support.simulated_device import DEVICE, plugged_in, traffic
 
-root, steps, plain_step = Path(sys.argv[1]), [], Learner.step
+root, steps, plain_step, plain_prepared = Path(sys.argv[1]), [], Learner.step, Learner.prepared
 images = write_npz(root / "images.npz", classes=4, train=12, test=3)
 ON_DEVICE = {"train__device": "auto", "data__tasks": 2, "train__epochs": 1, "evaluation__previews": 0}
 
 
 def counted_step(learner, *arguments, **named):
-    traffic.clear()
     losses = plain_step(learner, *arguments, **named)
     steps.append(dict(traffic))
     return losses
+
+
+def counted_from_here(learner, *arguments):
+    """A step's traffic includes that of its views, which are made when it is asked for."""
+    traffic.clear()
+    for prepared in plain_prepared(learner, *arguments):
+        yield prepared
+        traffic.clear()
 
 
 def run(name, source=images, **values):
@@ -95,10 +105,11 @@ def model_update():
 
 table = {"model__backbone": "mlp", "data__task_column": "region"}
 CASES = {
-    **{name: partial(run, name, method=name) for name in BUILT_IN.of("method")},
+    **{name: partial(run, name, method=name) for name in METHODS},
+    "l2p": lambda: run("l2p", method="l2p", model__backbone=define_tiny_vit()),
     **{
-        f"{objective} {selector}": partial(run, objective, objective=objective, method__selector=selector)
-        for objective, selector in zip(BUILT_IN.of("objective"), BUILT_IN.of("selector"), strict=True)
+        f"{objective} {selector}": partial(run, selector, objective=objective, method__selector=selector)
+        for objective, selector in zip(cycle(BUILT_IN.of("objective")), BUILT_IN.of("selector"))
     },
     "table": lambda: run("table", write_table(root / "t.csv"), **table),
     **{f"analysis {name}": partial(analysis, name) for name in BUILT_IN.of("analysis")},
@@ -107,7 +118,7 @@ CASES = {
 }
 
 if __name__ == "__main__":
-    Learner.step, outcomes = counted_step, {}
+    Learner.step, Learner.prepared, learning._STEPS_AHEAD, outcomes = counted_step, counted_from_here, 1, {}
     with plugged_in():
         for name, case in CASES.items():
             try:

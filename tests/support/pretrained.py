@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import torch
+from torch import nn
+
+import retentia
 
 _TRANSFORMER = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "patch_size": 4, "image_size": 8}
 MEAN, STD = [0.3, 0.5, 0.7], [0.2, 0.3, 0.4]
@@ -29,6 +32,40 @@ def save_model(folder, kind="dinov2", seed=0, size=8, **saving):
     preprocessor = {"image_mean": MEAN, "image_std": STD, "size": {"height": size, "width": size}}
     (folder / "preprocessor_config.json").write_text(json.dumps(preprocessor))
     return model.eval()
+
+
+def define_tiny_vit():
+    """Registers a stand-in for a pretrained ViT that needs no library, and returns its name. Use with `registry`."""
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm, self.mix = nn.LayerNorm(8), nn.Linear(8, 24)
+
+        def forward(self, tokens):
+            queries, keys, values = self.mix(self.norm(tokens)).chunk(3, dim=2)
+            return tokens + (queries @ keys.mT).softmax(dim=2) @ values
+
+    class Network(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.patches, self.first = nn.Conv2d(3, 8, 4, 4), nn.Parameter(torch.randn(1, 1, 8))
+            self.layers, self.norm = nn.Sequential(Block(), Block()), nn.LayerNorm(8)
+
+        def forward(self, images):
+            tokens = torch.cat([self.first.expand(len(images), 1, 8), self.patches(images).flatten(2).mT], dim=1)
+            return self.norm(self.layers(tokens))[:, 0]
+
+    class TinyViT(retentia.Backbone, name="tiny-vit"):
+        is_pretrained = True
+
+        @classmethod
+        def build(cls, options, model, data):
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(0)
+                return Network()
+
+    return TinyViT.name
 
 
 def put_in_hub_cache(cache, repository, **options):

@@ -1,5 +1,5 @@
 // An experiment: its table over seeds, and its runs' training side by side.
-import { accuracyCurves, forgettingCurves } from "../../charts/curves.js";
+import { accuracyCurves, classCurves, forgettingCurves } from "../../charts/curves.js";
 import * as heatmaps from "../../charts/heatmaps.js";
 import { chart, chartCard, loadPlotly } from "../../charts/plot.js";
 import { remember, remembered } from "../../lib/address.js";
@@ -15,7 +15,7 @@ import { cached } from "../../lib/watch.js";
 import { button, card, heading, pairs, segmented, setTitle } from "../../ui/components.js";
 import { formFor } from "../launch/draft.js";
 import { experimentControls } from "../runs/controls.js";
-import { measureSwitch } from "../runs/facts.js";
+import { BY_CLASSES, measureSwitch } from "../runs/facts.js";
 import { runLink, statusPill } from "../runs/status.js";
 import { describeDialog, tagLinks } from "./description.js";
 import { resultCards, resultCharts, tableChoices, versionOf } from "./results.js";
@@ -49,8 +49,8 @@ export async function experimentPage({ id: experiment_id }, visit) {
     const { value: experiment, training } = live;
     const results = experiment.runs.flatMap((run) => training(run.id).result ?? []);
     const measures = [...new Set(results.flatMap((result) => Object.keys(scoresOf(result))))];
-    const { protocol } = remembered();
-    const measure = measures.includes(protocol) ? protocol : results[0] ? ownMeasure(results[0]) : "within-task";
+    const wanted = [remembered().protocol, experiment.table.protocol].find((name) => measures.includes(name));
+    const measure = wanted ?? (results[0] ? ownMeasure(results[0]) : "within-task");
     const finals = experiment.runs.filter(({ varied }) => !varied.tuned?.trial);
     return experimentView({ experiment, training, catalog, measures, measure, finals });
   };
@@ -139,7 +139,9 @@ function curveCards({ experiment, measure }, series) {
   const { zoom = "close" } = remembered();
   const tools = segmented("Floors", { close: "Close up", floors: "With floors" }, zoom, (zoom) => remember({ zoom }));
   const nothing = hasEnded(experiment) ? "No run got as far as a score." : "Appears once training has begun.";
+  const answering = series.filter(({ result }) => result.last_acc != null);
   return [
+    answering.length > 0 && chartCard(BY_CLASSES, classCurves(answering)),
     chartCard(
       { title: "Average score", note: "Over the tasks learned so far.", tools, id: "curves" },
       series.length ? accuracyCurves(series, measure, zoom === "floors") : nothing,

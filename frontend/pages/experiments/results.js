@@ -27,6 +27,13 @@ const FORMATS = /** @type {const} */ ([
   ["markdown", "Markdown"],
   ["latex", "LaTeX"],
 ]);
+const INCREMENTAL = /** @type {const} */ ([
+  ["last_acc", "Last"],
+  ["average_acc", "Average"],
+  ["task_il", "Task-IL"],
+]);
+const LAST_AND_AVERAGE =
+  "Acc is a mean over tasks. Last is class-IL over all test samples, and Average the mean of that after each task.";
 const APART = "These rows were scored on different data or tasks, so each group is ranked by itself.";
 const LEGEND =
   "Mean ± sample standard deviation over n completed seeds. Differences are paired by seed, with a 95% interval: ▲ better, ▼ worse, ≈ within the seeds' noise, ? one seed. The marks have Holm's correction for the number of rows.";
@@ -101,6 +108,7 @@ const groupTables = ({ rows, groups, missing, protocol, scored_on, budget }, cat
         new Set(rows.map(({ seeds }) => `${seeds}`)).size > 1,
       ),
       note(group.conditions),
+      own.some(({ last_acc_mean }) => last_acc_mean != null) && note(LAST_AND_AVERAGE),
       whyDashes(own),
     ];
   }),
@@ -137,6 +145,7 @@ const dash = (why) => h("span", { title: why }, "–");
 function resultsTable(rows, baseline, protocol, catalog, withOptions, seedsDiffer) {
   const [names, floor] = [namesUnder(protocol), floorName(...rows.filter(({ n }) => n))];
   const withPublished = rows.some(({ published }) => published.length);
+  const incremental = rows.some(({ last_acc_mean }) => last_acc_mean != null) ? INCREMENTAL : [];
   const body = rows.map((row) =>
     tableRow([
       [
@@ -145,8 +154,9 @@ function resultsTable(rows, baseline, protocol, catalog, withOptions, seedsDiffe
       ],
       numberCell([row.n, row.n < row.runs.length && h("span", { class: "muted" }, ` of ${row.runs.length}`)]),
       numberCell(spread(row.acc_mean, row.acc_std), "strong"),
-      numberCell(spread(row.fgt_mean, row.fgt_std)),
       ...(withPublished ? [numberCell(row.published.map(published))] : []),
+      ...incremental.map(([name]) => numberCell(spread(row[`${name}_mean`], row[`${name}_std`]))),
+      numberCell(spread(row.fgt_mean, row.fgt_std)),
       numberCell(row.id === baseline ? h("span", { class: "muted" }, "baseline") : gap(row)),
       ...row.findings.map((one) => numberCell(finding(one))),
       ...[row.untrained, row.raw, row.majority].map((floor) => numberCell(score(floor, 1), "muted")),
@@ -154,7 +164,8 @@ function resultsTable(rows, baseline, protocol, catalog, withOptions, seedsDiffe
     ]),
   );
   const headings = [
-    ...["n", names.score, "Fgt", ...(withPublished ? ["Published"] : []), "To the baseline"],
+    ...["n", names.score, ...(withPublished ? ["Published"] : []), ...incremental.map(([, title]) => title)],
+    ...["Fgt", "To the baseline"],
     ...[floor, "Task 1 only", "Finetune"].map((name) => `vs ${name}`),
     ...[floor, "Raw kNN", names.lowest, "Time"],
   ];
@@ -162,7 +173,7 @@ function resultsTable(rows, baseline, protocol, catalog, withOptions, seedsDiffe
 }
 
 /** @param {Api["Published"]} figure */
-const published = ({ acc, acc_std, source }) => h("div", {}, spread(acc, acc_std), note(source));
+const published = ({ acc, acc_std, source }) => h("div", {}, spread(acc, acc_std ?? null), note(source));
 
 /** @param {Api["Finding"]} finding */
 function finding({ against, outcome, difference, why_not }) {

@@ -16,6 +16,12 @@ import {
   tableRow,
 } from "../../ui/components.js";
 
+export const BY_CLASSES = {
+  title: "Accuracy against classes seen",
+  note: "Class-IL, over all test samples of the tasks so far.",
+  id: "classes",
+};
+
 /** The switch between kinds of score. @param {Catalog} catalog @param {string[]} measures @param {string} chosen */
 export function measureSwitch(catalog, measures, chosen) {
   const titles = measures.map((name) => [name, partNamed(catalog, "score", name)?.title ?? name]);
@@ -32,7 +38,9 @@ export function tiles(result, scores, measure) {
   const gain =
     scores?.acc != null && untrained != null
       ? `${signed(scores.acc - untrained)} on the ${floorName(result).toLowerCase()} encoder`
-      : "after the first task";
+      : scores?.acc == null
+        ? "after the first task"
+        : "a mean over the tasks";
   /** @param {string} name @param {Child} value @param {Child} about */
   const tile = (name, value, about) =>
     h("div", { class: "card tile" }, h("h2", {}, name), h("p", { class: "value" }, value), note(about));
@@ -44,6 +52,8 @@ export function tiles(result, scores, measure) {
   const plasticity = score(scores && mean(scores.plasticity));
   return [
     tile(names.score === "Acc" ? "Accuracy (Acc)" : names.score, score(scores?.acc), gain),
+    result?.last_acc != null &&
+      tile("Last class-IL", score(result.last_acc), `over all test samples; average ${score(result.average_acc)}`),
     tile("Forgetting (Fgt)", score(scores?.fgt), `backward transfer ${signed(scores?.backward_transfer)}`),
     tile("Plasticity", plasticity, `forward transfer ${signed(scores?.forward_transfer)}`),
     result?.memory_purity != null &&

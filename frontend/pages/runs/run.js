@@ -1,5 +1,5 @@
 // A run's training, as it happens.
-import { lossCurves, runCurves } from "../../charts/curves.js";
+import { classCurves, lossCurves, runCurves } from "../../charts/curves.js";
 import * as heatmaps from "../../charts/heatmaps.js";
 import { chartCard, loadPlotly } from "../../charts/plot.js";
 import { remember, remembered } from "../../lib/address.js";
@@ -13,7 +13,7 @@ import { mayChange } from "../../lib/session.js";
 import { card, heading, notice, pairs, segmented, setTitle, swatch, tabs } from "../../ui/components.js";
 import { runControls } from "./controls.js";
 import { curationCard } from "./curation.js";
-import { lineage, measureSwitch, provenance, specFold, taskTable, tiles } from "./facts.js";
+import { BY_CLASSES, lineage, measureSwitch, provenance, specFold, taskTable, tiles } from "./facts.js";
 import { generatedGallery, memoryGallery } from "./memory.js";
 import { activity, pace, progressBar, statusPill } from "./status.js";
 
@@ -95,6 +95,7 @@ function scoreCards(state) {
   const tools = segmented("Colour scale", { linear: "Linear", log: "Log" }, isLog ? "log" : "linear", (scale) =>
     remember({ scale }),
   );
+  const colour = methodColour(catalog, run.method);
   const plasticity = "Plasticity is a task's score just after learning it.";
   return [
     chartCard({ title, note, id: "accuracy" }, accuracy),
@@ -103,6 +104,8 @@ function scoreCards(state) {
       forgetting,
     ),
     chartCard({ title: "Average score and plasticity", note: plasticity, id: "curves" }, curves),
+    result?.last_acc != null &&
+      chartCard(BY_CLASSES, classCurves([{ name: run.label, colour, result, scores: result }])),
   ];
 }
 

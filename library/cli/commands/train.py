@@ -123,6 +123,8 @@ def _show(result: Result, out: Path) -> None:
     console = Console(markup=False, highlight=False, width=40 + 11 * (len(result.tasks) + 2))
     console.print(table)
     print(f"{name} {_score(scores.acc)}, Fgt {_score(scores.fgt)}; {result.steps:,} steps in {result.seconds:.1f} s")
+    if result.is_class_il(protocol):
+        print(f"Over all test samples: last {_score(result.last_acc)}, average {_score(result.average_acc)}")
     print(result.conditions[protocol])
     if beside := result.protocols.get(protocol + WITHOUT_COPIES):
         print(f"Without the test samples that have a copy in training: {name} {_score(beside.acc)}")

@@ -70,6 +70,9 @@ def fit_all(images: Pixels, size: int, how: Fitting = PLAIN) -> Pixels:
     """`fit` of each image: from N × H × W, with or without channels last, to N × size × size × 3."""
     if images.shape[1:] == (size, size, 3) and how.outer(size) == size:
         return images
+    if len(images) and images.shape[1:] == (size, size) and how.outer(size) == size <= LARGEST_IN_MEMORY:
+        grey = cv2.cvtColor(np.ascontiguousarray(images).reshape(-1, size), cv2.COLOR_GRAY2RGB)
+        return np.asarray(grey, np.uint8).reshape(-1, size, size, 3)
 
     def fitted(index: int, side: int = size) -> Pixels:
         return np.broadcast_to(fit(images[index], side, *how).reshape(side, side, -1), (side, side, 3))

@@ -94,6 +94,14 @@ def check_split(options: DataOptions, outline: Outline) -> None:
             "data.tasks",
             f"{tasks} tasks need as many classes, and there are {classes}. Use {classes} or fewer.",
         )
+    if options.first_task and (scenario != "class" or not classes):
+        raise InputError("data.first_task", "counts classes, and these tasks are not cut by class. Remove it.")
+    if options.first_task and not 0 < tasks - 1 <= classes - options.first_task:
+        raise InputError(
+            "data.first_task",
+            f"must leave one of the {classes} classes for each later task, of which there are {tasks - 1}. "
+            "Change it, or data.tasks.",
+        )
     if scenario == "rotation" and outline.modality != "images":
         raise InputError("data.scenario", "only images can be rotated. Use class, or set data.task_column.")
     if scenario == "time" and not outline.has_time:
@@ -153,6 +161,8 @@ def _given_order(given: list[str], classes: list[str]) -> list[int]:
 def _class_order(options: DataOptions, classes: list[str]) -> list[int]:
     if options.class_order:
         return _given_order(options.class_order, classes)
+    if options.order_1993:
+        return np.random.RandomState(1993).permutation(len(classes)).tolist()
     if options.class_seed is not None:
         return np.random.default_rng(options.class_seed).permutation(len(classes)).tolist()
     return list(range(len(classes)))
@@ -170,8 +180,9 @@ def _assign(data: Dataset, options: DataOptions, scenario: str, order: list[int]
         return task_of, [f"{task * options.rotation:g}°" for task in range(tasks)]
     if not order:
         return task_of, [f"Random part {task + 1}" for task in range(tasks)]
-    names = []
-    for task, labels in enumerate(np.array_split(order, tasks)):
+    first, rest = np.split(np.array(order), [options.first_task or 0])
+    names, shares = [], [first, *np.array_split(rest, tasks - 1)] if len(first) else np.array_split(rest, tasks)
+    for task, labels in enumerate(shares):
         task_of[np.isin(data.y, labels)] = task  # Unlabelled samples stay as they were dealt.
         names.append(listed([data.classes[label] for label in labels]))
     return task_of, names

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib import style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from retentia.shared.experiments.reports.table import Table, TableRow
 from retentia.shared.parts.catalog import Parts
+from retentia.shared.results.metrics import Row
 from retentia.shared.results.result import Result
 
 _STYLE: Any = {
@@ -35,10 +37,10 @@ def figures(table: Table, results: dict[str, Result], parts: Parts) -> Iterator[
     """Each figure's file name and content. `results` are the completed runs', by id."""
     own = [(row, [results[run] for run in row.runs if run in results]) for row in table.rows if row.n]
     with style.context(["default", _STYLE]):  # The same whatever a user's matplotlibrc says.
-        for name, figure in {
-            "curves": _curves(own, table.protocol, parts),
-            "heatmaps": _heatmaps(own, table.protocol),
-        }.items():
+        drawn = {"curves": _curves(own, table.protocol, parts), "heatmaps": _heatmaps(own, table.protocol)}
+        if answered := [(row, results) for row, results in own if row.last_acc_mean is not None]:
+            drawn["classes"] = _by_classes(answered, parts)
+        for name, figure in drawn.items():
             for suffix in ("pdf", "svg"):
                 figure.savefig(content := io.BytesIO(), format=suffix)
                 yield f"{name}.{suffix}", content.getvalue()
@@ -59,24 +61,44 @@ def drawing_of(file: bytes) -> bytes:
 
 
 def _curves(rows: list[tuple[TableRow, list[Result]]], protocol: str, parts: Parts) -> Figure:
-    """Means over seeds, in a band of one standard deviation."""
     figure = Figure((6.8, 2.6), layout="constrained")
     for axes, name, title in zip(figure.subplots(1, 2), ("acc_by_row", "fgt_by_row"), ("Acc", "Fgt"), strict=True):
         for place, (row, results) in enumerate(rows):
-            curves = np.array([getattr(result.measures[protocol], name) for result in results], float)
-            tasks, mean = [stage.learned for stage in results[0].stages], curves.mean(axis=0)
-            spread = curves.std(axis=0, ddof=min(1, len(curves) - 1))
-            variant = sum(other.method == row.method for other, _ in rows[:place])
-            look = {
-                "color": parts.fact("method", row.method, "colour"),
-                "linestyle": ["-", "--", ":", "-."][variant % 4],
-            }
-            axes.plot(tasks, mean, marker="o", markersize=3, label=row.label if title == "Acc" else None, **look)
-            axes.fill_between(tasks, mean - spread, mean + spread, color=look["color"], alpha=0.15, linewidth=0)
+            curves = [getattr(result.measures[protocol], name) for result in results]
+            tasks = [stage.learned for stage in results[0].stages]
+            _band(axes, tasks, curves, row.label if title == "Acc" else None, _look(rows, place, parts))
         axes.set(xlabel="Tasks learned", ylabel=f"{title} ({protocol})")
         axes.xaxis.get_major_locator().set_params(integer=True)
     figure.legend(loc="outside right center", frameon=False)
     return figure
+
+
+def _by_classes(rows: list[tuple[TableRow, list[Result]]], parts: Parts) -> Figure:
+    """The curve that class-incremental papers show."""
+    figure = Figure((4.6, 2.6), layout="constrained")
+    axes = figure.subplots()
+    for place, (row, results) in enumerate(rows):
+        curves = [result.incremental_acc for result in results]
+        _band(axes, results[0].classes_seen, curves, row.label, _look(rows, place, parts))
+    axes.set(xlabel="Classes seen", ylabel="Accuracy (class-IL)")
+    axes.locator_params("x", integer=True)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def _look(rows: list[tuple[TableRow, list[Result]]], place: int, parts: Parts) -> dict[str, Any]:
+    """A method keeps its colour, and its variants differ in their dashes."""
+    method = rows[place][0].method
+    variant = sum(other.method == method for other, _ in rows[:place])
+    return {"color": parts.fact("method", method, "colour"), "linestyle": ["-", "--", ":", "-."][variant % 4]}
+
+
+def _band(axes: Axes, x: list[int], by_seed: list[Row], label: str | None, look: dict[str, Any]) -> None:
+    """The mean over seeds, in a band of one standard deviation."""
+    curves = np.array(by_seed, float)
+    mean, spread = curves.mean(axis=0), curves.std(axis=0, ddof=min(1, len(curves) - 1))
+    axes.plot(x, mean, marker="o", markersize=3, label=label, **look)
+    axes.fill_between(x, mean - spread, mean + spread, color=look["color"], alpha=0.15, linewidth=0)
 
 
 def _heatmaps(rows: list[tuple[TableRow, list[Result]]], protocol: str) -> Figure:

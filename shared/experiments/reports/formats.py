@@ -10,6 +10,7 @@ from typing import Any
 from retentia.shared.experiments.reports.table import Table, TableRow
 
 _FIGURES = ("n", "acc_mean", "acc_std", "fgt_mean", "fgt_std", "seconds_mean", "untrained", "raw", "majority")
+_INCREMENTAL = {"last_acc": "Last", "average_acc": "Average", "task_il": "Task-IL"}
 _DIFFERENCE = ("mean", "low", "high", "n")
 _NAMES = {"retrieval": ("Retrieval", "Chance"), "roc-auc": ("ROC-AUC", "Chance")}
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -33,6 +34,7 @@ _LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u0327\u030a\u030c", "`
 def as_csv(table: Table) -> str:
     """Unrounded."""
     keys = list(dict.fromkeys(key for row in table.rows for key in row.options))
+    incremental = [f"{name}_{part}" for name in _incremental(table) for part in ("mean", "std")]
     writer = csv.writer(out := io.StringIO())
     writer.writerow(
         [
@@ -49,6 +51,7 @@ def as_csv(table: Table) -> str:
             "pretrained",
             "difference_p_holm",
             "budget",
+            *incremental,
         ]
     )
     for row in table.rows:
@@ -58,7 +61,7 @@ def as_csv(table: Table) -> str:
         ]
         cells += [row.published[0].acc, row.published[0].fgt] if row.published else [None, None]
         cells += [table.groups[row.group].title, table.groups[row.group].verdict, row.pretrained]
-        cells += [row.difference and row.difference.p_holm, table.budget]
+        cells += [row.difference and row.difference.p_holm, table.budget, *(getattr(row, name) for name in incremental)]
         writer.writerow(map(_no_formula, cells))
     return out.getvalue()
 
@@ -94,6 +97,11 @@ def caption(table: Table) -> str:
         "deviation over n seeds. The difference is to {}, paired by seed, with its 95% confidence interval. "
         "The verdict has Holm's correction for the number of rows."
     ) + (f" {table.budget}" if table.budget else "")
+    if _incremental(table):
+        text += (
+            " Acc is a mean over tasks. Last is class-IL over all test samples, and Average the mean of that after "
+            "each task."
+        )
     if len(table.groups) == 1:
         return text.replace("{}", labels[table.groups[0].baseline]) + f" {table.groups[0].conditions}".rstrip()
     groups = (
@@ -113,16 +121,29 @@ def verdicts(table: Table) -> list[str]:
 
 def printed(table: Table) -> list[list[str]]:
     """The heading, then each row, as rounded text."""
-    has_published = any(row.published for row in table.rows)
+    has_published, incremental = any(row.published for row in table.rows), _incremental(table)
     score, chance = _NAMES.get(table.protocol, ("Acc", "Majority"))
     floor = " or ".join(dict.fromkeys("Pretrained" if row.pretrained else "Untrained" for row in table.rows if row.n))
     floor = floor or "Untrained"
-    heading = ["Run", "n", score, "Fgt", "Difference", floor, "Raw", chance, "Time (s)", "Published Acc"]
+    heading = [
+        "Run",
+        "n",
+        score,
+        *incremental.values(),
+        "Fgt",
+        "Difference",
+        floor,
+        "Raw",
+        chance,
+        "Time (s)",
+        "Published Acc",
+    ]
     lines = [heading] + [
         [
             row.label,
             str(row.n),
             _spread(row.acc_mean, row.acc_std),
+            *(_spread(getattr(row, f"{name}_mean"), getattr(row, f"{name}_std")) for name in incremental),
             _spread(row.fgt_mean, row.fgt_std),
             _difference(row),
             *(_spread(floor) for floor in (row.untrained, row.raw, row.majority)),
@@ -134,6 +155,11 @@ def printed(table: Table) -> list[list[str]]:
     lines = lines if has_published else [line[:-1] for line in lines]
     groups = ["Group", *(str(row.group + 1) for row in table.rows)]
     return [[*line, group] for line, group in zip(lines, groups, strict=True)] if len(table.groups) > 1 else lines
+
+
+def _incremental(table: Table) -> dict[str, str]:
+    """The class-incremental figures that the table has, and their headings."""
+    return _INCREMENTAL if any(row.last_acc_mean is not None for row in table.rows) else {}
 
 
 def _spread(mean: float | None, std: float | None = None) -> str:

@@ -19,7 +19,9 @@ from retentia.shared.experiments.tuning import trial_number
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.results.conditions import WITHOUT_COPIES, conditions
 from retentia.shared.results.metrics import Scores, mean
+from retentia.shared.results.result import CLASS_IL, OWN_ANSWERS, TASK_IL
 from retentia.shared.schemas import Schema
+from retentia.shared.spec.rules import trains_nothing
 
 
 class TableRow(Schema):
@@ -40,6 +42,13 @@ class TableRow(Schema):
     acc_std: float | None
     fgt_mean: float | None
     fgt_std: float | None
+    last_acc_mean: float | None
+    """This and the next five are given where the table's protocol is class-IL, or a head that answers for the row."""
+    last_acc_std: float | None
+    average_acc_mean: float | None
+    average_acc_std: float | None
+    task_il_mean: float | None
+    task_il_std: float | None
     seconds_mean: float | None
     untrained: float | None
     pretrained: bool
@@ -81,6 +90,7 @@ class Table(Schema):
 
 
 _REFERENCES = ("multitask", "frozen")
+_NOT_TRAINED = "A frozen encoder is not trained."
 
 
 def build_table(
@@ -104,7 +114,9 @@ def build_table(
         if not skip_missing:
             raise InputError("protocol", f"these runs have {', '.join(protocols)}.")
         protocol = None
-    protocol = protocol or next(iter(protocols), everything[0].options["evaluation.protocol"])
+    # Where only some runs are supervised, only the other protocols can compare them all.
+    shared = [name for name in protocols if all(name in one.measures for one in results) or name not in OWN_ANSWERS]
+    protocol = protocol or next(iter(shared or protocols), everything[0].options["evaluation.protocol"])
     asked, differing = _asked_for(everything, baseline), differing_options(everything)
     if baseline and not (asked or skip_missing):
         raise InputError("baseline", "give a row's id, its label, or a method of this table.")
@@ -114,7 +126,7 @@ def build_table(
         base = asked if asked and asked in members else min(members, key=_unlike_finetune)
         purest = sorted((seeds for seeds in members if seeds.is_purely_its_method), key=lambda seeds: seeds.is_fork)
         alike = {(seeds.method, seeds.setting): seeds for seeds in reversed(purest)}
-        own = [_row(seeds, alike, base, protocol, place, differing[seeds]) for seeds in members]
+        own = [_row(seeds, alike, base, protocol, place, differing[seeds], parts) for seeds in members]
         correct(row.difference for row in own)
         for family in zip(*(row.findings for row in own), strict=True):
             correct(finding.difference for finding in family)
@@ -149,7 +161,7 @@ def _conditions(members: list[Seeds], rows: list[TableRow], protocol: str, parts
 
 
 def _verdict(best: TableRow) -> str | None:
-    if best.pretrained and not any(finding.difference for finding in best.findings):
+    if best.pretrained and all(finding.why_not == _NOT_TRAINED for finding in best.findings):
         return f"{best.label} is the untouched pretrained encoder, and scores {best.acc_mean:.2f} with no training."
     return sentence(best.label, best.findings)
 
@@ -166,7 +178,13 @@ def _asked_for(everything: list[Seeds], wanted: str | None) -> Seeds | None:
 
 
 def _row(
-    seeds: Seeds, alike: dict[tuple[str, bytes], Seeds], base: Seeds, protocol: str, group: int, options: dict[str, Any]
+    seeds: Seeds,
+    alike: dict[tuple[str, bytes], Seeds],
+    base: Seeds,
+    protocol: str,
+    group: int,
+    options: dict[str, Any],
+    parts: Parts,
 ) -> TableRow:
     """`alike` has the group's rows by their method and setting."""
 
@@ -189,18 +207,22 @@ def _row(
     frozen, finetune = (alike.get((method, seeds.setting)) for method in ("frozen", "finetune"))
     pretrained = any(result.pretrained for result in seeds.results)
     encoder = f"the {'untouched pretrained' if pretrained else 'untrained'} encoder"
-    findings = [judge(encoder, paired(acc, untrained), why_not(None, "It was not scored."))]
+    findings = [judge(encoder, paired(acc, untrained), why_not(None, f"{encoder.capitalize()} has no such score."))]
     for against, other, theirs, title in (
         ("stopping after task 1", frozen, figures(acc_of, frozen) or figures(after_first_task), "Frozen"),
         ("Finetune", finetune, figures(acc_of, finetune), "Finetune"),
     ):
         lacking = f"No {title} row has the same data, network and training options."
         findings.append(judge(against, None if other is seeds else paired(acc, theirs), why_not(other, lacking)))
-    if seeds.options["model.tuning"] == "frozen":
-        findings = [judge(finding.against, None, "A frozen encoder is not trained.") for finding in findings]
+    if trains_nothing(seeds.options, parts):
+        findings = [judge(finding.against, None, _NOT_TRAINED) for finding in findings]
     acc_mean, acc_std = mean_and_std(acc.values())
     fgt_mean, fgt_std = mean_and_std(figures(lambda scores: scores.fgt).values())
     difference = None if seeds is base else paired(acc, figures(acc_of, base))
+    answered = [result for result in seeds.results if result.is_class_il(protocol)]
+    last_mean, last_std = mean_and_std(result.last_acc for result in answered)
+    average_mean, average_std = mean_and_std(result.average_acc for result in answered)
+    task_il_mean, task_il_std = mean_and_std(seeds.values(TASK_IL, acc_of).values() if answered else [])
     return TableRow(
         id=seeds.runs[0].id,
         label=seeds.label,
@@ -214,6 +236,12 @@ def _row(
         acc_std=acc_std,
         fgt_mean=fgt_mean,
         fgt_std=fgt_std,
+        last_acc_mean=last_mean,
+        last_acc_std=last_std,
+        average_acc_mean=average_mean,
+        average_acc_std=average_std,
+        task_il_mean=task_il_mean,
+        task_il_std=task_il_std,
         seconds_mean=mean(result.seconds for result in seeds.results),
         untrained=mean(untrained.values()),
         pretrained=pretrained,
@@ -222,5 +250,5 @@ def _row(
         difference=difference,
         why_no_difference=None if difference else why_not(base, ""),
         findings=findings,
-        published=published_for(seeds.results[0]) if seeds.results and protocol == "within-task" else [],
+        published=published_for(seeds.results[0], CLASS_IL if answered else protocol) if seeds.results else [],
     )

@@ -65,7 +65,16 @@ def test_every_method_gets_the_same_trials_over_its_own_ranges_or_the_users():
 
 @pytest.mark.parametrize("method", KNOWN.of("method"))
 def test_the_declared_ranges_can_be_run(method):
-    assert len(with_trials(expand("laptop", {"method.name": method}, {}, None), Tuning(trials=1), KNOWN)) == 2
+    assert (
+        len(
+            with_trials(
+                expand("ranpac" if method == "l2p" else "laptop", {"method.name": method}, {}, None),
+                Tuning(trials=1),
+                KNOWN,
+            )
+        )
+        == 2
+    )
 
 
 def difference(gaps):

@@ -11,17 +11,18 @@ from retentia.shared.spec import Spec, resolve
 from retentia.shared.spec.assignments import format_assignment, parse_assignments
 from retentia.shared.spec.overrides import known_keys
 from retentia.shared.spec.presets import PRESETS
+from retentia.shared.spec.rules import is_pretrained
 
 METHODS, OBJECTIVES = BUILT_IN.of("method"), BUILT_IN.of("objective")
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_resolves_for_every_method_and_uses_only_real_keys(preset):
-    # An encoder that is frozen has no method, and PNN and CURL need a network of our own.
-    frozen = dict.fromkeys(["pretrained", "text", "vectors"], ["frozen"])  # noqa: RUF024
-    for method in (frozen | dict.fromkeys(["adapt", "adapt-text"], METHODS.keys() - {"pnn", "curl"})).get(
-        preset, METHODS
-    ):
+    # A frozen encoder has no method, PNN and CURL need a network of our own, L2P a pretrained one, and PNR two views.
+    own = resolve(preset)
+    unfit = {"pnn", "curl"} if is_pretrained(own) else {"l2p"}
+    unfit |= {"pnr"} if own.objective.name == "supervised" else set()
+    for method in ["frozen"] if own.model.tuning == "frozen" else METHODS.keys() - unfit:
         assert resolve(preset, {"method.name": method}).method.name == method
     tuned = {key for values in PRESETS[preset].tuning.values() for key in values}
     assert tuned | PRESETS[preset].values.keys() <= known_keys()
@@ -64,7 +65,7 @@ def test_a_preset_gives_its_memory_to_every_method_and_its_tuning_to_one():
         ({"train.learning_rate": "nan"}, "train.learning_rate", "finite"),
         ({"method.memory": "lots"}, "method.memory", "integer"),
         ({"method.selector": "best"}, "method.selector", "'entropy'"),
-        ({"model.backbone": "resnet"}, "model.backbone", "Did you mean resnet18?"),
+        ({"model.backbone": "resnet-18"}, "model.backbone", "Did you mean resnet18?"),
         ({"model.backbone": "timm/local-dir:/x"}, "model.backbone", "timm/NAME"),
         ({"method.name": "finetune", "method.memory": 9}, "method.memory", "not an option of finetune"),
         ({"method.memory": 3}, "method.memory", "Use 5 or more"),

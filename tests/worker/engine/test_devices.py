@@ -25,6 +25,7 @@ from support.programs import free_port
 # The most copies to the device in a step. Each batch takes one for its samples, and one for all its random numbers.
 COPIES = {"edsr": 5, "der": 6, "edsr-plus": 7, "gss": 14, "curl": 4, "puridiver": 9}
 COPIES |= dict.fromkeys(("lump", "agem", "er", "osiris"), 4)
+COPIES |= {"derpp": 10, "er-ace": 6} | dict.fromkeys(("lwf", "icarl", "l2p", "reservoir"), 3)  # Labels take one more.
 WAITS = {"gss": 2, "curl": 2, "puridiver": 3}  # They decide on the host what to store, or when to grow.
 
 

@@ -31,11 +31,8 @@ def fork(parent, folder, after_task, changes, **options):
 def test_an_unchanged_fork_equals_its_parent_and_repeats_none_of_its_work(method, finished, tmp_path, monkeypatch):
     parent, stages, scored = finished(method), set(), []
     before = parent.result
-    original = Trainer.step
-    monkeypatch.setattr(
-        Trainer, "step", lambda self, *a, position: stages.add(position[0]) or original(self, *a, position)
-    )
-    spy(monkeypatch, Scorer, "rows", before=lambda scorer, learned: scored.append(learned))
+    spy(monkeypatch, Trainer, "step", before=lambda trainer, *_: stages.add(trainer.record.stage))
+    spy(monkeypatch, Scorer, "rows", before=lambda scorer, learned, _: scored.append(learned))
     child, after = fork(parent, tmp_path, 2, {}, emit=(events := []).append)
     torch.testing.assert_close(child.method.state_dict(), parent.method.state_dict(), atol=0, rtol=0)
     assert after.model_dump(exclude={"seconds", "lineage"}) == before.model_dump(exclude={"seconds", "lineage"})

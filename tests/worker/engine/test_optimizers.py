@@ -55,8 +55,8 @@ def test_a_resnet_can_start_kaiming_normal_and_take_out_its_datas_own_colours(im
     torch.testing.assert_close(torch.std_mean(x, (0, 2, 3)), (torch.ones(3), torch.zeros(3)), atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [name for name in PRESETS if resolve(name).objective.name != "supervised"])
 def test_only_the_papers_image_presets_follow_the_authors_code(preset):
-    flat = resolve(preset, {} if preset == "pretrained" else {"method.name": "lump"}).flat()
+    flat = resolve(preset, {} if resolve(preset).model.tuning == "frozen" else {"method.name": "lump"}).flat()
     follows = preset.startswith("paper-") and preset != "paper-tables"
     assert {flat.get(key) == value for key, value in AS_THE_AUTHORS_CODE.items()} == {follows}

@@ -158,7 +158,7 @@ def test_the_hub_is_asked_for_the_plan_then_for_the_weights_and_then_no_more(tmp
     assert cached == ["1 files"] * 2 and "On a machine with a network" in wrong
 
 
-TUNABLE = [name for name in BUILT_IN.of("method") if name not in ("pnn", "curl")]
+TUNABLE = [name for name in BUILT_IN.of("method") if name not in ("pnn", "curl", "l2p")]
 
 
 @pytest.mark.parametrize(("method", "tuning"), [*zip(TUNABLE, cycle(["full", "last", "lora"])), ("si", "lora")])

@@ -44,9 +44,9 @@ def test_the_tuned_edsr_step_has_the_plain_ones_loss_and_gradients(values, toler
         seen.update(step=step, gradient=flatten_gradients(list(method.encoder.parameters())))
 
     spy(monkeypatch, type(method), "adjust_gradients", before=note)
-    draw, still = next(trainer.stages[1].draws()), torch.optim.SGD(method.trainable(), lr=0)
+    still = torch.optim.SGD(method.trainable(), lr=0)
     for _ in range(4 if trainer.device.type == "cuda" else 1):  # CUDA graphs warm up and record before they replay.
-        losses = trainer.step(draw, still, (1, 0))
+        losses = trainer.step(*next(trainer.prepared(trainer.stages[1], 0)), still)
     assert getattr(method.forward_pass, "failure", None) is None
 
     monkeypatch.setattr(convolutional._Convolution, "forward", nn.Conv2d.forward)

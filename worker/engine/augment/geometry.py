@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn.functional import pad
 
 from retentia.shared.data.dataset import Indices
 from retentia.worker.engine.augment.host import Transform
@@ -51,6 +52,20 @@ def cubic_crop(size: int, boxes: Indices, flipped: np.ndarray) -> Transform:
         return _apply(images, rows, columns).clamp_(0, 1)
 
     return Transform([source, start, start + length], apply)
+
+
+def padded_crop(size: int, flipped: np.ndarray, rng: Generator) -> Transform:
+    """A crop at its own size from each image, N × H × W × 3, with a black margin of an eighth of its side."""
+    margin, count = round(size / 8), len(flipped)
+    rows, columns = rng.integers(2 * margin + 1, size=(2, count, 1)) + np.arange(size)
+    columns[flipped] = columns[flipped, ::-1]
+    side = size + 2 * margin
+    places = (side * np.arange(count)[:, None] + rows)[:, :, None] * side + columns[:, None]
+
+    def apply(images: Tensor, places: Tensor) -> Tensor:
+        return pad(images, (0, 0, *[margin] * 4)).flatten(0, 2).index_select(0, places).view(images.shape)
+
+    return Transform([places.ravel()], apply)
 
 
 def blur(size: int, sigma: np.ndarray) -> Transform:

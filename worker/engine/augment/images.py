@@ -11,7 +11,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from retentia.shared.data.images.large import LARGEST_IN_MEMORY
 from retentia.shared.spec.training import LARGEST_UNBLURRED, AugmentOptions
 from retentia.worker.engine.augment.colour import grey, jitter
-from retentia.worker.engine.augment.geometry import blur, crop, cubic_crop, draw_boxes
+from retentia.worker.engine.augment.geometry import blur, crop, cubic_crop, draw_boxes, padded_crop
 from retentia.worker.engine.augment.host import Transform, compose, on_rows, transformed
 
 _RAW_SIDE = 16
@@ -30,6 +30,8 @@ class ImageViews:
         return samples.flatten(1).float()
 
     def training(self, samples: Tensor, count: int, rng: Generator) -> list[Tensor]:
+        if self._options.kind != "full":
+            return [self.replay(samples, rng) for _ in range(count)]
         options, images = self._options, self.clean(torch.cat([samples] * count))
         size, transforms = images.shape[-1], [self._crop(images, options.crop, rng)]
 
@@ -44,6 +46,11 @@ class ImageViews:
         return list(transformed(images, compose(transforms)).chunk(count))
 
     def replay(self, samples: Tensor, rng: Generator) -> Tensor:
+        if self._options.kind == "none":
+            return self.clean(samples)
+        if self._options.kind == "padded":
+            flipped = rng.random(len(samples)) < self._options.flip
+            return self.clean(transformed(samples, padded_crop(samples.shape[1], flipped, rng)))
         is_cubic = self._options.replay_scaling == "cubic"
         return transformed(images := self.clean(samples), self._crop(images, self._options.replay_crop, rng, is_cubic))
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+import numpy as np
+
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
 from retentia.shared.results.conditions import WITHOUT_COPIES
@@ -24,7 +26,7 @@ class Score(Part):
     """
 
     kind = "score"
-    declared = ("pools_tasks", "only_beside", "needs_classifier", "raw_floor")
+    declared = ("pools_tasks", "only_beside", "needs_classifier", "raw_floor", "reads_answers", "can_answer")
     pools_tasks: ClassVar[bool] = False
     """It compares samples of different tasks. It then scores only the tasks learned so far, and it is refused where
     tasks have no common columns or a network each."""
@@ -32,6 +34,10 @@ class Score(Part):
     """It is recorded beside the chosen score wherever it applies, and cannot be chosen itself."""
     needs_classifier: ClassVar[bool] = False
     """It reads `Embeddings.logits`, and so is refused where the supervised objective has trained none."""
+    reads_answers: ClassVar[bool] = False
+    """It scores the method's own answers. It is recorded for every run that has some, with no untrained floor."""
+    can_answer: ClassVar[bool] = False
+    """It is a head with `answers`, which are those of a run of the method frozen."""
     needs_labels: ClassVar[bool] = True
     raw_floor: ClassVar[str | None] = None
     """Another score, to take on the raw inputs in its place, where this one would be too slow on them."""
@@ -45,6 +51,10 @@ class Score(Part):
         """A score for each of these tasks, or None where it is undefined. Each has training and test samples."""
         raise NotImplementedError
 
+    def answers(self, embedded: Embeddings, task: int) -> np.ndarray:
+        """If it `can_answer`: the task's test samples × classes, highest for the answer, and −∞ for those to come."""
+        raise NotImplementedError
+
     def chance(self, embedded: Embeddings, task: int) -> float | None:
         """The lowest floor: what a guess would score. `embedded.majority` gives that for an accuracy."""
         return None
@@ -56,7 +66,8 @@ class WithoutCopies(Score):
     def __init__(self, score: Score, copies: Indices) -> None:
         self._score, self._copies = score, copies
         raw_floor = score.raw_floor and f"{score.raw_floor}{WITHOUT_COPIES}"
-        vars(self).update(pools_tasks=score.pools_tasks, raw_floor=raw_floor, code_hash=score.code_hash)
+        vars(self).update(pools_tasks=score.pools_tasks, reads_answers=score.reads_answers)
+        vars(self).update(raw_floor=raw_floor, code_hash=score.code_hash)
 
     def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterable[float | None]:
         rest = embedded.without(self._copies)

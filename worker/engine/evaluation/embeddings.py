@@ -1,7 +1,7 @@
 """The tasks' samples as features, which is all that a score gets to see."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ Split = tuple[Indices, Indices]
 """One task's labelled training samples, and its test samples."""
 Encode = Callable[[Tensor, int], Tensor]
 """From a network's input and its task to unit vectors."""
+Answer = Callable[["Embeddings", int], np.ndarray]
+"""Gives `Embeddings.answers` of a task."""
 
 _PAIRED_SAMPLES = 256
 
@@ -42,11 +44,13 @@ class Embeddings:
         encode: Encode | None,
         classify: Callable[[Tensor], Tensor] | None = None,
         most_unlabelled: int | None = None,
+        answer: Answer | None = None,
     ) -> None:
         """With no `encode`, the features are the raw inputs, which as floats may be too large to keep."""
         self._samples, self._splits, self._k, self._encode = samples, splits, neighbours, encode
         self._classify, self._learned, self._most_unlabelled = classify, learned, most_unlabelled
         self._unlabelled: dict[int, np.ndarray] = {}
+        self._answer, self._answers = answer, dict[int, np.ndarray]()
         self.classes = len(samples.description.classes)
         self.seen = [task for task, (train, _) in enumerate(splits[:learned]) if len(train)]
         """The tasks learned so far that have labels."""
@@ -58,7 +62,7 @@ class Embeddings:
     def at(self, learned: int) -> "Embeddings":
         """A view of these features, which are not computed again, once so many tasks have been learned."""
         later = copy.copy(self)
-        later._learned = learned
+        later._learned, later._answers = learned, {}
         later.seen = [task for task, (train, _) in enumerate(self._splits[:learned]) if len(train)]
         return later
 
@@ -72,6 +76,7 @@ class Embeddings:
 
         view._splits = [(train, test[own]) for (train, test), own in zip(self._splits, kept, strict=True)]
         view._labelled, view._own_neighbours = labelled, {}
+        view._answer, view._answers = lambda _, task: self.answers(task)[kept[task]], {}
         return view
 
     def train(self, task: int) -> Labelled:
@@ -97,13 +102,30 @@ class Embeddings:
 
     def logits(self, task: int) -> Tensor:
         """Test samples × classes, from the supervised objective's output layer. Classes yet to be seen get −∞."""
-        samples, classify = self._samples, self._classify
+        classify = self._classify
         assert classify
-        seen = samples.labels(np.concatenate([self._splits[one][0] for one in self.seen]))
-        logits = samples.map(lambda chunk: classify(samples.views.clean(chunk)), self._splits[task][1])
-        return logits.masked_fill(
-            torch.from_numpy(np.bincount(seen, minlength=self.classes) == 0).to(logits.device), -torch.inf
-        )
+        return self.among_seen(torch.cat([classify(x) for x in self.test_inputs(task)]))
+
+    def answers(self, task: int) -> np.ndarray:
+        """Test samples × classes, on the host: the method's own scores. Classes yet to be seen get −∞."""
+        assert self._answer
+        if task not in self._answers:
+            self._answers[task] = self._answer(self, task)
+        return self._answers[task]
+
+    def test_inputs(self, task: int) -> Iterator[Tensor]:
+        """The task's test samples as a network takes them, unaugmented and in chunks."""
+        return map(self._samples.views.clean, self._samples.chunks(self._splits[task][1]))
+
+    def among_seen(self, scores: Tensor) -> Tensor:
+        """Samples × classes, with −∞ for the classes that no training sample so far has."""
+        seen = self._samples.labels(np.concatenate([self._splits[one][0] for one in self.seen]))
+        is_unseen = torch.from_numpy(np.bincount(seen, minlength=self.classes) == 0)
+        return scores.masked_fill(is_unseen.to(scores.device), -torch.inf)
+
+    def classes_of(self, task: int) -> Indices:
+        """The numbers of the task's own classes."""
+        return np.array(self._samples.tasks[task].classes)
 
     def pairs(self, task: int) -> tuple[Tensor, Tensor]:
         """Unit vectors of up to 256 of the task's test samples, and of an augmented view of each. They need no labels.

@@ -2,21 +2,25 @@
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
-from retentia.shared.errors import Diverged
+from retentia.shared.errors import Diverged, RetentiaError
 from retentia.shared.parts.catalog import BUILT_IN
 from retentia.shared.results.conditions import WITHOUT_COPIES
 from retentia.shared.results.events import Report
 from retentia.shared.results.metrics import Floors, Row
 from retentia.shared.results.result import Health
+from retentia.shared.spec.rules import answers_by_head, trains_classifier
 from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.evaluation.base import Score, WithoutCopies
 from retentia.worker.engine.evaluation.embeddings import Embeddings, Encode, Split
@@ -37,14 +41,17 @@ Rows = dict[str, Row]
 @torch.no_grad()
 def scored_features(method: Method, x: Tensor, task: int) -> Tensor:
     """Unit vectors, for a network's input from that task."""
-    with (
-        evaluating(method),
-        torch.autocast(x.device.type, torch.bfloat16, enabled=_scores_in_bfloat16(method, x.device)),
-    ):
+    with _scoring(method, x.device):
         features = method.features(x, task)
     if not features.isfinite().all():
         raise Diverged(f"The features of task {task + 1} became NaN or infinite. Lower train.learning_rate.")
     return normalize(features.float())
+
+
+@contextmanager
+def _scoring(method: Method, device: torch.device) -> Iterator[None]:
+    with evaluating(method), torch.autocast(device.type, torch.bfloat16, enabled=_scores_in_bfloat16(method, device)):
+        yield
 
 
 def _scores_in_bfloat16(method: Method, device: torch.device) -> bool:
@@ -67,17 +74,28 @@ class Scorer:
         self._landmarks: Landmarks = {}
         self._is_frozen = spec.model.tuning == "frozen"
         self._encode_untouched: Encode = self._encode
-        self._untouched: Embeddings | None = None
-        can_pool = len(data.tables) < 2 and not method.needs_task_identity
+        self._latest: Embeddings | None = None
+        """Kept for as long as the encoder stays as it is."""
         kinds = {name: part_class("score", name) for name in [*BUILT_IN.of("score"), chosen]}
         self._scores: dict[str, Score] = {
             name: kind(kind.read_options(spec.score if name == chosen else {}))
             for name, kind in kinds.items()
-            if name == chosen or (kind.is_always_recorded(data) and (can_pool or not kind.pools_tasks))
+            if name == chosen or self._is_recorded(kind)
         }
+        self._answer = self._scores[chosen].answers if answers_by_head(spec.flat()) else self._own_answers
         if len(copies) and data.classes:
             self._scores[chosen + WITHOUT_COPIES] = WithoutCopies(self._scores[chosen], copies)
         self.measures = list(self._scores)
+
+    def _is_recorded(self, kind: type[Score]) -> bool:
+        """Whether that score is recorded beside the chosen one."""
+        spec, data = self._method.spec, self._samples.description
+        if kind.pools_tasks and self._method.needs_task_identity:
+            return False
+        if kind.reads_answers:
+            return bool(data.classes) and (trains_classifier(spec.flat()) or answers_by_head(spec.flat()))
+        is_wanted = spec.evaluation.other_scores or not kind.needs_labels
+        return is_wanted and kind.is_always_recorded(data) and not (kind.pools_tasks and len(data.tables) > 1)
 
     def keep_features_in(self, cache: Path, report: Report) -> None:
         """Caches a pretrained encoder's features on disk, for as long as it is untouched."""
@@ -95,9 +113,13 @@ class Scorer:
                 encoder += f" {made.architecture.text.pooling}"
             self._encode_untouched = FeatureCache(cache, encoder, self._encode, progress)
 
-    def rows(self, learned: int) -> Rows:
-        """Every task's scores, or the first `learned` tasks' for scores that pool them."""
-        embedded = self._all(learned)
+    def rows(self, learned: int, has_trained: bool = True) -> Rows:
+        """Every task's scores, or the first `learned` tasks' for scores that pool them.
+
+        Unless the encoder `has_trained` since the last row, that row's features serve again.
+        """
+        embedded = self._all(learned) if has_trained or not self._latest else self._latest.at(learned)
+        self._latest = embedded if self._is_frozen or self._method.spec.method.name == "frozen" else None
         rows = self._rows(embedded, self._scores) | self._movement(embedded)
         self.mark(embedded)
         return rows
@@ -123,7 +145,7 @@ class Scorer:
         """
         embedded = self._all(tasks := len(self._splits), is_untouched=True)
         raw_inputs = self._embedded(self._splits, tasks, None)
-        untrained = self._rows(embedded, self._scores)
+        untrained = self._rows(embedded, {name: one for name, one in self._scores.items() if not one.reads_answers})
         self.mark(embedded)
         on_raw = {name: score for name, score in self._scores.items() if not score.raw_floor}
         lasting = {name: score for name, score in on_raw.items() if score.needs_labels and not score.code_hash()}
@@ -139,7 +161,9 @@ class Scorer:
         for name, score in self._scores.items():
             chance = {task: score.chance(embedded, task) for task in self._scorable(embedded, score)}
             raw_row = raw.get(score.raw_floor or name) or self._row({})
-            floors[name] = Floors(untrained=untrained[name], majority=self._row(chance), raw=raw_row)
+            floors[name] = Floors(
+                untrained=untrained.get(name) or self._row({}), majority=self._row(chance), raw=raw_row
+            )
         return floors
 
     def health(self, task: int, rng: Generator) -> Health:
@@ -147,23 +171,36 @@ class Scorer:
         chosen = rng.permutation(samples.tasks[task].train)[:_HEALTH_SAMPLES]
         encode = self._encode_untouched if self._is_frozen else self._encode
         features = samples.map(lambda chunk: encode(samples.views.clean(chunk), task), chosen)
-        return measure_health(features, features if self._is_frozen else self._method.embed(chosen, samples))
+        # The logits of a task of two classes lie on a line, however well they have been learned.
+        skips_projector = self._is_frozen or (self._method.objective.uses_labels and self._method.spec.format > 2)
+        return measure_health(features, features if skips_projector else self._method.embed(chosen, samples))
 
     def _all(self, learned: int, is_untouched: bool = False) -> Embeddings:
         if self._is_frozen:
-            self._untouched = self._untouched or self._embedded(self._splits, 0, self._encode_untouched)
-            return self._untouched.at(learned)
+            self._latest = self._latest or self._embedded(self._splits, 0, self._encode_untouched)
+            return self._latest.at(learned)
         return self._embedded(self._splits, learned, self._encode_untouched if is_untouched else self._encode)
 
     def _embedded(
         self, splits: list[Split], learned: int, encode: Encode | None, most: int | None = None
     ) -> Embeddings:
-        return Embeddings(self._samples, splits, learned, self._k, encode, self._classify, most)
+        return Embeddings(self._samples, splits, learned, self._k, encode, self._classify, most, self._answer)
 
     @torch.no_grad()
     def _classify(self, x: Tensor) -> Tensor:
         with evaluating(self._method):
             return self._method.encoder(x).z
+
+    @torch.no_grad()
+    def _own_answers(self, embedded: Embeddings, task: int) -> np.ndarray:
+        features, parts, done = embedded.test(task).features, [], 0
+        with _scoring(self._method, features.device):
+            for x in embedded.test_inputs(task):
+                parts.append(self._method.answers(x, features[done : done + len(x)], task).float())
+                done += len(x)
+        if (answers := torch.cat(parts)).shape != (done, embedded.classes):
+            raise RetentiaError(f"The method's answers must be N × {embedded.classes}, not {list(parts[0].shape)}.")
+        return embedded.among_seen(answers).cpu().numpy()
 
     def _scorable(self, embedded: Embeddings, score: Score) -> list[int]:
         """Within a task of one class any encoder is always right, so such a task has only the scores that pool."""

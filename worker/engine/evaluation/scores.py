@@ -1,6 +1,6 @@
 """The built-in scores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -13,8 +13,11 @@ from retentia.shared.models.head.kernel import fit_kernel
 from retentia.shared.models.head.smoothing import Neighbourhood
 from retentia.shared.parts.options import Options
 from retentia.worker.engine.evaluation.base import Score
-from retentia.worker.engine.evaluation.classic import Predict, fit_probe, roc_auc
+from retentia.worker.engine.evaluation.classic import fit_probe, roc_auc
 from retentia.worker.engine.evaluation.embeddings import Embeddings
+
+Fitted = tuple[Indices, Callable[[np.ndarray], np.ndarray]]
+"""The classes that a head was fitted on, and what takes features to a score for each of them."""
 
 
 class WithinTask(Score, name="within-task", title="Within-task kNN"):
@@ -41,31 +44,47 @@ class AllSeen(WithinTask, name="all-seen", title="All-seen kNN"):
     pools_tasks = True
 
 
-class _Head(Score):
-    """A classifier over all classes so far, fitted from the features of their training samples."""
+class Linear(Score, name="linear", title="Linear probe"):
+    """a linear probe over all classes so far"""
 
     pools_tasks = True
     raw_floor = "all-seen"
 
-    def fit(self, features: np.ndarray, labels: Indices) -> Predict:
-        raise NotImplementedError
-
     def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
-        predict = self.fit(*embedded.train_of_seen())
+        predict = fit_probe(*embedded.train_of_seen())
         return (embedded.accuracy(task, predict(embedded.test(task).features.cpu().numpy())) for task in tasks)
 
     def chance(self, embedded: Embeddings, task: int) -> float:
         return embedded.majority(task, embedded.seen)
 
 
-class Linear(_Head, name="linear", title="Linear probe"):
-    """a linear probe over all classes so far"""
+class _Answering(Score):
+    """A head over all classes so far. It is fitted once for each row, though class-IL and task-IL may ask it too."""
 
-    def fit(self, features: np.ndarray, labels: Indices) -> Predict:
-        return fit_probe(features, labels)
+    pools_tasks = True
+    can_answer = True
+    raw_floor = "all-seen"
+    _fitted: tuple[Embeddings, Fitted] | None = None
+
+    def fit(self, embedded: Embeddings) -> Fitted:
+        raise NotImplementedError
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
+        return (embedded.accuracy(task, self.answers(embedded, task).argmax(axis=1)) for task in tasks)
+
+    def answers(self, embedded: Embeddings, task: int) -> np.ndarray:
+        if not self._fitted or self._fitted[0] is not embedded:
+            self._fitted = embedded, self.fit(embedded)
+        (classes, score), features = self._fitted[1], embedded.test(task).features.cpu().numpy()
+        answers = np.full((len(features), embedded.classes), -np.inf)
+        answers[:, classes] = score(features)
+        return answers
+
+    def chance(self, embedded: Embeddings, task: int) -> float:
+        return embedded.majority(task, embedded.seen)
 
 
-class _FromStoredFeatures(_Head):
+class _FromStoredFeatures(_Answering):
     @classmethod
     def is_always_recorded(cls, data: DataDescription) -> bool:
         return data.base is not None
@@ -74,8 +93,9 @@ class _FromStoredFeatures(_Head):
 class Prototypes(_FromStoredFeatures, name="prototypes", title="Class means"):
     """the nearest class mean among all classes so far"""
 
-    def fit(self, features: np.ndarray, labels: Indices) -> Predict:
-        return fit_prototypes(features, labels).predict
+    def fit(self, embedded: Embeddings) -> Fitted:
+        head = fit_prototypes(*embedded.train_of_seen())
+        return head.classes, head.scores
 
 
 class RidgeOptions(Options):
@@ -88,31 +108,22 @@ class Ridge(_FromStoredFeatures, name="ridge"):
 
     Options = RidgeOptions
 
-    def fit(self, features: np.ndarray, labels: Indices) -> Predict:
-        return fit_ridge(features, labels, self.options.widen)[0].predict
+    def fit(self, embedded: Embeddings) -> Fitted:
+        head = fit_ridge(*embedded.train_of_seen(), self.options.widen)[0]
+        return head.classes, head.scores
 
 
-class Kernel(Score, name="kernel", title="Smoothed kernel ridge"):
+class Kernel(_Answering, name="kernel", title="Smoothed kernel ridge"):
     """a model's head over all classes so far, which gains from unlabelled samples too"""
 
-    pools_tasks = True
-    raw_floor = "all-seen"
-
-    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
+    def fit(self, embedded: Embeddings) -> Fitted:
         features, labels = embedded.train_of_seen()
         vectors, (classes, codes) = (
             np.concatenate([features, *embedded.unlabelled_of_seen()]),
             np.unique(labels, return_inverse=True),
         )
         codes = np.pad(codes, (0, len(vectors) - len(codes)), constant_values=UNLABELLED)
-        kernel = fit_kernel(Neighbourhood(vectors), codes, np.arange(len(codes))).kernel
-        for task in tasks:
-            yield embedded.accuracy(
-                task, classes[kernel.chances(embedded.test(task).features.cpu().numpy()).argmax(axis=1)]
-            )
-
-    def chance(self, embedded: Embeddings, task: int) -> float:
-        return embedded.majority(task, embedded.seen)
+        return classes, fit_kernel(Neighbourhood(vectors), codes, np.arange(len(codes))).kernel.chances
 
 
 class Classifier(Score, name="classifier"):
@@ -127,6 +138,34 @@ class Classifier(Score, name="classifier"):
 
     def chance(self, embedded: Embeddings, task: int) -> float:
         return embedded.majority(task, embedded.seen)
+
+
+class ClassIL(Classifier, name="class-il", title="Class-IL"):
+    """a supervised method's own answer, among all classes so far"""
+
+    reads_answers = True
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float]:
+        return (embedded.accuracy(task, embedded.answers(task).argmax(axis=1)) for task in tasks)
+
+
+class TaskIL(Score, name="task-il", title="Task-IL"):
+    """a supervised method's own answer, among the classes of the sample's task"""
+
+    needs_classifier = True
+    reads_answers = True
+    raw_floor = "within-task"
+
+    def scores(self, embedded: Embeddings, tasks: list[int]) -> Iterator[float | None]:
+        for task in tasks:
+            if task in embedded.seen:
+                own = embedded.classes_of(task)
+                yield embedded.accuracy(task, own[embedded.answers(task)[:, own].argmax(axis=1)])
+            else:
+                yield None
+
+    def chance(self, embedded: Embeddings, task: int) -> float:
+        return embedded.majority(task)
 
 
 class RocAuc(Score, name="roc-auc", title="ROC-AUC"):

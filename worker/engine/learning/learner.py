@@ -1,7 +1,11 @@
 """The state that learning changes, and the one training loop."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import islice
 
 import numpy as np
 import torch
@@ -12,9 +16,11 @@ from retentia.shared.data.description import DataDescription
 from retentia.shared.errors import RetentiaError
 from retentia.shared.results.result import MemoryQuality
 from retentia.shared.spec import Spec
+from retentia.shared.spec.rules import trains_nothing
 from retentia.worker.engine.hardware.device import layout_for, pick_precision
 from retentia.worker.engine.learning.optimizers import (
     OptimizerState,
+    apply_gradients,
     build_optimizer,
     load_optimizer,
     make_room_for_momentum,
@@ -25,10 +31,12 @@ from retentia.worker.engine.methods.base import Losses, Method, Step
 from retentia.worker.engine.methods.references import Untouched
 from retentia.worker.engine.networks.encoder import plain_pass
 from retentia.worker.engine.plugins.parts import part_class
-from retentia.worker.engine.sampling.randomness import Purpose, own_generators, seed_torch, stream
+from retentia.worker.engine.sampling.randomness import Purpose, draw_seed, own_generators, seed_torch, stream
 from retentia.worker.engine.sampling.sample_set import SampleSet
 from retentia.worker.engine.sampling.samples import Samples
 from retentia.worker.engine.sampling.schedule import Draw, Stage
+
+_VALUES_AHEAD, _STEPS_AHEAD = 1 << 20, 32
 
 
 class Learner:
@@ -37,8 +45,8 @@ class Learner:
     def __init__(self, spec: Spec, description: DataDescription, device: torch.device) -> None:
         self.spec, self.description, self.device = spec, description, device
         self.precision = pick_precision(spec.train.precision, device)
-        seed_torch(stream(spec.seed, Purpose.WEIGHTS), self.device)
-        kind = Untouched if spec.model.tuning == "frozen" else part_class("method", spec.method.name)
+        seed_torch(draw_seed(stream(spec.seed, Purpose.WEIGHTS)), self.device)
+        kind = Untouched if trains_nothing(spec.flat()) else part_class("method", spec.method.name)
         self.method: Method = kind(spec, Samples(description, spec, device))
         self._place_method()
         self.plans = self.method.plan_stages(len(description.tasks))
@@ -51,7 +59,7 @@ class Learner:
         groups = [task.indices[task.tasks == number] for number in plan.tasks] if task else []
         if groups and len(self.description.tables) < 2:
             groups = [np.concatenate(groups)]
-        return Stage(index, plan, groups, self.spec.train, self.spec.seed, self.method.memory.capacity)
+        return Stage(index, plan, groups, self.spec.train.of_stage(index), self.spec.seed, self.method.memory.capacity)
 
     def show(self, *sets: SampleSet) -> None:
         """Puts these samples within the method's reach. Of those that were, only the memory's stay."""
@@ -61,7 +69,7 @@ class Learner:
 
     def begin(self, stage: Stage) -> None:
         """Lets the method and the objective add the modules that this stage needs."""
-        seed_torch(stream(self.spec.seed, Purpose.WEIGHTS, stage.index), self.device)
+        seed_torch(draw_seed(stream(self.spec.seed, Purpose.WEIGHTS, stage.index)), self.device)
         self.method.begin_task(stage)
         self.method.objective.begin_task(self.method.encoder)
         if self.spec.train.carries_momentum:
@@ -69,28 +77,43 @@ class Learner:
         self._place_method()
         self.begun = stage.index + 1
 
-    def step(self, draw: Draw, optimizer: Optimizer, position: tuple[int, int]) -> Losses:
-        """One optimiser step. `position` is the stage's index and the steps so far in it, which seed every draw."""
-        method, views = self.method, stream(self.spec.seed, Purpose.VIEWS, *position)
-        seed_torch(views, self.device)
+    def prepared(self, stage: Stage, first: int) -> Iterator[tuple[Step, int]]:
+        """The stage's steps from `first` on, each with its views, its stream and a seed for torch's own generator.
+
+        Small ones are prepared many in a row, which costs a fraction of what it does between steps that clear the
+        processor's caches. Their position in the run seeds every draw, so that changes no number.
+        """
+        seed, method, number = self.spec.seed, self.method, first
+        values = self.spec.train.batch_size * method.objective.views * math.prod(self.description.input_shape)
+        for draws in stage.phases(first, lambda: method.memory.indices):
+            while some := list(islice(draws, min(max(1, _VALUES_AHEAD // values), _STEPS_AHEAD))):
+                ready = []
+                for draw in some:
+                    views, own = (stream(seed, use, stage.index, number) for use in (Purpose.VIEWS, Purpose.METHOD))
+                    torch_seed, number = draw_seed(views), number + 1
+                    ready.append((Step(draw, method.view(draw.indices, views), own), torch_seed))
+                yield from ready
+
+    def step(self, step: Step, torch_seed: int, optimizer: Optimizer) -> Losses:
+        """One optimiser step, as `prepared` gave it."""
+        method = self.method
+        seed_torch(torch_seed, self.device)
         if method.forward_pass is not plain_pass:
             torch.compiler.cudagraph_mark_step_begin()
-        step = Step(draw, method.view(draw.indices, views), stream(self.spec.seed, Purpose.METHOD, *position))
         step.inputs = method.inputs(step)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+        with torch.autocast(self.device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext():
             step.outputs = {name: method.encode(batch) for name, batch in step.inputs.items()}
             losses = method.losses(step)
-        torch.stack(list(losses.values())).sum().backward()
+        reduce(torch.add, losses.values()).backward()
         method.adjust_gradients(step)
-        optimizer.step()
-        optimizer.zero_grad()
+        apply_gradients(optimizer)
         method.objective.after_step(method.encoder)
         method.after_step(step)
         return {name: loss.detach() for name, loss in losses.items()}
 
     def end(self, stage: Stage) -> MemoryQuality | None:
         """Lets the method close the stage, after which its task is out of reach."""
-        seed_torch(stream(self.spec.seed, Purpose.SELECTION, stage.index, 0), self.device)
+        seed_torch(draw_seed(stream(self.spec.seed, Purpose.SELECTION, stage.index, 0)), self.device)
         quality = self.method.end_task(stage, stream(self.spec.seed, Purpose.SELECTION, stage.index))
         self.show()
         return quality
@@ -128,14 +151,16 @@ class Learner:
         return fitted
 
     def _old_places(self, state: Mapping[str, Tensor], old: Tensor, new: Tensor) -> tuple[slice, ...] | Tensor:
-        """At the start of each axis; but a vector over the backbone's weights has late slots' weights in its midst."""
-        if self.description.encoding and self.description.encoding.late_slots and new.ndim == 1:
-            masks = []
-            for name, weights in self.method.encoder.backbone.named_parameters("encoder.backbone"):
-                masks.append(torch.zeros_like(weights, dtype=torch.bool))
-                masks[-1][tuple(map(slice, state.get(name, weights).shape))] = True
-            if len(mask := torch.cat([one.flatten() for one in masks])) == len(new):
-                return mask
+        """At the start of each axis; but a vector over a network's weights has the new weights in its midst."""
+        for part in ("encoder.backbone", "encoder"):
+            named = self.method.get_submodule(part).named_parameters(part)
+            trained = {name: weights for name, weights in named if weights.requires_grad}
+            if new.shape == (sum(weights.numel() for weights in trained.values()),):
+                masks = {name: torch.zeros_like(weights, dtype=torch.bool) for name, weights in trained.items()}
+                for name, mask in masks.items():
+                    mask[tuple(map(slice, state.get(name, mask).shape))] = True
+                if (places := torch.cat([mask.flatten() for mask in masks.values()])).sum() == len(old):
+                    return places
         return tuple(map(slice, old.shape))
 
     def _place_method(self) -> None:
@@ -194,15 +219,15 @@ def learn(
         learner.begin(stage)
     if not stage.steps:
         return learner.end(stage)
-    options, first = learner.spec.train, resume_state.steps if resume_state else 0
+    options, first = learner.spec.train.of_stage(stage.index), resume_state.steps if resume_state else 0
     optimizer = build_optimizer(learner.method.trainable(), options, learner.method.encoder.backbone.parameters())
     if resume_state:
         load_optimizer(optimizer, resume_state.optimizer)
     if options.carries_momentum:
         use_carried_momentum(optimizer, learner.method)
-    for number, draw in enumerate(stage.draws(first, lambda: learner.method.memory.indices), first):
-        set_learning_rate(optimizer, options, number / stage.steps, 1 / stage.steps)
-        losses = learner.step(draw, optimizer, position=(stage.index, number))
+    for number, (step, torch_seed) in enumerate(learner.prepared(stage, first), first):
+        set_learning_rate(optimizer, options, number / stage.steps, 1 / stage.steps, step.draw.epoch)
+        losses = learner.step(step, torch_seed, optimizer)
         if on_step:
-            on_step(draw, losses, optimizer)
+            on_step(step.draw, losses, optimizer)
     return learner.end(stage)

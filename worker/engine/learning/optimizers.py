@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from inspect import unwrap
 from typing import Any
 
 import torch
@@ -64,13 +65,26 @@ def _trained(method: nn.Module) -> dict[str, nn.Parameter]:
     return {name.replace(".", "-"): one for name, one in method.named_parameters() if one.requires_grad}
 
 
-def set_learning_rate(optimizer: Optimizer, options: TrainOptions, share_done: float, share_of_step: float = 0) -> None:
+def set_learning_rate(
+    optimizer: Optimizer, options: TrainOptions, share_done: float, share_of_step: float = 0, epoch: int = 0
+) -> None:
+    """Sets the rates for a step that comes after so much of its task, in that `epoch`, counted from 0."""
     factor = (1 + math.cos(math.pi * share_done)) / 2 if options.schedule == "cosine" else 1
+    factor *= options.milestone_factor ** sum(epoch >= milestone for milestone in options.milestones)
     if options.warmup:
         factor *= min(1, (share_done + share_of_step) / options.warmup)
     for group in optimizer.param_groups:
         own = options.backbone_learning_rate if group.get("is_backbone") else None
         group["lr"] = (own or options.learning_rate) * factor
+
+
+def apply_gradients(optimizer: Optimizer) -> None:
+    """`step` and `zero_grad`, without torch's wrappers for its profiler, which cost more than a small step does."""
+    with torch.no_grad():
+        unwrap(type(optimizer).step)(optimizer)
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            parameter.grad = None
 
 
 def optimizer_state(optimizer: Optimizer) -> OptimizerState:

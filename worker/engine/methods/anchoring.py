@@ -1,4 +1,4 @@
-"""What SI and EWC share: each of the backbone's weights is pulled back to where the last task left it."""
+"""What SI and EWC share: each weight is pulled back to where the last task left it."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ from retentia.worker.engine.sampling.samples import Samples
 
 
 class Anchoring(Method):
-    """Adds `strength` · Σ importance · (θ − anchor)². A subclass sets both buffers at each task's end."""
+    """Adds `strength` · Σ importance · (θ − anchor)². A subclass sets both buffers at each task's end.
+
+    θ is the backbone's weights, and in a supervised run the output layer's too, since that gives its answers.
+    """
 
     backbone_copies = 2
     ranges = {"method.strength": AROUND_THE_PRESET}
@@ -24,7 +27,8 @@ class Anchoring(Method):
 
     def __init__(self, spec: Spec, samples: Samples) -> None:
         super().__init__(spec, samples)
-        self._weights = [weights for weights in self.encoder.backbone.parameters() if weights.requires_grad]
+        anchored = self.encoder if self.objective.uses_labels and spec.format > 2 else self.encoder.backbone
+        self._weights = [weights for weights in anchored.parameters() if weights.requires_grad]
         self.register_buffer("anchor", flatten(self._weights))
         self.register_buffer("importance", torch.zeros_like(self.anchor))
 

@@ -2,12 +2,14 @@
 
 import re
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from pydantic import BaseModel
 from torch import Tensor, nn
 
@@ -19,7 +21,7 @@ from retentia.shared.spec import Spec
 from retentia.shared.spec.tuning import Range
 from retentia.worker.engine.methods.vectors import flatten
 from retentia.worker.engine.networks import new_backbone
-from retentia.worker.engine.networks.backbone import fixed_weights
+from retentia.worker.engine.networks.backbone import fixed_weights, init_xavier
 from retentia.worker.engine.networks.encoder import Encoder, Output, Pass, evaluating, plain_pass
 from retentia.worker.engine.objectives.base import Objective
 from retentia.worker.engine.plugins.parts import Part, part_class
@@ -77,7 +79,7 @@ class Method(nn.Module, Part):
     declared = (
         *("colour", "needs_two_views", "needs_common_columns", "needs_task_identity", "needs_own_backbone"),
         *("needs_own_past", "needs_all_tasks", "needs_slot_per_task", "has_teacher", "backbone_copies", "ranges"),
-        *("needs_objective", "needs_fresh_backbone", "generates"),
+        *("needs_objective", "needs_fresh_backbone", "needs_frozen_backbone", "generates"),
     )
     Options: ClassVar[type[BaseModel]] = MethodOptions
     colour: ClassVar[str]
@@ -94,6 +96,8 @@ class Method(nn.Module, Part):
     """It reaches between the backbone's blocks."""
     needs_fresh_backbone: ClassVar[bool] = False
     """It cannot start from pretrained weights."""
+    needs_frozen_backbone: ClassVar[bool] = False
+    """It trains only beside a pretrained backbone, which `model.tuning` then leaves frozen by default."""
     needs_own_past: ClassVar[bool] = False
     """It cannot take over from another method at a fork."""
     needs_all_tasks: ClassVar[bool] = False
@@ -139,6 +143,8 @@ class Method(nn.Module, Part):
         backbone, objective = new_backbone(spec, data), part_class("objective", spec.objective.name)
         self.objective: Objective = objective(objective.read_options(spec.objective), spec.model, len(data.classes))
         self.encoder = Encoder(backbone, self.objective.projector(backbone.width))
+        if spec.model.init == "xavier":
+            init_xavier(self.encoder.projector if backbone.base else self.encoder)
         self.forward_pass: Pass = plain_pass
         """How a batch goes through an encoder in a training step: compiled, where that pays."""
         self.memory = Memory(min(getattr(self.options, "memory", 0), sum(task.size for task in data.tasks)))
@@ -186,6 +192,14 @@ class Method(nn.Module, Part):
         """What is scored: N × width, for N unaugmented samples of the given task. By default, the backbone's."""
         return self.encoder.backbone(x)
 
+    def answers(self, x: Tensor, features: Tensor, task: int) -> Tensor:
+        """A supervised method's own scores, N × all classes, of which the highest is its answer. By default, logits.
+
+        `x` is N unaugmented samples, and `features` are what the hook of that name gave for them, as unit vectors.
+        Only a method that `needs_task_identity` may use `task`. Classes that have not come yet are left out later.
+        """
+        return self.encoder(x).z
+
     def noise_radii(self) -> Tensor | None:
         """A number for each slot, to show beside the thumbnails."""
         return None
@@ -213,14 +227,20 @@ class Method(nn.Module, Part):
         self.keep_slots(np.concatenate(kept))
         return share
 
+    def classes_of(self, tasks: Iterable[int]) -> NDArray[np.bool_]:
+        """For each class, whether one of these tasks has it."""
+        data = self.samples.description
+        return np.isin(np.arange(len(data.classes)), [label for task in tasks for label in data.tasks[task].classes])
+
     def view(self, indices: Indices, rng: Generator) -> Input:
         """Augmented views of these samples, as the objective needs them. Only one that `uses_labels` gets any."""
         return self.samples.augmented(indices, self.objective.views, self.objective.uses_labels, rng)
 
     def with_stored(self, step: Step, count: int) -> Input:
         """The step's batch, followed by up to so many stored samples. None comes twice, to be its own negative."""
-        stored = np.setdiff1d(self.memory.indices[self.memory.draw(count, step.rng)], step.draw.indices)
-        return step.batch.joined(self.view(stored, step.rng)) if len(stored) else step.batch
+        drawn = self.memory.indices[self.memory.draw(count, step.rng)]
+        stored = sorted({*drawn.tolist()}.difference(step.draw.indices.tolist()))
+        return step.batch.joined(self.view(np.array(stored), step.rng)) if stored else step.batch
 
     def replay_view(self, indices: Indices, rng: Generator) -> Input:
         """One mild view of these samples: a crop and a flip, or a row's corruption."""
@@ -247,6 +267,13 @@ class Method(nn.Module, Part):
         """The objective's gradient on a batch, as one vector over `trainable()`. It leaves `.grad` alone."""
         loss = self.objective_loss(batch, [self.encoder(view) for view in batch.views])
         return flatten(torch.autograd.grad(loss, self.trainable(), materialize_grads=True))
+
+    @torch.no_grad()
+    def unit_features(self, indices: Indices) -> Tensor:
+        """The backbone's output for these samples, unaugmented, as unit vectors: N × `encoder.backbone.width`."""
+        with evaluating(self):
+            features = self.samples.map(lambda chunk: self.encoder.backbone(self.samples.views.clean(chunk)), indices)
+        return nn.functional.normalize(features)
 
     @torch.no_grad()
     def embed(self, indices: Indices, samples: Samples | None = None) -> Tensor:

@@ -69,5 +69,8 @@ class PNN(Method, name="pnn", colour="#7b68d9"):
         """A task not yet learned is scored by the newest column."""
         return self.encoder.backbone(x, last=task)
 
+    def answers(self, x: Tensor, features: Tensor, task: int) -> Tensor:
+        return self.encoder.projector(self.features(x, task))
+
     def _column(self, backbone: Backbone, earlier: int) -> Column:
         return Column(backbone, earlier, spatial=len(self.samples.description.input_shape) > 1)

@@ -1,7 +1,6 @@
 """PuriDivER (Bang et al., CVPR 2022): a memory that is both pure and diverse, for streams with wrong labels."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,27 +11,23 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
-from retentia.shared.parts.groups import MemoryOptions
 from retentia.shared.spec import Spec
 from retentia.worker.engine.augment.host import on_device
-from retentia.worker.engine.methods.base import Losses, Method, Step
+from retentia.worker.engine.methods.base import Losses, Step
+from retentia.worker.engine.methods.reservoir import Reservoir
 from retentia.worker.engine.networks.encoder import evaluating
 from retentia.worker.engine.sampling.samples import Input, Samples
-from retentia.worker.engine.sampling.schedule import StagePlan
 
 UNSORTED, CLEAN, RELABELLED, DOUBTED = range(4)
 Floats = NDArray[np.floating]
 
 
-class PuriDivER(Method, name="puridiver", colour="#c2527a"):
+class PuriDivER(Reservoir, name="puridiver", colour="#c2527a"):
     """For wrong labels: sees each sample once, keeps a pure and diverse memory, and relabels some of it."""
 
     needs_objective = "supervised"
-    needs_common_columns = True
 
-    class Options(MemoryOptions):
-        memory_epochs: int = Field(255, ge=0, le=100_000)
-        """Passes over the memory after each task's stream. The stream is seen once, whatever train.epochs."""
+    class Options(Reservoir.Options):
         warmup_epochs: int = Field(10, ge=0, le=100_000)
         """How many of those trust every label, before the memory is split into clean, relabelled and unlabelled."""
 
@@ -44,10 +39,6 @@ class PuriDivER(Method, name="puridiver", colour="#c2527a"):
         super().__init__(spec, samples)
         self.register_buffer("kinds", torch.zeros(self.memory.capacity, dtype=torch.int64))
         self.register_buffer("targets", torch.zeros(self.memory.capacity, self.objective.width))
-
-    def plan_stages(self, tasks: int) -> list[StagePlan]:
-        epochs = self.options.memory_epochs
-        return [replace(plan, online=True, rehearsals=epochs) for plan in super().plan_stages(tasks)]
 
     def inputs(self, step: Step) -> dict[str, Input]:
         draw = step.draw

@@ -124,6 +124,14 @@ def as_backbone(network: nn.Module, data: DataDescription) -> Backbone:
     return Backbone([network.train(was_training)], [pool(features).shape[1]])
 
 
+def init_xavier(module: nn.Module) -> None:
+    """Gives the linear layers within it Xavier-uniform weights, and biases of zero."""
+    for layer in (layer for layer in module.modules() if isinstance(layer, nn.Linear)):
+        nn.init.xavier_uniform_(layer.weight)
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)
+
+
 def pool(x: Tensor) -> Tensor:
     return x.mean(dim=(2, 3)) if x.ndim == 4 else x
 

@@ -51,7 +51,18 @@ class ResNet18(Backbone, name="resnet18", title="ResNet-18"):
 
     @classmethod
     def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
-        return _started(resnet18(), model, data)
+        return _started(resnet([64, 64, 128, 256, 512], depth=2), model, data)
+
+
+class ResNet32(Backbone, name="resnet32", title="ResNet-32"):
+    """He et al.'s network for CIFAR, as class-incremental papers have it: 16, 32 and 64 channels."""
+
+    is_chain = True
+    size = Size(weights=463_504, features=64)
+
+    @classmethod
+    def build(cls, options: Any, model: ModelOptions, data: DataDescription) -> Backbone:
+        return _started(resnet([16, 16, 32, 64], depth=5, pads=True), model, data)
 
 
 def _started(backbone: Backbone, model: ModelOptions, data: DataDescription) -> Backbone:
@@ -70,21 +81,32 @@ def small_cnn(width: int, image_size: int) -> Backbone:
     return Backbone([first, *rest], widths)
 
 
+class _PaddedShortcut(nn.Module):
+    """Halves a map and doubles its channels with zeros, and so has no weights."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return pad(x[:, :, ::2, ::2], (0, 0, 0, 0, 0, x.shape[1]))
+
+
 class _Residual(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, pads: bool = False) -> None:
         super().__init__()
         stride = outputs // inputs
         self.body = nn.Sequential(
             *_convolution(inputs, outputs, stride), nn.ReLU(inplace=True), *_convolution(outputs, outputs, 1)
         )
-        self.shortcut = nn.Sequential(*(_convolution(inputs, outputs, stride, kernel=1) if stride > 1 else []))
+        self.shortcut = nn.Sequential()
+        if stride > 1:
+            self.shortcut.extend([_PaddedShortcut()] if pads else _convolution(inputs, outputs, stride, kernel=1))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.body(x).add_(self.shortcut(x)).relu_()
 
 
-def resnet18() -> Backbone:
-    widths = [64, 64, 128, 256, 512]
-    stem = nn.Sequential(Standardise(), *_convolution(3, 64, 1), nn.ReLU(inplace=True))
-    layers = [nn.Sequential(_Residual(a, b), _Residual(b, b)) for a, b in pairwise(widths)]
+def resnet(widths: list[int], depth: int, pads: bool = False) -> Backbone:
+    """A stem, then `depth` blocks for each further width. With `pads`, the shortcuts have no weights."""
+    stem = nn.Sequential(Standardise(), *_convolution(3, widths[0], 1), nn.ReLU(inplace=True))
+    layers = [
+        nn.Sequential(_Residual(a, b, pads), *(_Residual(b, b) for _ in range(depth - 1))) for a, b in pairwise(widths)
+    ]
     return Backbone([stem, *layers], widths)

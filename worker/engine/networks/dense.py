@@ -15,7 +15,8 @@ from retentia.worker.engine.networks.backbone import Backbone
 
 class _GreyPixels(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
-        return images.mean(1).flatten(1)
+        red, green, blue = images.unbind(1)  # With the channels last in memory, `mean` takes four times as long.
+        return (red + green).add_(blue).div_(3).flatten(1)
 
 
 class DenseOptions(Options):

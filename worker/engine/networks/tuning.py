@@ -26,7 +26,7 @@ def tune(backbone: Backbone, spec: Spec, input_shape: tuple[int, ...]) -> None:
     layers = list(backbone.modules())
     frozen = layers if options.tuning == "frozen" else []
     if options.tuning == "last":
-        frozen = layers[: layers.index(_blocks(backbone)[-options.blocks :][0])]
+        frozen = layers[: layers.index(blocks_of(backbone)[-options.blocks :][0])]
     for layer in layers if options.tuning == "lora" else frozen:
         for weights in layer.parameters(recurse=False):
             weights.requires_grad = False
@@ -58,7 +58,7 @@ def standalone(backbone: Backbone) -> Backbone:
     return plain
 
 
-def _blocks(backbone: Backbone) -> list[nn.Module]:
+def blocks_of(backbone: Backbone) -> list[nn.Module]:
     """The outermost modules that repeat in a list: a transformer's layers, or a ResNet's blocks or stages."""
     if len(backbone.blocks) > 1:
         return list(backbone.blocks)

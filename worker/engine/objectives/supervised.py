@@ -1,11 +1,25 @@
 """Cross-entropy over all classes, with one head."""
 
+from typing import Literal
+
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, kl_div
+from torch.nn.functional import cross_entropy, kl_div, linear, normalize
 
 from retentia.shared.parts.groups import ObjectiveOptions
 from retentia.shared.spec.training import ModelOptions
 from retentia.worker.engine.objectives.base import Objective
+
+
+class _CosineLayer(nn.Linear):
+    """The cosine of the features with each class's weights, times one learned scale."""
+
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__(features, classes, bias=False)
+        self.scale = nn.Parameter(torch.ones(()))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self.scale * linear(normalize(input), normalize(self.weight))
 
 
 class Supervised(Objective, name="supervised"):
@@ -15,12 +29,16 @@ class Supervised(Objective, name="supervised"):
     uses_labels = True
     is_per_sample = True
 
-    def __init__(self, options: ObjectiveOptions, model: ModelOptions, classes: int) -> None:
+    class Options(ObjectiveOptions):
+        classifier: Literal["linear", "cosine"] = "linear"
+        """The output layer: a linear one, or the cosine with each class's weights, times a learned scale."""
+
+    def __init__(self, options: Options, model: ModelOptions, classes: int) -> None:
         super().__init__(options, model, classes)
         self.width = classes
 
     def projector(self, features: int) -> nn.Module:
-        return nn.Linear(features, self.width)
+        return (_CosineLayer if self.options.classifier == "cosine" else nn.Linear)(features, self.width)
 
     def loss(self, outputs: list[Tensor], targets: Tensor | None) -> Tensor:
         assert targets is not None

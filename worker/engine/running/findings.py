@@ -11,7 +11,7 @@ _WORK_FOR_A_GPU = 3e13  # Weights times samples. `paper-cifar10` has four times 
 
 
 def training_warnings(
-    within_task: Scores,
+    within_task: Scores | None,
     health: list[Health],
     learned: list[int],
     learner: Learner | None = None,
@@ -28,7 +28,7 @@ def training_warnings(
                 + _likely_cause(learner, is_pretrained)
             )
 
-    for count, state, acc in zip(learned, health, within_task.acc_by_row, strict=False):
+    for row, (count, state) in enumerate(zip(learned, health, strict=False)):
         if has_collapsed(state):
             is_trained = not learner or learner.spec.model.tuning != "frozen"
             found["collapse"] = (
@@ -36,7 +36,9 @@ def training_warnings(
                 f"an effective rank of {state.effective_rank:.1f}. Check that the samples differ"
                 + (", train for longer, or try a lower learning rate or another objective." if is_trained else ".")
             )
-        compare(f"After task {count}", "within-task", acc, mean(within_task.untrained[:count]))
+        if within_task:
+            floor = mean(within_task.untrained[:count])
+            compare(f"After task {count}", "within-task", within_task.acc_by_row[row], floor)
     if learner and own and len(health) == len(learned):  # The floor of a score that pools tasks is that of the end.
         compare(f"After task {learned[-1]}", learner.spec.evaluation.protocol, own.acc, mean(own.untrained))
     return list(found.values())

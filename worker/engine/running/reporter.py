@@ -11,7 +11,7 @@ import torch
 
 from retentia.shared.results.events import Emit, Event, Losses, MemoryChanged, Scored
 from retentia.shared.results.metrics import mean, summarise
-from retentia.shared.results.result import LabelFree, Provenance, Result, StageSummary
+from retentia.shared.results.result import CLASS_IL, LabelFree, Provenance, Result, StageSummary, incremental
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import RESULT
 from retentia.worker.engine.evaluation.label_free import DRIFT, RANK, RETRIEVAL
@@ -82,9 +82,10 @@ class Reporter(LossReporter):
             label_free = LabelFree(retrieval=retrieval, drift=drift, effective_rank=rank)
         tasks, finished = run.samples.summaries, max(learned[: record.stage], default=0)
         stored = [method.memory.indices[slots] for slots in slots_by_task(method, finished)]
-        wrong = run.samples.mislabelled
+        wrong, own = run.samples.mislabelled, scores[spec.evaluation.protocol]
         return Result(
-            **dict(scores[spec.evaluation.protocol]),
+            **dict(own),
+            **dict(incremental(scores.get(CLASS_IL), learned, tasks)),
             protocol=spec.evaluation.protocol,
             protocols={name: value for name, value in scores.items() if name != RocAuc.name},
             roc_auc=scores.get(RocAuc.name),
@@ -103,7 +104,7 @@ class Reporter(LossReporter):
             warnings=self._warnings
             + hardware_warnings(run)
             + pairing_warnings(run)
-            + training_warnings(scores["within-task"], record.health, learned, run, scores[spec.evaluation.protocol]),
+            + training_warnings(scores.get("within-task"), record.health, learned, run, own),
             spec=spec,
             lineage=record.lineage,
             provenance=Provenance(

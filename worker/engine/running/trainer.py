@@ -170,7 +170,7 @@ class Trainer(Run):
 
     def _score(self, stage: Stage) -> None:
         self.reporter.progress(f"Scoring after task {stage.learned}")
-        self.record.rows.append(self.scorer.rows(stage.learned))
+        self.record.rows.append(self.scorer.rows(stage.learned, bool(stage.steps)))
         self.record.health.append(self.scorer.health(stage.learned - 1, stream(self.spec.seed, Purpose.PREVIEW)))
 
     def _note(self, quality: MemoryQuality | None) -> None:

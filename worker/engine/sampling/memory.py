@@ -53,9 +53,13 @@ class Memory(nn.Module):
         every sample has the same chance and none is stored twice.
         """
         changed = {}
-        for row in np.flatnonzero(draw.is_first_showing & (draw.indices % draw.epochs == draw.epoch)).tolist():
+        for row, (index, is_first) in enumerate(
+            zip(draw.indices.tolist(), draw.is_first_showing.tolist(), strict=True)
+        ):
+            if not is_first or index % draw.epochs != draw.epoch:
+                continue
             self.offered += 1
-            if len(self) < self.capacity:
+            if len(self.indices) < self.capacity:
                 changed[self.append(draw.indices[row : row + 1]).start] = row
             elif (slot := int(rng.integers(self.offered))) < self.capacity:
                 self.indices[slot], changed[slot] = draw.indices[row], row

@@ -27,7 +27,8 @@ class Purpose(IntEnum):
 
 
 def stream(seed: int, purpose: Purpose, *position: int) -> Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *position)))
+    """The stream of `SeedSequence(seed, spawn_key=(purpose, *position))`, which is slower to build these words."""
+    return Generator(np.random.PCG64(np.array([seed, 0, 0, 0, purpose, *position], np.uint32)))
 
 
 @contextmanager
@@ -43,9 +44,13 @@ def own_generators() -> Iterator[None]:
             torch.get_device_module(device).set_rng_state(state, device)
 
 
-def seed_torch(rng: Generator, device: torch.device | None = None) -> None:
+def draw_seed(rng: Generator) -> int:
+    return int(rng.integers(2**63))
+
+
+def seed_torch(seed: int, device: torch.device | None = None) -> None:
     """Seeds torch's own generators, the host's and the device's, which draw initial weights and dropout."""
-    torch.default_generator.manual_seed(seed := int(rng.integers(2**63)))
+    torch.default_generator.manual_seed(seed)
     if device and device.type != "cpu":
         if (states := _callers_states.get()) is not None and device not in states:
             states[device] = torch.get_device_module(device).get_rng_state(device)
@@ -54,5 +59,5 @@ def seed_torch(rng: Generator, device: torch.device | None = None) -> None:
 
 
 def normal_like(tensor: Tensor, rng: Generator) -> Tensor:
-    generator = torch.Generator(tensor.device).manual_seed(int(rng.integers(2**63)))
+    generator = torch.Generator(tensor.device).manual_seed(draw_seed(rng))
     return torch.randn(tensor.shape, generator=generator, device=tensor.device)

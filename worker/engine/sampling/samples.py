@@ -10,7 +10,6 @@ import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.data.description import DataDescription
@@ -64,7 +63,7 @@ class Samples:
         self.description, self.device = description, device
         self.modality, self.views = modality_named(description.modality), views_for(description, spec, device)
         self._largest_chunk = _BATCHES_PER_CHUNK * spec.train.batch_size
-        self._anchor = torch.empty(0, device=device)
+        self._anchor, self._classes = torch.empty(0, device=device), np.arange(len(description.classes))
         self.show()
 
     def show(self, *sets: SampleSet) -> None:
@@ -85,10 +84,7 @@ class Samples:
 
     def take(self, indices: Indices) -> Tensor:
         """These samples on the device, as `views` takes them."""
-        places = self._find(indices)
-        if self._resident is not None:
-            return self._resident[on_device(places, self._anchor)]
-        return on_device(self._gather(self._prepared, places), self._anchor)
+        return self._take(self._find(indices))
 
     def labels(self, indices: Indices) -> Indices:
         """Positions in `description.classes`, and -1 for none. A self-supervised method must not ask."""
@@ -96,8 +92,7 @@ class Samples:
 
     def targets(self, indices: Indices) -> Tensor:
         """The labels as class probabilities. An unlabelled sample gets all zeros, and so no loss."""
-        labels = on_device(self.labels(indices) + 1, self._anchor)
-        return one_hot(labels, len(self.description.classes) + 1)[:, 1:].float()
+        return self._targets(self._find(indices))
 
     def as_read(self, indices: Indices) -> NDArray[Any]:
         """These samples on the host, as in `Dataset.x`."""
@@ -107,7 +102,8 @@ class Samples:
         return self._gather([one.ids for one in self.sets], self._find(indices)).tolist() if len(indices) else []
 
     def augmented(self, indices: Indices, views: int, labelled: bool, rng: Generator) -> Input:
-        return Input(self.views.training(self.take(indices), views, rng), self.targets(indices) if labelled else None)
+        places = self._find(indices)
+        return Input(self.views.training(self._take(places), views, rng), self._targets(places) if labelled else None)
 
     def map(self, function: Callable[[Tensor], Tensor], indices: Indices) -> Tensor:
         """`function` of each of the `chunks`, joined."""
@@ -131,10 +127,18 @@ class Samples:
             return None
         return torch.cat([torch.tensor(x[:], device=self.device) for x in self._prepared])
 
+    def _take(self, places: Indices) -> Tensor:
+        if self._resident is not None:
+            return self._resident[on_device(places, self._anchor)]
+        return on_device(self._gather(self._prepared, places), self._anchor)
+
+    def _targets(self, places: Indices) -> Tensor:
+        return on_device((self._labels[places, None] == self._classes).astype(np.float32), self._anchor)
+
     def _find(self, indices: Indices) -> Indices:
         """The samples' positions in the sets, taken one after another."""
         indices = np.asarray(indices, np.int64)
-        at = np.searchsorted(self._indices, indices)
+        at = self._indices.searchsorted(indices)
         if len(lost := indices[self._indices.take(at, mode="clip") != indices] if self.sets else indices):
             raise OutOfReach(
                 f"Sample {lost[0]} is neither in the task at hand nor in the method's memory. "
@@ -143,8 +147,11 @@ class Samples:
         return self._places[at]
 
     def _gather(self, arrays: list[Any], places: Indices) -> NDArray[Any]:
-        source = np.searchsorted(self._ends, places, side="right")
+        if not len(places) or places.max() < self._ends[0]:
+            return np.asarray(arrays[0][places])
+        source = self._ends.searchsorted(places, side="right")
         batch = np.empty((len(places), *arrays[0].shape[1:]), arrays[0].dtype)
         for number, (array, end) in enumerate(zip(arrays, self._ends, strict=True)):
-            batch[source == number] = array[places[source == number] - end + len(array)]
+            (rows,) = (source == number).nonzero()
+            batch[rows] = array[places[rows] + (len(array) - end)]
         return batch

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
@@ -26,6 +27,9 @@ class StagePlan:
     """Shows each sample once, whatever the run's options say."""
     rehearsals: int = 0
     """Epochs over the memory alone, after those over the tasks."""
+    stored: int = 0
+    """So many samples of the memory join the tasks' in each epoch; if it holds fewer, some more than once. The memory
+    must then stay as it is until `end_task`."""
 
 
 @dataclass(frozen=True)
@@ -57,20 +61,25 @@ class Stage:
         """
         self.index, self.tasks, self.learned = index, plan.tasks, plan.learned
         self._groups, self._options, self._seed = groups, options, seed
+        self._stored = plan.stored if len(groups) == 1 else 0
         self._is_online = options.online or plan.online
         self._passes = 1 if self._is_online else options.epochs
         self.epochs = self._passes + (plan.rehearsals if groups else 0)
-        self._steps_per_epoch = sum(math.ceil(len(group) / options.batch_size) for group in groups)
+        self._steps_per_epoch = sum(math.ceil((len(group) + self._stored) / options.batch_size) for group in groups)
         self._steps_per_rehearsal = math.ceil(slots / options.batch_size)
         self._task_steps = self._passes * self._steps_per_epoch
         self.steps = self._task_steps + (self.epochs - self._passes) * self._steps_per_rehearsal
 
     def draws(self, start: int = 0, stored: Callable[[], Indices] | None = None) -> Iterator[Draw]:
-        """Each step's samples from step `start` on. `stored` gives the memory's, once rehearsals are reached."""
+        """Each step's samples from step `start` on. `stored` gives the memory's, as they are needed."""
+        return chain.from_iterable(self.phases(start, stored))
+
+    def phases(self, start: int, stored: Callable[[], Indices] | None) -> Iterator[Iterator[Draw]]:
+        """The `draws` over the tasks, and then those over the memory, which is not read until they are asked for."""
         if start < self._task_steps:
-            yield from self._over_the_tasks(start)
+            yield self._over_the_tasks(start, stored() if stored else np.empty(0, np.int64))
         if stored and start < self.steps > self._task_steps:
-            yield from self._over_the_memory(max(0, start - self._task_steps), stored())
+            yield self._over_the_memory(max(0, start - self._task_steps), stored())
 
     def _over_the_memory(self, start: int, stored: Indices) -> Iterator[Draw]:
         if not len(stored):
@@ -82,11 +91,12 @@ class Stage:
                 yield Draw(batch, np.zeros(size, bool), epoch, self._passes, rehearsal_step=step)
             skip = 0
 
-    def _over_the_tasks(self, start: int) -> Iterator[Draw]:
+    def _over_the_tasks(self, start: int, stored: Indices) -> Iterator[Draw]:
         first_epoch, skip = divmod(start, self._steps_per_epoch)
+        groups = [np.append(group, np.resize(stored if len(stored) else group, self._stored)) for group in self._groups]
         for epoch in range(first_epoch, self._passes):
             rng = stream(self._seed, Purpose.ORDER, self.index, epoch)
-            per_group = [self._batches(group, epoch, rng) for group in self._groups]
+            per_group = [self._batches(group, epoch, rng) for group in groups]
             # Groups take turns, each spread evenly over the epoch.
             timed = [((at + 0.5) / len(draws), draw) for draws in per_group for at, draw in enumerate(draws)]
             yield from (draw for _, draw in sorted(timed, key=lambda pair: pair[0])[skip:])
