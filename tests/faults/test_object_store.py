@@ -247,7 +247,7 @@ def test_a_promotion_while_an_update_trains_elsewhere_stays_and_a_drop_is_refuse
 
 
 @pytest.mark.faults
-def test_weights_that_only_the_server_has_reach_the_workers_once(cluster):
+def test_weights_that_only_the_server_has_reach_the_workers_once(cluster, monkeypatch):
     def trained(backbone):
         values = FROZEN | {"data.source": "images.npz", "data.tasks": 2, "model.backbone": backbone}
         (run,) = cluster.launch(values, preset="pretrained")
@@ -256,7 +256,9 @@ def test_weights_that_only_the_server_has_reach_the_workers_once(cluster):
     save_model(cluster.home / "data" / "tiny")
     put_in_hub_cache(cluster.home / "hub", "lab/tiny")
     cluster.environment["HF_HUB_OFFLINE"] = "1"
-    cluster.start_machine("a")
+    monkeypatch.setattr("support.warm.python", lambda: sys.executable)  # A warm one has settled the hub's cache.
+    cluster.kill("api")
+    cluster.serve("--no-worker").start_machine("a")
     backbones = ["./tiny", "./tiny/model.safetensors", "hf/lab/tiny"]
     runs, scores = zip(*map(trained, backbones), strict=True)
     sent = cluster.s3.moved("PUT", "server/")

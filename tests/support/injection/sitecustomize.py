@@ -22,7 +22,7 @@ def signalled():
     return readable
 
 
-def wait_for_leave(*_):
+def wait_for_leave():
     """Before each step. A trainer that has been asked to stop is let through, so that it can."""
     stop = signalled()
     with suppress(FileNotFoundError), (FLAGS / "steps-taken").open("ab") as taken:
@@ -44,9 +44,13 @@ def faulty_fsync(descriptor, fsync=os.fsync):
 
 
 def inject():
-    from torch.optim.optimizer import register_optimizer_step_pre_hook
+    from retentia.worker.engine.learning import learner
 
-    register_optimizer_step_pre_hook(wait_for_leave)
+    def held(optimizer, apply_gradients=learner.apply_gradients):
+        wait_for_leave()
+        apply_gradients(optimizer)
+
+    learner.apply_gradients = held
     os.fsync = faulty_fsync
     if (FLAGS / "little-memory").exists():
         resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
