@@ -1,6 +1,6 @@
 """Banking77 as a stream of new intents. Prints Markdown.
 
-    python benchmarks/text_scores.py FOLDER CACHE [texts|labels|unfamiliar ...] [--set model.backbone=...]
+    python benchmarks/text_scores.py FOLDER CACHE [texts|few|every|unfamiliar ...] [--set model.backbone=...]
 
 FOLDER has train.csv and test.csv. `texts` learns them with the preset text, and leaves their vectors in CACHE. The
 other parts give those to the preset vectors, which has the same head and check.
@@ -15,9 +15,12 @@ from pathlib import Path
 import numpy as np
 
 import retentia
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.head.graph import Graph
+from retentia.shared.models.serving import served
 from retentia.shared.spec.assignments import parse_assignments
 
-BATCHES, DRAWS = 7, 3
+BATCHES, DRAWS, FEW, FALSE_ALARMS = 7, 3, 10, (1, 2, 4, 10, 20)
 OFF_TOPIC = Path(__file__).with_name("off_topic.txt").read_text().splitlines()  # Written by a language model.
 
 
@@ -64,21 +67,54 @@ def texts(data: Path, cache: Path, scratch: Path, values: dict) -> None:
     print(f"| Off topic | {flagged} of {len(OFF_TOPIC)} flagged | {alarms:.1f}% false alarms |")
 
 
-def labels(data: Path, cache: Path, scratch: Path, values: dict) -> None:
+def few(data: Path, cache: Path, scratch: Path, values: dict) -> None:
     y, truth, vectors = read(data / "train.csv")[1], read(data / "test.csv")[1], np.load(cache / "vectors.npz")
-    for each in (10, None):
-        scores = []
-        for draw in range(DRAWS if each else 1):
-            rng, few = np.random.default_rng(draw), np.full(len(y), None)
-            chosen = np.concatenate([rng.permutation(np.flatnonzero(y == name))[:each] for name in np.unique(y)])
-            few[chosen] = y[chosen]
-            model = learned(scratch, vectors["train"], few, batches_of(y, draw))
-            scores.append(accuracy(model.predict(vectors["test"]), truth))
-        print(f"| {each or 'All'} labels an intent | {np.mean(scores):.1f} | {np.round(scores, 1).tolist()} |")
+    scores = []
+    for draw in range(DRAWS):
+        rng, labels = np.random.default_rng(draw), np.full(len(y), None)
+        chosen = np.concatenate([rng.permutation(np.flatnonzero(y == name))[:FEW] for name in np.unique(y)])
+        labels[chosen] = y[chosen]
+        model = learned(scratch, vectors["train"], labels, batches_of(y, draw))
+        scores.append(accuracy(model.predict(vectors["test"]), truth))
+    print(f"| {FEW} labels an intent | {np.mean(scores):.1f} | {np.round(scores, 1).tolist()} |")
+
+
+def every(data: Path, cache: Path, scratch: Path, values: dict) -> None:
+    """In one batch, to compare encoders."""
+    y, truth, vectors = read(data / "train.csv")[1], read(data / "test.csv")[1], np.load(cache / "vectors.npz")
+    model = learned(scratch, vectors["train"], y, [np.arange(len(y))])
+    print(f"| All labels at once | {accuracy(model.predict(vectors['test']), truth):.1f} | |")
+
+
+def closeness(folder: Path, x: np.ndarray) -> np.ndarray:
+    """The figure that `unfamiliar` holds to its threshold."""
+    head = served(ModelFolder(folder)).head
+    (graph := Graph()).output("scores", head.classifier.add_to(graph)[1], np.float32, len(head.classes))
+    nearest = (x @ head.vectors[head.familiarity.rows].T).max(axis=1)
+    return nearest + head.familiarity.weight * graph.runner(embedding=np.float32)(x)[0].max(axis=1)
+
+
+def unfamiliar(data: Path, cache: Path, scratch: Path, values: dict) -> None:
+    y, truth, vectors = read(data / "train.csv")[1], read(data / "test.csv")[1], np.load(cache / "vectors.npz")
+    rows = []
+    for draw in range(DRAWS):
+        left_out = np.random.default_rng(draw).permutation(np.unique(y))[: round(len(set(y)) / 10)]
+        is_known, is_new = ~np.isin(y, left_out), np.isin(truth, left_out)
+        model = retentia.Model.create(folder := scratch / f"without-{draw}", "vectors")
+        model.update((vectors["train"][is_known], y[is_known]))
+        own, flagged = (
+            closeness(folder, vectors["test"]),
+            np.array([one.unfamiliar for one in model.predict(vectors["test"])]),
+        )
+        curve = [np.mean(own[is_new] < np.quantile(own[~is_new], rate / 100)) for rate in FALSE_ALARMS]
+        rows.append(100 * np.array([*curve, flagged[is_new].mean(), flagged[~is_new].mean()]))
+    print("| False alarms |", *(f"{rate}% |" for rate in FALSE_ALARMS), "By default | Its false alarms |")
+    for title, row in [*((f"Draw {draw}", row) for draw, row in enumerate(rows)), ("Mean", np.mean(rows, axis=0))]:
+        print(f"| {title} |", *(f"{share:.1f} |" for share in row))
 
 
 def main() -> None:
-    parser, parts = argparse.ArgumentParser(), {part.__name__: part for part in (texts, labels)}
+    parser, parts = argparse.ArgumentParser(), {part.__name__: part for part in (texts, few, every, unfamiliar)}
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

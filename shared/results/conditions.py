@@ -3,7 +3,7 @@
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.spec import Spec
 from retentia.shared.spec.data import DataOptions
-from retentia.shared.spec.rules import answers_by_head, is_pretrained
+from retentia.shared.spec.rules import answers_by_head, is_pretrained, modality_of
 
 WITHOUT_COPIES = "-without-copies"
 """After a protocol's name: that score on the test samples that have no copy among the training samples."""
@@ -28,7 +28,7 @@ def conditions(spec: Spec, measure: str, parts: Parts = KNOWN) -> str:
         data.label_noise and f"{_percent(data.label_noise)} wrong labels",
         data.task_overlap and f"{_percent(data.task_overlap)} overlap between tasks",
         data.group and f"held out by {data.group}",
-        is_pretrained(spec, parts) and _images(data),
+        is_pretrained(spec, parts) and modality_of(spec, parts) == "images" and _images(data),
         raw and f"Raw is a kNN {'within each task' if raw == 'within-task' else 'over all tasks'} with k = {k}",
     ]
     return "; ".join(phrase for phrase in phrases if isinstance(phrase, str)) + "."

@@ -83,7 +83,10 @@ def merge(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> dict[
         given = ({} if parts.find("source", str(source)) else {"data.tasks": None}) | base
     for layer in (objective, method, f"{method}+{objective}"):
         given |= tuning.get(layer, {})
-    if parts.fact("backbone", str(chosen["model.backbone"]), "is_pretrained"):
+    if parts.fact("backbone", str(chosen["model.backbone"]), "is_pretrained") and chosen["data.modality"] in (
+        None,
+        "images",
+    ):
         given |= {"data.fit": "auto", "data.enlarge": "auto"}
     return _applicable(given | dict(values), parts)
 

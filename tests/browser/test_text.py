@@ -15,8 +15,8 @@ def test_tickets_are_previewed_learned_taught_and_tried_as_text(page, deployment
     dataset = deployment.client.post("/datasets", params={"name": "tickets.csv"}, content=content).json()
     page.goto(f"{deployment.url}/#/datasets/{dataset['id']}")
     expect(page.locator("#tasks td.prose").first).to_contain_text(MARKUP)
-    page.get_by_role("link", name="Train on this").click()
-    expect(page.locator("input[name=preset][value=text]")).to_be_checked()
+    link = page.get_by_role("link", name="Train on this").get_attribute("href")
+    assert "preset=text" in link and "data.fit" not in link
 
     request = {"preset": "text", "set": {"model.backbone": "./weights"}}
     page.goto(f"{deployment.url}/#/models/{deployment.client.post('/models', json=request).json()['id']}")

@@ -66,6 +66,9 @@ def save_encoder(folder, pooling="mean_tokens", prefix=""):
     return model.eval(), tokenizer
 
 
-def text_model(folder, weights, preset="text", **values):
-    own = {"model.backbone": weights, "train.device": "cpu", "train.precision": "float32"}
-    return retentia.Model.create(folder, preset, own | {key.replace("__", "."): one for key, one in values.items()})
+def text_model(
+    folder,
+    weights,
+):
+    values = {"model.backbone": weights, "train.device": "cpu", "train.precision": "float32"}
+    return retentia.Model.create(folder, "text", values)

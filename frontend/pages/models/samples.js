@@ -54,8 +54,10 @@ export function gallery(samples, model, look) {
     );
   }
   if (!model.columns.length) return h("div", { class: "thumbnails" }, samples.map(button));
-  const rows = samples.map((sample) => tableRow([button(sample), sample.id, ...sampleCells(sample.cells)]));
-  return table(["Class", "Id", ...model.columns], rows, "rows");
+  /** A text says more than its id, and so comes first. @type {(id: string, cells: Child[]) => Child[]} */
+  const ordered = (id, cells) => (cells.length === 1 ? [...cells, id] : [id, ...cells]);
+  const rows = samples.map((sample) => tableRow([button(sample), ...ordered(sample.id, sampleCells(sample.cells))]));
+  return table(["Class", ...ordered("Id", model.columns)], rows, "rows");
 }
 
 /** @param {Neighbour[]} neighbours */

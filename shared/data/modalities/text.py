@@ -56,11 +56,7 @@ class Text(InColumn, name="text"):
         cells = {name: own for name, own in cells.items() if fold(name) not in LABEL_NAMES}
         found = [name for name, own in cells.items() if is_prose(own)]
         if is_stated and len(found) != 1:
-            named = [name for name in found or cells if fold(name) in _USUAL_NAMES]
-            words = {name: np.mean([0, *map(words_in, own)]) for name, own in cells.items() if not is_named_as_id(name)}
-            wordy = [name for name, count in words.items() if count > max(0, max(words.values()) / 1.5)]
-            found = [name for name in named if fold(name) == "text"] or (found if len(named) != 1 else named) or wordy
-            found = found or (list(cells) if len(cells) == 1 else [])
+            found = _by_name(found or list(cells)) or found or _wordiest(cells)
         if len(found) == 1:
             return found[0]
         why = f"{listed(list(map(repr, found)))} all hold texts" if found else "no column plainly holds the texts"
@@ -88,3 +84,15 @@ class Text(InColumn, name="text"):
             return vectors[np.argsort(np.concatenate([rows for rows, _ in groups]))], is_cut
 
         return embed
+
+
+def _by_name(names: list[str]) -> list[str]:
+    """The one of these columns that is named as texts are, if there is one."""
+    named = [name for name in names if fold(name) == "text"] or [name for name in names if fold(name) in _USUAL_NAMES]
+    return named if len(named) == 1 else []
+
+
+def _wordiest(cells: dict[str, list[str]]) -> list[str]:
+    """Where texts are as short as "hi": the columns with by far the most words in their different cells."""
+    words = {name: sum(map(words_in, set(own))) for name, own in cells.items() if not is_named_as_id(name)}
+    return list(cells) if len(cells) == 1 else [name for name in words if words[name] > max(words.values()) / 1.5]

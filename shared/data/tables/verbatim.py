@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -47,7 +48,8 @@ class VerbatimRows(Rows):
             return dialect
         body = rows[next((at for at, row in enumerate(rows) if len(row) > 1), len(rows)) :]  # Below any title.
         is_even = len(body) > 1 and sum(len(row) == len(body[0]) for row in body) >= _EVEN * len(body)
-        if is_even and (dialect["delimiter"] == "\t" or not any(map(_is_sentence, body[0]))):
+        is_wordy = is_even and (any(map(_is_sentence, body[0])) or (is_plain and ", " in lines[0]))
+        if is_even and (dialect["delimiter"] == "\t" or not is_wordy):
             return dialect
         return _WHOLE_LINES | ({"quoting": csv.QUOTE_NONE} if is_plain else {})
 
@@ -93,8 +95,12 @@ class VerbatimSheet(Sheet):
         first, *body = top[start:]
         if len(first) == 1:
             return start, suffix_of(self.path) != TEXT_SUFFIX and words_in(first[0]) < 3 and first[0][-1:].isalnum()
-        recurs = any(cell and [cell] in (row[at : at + 1] for row in body) for at, cell in enumerate(first))
-        return start, has_header and not recurs and not (len(first) == 2 and any(map(_is_sentence, first)))
+        columns = [Counter(row[at] for row in body if at < len(row) and row[at]) for at in range(len(first))]
+        if any(cell in column for cell, column in zip(first, columns, strict=True)):
+            return start, False
+        # A survey's header is a question, but then a column of classes has a name that is none of them.
+        names_classes = any(2 * len(column) < column.total() for column in columns)
+        return start, has_header and (names_classes or len(first) > 2 or not any(map(_is_sentence, first)))
 
 
 class MemorySheet(VerbatimSheet):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,18 @@ import pandas as pd
 import psutil
 import pytest
 import torch
+from tokenizers import Tokenizer
 
 import retentia
 from retentia.cli import main
 from retentia.shared.errors import InputError
+from retentia.shared.models.erasure.uploads import remove_samples
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.identity import samples_in
+from retentia.shared.parts.analyses import ANALYSIS_OPTIONS
+from retentia.shared.paths import DataPaths
+from retentia.shared.spec.data import DataOptions
+from retentia.worker.engine.analysis import analyse
 from support.deployment import RETENTIA, Deployment
 from support.models import holding
 from support.text import save_encoder, text_model, tickets, write_rows
@@ -92,6 +101,9 @@ def test_texts_are_kept_within_the_budgets_and_can_be_erased(model, tmp_path):
     assert model.erase(f"january/{kept[0]['ticket']}").erased == 1
     assert not holding(tmp_path / "model", kept[0]["text"].encode())
     assert not model.update(JANUARY).is_new
+    model.pin(pd.DataFrame(golden := tickets(["card", "loan"], 10, seed=5)), "golden")
+    assert "golden" in str(model.update(tickets(["card", "loan"], 10, seed=6)))
+    assert not model.update(golden).is_new
 
 
 def test_the_manuals_example_gives_the_models_answers_from_the_export_alone(model, tmp_path):
@@ -118,6 +130,9 @@ def test_a_model_of_the_texts_vectors_gives_the_same_answers_and_names_a_bad_row
     assert [one.error for one in own.predict([x[0], x[0, :5], 0 * x[0], np.nan * x[0]])] == [
         *(None, "has 5 numbers, where 32 are expected", "is all zeros, and so has no direction", "holds NaN")
     ]
+    read = partial(samples_in, ModelFolder(tmp_path / "own"), places=DataPaths(cache=tmp_path), options=DataOptions())
+    assert remove_samples(tmp_path / "january.npz", np.array([1]), lambda path: read(str(path)), tmp_path / "scratch")
+    assert np.load(tmp_path / "january.npz")["ids"][:2].tolist() == ["T0-0", "T0-2"]
     with pytest.raises(InputError, match="row 0 has 5 numbers, where 32 are expected"):
         own.update((x[:, :5], names))
     assert (
@@ -153,11 +168,26 @@ def test_a_run_adapts_the_encoder_and_its_memory_can_be_read(tmp_path, weights, 
     assert not np.allclose(before, learner.embed(ASKED)["0"], atol=1e-4)
 
 
-def test_an_adapted_model_serves_the_vectors_that_it_has_indexed(tmp_path, weights):
-    model = text_model(tmp_path / "model", weights, "adapt-text", train__backbone_learning_rate=0.01)
-    model.update(JANUARY, "january")
-    ((nearest,),) = model.neighbours([JANUARY[3]["text"]], k=1, version=1)
-    assert (nearest.id, round(nearest.similarity, 4)) == ("january/T0-3", 1)
+def test_an_adapted_run_is_exported_and_becomes_a_model_that_serves_what_it_has_indexed(tmp_path, weights):
+    values = {"model.backbone": weights, "data.tasks": 1, "train.backbone_learning_rate": 0.01}
+    files = [write_rows(tmp_path / f"{n}.csv", rows) for n, rows in enumerate([JANUARY, tickets(["app"], 20, seed=1)])]
+    retentia.train("adapt-text", values | {"train.precision": "float32"}, tmp_path / "run", data=files)
+    analyse(ANALYSIS_OPTIONS.validate_python({"kind": "export"}), tmp_path / "run", tmp_path / "export")
+    tokenizer = Tokenizer.from_str(json.loads((tmp_path / "export" / "inputs.json").read_text())["tokenizer"])
+    tokens = torch.tensor([one.ids for one in tokenizer.encode_batch(ASKED)])
+    exported = torch.export.load(tmp_path / "export" / "encoder.pt2").module()(tokens).detach()
+    model = retentia.Model.create(tmp_path / "model", run=tmp_path / "run")
+    assert np.allclose(model.embed(ASKED), exported, atol=1e-4)
+    cash = tickets(["cash"], 30, seed=2)
+    ((nearest,),) = model.neighbours([cash[3]["text"]], k=1, version=model.update(cash, "march").version)
+    assert (nearest.id, round(nearest.similarity, 4)) == ("march/T2-3", 1)
+    assert not np.allclose(model.embed(ASKED, version=2), exported, atol=1e-4)
+
+
+def test_a_run_scores_vectors(tmp_path):
+    y = np.arange(80) % 4
+    x = np.eye(4, 6)[y] + np.random.default_rng(0).normal(0, 0.05, (80, 6))
+    assert retentia.train("vectors", {"data.tasks": 2}, data=(x, y)).acc == 100
 
 
 def test_the_server_answers_texts_without_torch_and_erases_them_from_the_upload(tmp_path, first):

@@ -63,6 +63,14 @@ def test_a_lone_column_no_header_and_a_title_lose_no_text(tmp_path, name, conten
     assert (data.x[:, 0].tolist(), data.classes) == ([FIRST, SECOND], classes)
 
 
+def test_a_header_may_be_a_question_and_a_text_one_word(tmp_path):
+    rows = "".join(
+        f"{word},{'greet' if word[0] == 'h' else 'leave'}\n" for word in ["hi", "hello", "hey", "bye", "ciao"]
+    )
+    data = read(written(tmp_path / "rows.csv", f"What did they say first?,Team\n{rows}"), modality="text")
+    assert (data.x[0, 0], data.classes) == ("hi", ["greet", "leave"])
+
+
 def test_a_stray_quote_among_tabs_swallows_no_row(tmp_path):
     data = read(written(tmp_path / "rows.tsv", f'text\tlabel\n"{FIRST}\ta\n{SECOND}\tb\nand one more text\ta\n'))
     assert data.x[:, 0].tolist() == [f'"{FIRST}', SECOND, "and one more text"]
