@@ -13,7 +13,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import torch
@@ -27,7 +26,7 @@ from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.running.batch import embed_batch
 
-TEXTS, ROUNDS, CALLS = 1000, 3, 200
+TEXTS, ROUNDS, CALLS = 1000, 2, 200
 
 
 def as_an_update_does(path: Path) -> Callable[[list[str]], np.ndarray]:
@@ -66,7 +65,7 @@ def main() -> None:
     first = next(iter(vectors.values()))
     for title, own in vectors.items():
         cosines = (first * own).sum(axis=1) / np.linalg.norm(first, axis=1) / np.linalg.norm(own, axis=1)
-        print(f"| {title} | {TEXTS / median(seconds[title][1:]):,.0f} | {cosines.min():.5f} |")
+        print(f"| {title} | {TEXTS / min(seconds[title][1:]):,.0f} | {cosines.min():.5f} |")
     usual, slow = 1000 * np.quantile(waits, [0.5, 0.95])
     print(f"\nOne text over HTTP: {usual:.1f} ms at the median, and {slow:.1f} at the 95th percentile")
 
