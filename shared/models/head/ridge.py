@@ -7,7 +7,9 @@ import numpy as np
 from retentia.shared.data.dataset import Indices
 from retentia.shared.models.classifiers import Vectors, related, unit
 
-_EXACT, _FEWEST_LANDMARKS = 4096, 2048
+_EXACT, _FEWEST_LANDMARKS = 4096, 1536
+_WORK = 5e10
+"""Rows × landmarks², which a second or two can pay for."""
 _JITTER, _CHUNK = 1e-3, 2048
 
 
@@ -39,25 +41,24 @@ def _exact(vectors: Vectors, targets: Vectors, families: Indices, gamma: float, 
 def _by_landmarks(vectors: Vectors, targets: Vectors, families: Indices, gamma: float, penalty: float) -> Solution:
     from scipy.linalg.blas import sgemm, ssyrk, strmm  # Slow to import.
 
-    landmarks = _landmarks(vectors, targets, max(_FEWEST_LANDMARKS, int((_EXACT**3 / len(targets)) ** 0.5)))
+    landmarks = _landmarks(vectors, targets, max(_FEWEST_LANDMARKS, int((_WORK / len(targets)) ** 0.5)))
     order, points = np.argsort(families, kind="stable"), vectors[landmarks]
     cuts = np.unique(np.searchsorted(families[order], families[order[_CHUNK::_CHUNK]]))
     chunks = [rows for rows in np.split(order, cuts) if len(rows)]  # No family is cut in two.
 
-    def features(root: Vectors, rows: Indices) -> Vectors:
-        """Landmarks × rows."""
-        return strmm(1, root, _kernel(vectors[rows], points, gamma).T, lower=True, overwrite_b=True)
-
     whitening = _inverse_root(_kernel(points, points, gamma), _JITTER)
+    kernels = (_kernel(vectors[rows], points, gamma).T for rows in chunks)
+    features = [strmm(1, whitening, own, lower=True, overwrite_b=True) for own in kernels]  # Landmarks × rows.
     products = np.zeros_like(whitening)
     moments: Vectors = np.zeros((len(points), targets.shape[1]), np.float32)
-    for rows in chunks:
-        products = ssyrk(1, own := features(whitening, rows), 1, products, overwrite_c=True)
+    for rows, own in zip(chunks, features, strict=True):
+        products = ssyrk(1, own, 1, products, overwrite_c=True)
         moments += sgemm(1, own, targets[rows])
     root = _inverse_root(products, penalty)
-    moments, root, held_out = root @ moments, strmm(1, root, whitening, lower=True), targets.copy()
-    for rows in chunks:
-        residuals = targets[rows] - sgemm(1, own := features(root, rows), moments, trans_a=True)
+    moments, held_out = root @ moments, targets.copy()
+    for rows, whitened in zip(chunks, features, strict=True):
+        own = strmm(1, root, whitened, lower=True, overwrite_b=True)
+        residuals = targets[rows] - sgemm(1, own, moments, trans_a=True)
         errors = residuals / (1 - np.einsum("ij,ij->j", own, own))[:, None]
         for members in related(families[rows]):
             basis, along = np.linalg.qr(own[:, members].T.astype(float))
@@ -65,7 +66,7 @@ def _by_landmarks(vectors: Vectors, targets: Vectors, families: Indices, gamma: 
             changed = np.linalg.solve(np.eye(len(along)) - along @ along.T, within)
             errors[members] = residuals[members] + basis @ (changed - within)
         held_out[rows] -= errors
-    return Solution(landmarks, root.T @ moments, held_out)
+    return Solution(landmarks, whitening.T @ (root.T @ moments), held_out)
 
 
 def _landmarks(vectors: Vectors, targets: Vectors, count: int) -> Indices:
@@ -79,7 +80,9 @@ def _landmarks(vectors: Vectors, targets: Vectors, count: int) -> Indices:
 
 
 def _kernel(these: Vectors, those: Vectors, gamma: float) -> Vectors:
-    products = (gamma * these) @ those.T
+    from scipy.linalg.blas import sgemm  # NumPy's would bring a second pool of threads to fight with this one's.
+
+    products = sgemm(gamma, those.T, these.T, trans_a=True).T
     products -= gamma
     return np.exp(products, out=products)
 

@@ -22,7 +22,7 @@ def clouds(count, seed, classes=8, noise=1.2):
 @pytest.mark.parametrize("by_landmarks", [False, True])
 def test_held_out_scores_are_those_of_a_fit_without_the_family(by_landmarks, monkeypatch):
     if by_landmarks:
-        for name, value in {"_EXACT": 20, "_FEWEST_LANDMARKS": 25, "_CHUNK": 16}.items():
+        for name, value in {"_EXACT": 20, "_WORK": 0, "_FEWEST_LANDMARKS": 25, "_CHUNK": 16}.items():
             monkeypatch.setattr(ridge, name, value)
     (x, y), families = clouds(70, 1, 3), np.r_[np.zeros(30), 1, 2, 1, np.arange(3, 40)].astype(int)
     solution = ridge.solve(x, y, families, 2, 0.1)
