@@ -1,7 +1,8 @@
 """The head's scores in docs/models.md, through `Model`. Prints Markdown.
 
-python benchmarks/head_scores.py vectors FILE.npz    with x_train, y_train, x_test and y_test, of unit vectors
-python benchmarks/head_scores.py table FILE [LABEL]  in its rows' order
+python benchmarks/head_scores.py embed FOLDER FILE.npz   the first 40 and 15 images of each class in train/ and test/
+python benchmarks/head_scores.py vectors FILE.npz        with x_train, y_train, x_test and y_test, of unit vectors
+python benchmarks/head_scores.py table FILE [LABEL]      in its rows' order
 """
 
 import shutil
@@ -15,6 +16,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 
 import retentia
+from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.serving import served
 
 DRAWS, BATCHES = 3, 12
 
@@ -22,6 +25,21 @@ DRAWS, BATCHES = 3, 12
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """Over ten bins of equal width."""
     return np.abs(np.bincount((10 * confidence).astype(int).clip(max=9), confidence - right)).sum() / len(right)
+
+
+def embed(scratch: Path, folder: str, file: str) -> None:
+    """By the preset `pretrained`."""
+    arrays = {}
+    for split, count in (("train", 40), ("test", 15)):
+        for own in (Path(folder) / split).iterdir():
+            (copies := scratch / split / own.name).mkdir(parents=True)
+            for image in sorted(own.iterdir(), key=lambda one: int(one.stem))[:count]:
+                shutil.copy(image, copies)
+        retentia.Model.create(place := scratch / f"{split}-model").update(scratch / split)
+        live = served(ModelFolder(place))
+        arrays[f"x_{split}"] = live.index.vectors(np.arange(len(live.index)))
+        arrays[f"y_{split}"] = np.array(live.version.description.classes)[live.index.labels]
+    np.savez(file, **arrays)
 
 
 def vectors(scratch: Path, file: str) -> None:
@@ -98,4 +116,4 @@ def _scores(truth: np.ndarray, chances: np.ndarray) -> list[float]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"vectors": vectors, "table": table}[sys.argv[1]](Path(folder), *sys.argv[2:])
+        {"embed": embed, "vectors": vectors, "table": table}[sys.argv[1]](Path(folder), *sys.argv[2:])

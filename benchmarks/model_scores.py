@@ -1,6 +1,5 @@
-"""The scores in docs/models.md: python benchmarks/model_scores.py frozen CIFAR100_FOLDER, or moving CIFAR10.npz"""
+"""The scores in docs/models.md: python benchmarks/model_scores.py teaching VECTORS.npz, or moving CIFAR10.npz"""
 
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -32,44 +31,21 @@ def score(train: Split, test: Split, given: Labels | None = None) -> float:
     return 100 * float((classes[fitted(train, given).chances(test[0]).argmax(axis=1)] == test[1]).mean())
 
 
-def frozen(data: Path, scratch: Path) -> None:
-    """`data` has train/CLASS and test/CLASS. It takes 20 and 10 images of each."""
-    classes, place = sorted(one.name for one in (data / "train").iterdir()), scratch / "model"
-    model = retentia.Model.create(place)
-    for month in range(10):
-        for name in classes[month::10]:
-            (folder := scratch / f"month{month + 1}" / name).mkdir(parents=True)
-            for file in sorted((data / "train" / name).iterdir())[:20]:
-                shutil.copy(file, folder)
-        print(model.update(folder.parent).summary, flush=True)
-        shutil.rmtree(folder.parent)
-        if month == 4:
-            model = retentia.Model(place := place.rename(scratch / "moved"))
-
-    def embedded(split: str, count: int) -> Split:
-        files = [file for name in classes for file in sorted((data / split / name).iterdir())[:count]]
-        return model.embed(files), np.arange(len(files)) // count
-
-    train, test = embedded("train", 20), embedded("test", 10)
-    live = served(ModelFolder(place))
-    head, names = live.head, live.version.description.classes
-    shares = head.answer(test[0])[0]
-    right = np.array(names)[head.classes[shares.argmax(axis=1)]] == np.array(classes)[test[1]]
-    print(f"Ten months: {100 * right.mean():.1f}, at a mean confidence of {100 * shares.max(axis=1).mean():.1f}")
-    print(f"One fit to all of them, embedded again: {score(train, test):.1f}")
-    teaching(train, test)
-
-
-def teaching(train: Split, test: Split) -> None:
+def teaching(data: Path, scratch: Path) -> None:
     """As on the page: 300 of the batch are held, and their order is made anew after each 50 labels."""
+    arrays = np.load(data)
+    classes = np.unique(arrays["y_train"])
+    train, test = ((arrays[f"x_{own}"], np.searchsorted(classes, arrays[f"y_{own}"])) for own in ("train", "test"))
+    rows = np.stack([np.flatnonzero(train[1] == label)[:20] for label in range(len(classes))]).ravel()
+    train = train[0][rows], train[1][rows]
 
     def taught(given: Labels, order: Callable[[Labels, Labels, int], Labels]) -> list[float]:
         left, scores = np.setdiff1d(np.arange(len(train[1])), given), []
-        for _ in range(6):
+        for page in range(6):
             left = order(given, left, 300)
             given, left = np.concatenate([given, left[:50]]), left[50:]
-            scores.append(score(train, test, given))
-        return scores[1::2]
+            scores += [score(train, test, given)] if page % 2 else []
+        return scores
 
     def ours(given: Labels, left: Labels, count: int) -> Labels:
         chances = fitted(train, given).chances(train[0][left]) if len(given) else np.empty((len(left), 0))
@@ -77,7 +53,7 @@ def teaching(train: Split, test: Split) -> None:
 
     for per_class in (0, 1, 3):
         results: dict[str, list[list[float]]] = {"ours": [], "random": []}
-        for seed in range(5):
+        for seed in range(3):
             rng, rows = np.random.default_rng(seed), np.arange(len(train[1])).reshape(-1, 20)
             given = rng.permuted(rows, axis=1)[:, :per_class].ravel()
             results["ours"].append(taught(given, ours))
@@ -123,4 +99,4 @@ def moving(data: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"frozen": frozen, "moving": moving}[sys.argv[1]](Path(sys.argv[2]), Path(folder))
+        {"teaching": teaching, "moving": moving}[sys.argv[1]](Path(sys.argv[2]), Path(folder))

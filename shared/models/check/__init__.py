@@ -76,8 +76,8 @@ class Check:
         return each
 
     def _has_dropped(self, one: Comparison) -> bool:
-        """By more than the tolerance, and than the sample or two that any change turns."""
-        return one.change < -max(self.tolerance, 250 / one.n)
+        """By more than any refit turns: a sample or two, or a point or two."""
+        return one.change < -max(self.tolerance, LARGE / 2, 250 / one.n) - 1e-6
 
     def _file(self, one: Comparison, under: list[str]) -> None:
         self.comparisons.append(one)

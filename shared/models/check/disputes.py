@@ -50,7 +50,8 @@ def of_old_classes(live: Opinions, candidate: Opinions, known: Flags, names: lis
     labels, guesses = live.new.labels, live.new.guesses
     tests = (live, 0.15, 1 / 3), (candidate, 0.03, 0.1)
     groups = [[label] for label in np.unique(labels).tolist()]
-    suspect = {*_near_chance(live), *(label for test in tests for label in _contradicted(*test, groups))}
+    suspect = {label for test in tests for label in _contradicted(*test, groups)}
+    suspect |= {label for label in (*_near_chance(live), *_swapped(live.new)) if not _are_plain_errors(live, label)}
     whole = [np.unique(labels).tolist()]  # Too few may be wrong in any one class to show there.
     suspect = suspect or {label for test in tests for label in _contradicted(*test, whole)}
     if (wrong := np.flatnonzero(np.isin(labels, list(suspect)) & (guesses != labels))).size:
@@ -70,27 +71,32 @@ def of_young_classes(
     """Old classes under a new or mistyped name. `own` has every label of the `young` classes that can be judged."""
     if not len(established := np.setdiff1d(old.labels, young)):
         return
+    likeness = new.chances[:, established].clip(1e-30)
+    rivals, likeness = established[likeness.argmax(axis=1)], likeness / likeness.max(axis=1, keepdims=True)
+    z, alike = critical(len(young), 0.05), list[int]()
     for label in young.tolist():
-        rows = np.flatnonzero(new.labels == label)
-        chances = new.chances[np.ix_(rows, established)].clip(1e-30)
-        rivals, likeness = (
-            established[chances.argmax(axis=1)],
-            (chances / chances.max(axis=1, keepdims=True)).mean(axis=0),
-        )
-        name, rival = names[label], names[np.bincount(rivals).argmax()]
-        twins = [other for other in established[likeness > 0.2] if _is_misspelling(name, names[other])]
-        apart = separation(label, own, old, established, critical(len(young), 0.05))
+        rows, apart = np.flatnonzero(new.labels == label), separation([label], own, old, established, z)
+        twins = [
+            one for one in established[likeness[rows].mean(axis=0) > 0.2] if _is_misspelling(names[label], names[one])
+        ]
         if twins and apart.value < DISTINCT and is_familiar[rows].mean() >= 0.5:
-            text = (
-                f"The class {name} looks like a misspelling of {names[twins[0]]}, and its samples look like that too."
-            )
+            text = f"The class {names[label]} looks like a misspelling of {names[twins[0]]}, and so do its samples."
             yield Dispute(text, rows, np.full(len(rows), twins[0]))
         elif apart.high < DISTINCT:
-            yield Dispute(f"The samples labelled {name} cannot be told from {rival}.", rows, rivals)
+            alike.append(label)
+    if separation(young.tolist(), own, old, established, critical(1, 0.05)).high < DISTINCT:  # Each may be too small.
+        alike = [label for label in young.tolist() if separation([label], own, old, established).value < DISTINCT]
+    if alike:
+        cases = [
+            f"{names[one]} cannot be told from {names[np.bincount(rivals[new.labels == one]).argmax()]}"
+            for one in alike
+        ]
+        rows = np.flatnonzero(np.isin(new.labels, alike))
+        yield Dispute(f"Old classes seem to have new names. What is labelled {listed(cases, 4)}.", rows, rivals[rows])
 
 
 def among_themselves(new: Answers, names: list[str]) -> Iterator[Dispute]:
-    """Labels of new classes that have nothing to do with their samples."""
+    """Labels that have nothing to do with their samples."""
     classes = np.unique(new.labels)
     if len(classes) > 1:
         shares = new.chances / new.chances[:, classes].sum(axis=1, keepdims=True).clip(1e-30)
@@ -101,16 +107,40 @@ def among_themselves(new: Answers, names: list[str]) -> Iterator[Dispute]:
             yield Dispute(text, wrong, guesses[wrong])
 
 
-def separation(label: int, own: Answers, old: Answers, others: Indices, z: float = 0) -> Estimate:
-    """How well the class's samples are told from the old samples of whichever other class each is most like."""
-    its = own.chances[own.labels == label]
-    rivals = others[its[:, others].argmax(axis=1)]
+def separation(labels: list[int], own: Answers, old: Answers, others: Indices, z: float = 0) -> Estimate:
+    """How well these classes' samples are told from the old samples of whichever other class each is most like."""
+    groups = []
+    for label in labels:
+        its = own.chances[own.labels == label]
+        rivals = others[its[:, others].argmax(axis=1)]
+        for rival in np.unique(rivals):
+            both = its[rivals == rival], old.chances[old.labels == rival]
+            these, those = (np.log(chances[:, [label, rival]].clip(1e-30)) @ [1, -1] for chances in both)
+            groups.append((these, those))
+    return ranking(groups, z)
 
-    def leaning(chances: Vectors, rival: int) -> Vectors:
-        return (chances[:, label] + 1e-30) / (chances[:, label] + chances[:, rival] + 2e-30)
 
-    pairs = ((one, its[rivals == one], old.chances[old.labels == one]) for one in np.unique(rivals).tolist())
-    return ranking([(leaning(these, rival), leaning(those, rival)) for rival, these, those in pairs], z)
+def _are_plain_errors(live: Opinions, label: int) -> bool:
+    """Whether the class's misses are as unsure as the version's errors usually are.
+
+    Samples that it has asked about, or that were gathered because it got them wrong, are hard by choice.
+    """
+    sureness, right = live.old.chances.max(axis=1), live.old.right
+    missed = live.new.chances[(live.new.labels == label) & ~live.new.right]
+    if right.sum() < _FEWEST or not len(missed):
+        return False
+    when_wrong = np.append(sureness[~right], 0.6).mean()
+    return bool(missed.max(axis=1).mean() < (when_wrong + sureness[right].mean()) / 2)
+
+
+def _swapped(new: Answers) -> Iterator[int]:
+    """The classes that are each mostly answered as the other."""
+    usual, answers = {}, new.guesses
+    for label in np.unique(new.labels).tolist():
+        answer = np.bincount(guesses := answers[new.labels == label]).argmax()
+        if answer != label and share(guesses == answer).low > 0.5:
+            usual[label] = answer
+    return (label for label, answer in usual.items() if usual.get(answer) == label)
 
 
 def _near_chance(live: Opinions) -> Iterator[int]:
@@ -137,8 +167,8 @@ def _contradicted(one: Opinions, margin: float, least: float, groups: list[list[
     )
     for group in groups:
         usual = share(before[np.isin(one.old.labels, group)], 1)
-        rate = share(now[np.isin(one.new.labels, group)], critical(len(groups), 0.01))
-        if rate.low > usual.high + margin and rate.value > usual.value + least:
+        rate = share(own := now[np.isin(one.new.labels, group)], critical(len(groups), 0.01))
+        if own.sum() > 2 and rate.low > usual.high + margin and rate.value > usual.value + least:
             yield from group
 
 

@@ -92,7 +92,9 @@ class Judge:
         opinions = Opinions(theirs, before), Opinions(ours, after)
         self._dispute(new, disputes.of_old_classes(*opinions, is_known, self._names, who))
         self._of_young_classes(parent, ours, new, after, is_familiar)
-        judged = new[~is_known & self._is_judgeable[new]]
+        # Where the parent has too few labels to dispute by, the new ones must at least agree among themselves.
+        was_asked = np.isin(index.numbers[new], parent.version.to_label)
+        judged = new[(~is_known | (len(rows) < _ENOUGH) & ~was_asked) & self._is_judgeable[new]]
         self._dispute(judged, disputes.among_themselves(self._ours(judged), self._names))
 
         # Only new samples can show drift. A label that was changed shows nothing but itself.
@@ -166,7 +168,7 @@ class Judge:
         """Our answers; but theirs, where ours is a class that has come since and is truly new."""
         new = np.setdiff1d(ours.guesses, known := since.head.classes)
         own = self._ours(np.flatnonzero(self._is_fair & np.isin(self._index.labels, new)))
-        distinct = [label for label in new if disputes.separation(label, own, old, known).value >= disputes.DISTINCT]
+        distinct = [label for label in new if disputes.separation([label], own, old, known).value >= disputes.DISTINCT]
         return Answers(ours.labels, np.where(np.isin(ours.guesses, distinct)[:, None], theirs.chances, ours.chances))
 
     def _dispute(self, rows: Indices, found: Iterable[Dispute]) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import retentia
 from retentia.cli import main
 from retentia.shared.models.check import Check
 from retentia.shared.models.check.statistics import compare
@@ -55,10 +56,19 @@ def test_swapped_folders_are_held_with_their_names_and_samples_and_exit_with_thr
 def test_old_classes_under_new_names_are_held_in_a_batch_and_through_labelling(frozen, tmp_path):
     x, names = parts(CLASSES[:2], 40, seed=1)
     report = frozen.update((x, [{"bolt": "screw", "nut": "hex"}[name] for name in names]))
-    assert report.verdict == "hold" and "labelled screw cannot be told from bolt" in str(report)
+    assert report.verdict == "hold" and "screw cannot be told from bolt" in str(report)
     bolts = [name for name in index_of(tmp_path / "model").ids if "/bolt/" in name]
     assert [frozen.label(dict.fromkeys(bolts[:50], name)).verdict for name in ("screw", "nut")] == ["hold", "hold"]
     assert "misspelling of bolt" in frozen.label({bolts[0]: "blot"}).summary and frozen.live == 1
+
+
+def test_a_model_of_one_label_a_class_holds_swapped_and_shuffled_labels_too(tmp_path):
+    rng, model = np.random.default_rng(0), retentia.Model.create(tmp_path / "model", "vectors")
+    y = np.arange(126) % 6
+    x = np.eye(6, 12)[y] + rng.normal(0, 0.2, (126, 12))
+    model.update((x[:6], y[:6]))
+    labels = np.array([1, 0, 2, 3, 4, 5])[y[6:]], rng.permutation(y[6:]), y[6:]
+    assert [model.update((x[6:], one)).ship for one in labels] == [False, False, True]
 
 
 def test_a_model_grows_from_a_handful_of_labels(tmp_path):

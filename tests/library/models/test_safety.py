@@ -15,7 +15,7 @@ SMALL = {"model.width": 32, "model.embedding": 16, "train.epochs": 1, "method.na
 SMALL |= {"data.numbers": "standard", "policy.check_samples": 30, "policy.to_label": 30}  # For speed alone.
 WORLDS = [(2, 3.5, None, 200), (2, 2.5, [4, 1], 300), (3, 3, None, 120), (6, 3.5, None, 240), (4, 2, [4, 3, 2, 1], 300)]
 """Classes, how far apart, their shares, and the first batch's labels."""
-HARMLESS = ["more", "new class", "common class", "drift", "corrections", "no labels", "teaching"]
+HARMLESS = ["more", "new class", "common class", "drift", "corrections", "no labels", "teaching", "misses"]
 
 
 @dataclass
@@ -73,6 +73,10 @@ def harmless(model, start, kind, rng):
         return model.label({name: start.truth[name] for name, label in start.given.items() if label})
     if kind == "teaching":
         return model.label({name: start.truth[name] for name in model.to_label()[:count]})
+    if kind == "misses":  # What the model has got wrong, with the right labels.
+        rows, labels = start.world.rows(rng, 1000)
+        missed = np.flatnonzero([one.label for one in model.predict(rows)] != labels)[:10]
+        return model.update(labelled([rows[row] for row in missed], labels[missed]))
     rows, labels = changed_world(kind, start.world, rng).rows(rng, count)
     return model.update(rows if kind == "no labels" else labelled(rows, labels))
 
