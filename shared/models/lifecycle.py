@@ -32,6 +32,8 @@ _AS_ONE_TASK = {"data.tasks": 1, "data.scenario": "class", "data.task_column": N
 def header_for(preset: str, values: Mapping[str, Any], parts: Parts = KNOWN) -> Header:
     """The header of a new model. `values` are a run's options, and those of the policy."""
     own = {key: value for key, value in values.items() if not key.startswith(_POLICY)}
+    for key in (key for key in own if key.startswith("score.")):
+        raise InputError(key, "a model chooses its head's settings itself, so this would do nothing. Remove it.")
     return _header(preset, resolve(preset, _AS_ONE_TASK | own, parts), values, parts)
 
 

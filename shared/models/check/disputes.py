@@ -51,17 +51,19 @@ def of_old_classes(live: Opinions, candidate: Opinions, known: Flags, names: lis
     tests = (live, 0.15, 1 / 3), (candidate, 0.03, 0.1)
     groups = [[label] for label in np.unique(labels).tolist()]
     suspect = {label for test in tests for label in _contradicted(*test, groups)}
-    suspect |= {label for label in (*_near_chance(live), *_swapped(live.new)) if not _are_plain_errors(live, label)}
+    suspect |= {label for label in _near_chance(live) if not _are_plain_errors(live, label)}
+    has_only_misses = live.new.right.sum() < 0.1 * len(labels)
+    suspect |= {label for label in _swapped(live.new) if not (has_only_misses and _are_plain_errors(live, label))}
     whole = [np.unique(labels).tolist()]  # Too few may be wrong in any one class to show there.
     suspect = suspect or {label for test in tests for label in _contradicted(*test, whole)}
     if (wrong := np.flatnonzero(np.isin(labels, list(suspect)) & (guesses != labels))).size:
         pairs, counts = np.unique(np.stack([labels[wrong], guesses[wrong]]), axis=1, return_counts=True)
         cases = [
-            f"{count:,} of the {(labels == label).sum():,} labelled {names[label]} are {names[guess]}"
+            f"{count:,} of the {(labels == label).sum():,} labelled {names[label]} for {names[guess]}"
             for count, (label, guess) in sorted(zip(counts.tolist(), pairs.T.tolist(), strict=True), reverse=True)
         ]
         wrong = wrong[np.argsort(-live.new.chances[wrong].max(axis=1), kind="stable")]
-        text = f"The new labels are disputed, far more often than usual. To {who}, {listed(cases, 4)}."
+        text = f"The new labels are disputed. Far beyond its usual errors, {who} takes {listed(cases, 3)}."
         yield Dispute(text, rows[wrong], guesses[wrong])
 
 
@@ -134,13 +136,19 @@ def _are_plain_errors(live: Opinions, label: int) -> bool:
 
 
 def _swapped(new: Answers) -> Iterator[int]:
-    """The classes that are each mostly answered as the other."""
-    usual, answers = {}, new.guesses
-    for label in np.unique(new.labels).tolist():
-        answer = np.bincount(guesses := answers[new.labels == label]).argmax()
-        if answer != label and share(guesses == answer).low > 0.5:
-            usual[label] = answer
-    return (label for label, answer in usual.items() if usual.get(answer) == label)
+    """The pairs of classes that are ranked the wrong way round, against each other."""
+    labels, guesses, logs = np.unique(new.labels), new.guesses, np.log(new.chances.clip(1e-30))
+    for label in labels.tolist():
+        if len(misses := guesses[(new.labels == label) & (guesses != label)]):
+            other = int(np.bincount(misses).argmax())
+            leaning = logs[:, label] - logs[:, other]
+            if (
+                ranking(
+                    [(leaning[new.labels == label], leaning[new.labels == other])], critical(len(labels), 0.01)
+                ).high
+                < 0.5
+            ):
+                yield from (label, other)
 
 
 def _near_chance(live: Opinions) -> Iterator[int]:

@@ -43,7 +43,7 @@ def test_swapped_folders_are_held_with_their_names_and_samples_and_exit_with_thr
     assert main(["model", "update", str(tmp_path / "model"), str(batch)]) == 3
     report = frozen.versions[-1]
     assert capsys.readouterr().out.startswith(report.summary) and frozen.live == 2
-    assert "labelled bolt are nut" in report.summary and "labelled nut are bolt" in report.summary
+    assert "labelled bolt for nut" in report.summary and "labelled nut for bolt" in report.summary
     assert {one.id.split("/")[1] for one in report.disputed} == {"bolt", "nut"} and len(report.disputed) > 30
     kept = [ModelFolder(tmp_path / "model").sample(one.number) for one in report.disputed if one.is_held]
     assert len(kept) >= 24 and {one.label for one in frozen.predict(kept)} == {"bolt", "nut"}

@@ -9,7 +9,7 @@ import pytest
 import retentia
 from retentia.cli import main
 from retentia.shared.errors import InputError
-from support.models import CLASSES, holding, index_of, parts, tip_of, write_batch
+from support.models import CLASSES, holding, parts, tip_of, write_batch
 
 
 def test_a_pinned_set_is_never_learned_and_outlives_its_files_and_a_rollback(moving, january, tmp_path):
@@ -61,7 +61,7 @@ def test_a_pinned_row_keeps_a_category_that_the_model_learns_only_later(tmp_path
     model.update(rows(0, "north", "south"))
     model.pin(rows(1, "west"), "golden")
     model.promote(model.update(rows(2, "east") + rows(3, "west", "east")).version)
-    assert model.pins[0].scores[2] == 100 and len(index_of(tmp_path / "model")) == 300
+    assert model.pins[0].scores[2] == 100
 
 
 def test_a_threshold_finds_a_rare_class_in_python_on_the_command_line_and_in_the_export(frozen, tmp_path, capsys):

@@ -200,6 +200,8 @@ def test_a_folder_that_is_none_or_newer_or_in_use_is_refused(frozen, tmp_path):
         retentia.Model(tmp_path)
     with pytest.raises(InputError, match="cannot keep learning"):
         retentia.Model.create(tmp_path / "other", "demo", {"method.name": "multitask"})
+    with pytest.raises(InputError, match="would do nothing"):
+        retentia.Model.create(tmp_path / "other", set={"score.widen": 100})
     header = tmp_path / "model" / "model.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 3}))
     with pytest.raises(RetentiaError, match="newer Retentia"):

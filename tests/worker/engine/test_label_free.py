@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import retentia
 from retentia.shared.errors import InputError
 from retentia.worker.engine.control import Stopped
 from retentia.worker.engine.running.trainer import train
@@ -48,3 +49,15 @@ def test_identical_images_give_a_warning_and_no_crash(folders, tmp_path):
         )
     warnings = train(tiny_spec(tmp_path / "same", data__tasks=2), tmp_path / "run").warnings
     assert any("Every training sample is the same" in warning for warning in warnings)
+
+
+def test_the_kernel_protocol_gains_from_the_samples_that_have_no_label(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(1600) % 8
+    x = rng.normal(size=(8, 24))[y] + 1.2 * rng.normal(size=(1600, 24))
+    np.savez(source := tmp_path / "x.npz", x_train=x[:800], y_train=y[:800], x_test=x[800:], y_test=y[800:])
+
+    def score(protocol):
+        values = {"data.source": str(source), "data.tasks": 1, "data.labelled": 1, "evaluation.protocol": protocol}
+        return train(retentia.resolve("vectors", values), tmp_path / protocol).acc
+
+    assert score("kernel") > score("ridge") + 5

@@ -87,7 +87,8 @@ def _checked(draft: Draft, fit: Fit, pinned: list[Scored]) -> Report:
         one.judge(check, fit.head, [version.number for version in _since_a_loss(draft, past_drift=True)])
     disputed = judge.disputed
     # So that they can be shown, some of them take the place of the least useful samples to label.
-    kept = [one for one in disputed if one.number in draft.arrived][: min(_DISPUTED_KEPT, draft.header.policy.to_label)]
+    at_hand = draft.arrived.keys() | (parent.version.kept_samples if parent else set())
+    kept = [one for one in disputed if one.number in at_hand][: min(_DISPUTED_KEPT, draft.header.policy.to_label)]
     for sample in kept:
         sample.is_held = True
     del draft.to_label[draft.header.policy.to_label - len(kept) :]
@@ -103,12 +104,12 @@ def _checked(draft: Draft, fit: Fit, pinned: list[Scored]) -> Report:
         **draft.facts,
         **judge.fields,
     )
-    report.summary = _summary(report)
+    report.summary = _verdict(report) + (f" {report.before}" if report.before else "")
     return report
 
 
-def _summary(report: Report) -> str:
-    number, before = report.version, report.before
+def _verdict(report: Report) -> str:
+    number = report.version
     if not report.ship:
         verdict = "Hold" if report.verdict == "hold" else "Unsure of"
         waits = "" if report.verdict == "hold" else " A drop shows and may be large, so it waits for a person."
@@ -123,9 +124,7 @@ def _summary(report: Report) -> str:
         finding = f"it gets {report.accuracy:.1f}% of held-out labels right"
     if report.lost_to_new_classes >= 1:
         finding += f", apart from {report.lost_to_new_classes:.1f} points of the earlier labels that new classes take"
-    return f"Ship version {number}{', unproven' * (report.verdict == 'unsure')}: {finding}." + (
-        f" {before}" if before else ""
-    )
+    return f"Ship version {number}{', unproven' * (report.verdict == 'unsure')}: {finding}."
 
 
 def _since_a_loss(draft: Draft, past_drift: bool = False) -> Iterator[Version]:
