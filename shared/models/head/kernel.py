@@ -85,7 +85,11 @@ def fit_kernel(
     best, losses = tried(settings or _usual_settings(truth, len(codes)))
     if settings or is_fair.sum() < _FEWEST_TO_CHOOSE_BY or not truth.any():
         return best
+    # With landmarks and few unlabelled samples, smoothing raises the held-out scores, and yet new samples lose by it.
+    may_smooth = len(best.kernel.landmarks) == len(rows) or len(codes) >= 1.5 * len(rows)
     for name, choices in _CHOICES.items():  # Each goes step by step, while it gains more than chance would give.
+        if name == "strength" and not may_smooth:
+            continue
         start = choices.index(getattr(best.kernel.settings, name))
         for way in (choices[start + 1 :], choices[:start][::-1]):
             for value in way:
