@@ -14,6 +14,7 @@ from support.deployment import RETENTIA, Deployment
 def test_no_request_is_a_server_error_and_replies_match_the_schema(tmp_path, database_url):
     with Deployment(tmp_path, RETENTIA_DATABASE_URL=database_url) as deployment:
         deployment.serve("--no-worker").launch()
+        deployment.client.get(f"{deployment.url}/openapi.json")  # It is built once, and schemathesis waits only 10 s.
         command = [
             *(
                 warm.python(),

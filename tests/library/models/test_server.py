@@ -130,6 +130,7 @@ def test_versions_change_under_requests_and_an_erasure_leaves_one_record(server,
     (run,) = server.launch(TINY | {"data.source": "images.npz"})
     server.wait_for_status(run, "completed")
     model = api.post("/models", json={"run_id": run}).json()
-    job = api.get(f"/models/{model['id']}/jobs/{model['jobs'][0]['id']}?wait=60").json()
+    path = f"/models/{model['id']}/jobs/{model['jobs'][0]['id']}?wait=60"
+    job = wait_for(lambda: (now := api.get(path).json())["status"] not in ("queued", "running") and now, "it", 300)
     assert (job["status"], api.get(f"/models/{model['id']}").json()["batches"]) == ("completed", {"images": 132})
     assert run in api.post(f"/models/{model['id']}/erase", json={"batches": ["images"]}).json()["remaining"][0]
