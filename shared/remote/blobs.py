@@ -3,6 +3,8 @@
 So a folder of thumbnails takes few requests, and no request takes long, however large a file is.
 """
 
+# A Path for each of a dataset's files would cost as much as hashing it.
+# ruff: noqa: PTH105, PTH123
 import hashlib
 import os
 from collections import deque
@@ -29,9 +31,12 @@ class Unreadable(RetentiaError):
     """An object is gone, or is not what was written."""
 
 
-def digest_of(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()[:_HEX_DIGITS]
+def digest_of(file: str) -> str:
+    digest = hashlib.sha256()
+    with open(file, "rb", buffering=0) as content:
+        while chunk := content.read(1 << 16):
+            digest.update(chunk)
+    return digest.hexdigest()[:_HEX_DIGITS]
 
 
 def upload(
@@ -77,11 +82,10 @@ def download(bucket: Bucket, folder: str, files: Listing, target: Path, progress
     needed = dict.fromkeys(one for _, entry in in_order for one in objects_of(entry))
     arriving = _overlapped(partial(bucket.get, f"{folder}/{blob}.{number}") for blob, number in needed)
     aside, current, content = target / f".download{UNFINISHED}", None, memoryview(b"")
+    for parent in {path.rpartition("/")[0] for path in files}:
+        (target / parent).mkdir(parents=True, exist_ok=True)
     try:
-        for path, entry in in_order:
-            (target / path.rpartition("/")[0]).mkdir(parents=True, exist_ok=True)
-            if path.endswith("/"):
-                continue
+        for path, entry in (item for item in in_order if not item[0].endswith("/")):
             digest = hashlib.sha256()
             with aside.open("wb") as file:
                 for blob, number in objects_of(entry):
@@ -93,7 +97,7 @@ def download(bucket: Bucket, folder: str, files: Listing, target: Path, progress
             if digest.hexdigest()[:_HEX_DIGITS] != entry.digest:
                 raise Unreadable(f"The store has lost or changed {folder}/{entry.blob}.*. Restore a backup.")
             os.utime(aside, ns=(entry.mtime_ns, entry.mtime_ns))
-            aside.replace(target / path)
+            os.replace(aside, f"{target}/{path}")
     finally:
         aside.unlink(missing_ok=True)
 

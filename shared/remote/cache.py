@@ -22,7 +22,7 @@ from retentia.shared.data.reading import cache_of, forget
 from retentia.shared.db.tables import FolderRow
 from retentia.shared.paths import DataPaths
 from retentia.shared.remote.blobs import Unreadable, digest_of
-from retentia.shared.remote.listing import Entry, Listing, remove_entry, scan
+from retentia.shared.remote.listing import Entry, Listing, differences, remove_entry, scan
 from retentia.shared.remote.store import Store, counting
 from retentia.shared.results.events import Report
 from retentia.shared.storage.files import CACHE_NOTES, flocked, link_or_copy, locked
@@ -94,7 +94,7 @@ class Cache:
                         raise
                     failed_at = revision
             if missing:
-                self._note_contents(key, revision)
+                self._note_contents(key, revision, sum(stat.st_size for stat in scan(self.root / key).values()))
             with suppress(FileNotFoundError):
                 os.utime(self._note_file(key))
             yield files
@@ -112,6 +112,14 @@ class Cache:
             for path, file in files.items():
                 if file and not path.endswith("/"):
                     link_or_copy(file, self.root / key / path)
+
+    def take(self, key: str, folder: Path) -> None:
+        """Makes a folder that was just pushed this machine's copy of it."""
+        with self._locked(key):
+            self._strip(key, None, {})
+            self._write_note(_Note(key=key))
+            (self.root / key).parent.mkdir(exist_ok=True)
+            shutil.move(folder, self.root / key)
 
     def tidy(self) -> None:
         """Removes every file that the store no longer has, with all that was decoded from it."""
@@ -131,9 +139,11 @@ class Cache:
                 excess -= size
 
     def _missing(self, key: str, files: Listing, report: Report) -> Listing:
+        if not (folder := self.root / key).exists():
+            return files
         missing, count = Listing(), counting("Checking the cache", sum(entry.size for entry in files.values()), report)
         for path, entry in files.items():
-            if not _is_whole(self.root / key, path, entry):
+            if not _is_whole(folder, path, entry):
                 missing[path] = entry
             count(entry.size)
         return missing
@@ -141,7 +151,9 @@ class Cache:
     def _strip(self, key: str, revision: str | None, listing: Listing) -> None:
         """Leaves only the files that are as listed."""
         folder = self.root / key
-        stale = [path for path in scan(folder) if path not in listing or not _is_whole(folder, path, listing[path])]
+        found = scan(folder)
+        differing = differences(found, listing, folder).keys() & found.keys()
+        stale = [path for path in differing if path not in listing or not _is_whole(folder, path, listing[path])]
         for source in self._sources(key) if stale or not listing else []:
             forget(source, self._places)
         if not listing:
@@ -149,7 +161,7 @@ class Cache:
             return self._note_file(key).unlink(missing_ok=True)
         for path in stale:
             remove_entry(folder, path)
-        self._note_contents(key, revision)
+        self._note_contents(key, revision, sum(found[path].st_size for path in found.keys() - stale))
 
     def _if_unused(self, key: str, seconds: float, change: Callable[[str], None]) -> bool:
         file = self._note_file(key)
@@ -195,8 +207,7 @@ class Cache:
             return _Note.model_validate_json(file.read_bytes())
         return None
 
-    def _note_contents(self, key: str, revision: str | None) -> None:
-        size = sum(stat.st_size for stat in scan(self.root / key).values())
+    def _note_contents(self, key: str, revision: str | None, size: int) -> None:
         self._write_note(_Note(key=key, revision=revision, token=secrets.token_hex(8), bytes=size))
 
     def _write_note(self, note: _Note) -> None:
@@ -223,7 +234,7 @@ def _is_whole(folder: Path, path: str, entry: Entry) -> bool:
     if path.endswith("/"):
         return (folder / path).is_dir()
     with suppress(OSError):
-        stat = (file := folder / path).stat()
+        stat = os.stat(file := f"{folder}/{path}")  # noqa: PTH116
         if stat.st_size != entry.size or abs(stat.st_mtime_ns - entry.mtime_ns) > 2e9:  # Some disks round the time.
             return False
         stamp = stat.st_ino, stat.st_mtime_ns, entry.digest
@@ -232,6 +243,6 @@ def _is_whole(folder: Path, path: str, entry: Entry) -> bool:
 
 
 @lru_cache(1 << 12)
-def _digest_of_large(file: Path, _stamp: object) -> str:
+def _digest_of_large(file: str, _stamp: object) -> str:
     """A process hashes such a file once, and again when it has changed. Each job is a new process."""
     return digest_of(file)

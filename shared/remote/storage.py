@@ -173,15 +173,14 @@ class RemoteStorage(Storage):
             Push(self.store, key, dict.fromkeys(going)).run()
 
     def add(self, key: str, folder: Path) -> None:
-        self.cache.adopt(key, self.upload(key, folder))
-        delete_path(folder)
+        self.upload(key, folder)
+        self.cache.take(key, folder)
 
-    def upload(self, key: str, folder: Path, report: Report = lambda activity: None) -> dict[str, Path | None]:
-        """Makes the key's files those of the folder, which stays. Returns them; those that are stored cost nothing."""
+    def upload(self, key: str, folder: Path, report: Report = lambda activity: None) -> None:
+        """Makes the key's files those of the folder, which stays. Those that are stored already cost nothing."""
         found = scan(folder, lambda path: is_transient(key, path), follows_links=True)
         if changes := differences(found, self.store.listing(key)[1], folder):
             Push(self.store, key, changes).run(report)
-        return {path: folder / path for path in found}
 
     def remove(self, key: str) -> None:
         """Each machine's cache follows by itself, and the API deletes the objects."""
