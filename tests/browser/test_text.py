@@ -1,5 +1,7 @@
 """Three months of tickets, on the page."""
 
+from urllib.parse import unquote
+
 from playwright.sync_api import expect
 
 from support.browser import add_batch, assert_accessible
@@ -16,7 +18,7 @@ def test_tickets_are_previewed_learned_taught_and_tried_as_text(page, deployment
     page.goto(f"{deployment.url}/#/datasets/{dataset['id']}")
     expect(page.locator("#tasks td.prose").first).to_contain_text(MARKUP)
     link = page.get_by_role("link", name="Train on this").get_attribute("href")
-    assert "preset=text" in link and "data.fit" not in link
+    assert '"preset":"text"' in unquote(link) and "data.fit" not in link
 
     request = {"preset": "text", "set": {"model.backbone": "./weights"}}
     page.goto(f"{deployment.url}/#/models/{deployment.client.post('/models', json=request).json()['id']}")
