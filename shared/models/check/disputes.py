@@ -53,7 +53,7 @@ def of_old_classes(live: Opinions, candidate: Opinions, known: Flags, names: lis
     suspect = {label for test in tests for label in _contradicted(*test, groups)}
     suspect |= {label for label in _near_chance(live) if not _are_plain_errors(live, label)}
     has_only_misses = live.new.right.sum() < 0.1 * len(labels)
-    suspect |= {label for label in _swapped(live.new) if not (has_only_misses and _are_plain_errors(live, label))}
+    suspect |= {label for label in _swapped(live) if not (has_only_misses and _are_plain_errors(live, label))}
     whole = [np.unique(labels).tolist()]  # Too few may be wrong in any one class to show there.
     suspect = suspect or {label for test in tests for label in _contradicted(*test, whole)}
     if (wrong := np.flatnonzero(np.isin(labels, list(suspect)) & (guesses != labels))).size:
@@ -135,19 +135,21 @@ def _are_plain_errors(live: Opinions, label: int) -> bool:
     return bool(missed.max(axis=1).mean() < (when_wrong + sureness[right].mean()) / 2)
 
 
-def _swapped(new: Answers) -> Iterator[int]:
-    """The pairs of classes that are ranked the wrong way round, against each other."""
-    labels, guesses, logs = np.unique(new.labels), new.guesses, np.log(new.chances.clip(1e-30))
-    for label in labels.tolist():
-        if len(misses := guesses[(new.labels == label) & (guesses != label)]):
+def _swapped(live: Opinions) -> Iterator[int]:
+    """The pairs of classes that are ranked the wrong way round, against each other.
+
+    One odd label can do that to a class that has no other. Then each must also be mostly answered as the other.
+    """
+    (labels, chances), guesses = live.new, live.new.guesses
+    present, logs = np.unique(labels), np.log(chances.clip(1e-30))
+    for label in present.tolist():
+        if len(misses := guesses[(labels == label) & (guesses != label)]):
             other = int(np.bincount(misses).argmax())
             leaning = logs[:, label] - logs[:, other]
-            if (
-                ranking(
-                    [(leaning[new.labels == label], leaning[new.labels == other])], critical(len(labels), 0.01)
-                ).high
-                < 0.5
-            ):
+            order = ranking([(leaning[labels == label], leaning[labels == other])], critical(len(present), 0.01))
+            is_settled = min((live.old.labels == one).sum() for one in (label, other)) >= _FEWEST
+            is_mutual = all(share(guesses[labels == a] == b).value > 0.5 for a, b in ((label, other), (other, label)))
+            if order.high < 0.5 and (is_settled or is_mutual):
                 yield from (label, other)
 
 
