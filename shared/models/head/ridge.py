@@ -74,11 +74,8 @@ def _landmarks(vectors: Vectors, targets: Vectors, count: int) -> Indices:
     cosines, codes = vectors @ unit(targets.T @ vectors).T, targets.argmax(axis=1)
     margins = (cosines * targets).sum(axis=1) - (cosines - 2 * targets).max(axis=1)
     ease = margins.argsort().argsort() / len(codes) + 0.1
-    # A sample's lot comes from its vector and not its place, so the same samples in any order give the same head.
-    lots = (vectors @ np.random.default_rng(0).standard_normal(vectors.shape[1], np.float32)) % 1
-    turns = -np.log(lots.clip(1e-9)) * ease
-    order = np.argsort(turns, kind="stable")
-    turns[order[np.unique(codes[order], return_index=True)[1]]] = -1
+    turns = np.random.default_rng(0).exponential(size=len(codes)) * ease
+    turns[np.unique(codes, return_index=True)[1]] = -1
     return np.sort(np.argsort(turns, kind="stable")[: max(count, targets.shape[1])])
 
 

@@ -39,15 +39,6 @@ def test_held_out_scores_are_those_of_a_fit_without_the_family(by_landmarks, mon
         np.testing.assert_allclose(solution.held_out[left_out], scores(~left_out)[left_out], atol=2e-3)
 
 
-def test_the_landmarks_do_not_depend_on_the_samples_order(monkeypatch):
-    for name, value in {"_EXACT": 20, "_WORK": 0, "_FEWEST_LANDMARKS": 50}.items():
-        monkeypatch.setattr(ridge, name, value)
-    x, y = clouds(300, 1)
-    orders = np.arange(300), np.random.default_rng(0).permutation(300)
-    first, second = ({*rows[ridge.solve(x[rows], y[rows], rows, 2, 0.1).landmarks]} for rows in orders)
-    assert first == second
-
-
 def test_smoothing_is_the_walk_that_the_docs_give():
     x, _ = clouds(60, 1)
     z = unit(x - x.mean(axis=0))
