@@ -10,7 +10,9 @@ export const scoresOf = (result) =>
 export function ownMeasure(result) {
   const scores = scoresOf(result);
   const defined = Object.keys(scores).filter((name) => scores[name].untrained.some((score) => score !== null));
-  return defined.includes(result.protocol) ? result.protocol : (defined[0] ?? Object.keys(scores)[0]);
+  // Class-IL has no untrained floor, and is defined all the same.
+  const isDefined = result.protocol === "within-task" ? defined.includes(result.protocol) : result.protocol in scores;
+  return isDefined ? result.protocol : (defined[0] ?? Object.keys(scores)[0]);
 }
 
 /** What the headline score and the lowest floor are called. @param {string} measure */

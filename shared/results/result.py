@@ -160,7 +160,8 @@ class Result(Scores, Incremental):
         if self.label_free:
             return {"retrieval": self.label_free.retrieval}
         defined = [name for name, scores in self.protocols.items() if mean(scores.untrained) is not None]
-        first = self.protocol if self.protocol in defined or not defined else defined[0]
+        is_undefined = self.protocol == "within-task" and self.protocol not in defined  # Class-IL just has no floor.
+        first = defined[0] if is_undefined and defined else self.protocol
         return {first: self.protocols[first]} | self.protocols | ({"roc-auc": self.roc_auc} if self.roc_auc else {})
 
     def is_class_il(self, measure: str) -> bool:

@@ -8,6 +8,7 @@ from support.research import SMALL
 
 def test_generated_samples_and_a_memory_with_wrong_labels(page, deployment):
     values = SMALL | {"data.label_noise": 0.4, "method.memory": 60, "method.memory_epochs": 12}
+    del values["model.embedding"]  # Neither has a projector.
     curl, puridiver = deployment.launch(values, grid={"method.name": ["curl", "puridiver"]})
     page.goto(f"{deployment.url}/#/runs/{curl}")
     expect(page.locator("#memory")).to_contain_text("Component 1")

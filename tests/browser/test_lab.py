@@ -39,7 +39,7 @@ def completed(page, deployment, title):
 def test_a_study_its_table_its_charts_and_a_comparison(page, deployment):
     page.goto(f"{deployment.url}/#/new?" + "&".join(f"{key}={value}" for key, value in QUICK.items()))
     page.get_by_role("button", name="Selectors").click()
-    expect(page.locator("aside")).to_contain_text("21 runs")
+    expect(page.locator("aside")).to_contain_text("24 runs")
     page.get_by_role("button", name="Memory size").click()
     page.get_by_role("button", name="Reset method.memory").click()
     expect(page.locator("aside")).to_contain_text("18 runs")

@@ -125,7 +125,7 @@ def test_a_study_leaves_nothing_behind_and_a_sweep_shows_each_runs_defaults(page
     page.locator("[name='method.selector']").select_option("")
     expect(page.locator(".overrides")).to_contain_text("method.selector empty, not the study's random entropy")
     study("Selectors")
-    expect(page.locator("aside")).to_contain_text("21 runs")
+    expect(page.locator("aside")).to_contain_text("24 runs")
     study("Objectives")
     expect(page.locator("[data-key='train.learning_rate']")).to_contain_text("0.01; 0.003 for SimSiam")
     expect(page.locator("[data-key='augment.crop']")).to_contain_text("0.5; 0.85 for SimSiam")

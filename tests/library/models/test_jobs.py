@@ -42,13 +42,14 @@ def unbroken(first_moving, tmp_path_factory):
 @pytest.fixture
 def steps(monkeypatch):
     """The number of each training step that has been taken."""
-    taken, step = [], Learner.step
+    taken, prepared = [], Learner.prepared
 
-    def counted(learner, draw, optimizer, position):
-        taken.append(position[1])
-        return step(learner, draw, optimizer, position)
+    def counted(learner, stage, first):
+        for number, step in enumerate(prepared(learner, stage, first), first):
+            taken.append(number)
+            yield step
 
-    monkeypatch.setattr(Learner, "step", counted)
+    monkeypatch.setattr(Learner, "prepared", counted)
     return taken
 
 

@@ -106,7 +106,7 @@ def test_the_map_marks_the_memory_and_lists_true_neighbours(run):
 
 def test_the_selectors_are_compared_on_what_the_run_itself_saw(run):
     found = run.ask("selectors")["selectors"]
-    assert len(found) == 6
+    assert len(found) == 7
     assert [task["log_determinant"] for task in found["entropy"]] == [
         q.log_determinant for q in run.result.memory_quality
     ]

@@ -93,7 +93,9 @@ def test_an_appended_task_grows_the_matrices_within_the_memorys_budget(method, o
     new = write_npz(tmp_path / "new.npz", classes=3, class_names=["5", "x", "y"])
     child, after = fork(parent, tmp_path, 3, {"data.append": [{"source": str(new), "rotation": 90}]})
     assert [row[:3] for row in after.accuracy[:3]] == before.accuracy
-    assert np.array(after.accuracy, float).shape == (4, 4) and not np.isnan(np.array(after.accuracy, float)).any()
+    within_task = np.array(after.protocols["within-task"].accuracy, float)  # Class-IL scores no task ahead.
+    assert within_task.shape == (4, 4) and not np.isnan(within_task).any() and None not in after.accuracy[-1]
+    assert next(iter(after.measures.values())).accuracy == after.accuracy
     assert (after.tasks[3].name, after.tasks[3].classes) == ("new, 90°", ["5", "x", "y"])
     assert child.samples.data.classes == [*"012345", "x", "y"]
     assert sum(map(len, after.memory)) <= 18

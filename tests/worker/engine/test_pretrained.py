@@ -191,7 +191,7 @@ def test_the_backbone_has_its_own_rate_and_both_warm_up(images, tmp_path, monkey
     monkeypatch.setattr(
         Learner,
         "step",
-        lambda self, draw, optimizer, position: (
+        lambda self, step, torch_seed, optimizer: (
             rates.append([g["lr"] for g in optimizer.param_groups]) or {"loss": torch.zeros(())}
         ),
     )
