@@ -41,6 +41,7 @@ type Send<V extends Verb> = <P extends PathOf<V>>(
 ) => Promise<ReplyOf<Operation<V, P>>>;
 type Upload = <P extends PathOf<"post">>(
   path: P, params: ParamsOf<Operation<"post", P>> & { name?: string }, file: File, onProgress?: (share: number) => void,
+  signal?: AbortSignal,
 ) => Promise<ReplyOf<Operation<"post", P>>>;
 type UrlOf = <P extends keyof Routes>(path: P, ...rest: Call<Operation<P extends PathOf<"get"> ? "get" : "post", P>>) => string;
 

@@ -43,7 +43,7 @@ export const action =
       await run(event);
     } catch (error) {
       if (error instanceof ApiError) onRefusal(error);
-      else if (!(error instanceof DOMException && error.name === "AbortError")) throw error; // Its page was left.
+      else if (!(error instanceof DOMException && error.name === "AbortError")) throw error; // It was left or closed.
       wasUnauthorised = error instanceof ApiError && error.status === 401;
     } finally {
       redraw();

@@ -53,15 +53,25 @@ const sender = (verb) => async (path, params, body) => {
   return outcome(response, reply);
 };
 
-/** Sends a file as a request's body. Only XMLHttpRequest tells how far an upload has got. @type {Upload} */
-async function upload(path, params, file, onProgress) {
+/** So much of an upload may have reached the server beyond what the browser has reported. */
+const BYTES_IN_FLIGHT = 2 ** 20;
+
+/**
+ * Sends a file as a request's body. Only XMLHttpRequest tells how far an upload has got.
+ * `signal` breaks it off, unless the server may have it all: then only the reply can tell the caller what to undo.
+ * @type {Upload}
+ */
+async function upload(path, params, file, onProgress, signal) {
   const sending = new XMLHttpRequest();
   sending.open("POST", urlOf(path, params));
   for (const header of Object.entries({ "Content-Type": "application/octet-stream", ...acting }))
     sending.setRequestHeader(...header);
   sending.responseType = "json";
-  sending.upload.onprogress = ({ loaded, total }) => onProgress?.(loaded / total);
+  let sent = 0;
+  sending.upload.onprogress = ({ loaded, total }) => ((sent = loaded), onProgress?.(loaded / total));
+  signal?.addEventListener("abort", () => file.size - sent > BYTES_IN_FLIGHT && sending.abort());
   await new Promise((resolve) => ((sending.onloadend = resolve), sending.send(file)));
+  if (!sending.status) signal?.throwIfAborted();
   if (!sending.status) throw new ApiError(400, "The upload broke off. If this is a folder, zip it first.");
   return outcome(sending, sending.response);
 }

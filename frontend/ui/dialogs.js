@@ -31,16 +31,17 @@ export function inform(title, content) {
 /**
  * A form in a dialog. It closes once `send` has succeeded, and otherwise shows why not.
  * @param {{title: string, about: string, verb: string, typed?: Texts}} words `typed` is what its fields begin with.
- * @param {(form: Form) => Child} view @param {(typed: Texts) => Promise<unknown>} send
+ * @param {(form: Form) => Child} view
+ * @param {(typed: Texts, closed: AbortSignal) => Promise<unknown>} send It may still be at work when the user closes it.
  */
 export function formDialog({ title, about, verb, typed }, view, send) {
-  const form = newForm(typed);
+  const [form, closing] = [newForm(typed), new AbortController()];
   /** @type {import("../lib/api.js").ApiError | undefined} */
   let refusal;
   /** @param {HTMLDialogElement} dialog */
   function content(dialog) {
     const onsubmit = action(
-      () => send(form.typed).then(() => dialog.close()),
+      () => send(form.typed, closing.signal).then(() => dialog.close()),
       (error) => ([refusal, form.problems] = [error, error.problems]),
     );
     const buttons = [button("Close", () => dialog.close()), h("button", { class: "primary" }, verb)];
@@ -48,5 +49,7 @@ export function formDialog({ title, about, verb, typed }, view, send) {
     const foot = [refusal && errorNotice(refusal), h("div", { class: "actions" }, buttons)];
     return h("form", { class: "stack", onsubmit }, words, view(form), foot);
   }
-  return openDialog(title, content, "wide");
+  const dialog = openDialog(title, content, "wide");
+  dialog.addEventListener("close", () => closing.abort());
+  return dialog;
 }

@@ -1,4 +1,5 @@
 // The dialogs that give a model a batch, and change its settings.
+import { announce } from "../../lib/action.js";
 import { ApiError, api } from "../../lib/api.js";
 import { h, redraw } from "../../lib/dom.js";
 import { wordsFor } from "../../lib/modalities.js";
@@ -6,13 +7,19 @@ import { dropZone, notice } from "../../ui/components.js";
 import { formDialog } from "../../ui/dialogs.js";
 import { field, fields, optionsOf, tickField, valuesOf } from "../../ui/form.js";
 
+const ONE_FILE = "Give one file. Pack several into a zip.";
 const POLICY = {
   tolerance: { label: "Tolerance", help: "The loss, in points, that the release check lets pass." },
   check_samples: { label: "Check samples", help: "How many are kept for the check. The encoder never trains on them." },
   to_label: { label: "Samples to label", help: "How many unlabelled ones are kept, to be shown under Teach." },
 };
 
-/** @typedef {{files: File[], sent: number | null}} Batch `sent` is the share that has been uploaded, while it is. */
+/**
+ * @typedef {object} Batch
+ * @property {File[]} files
+ * @property {number | null} sent The share that has been uploaded, while it is.
+ * @property {Map<File, Dataset>} uploads Those that no job has been given. A refused update does not send its file again.
+ */
 
 /** @param {Model} model @param {string} [source] Data on the server to begin with. */
 export function batchDialog(model, source = "") {
@@ -36,7 +43,7 @@ async function dataDialog(model, route, words) {
   ];
   const choices = catalog.sources.filter(({ own }) => own).map(({ name, title }) => ({ name, description: title }));
   /** @type {Batch} */
-  const batch = { files: [], sent: null };
+  const batch = { files: [], sent: null, uploads: new Map() };
   /** @param {Form} form */
   const view = (form) => [
     batchChooser(batch, model),
@@ -56,14 +63,23 @@ async function dataDialog(model, route, words) {
       }),
     ),
   ];
-  /** @param {Texts} typed */
-  async function send(typed) {
-    const source = batch.files.length === 1 ? await uploaded(batch) : typed.source?.trim();
+  /** @param {Texts} typed @param {AbortSignal} closed */
+  async function send(typed, closed) {
+    const source = batch.files.length ? await uploaded(batch, closed) : typed.source?.trim();
     if (!source) throw new ApiError(422, "Choose a file, or name data that is on the server.");
+    closed.throwIfAborted();
     const update = { source, name: typed.name?.trim() || null, set: valuesOf(options, typed) };
-    await api.post(`/models/{model_id}/${route}`, { model_id: model.id, wait: 0 }, update);
+    const { id: job_id, model_id } = await api.post(
+      `/models/{model_id}/${route}`,
+      { model_id: model.id, wait: 0 },
+      update,
+    );
+    if (closed.aborted) await api.post("/models/{model_id}/jobs/{job_id}/cancel", { model_id, job_id });
+    else for (const [file, { id }] of batch.uploads) if (id === source) batch.uploads.delete(file);
   }
-  formDialog(words, view, send);
+  let sending = Promise.resolve();
+  const dialog = formDialog(words, view, (typed, closed) => (sending = send(typed, closed)));
+  dialog.addEventListener("close", () => Promise.allSettled([sending]).then(() => discardUploads(batch)));
 }
 
 /** @param {Batch} batch @param {Model} model */
@@ -72,16 +88,27 @@ function batchChooser(batch, model) {
   const [file, another] = batch.files;
   return [
     dropZone("Batch to upload", "Drop a file here, or click to choose one", kinds, (files) => (batch.files = files)),
-    another ? notice("error", "Give one file. Pack several into a zip.") : file && notice("info", file.name),
+    another ? notice("error", ONE_FILE) : file && notice("info", file.name),
     batch.sent !== null && h("progress", { value: batch.sent, "aria-label": "Upload" }),
   ];
 }
 
-/** Uploads a batch's file, and gives the id of its dataset. @param {Batch} batch */
-async function uploaded(batch) {
-  const [file] = batch.files;
-  const sending = api.upload("/datasets", { name: file.name }, file, (share) => ((batch.sent = share), redraw()));
-  return (await sending.finally(() => (batch.sent = null))).id;
+/** Uploads a batch's file, and gives the id of its dataset. @param {Batch} batch @param {AbortSignal} closed */
+async function uploaded(batch, closed) {
+  const [file, another] = batch.files;
+  if (another) throw new ApiError(422, ONE_FILE);
+  const show = (/** @type {number | null} */ share) => ((batch.sent = share), redraw());
+  const dataset =
+    batch.uploads.get(file) ??
+    (await api.upload("/datasets", { name: file.name }, file, show, closed).finally(() => show(null)));
+  batch.uploads.set(file, dataset);
+  return dataset.id;
+}
+
+/** Deletes what a dialog has uploaded in vain. A duplicate was on the server before, and stays. @param {Batch} batch */
+async function discardUploads({ uploads }) {
+  for (const { id: dataset_id, duplicate } of uploads.values())
+    if (!duplicate) await api.delete("/datasets/{dataset_id}", { dataset_id }).catch(announce);
 }
 
 /** @param {Form} form */
