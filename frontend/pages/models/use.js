@@ -19,16 +19,18 @@ import {
   stack,
 } from "../../ui/components.js";
 import { control, fields } from "../../ui/form.js";
+import { fileAnswers } from "./file-answers.js";
 import { neighbourTable, percent } from "./samples.js";
 
 const MOST_TRIED = 12;
 
-/** @typedef {File | {rows: Texts[]} | {texts: string[]} | {vectors: number[][]}} Question An image, or a request for one sample. */
+/** An image, a request for one sample, or a file of many.
+ * @typedef {File | {rows: Texts[]} | {texts: string[]} | {vectors: number[][]} | {many: File}} Question */
 /** @typedef {(model: Model, ask: (questions: Question[]) => Promise<void>) => Child} Asker */
-/** @typedef {{question: Question, near: Api["Neighbours"], prediction?: Api["Prediction"]}} Answer */
+/** @typedef {{question: Question, near?: Api["Neighbours"], predictions: Api["Prediction"][]}} Answer */
 
-/** @type {Record<string, Asker>} */
-const ASKERS = { images: imageZone, tables: rowForm, text: textForm };
+/** @type {Record<string, Asker[]>} */
+const ASKERS = { images: [imageZone], tables: [rowForm, fileZone], text: [textForm, fileZone] };
 
 /** The parameters that name the model and the chosen version, or none for the live one. @param {Model} model */
 const target = ({ id, versions }) => ({ model_id: id, version: versions[Number(remembered().version) - 1]?.number });
@@ -50,12 +52,17 @@ export class UseTab {
       remember({ version: Number(chosen) ? chosen : undefined }),
     );
     const ask = (/** @type {Question[]} */ questions) => this.#ask(model, questions);
+    const askers = ASKERS[model.modality ?? ""] ?? [arrayForm, fileZone];
     const answers = this.#answers?.map(answerView) ?? h("p", { class: "note", role: "status" }, "Asking…");
     return [
       h("div", { onchange: action(() => ask(this.#questions)) }, menu),
       version || model.live
         ? pairs(
-            card({ title: "Try it", id: "try" }, (ASKERS[model.modality ?? ""] ?? arrayForm)(model, ask), answers),
+            card(
+              { title: "Try it", id: "try" },
+              askers.map((asker) => asker(model, ask)),
+              answers,
+            ),
             callCard(model),
           )
         : emptyState("Nothing is live", "Promote a version, or choose one above to try it."),
@@ -66,21 +73,27 @@ export class UseTab {
   async #ask(model, questions) {
     [this.#questions, this.#answers] = [questions, null];
     redraw();
+    /** @type {Answer[]} */
+    let answers = [];
     try {
       // The version may be changed again while the answers are awaited.
       const wanted = () => target(model).version ?? model.live;
       for (let asked; wanted() && asked !== wanted();) {
         asked = wanted();
-        this.#answers = await Promise.all(questions.map((question) => answer(model, question)));
+        answers = await Promise.all(questions.map((question) => answer(model, question)));
       }
     } finally {
-      this.#answers ??= [];
+      if (this.#questions === questions) this.#answers = answers; // Or something else has been asked since.
     }
   }
 }
 
 /** @param {Model} model @param {Question} question @returns {Promise<Answer>} */
 async function answer(model, question) {
+  if ("many" in question) {
+    const params = { ...target(model), name: question.many.name };
+    return { question, predictions: await api.upload("/models/{model_id}/predict", params, question.many) };
+  }
   /** @param {"/models/{model_id}/neighbours" | "/models/{model_id}/predict"} path */
   const send = (path) =>
     question instanceof File
@@ -90,11 +103,14 @@ async function answer(model, question) {
     send("/models/{model_id}/neighbours"),
     model.classes.length ? send("/models/{model_id}/predict") : [],
   ]);
-  return /** @type {Answer} */ ({ question, near, prediction: predictions[0] });
+  return /** @type {Answer} */ ({ question, near, predictions });
 }
 
 /** @param {Answer} answer */
-function answerView({ question, near, prediction }) {
+function answerView({ question, near, predictions }) {
+  if ("many" in question) return fileAnswers(question.many.name, predictions);
+  if (!near) return null;
+  const [prediction] = predictions;
   if (near.error) return notice("error", `${near.id}: ${near.error}`);
   const title = [
     h("strong", { class: "answer" }, prediction?.label ?? "No labels yet"),
@@ -103,7 +119,8 @@ function answerView({ question, near, prediction }) {
     near.truncated && pill("Only its beginning was read", "warning"),
     h("span", { class: "note" }, `Version ${near.version}`),
   ];
-  const words = stack(h("div", { class: "title" }, title), neighbourTable(near.neighbours));
+  const name = question instanceof File && h("h3", { dir: "auto" }, question.name);
+  const words = stack(name, h("div", { class: "title" }, title), neighbourTable(near.neighbours));
   if (!(question instanceof File)) return words;
   /** @param {HTMLImageElement} image */
   function oncreate(image) {
@@ -120,6 +137,12 @@ function imageZone(_, ask) {
     `Up to ${MOST_TRIED} at a time. They are not kept.`,
   ];
   return dropZone("Images to try", title, about, (files) => ask(files.slice(0, MOST_TRIED)), true);
+}
+
+/** @type {Asker} */
+function fileZone(model, ask) {
+  const about = `${wordsFor(model).asked} Its answers can be downloaded.`;
+  return dropZone("File to answer", "Or drop a file here, or click to choose one", about, ([many]) => ask([{ many }]));
 }
 
 /** @type {Asker} */
