@@ -1,7 +1,7 @@
 import { h } from "../lib/dom.js";
 import { floorName } from "../lib/measures.js";
 import { isDark, themeColour } from "../lib/theme.js";
-import { axis, escape } from "./plot.js";
+import { axis, chart, escape } from "./plot.js";
 
 export const VIRIDIS = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];
 // As in the EDSR paper's Fig. 4, no forgetting fades into the page.
@@ -12,6 +12,9 @@ const REDS = {
 const LOG_FLOOR = 0.01;
 const NARROWEST_LABELLED_CELL = 30;
 const MOST_VERSIONS = 16;
+const LONGEST_NAME = 22;
+// In pixels. An upright name needs a column as wide as a line is high.
+const [LETTER_WIDTH, LINE_HEIGHT, ROW_HEIGHT, AXIS_AND_COLOUR_BAR] = [6.6, 15, 20, 140];
 
 /** @typedef {{range: number[], bare?: boolean}} Look `bare` leaves out the colour bar. */
 
@@ -63,8 +66,41 @@ export function forgettingHeatmap(result, scores, log, look) {
 export const plainHeatmap = (result, rows, unit) => (/** @type {number} */ width) =>
   heatmap(result, rowNames(result), rows, { range: forgettingRange(rows), unit }, width);
 
-/** A model's versions by its batches. @param {Model["history"]} history @param {"accuracy" | "forgetting"} matrix */
-export function historyHeatmap(history, matrix) {
+/** A model's versions by its batches. It grows, and then scrolls, so that every batch keeps its name.
+ * @param {Model["history"]} history @param {"accuracy" | "forgetting"} matrix */
+export function historyChart(history, matrix) {
+  const names = shortened(history.batches);
+  const nameWidth = LETTER_WIDTH * Math.max(...names.map(({ length }) => length));
+  const figure = historyHeatmap(history, matrix, names, nameWidth);
+  if (typeof figure === "string") return chart(matrix, figure);
+  const style = {
+    minWidth: `${AXIS_AND_COLOUR_BAR + LINE_HEIGHT * names.length}px`,
+    height: `${Math.max(320, ROW_HEIGHT * (Math.min(history[matrix].length, MOST_VERSIONS) + 2) + nameWidth)}px`,
+  };
+  return h("div", { class: "scroll", tabindex: 0 }, h("div", { class: "sized", style }, chart(matrix, figure)));
+}
+
+/** Names that are short enough for an axis, and still differ: the words that all begin or end with go first.
+ * @param {string[]} names */
+function shortened(names) {
+  if (names.every(({ length }) => length <= LONGEST_NAME)) return names;
+  const worded = names.map((name) => name.split(/(?<=[\s_.-])/));
+  const isShared = (/** @type {number} */ at) =>
+    worded.length > 1 && worded.every((words) => words.length > 1 && words.at(at) === worded[0].at(at));
+  let [before, after] = ["", ""];
+  for (; isShared(0); before = "…") for (const words of worded) words.shift();
+  for (; isShared(-1); after = "…") for (const words of worded) words.pop();
+  return worded.map((words) => {
+    const [letters, half] = [[...(before + words.join("") + after)], LONGEST_NAME / 2];
+    return (
+      letters.length > LONGEST_NAME ? [...letters.slice(0, half - 1), "…", ...letters.slice(-half)] : letters
+    ).join("");
+  });
+}
+
+/** @param {Model["history"]} history @param {"accuracy" | "forgetting"} matrix
+ * @param {string[]} batchNames @param {number} nameWidth The longest one's, in pixels. */
+function historyHeatmap(history, matrix, batchNames, nameWidth) {
   const [rows, isAccuracy] = [history[matrix].slice(-MOST_VERSIONS), matrix === "accuracy"];
   if (rows.flat().every((value) => value == null))
     return isAccuracy ? "It has no labels to score yet." : "This needs a second version with labels.";
@@ -73,7 +109,12 @@ export function historyHeatmap(history, matrix) {
     ? { range: accuracyRange(rows) }
     : { range: forgettingRange(rows), colours: reds(), unit: " points" };
   const tasks = history.batches.map((name) => ({ name }));
-  return (/** @type {number} */ width) => heatmap({ tasks }, names, rows, { ...look, noun: "Batch" }, width);
+  return (/** @type {number} */ width) => {
+    const figure = heatmap({ tasks }, names, rows, { ...look, noun: "Batch" }, width);
+    const fits = nameWidth + LETTER_WIDTH <= (width - AXIS_AND_COLOUR_BAR) / tasks.length;
+    Object.assign(figure.layout.xaxis, { ticktext: batchNames.map(escape), tickangle: fits ? 0 : -90 });
+    return figure;
+  };
 }
 
 /** The one colour bar of several bare heatmaps. @param {string} matrix accuracy, forgetting or log. @param {number[]} range */
@@ -104,7 +145,7 @@ function heatmap({ tasks }, names, rows, look, width) {
     names.map((_, i) => tasks.map((_, j) => (rows[i]?.[j] == null ? null : cell(rows[i][j], i, j))));
   const grid = { type: "heatmap", xgap: 3, ygap: 3, x: tasks.map((_, j) => j), y: names.map((_, i) => i) };
   const plain = [0, 1].map((stop) => [stop, themeColour("well")]);
-  const cellWidth = (width - (bare ? 80 : 140)) / tasks.length;
+  const cellWidth = (width - (bare ? 80 : AXIS_AND_COLOUR_BAR)) / tasks.length;
   const hover = cells((value, i, j) => {
     const caveat = i === provisionalRow ? "<br>Provisional: from a subsample, while the task trains" : "";
     return `<b>${value.toFixed(2)}${unit}</b><br>${noun} ${j + 1}: ${escape(tasks[j].name)}<br>${names[i]}${caveat}`;
@@ -147,7 +188,7 @@ function heatmap({ tasks }, names, rows, look, width) {
 
 /** A task's name on at most two lines that fit under its column. @param {string} name @param {number} width */
 function shortName(name, width) {
-  const most = Math.floor(width / 6.6);
+  const most = Math.floor(width / LETTER_WIDTH);
   const lines = name.length <= most ? [name] : name.split(/,? /);
   const kept = lines.length > 2 ? [lines[0], "…"] : lines;
   return kept.map((line) => escape(line.length > most ? `${line.slice(0, most - 1)}…` : line)).join("<br>");

@@ -1,13 +1,16 @@
-// What a model is working on, and what its last work has left to do.
+// What a model is working on, what its work has left to do, and the list of its jobs.
 import { lossLines } from "../../charts/curves.js";
 import { axis, chart } from "../../charts/plot.js";
+import { settle } from "../../lib/action.js";
 import { api } from "../../lib/api.js";
-import { h } from "../../lib/dom.js";
-import { duration, plural, whole } from "../../lib/format.js";
+import { h, redraw } from "../../lib/dom.js";
+import { capitalised, dotted, duration, plural, when, whole } from "../../lib/format.js";
 import { hasEnded } from "../../lib/live.js";
 import { mayChange } from "../../lib/session.js";
-import { actionButton, card, notice } from "../../ui/components.js";
+import { actionButton, button, card, note, notice, pill } from "../../ui/components.js";
+import { confirmed } from "../../ui/dialogs.js";
 import { batchDialog, pinDialog } from "./dialogs.js";
+import { asOfNow, isUndecided } from "./release-check.js";
 
 const TITLES = {
   update: "Learning a batch",
@@ -17,38 +20,53 @@ const TITLES = {
   erase: "Erasing",
   pin: "Pinning a set",
 };
+const MOST_NAMED = 3;
 
-/** @param {Model} model */
+/** What stands above every tab. A model with no version has no tab to show, so its list stands here. @param {Model} model */
 export function jobsView(model) {
-  const [unfinished, last] = [model.jobs.filter((job) => !hasEnded(job)), model.jobs.find(hasEnded)];
-  const spent = model.jobs
-    .filter(({ upload, upload_owner, result }) => upload && result && mayChange(upload_owner))
-    .reverse();
-  const uploads = new Map(spent.map((job) => [job.upload, job]));
-  for (const { upload } of unfinished) uploads.delete(upload);
-  const offers = [...uploads.values()].map(uploadOffer);
+  const unfinished = model.jobs.filter((job) => !hasEnded(job));
   return h(
     "div",
     { class: "stack jobs" },
-    unfinished.length ? workingCard(unfinished, model) : last && [outcome(last, model), waysOut(last, model)],
-    offers,
+    unfinished.length > 0 && workingCard(unfinished, model),
+    model.versions.length
+      ? [failureNotice(model), !unfinished.length && outcomeNotice(model), uploadsNotice(model)]
+      : model.jobs.some(hasEnded) && jobsCard(model),
   );
 }
 
+/** @returns {ModelTab} */
+export const jobsTab = () => ({ view: jobsCard });
+
+/** @param {Model} model */
+export function jobsCard(model) {
+  const items = model.jobs.map((job) => {
+    const head = [
+      pill(capitalised(job.status), job.status),
+      h("strong", {}, titleOf(job)),
+      h("span", { class: "note" }, when(job.created_at)),
+    ];
+    const words = job.error ? h("p", { class: "problem" }, job.error) : note(accountOf(job, model));
+    const tools = h("div", { class: "actions" }, waysOut(job, model), deleteButton(job, model));
+    return h("li", { key: job.id }, h("div", { class: "pills" }, head), words, tools);
+  });
+  return card(
+    { title: "Jobs", id: "jobs", note: "The latest, newest first. One that fails or is cancelled changes nothing." },
+    items.length ? h("ul", { class: "entries scroll", tabindex: 0 }, items) : note("It has had none here."),
+  );
+}
+
+/** @param {ModelJob} job */
+const titleOf = (job) => dotted(TITLES[job.kind], batchOf(job));
+
+/** @param {ModelJob} job */
+const batchOf = ({ result }) => result?.batch;
+
 /** @param {ModelJob[]} unfinished Newest first. @param {Model} model */
 function workingCard(unfinished, { owner }) {
-  const {
-    id: job_id,
-    model_id,
-    kind,
-    progress,
-    activity,
-    waiting_for,
-    distance,
-    losses,
-  } = unfinished[unfinished.length - 1];
+  const job = unfinished[unfinished.length - 1];
+  const { kind, progress, activity, waiting_for, distance, losses } = job;
   const title = TITLES[kind] + (unfinished.length > 1 ? `, with ${unfinished.length - 1} more to come` : "");
-  const cancel = () => api.post("/models/{model_id}/jobs/{job_id}/cancel", { model_id, job_id });
   const { step = 0, total_steps: steps = 0, seconds_left: left = null } = progress ?? {};
   const doing = [
     h("progress", { value: steps ? step / steps : null, "aria-label": "Progress" }),
@@ -57,7 +75,7 @@ function workingCard(unfinished, { owner }) {
   ];
   const xaxis = axis("Step", { range: [0, Math.max(steps, losses.at(-1)?.step ?? 0)] });
   return card(
-    { title, tools: mayChange(owner) && actionButton("Cancel", cancel), id: "working" },
+    { title, tools: mayChange(owner) && actionButton("Cancel", () => cancel(job), "", { key: job.id }), id: "working" },
     h("div", { class: "progress" }, doing),
     distance && notice("info", distance),
     losses.length > 0 &&
@@ -65,33 +83,49 @@ function workingCard(unfinished, { owner }) {
   );
 }
 
-/** After a failed update, its upload can be looked at, be told how it is read, and be given again. @param {ModelJob} job @param {Model} model */
-function waysOut({ kind, status, upload }, model) {
-  if (status !== "failed" || !upload) return null;
-  const again =
-    mayChange(model.owner) &&
-    actionButton("Add it again", () => (kind === "pin" ? pinDialog : batchDialog)(model, upload));
-  return h(
-    "div",
-    { class: "actions" },
-    h("a", { class: "button", href: `#/datasets/${upload}` }, "See how it is read"),
-    again,
-  );
+/** @param {ModelJob} job */
+const cancel = ({ id: job_id, model_id }) => api.post("/models/{model_id}/jobs/{job_id}/cancel", { model_id, job_id });
+
+/** Whether a later job has been given the same upload, and so says what became of it. @param {ModelJob} job @param {Model} model */
+const isRetried = (job, { jobs }) => Boolean(job.upload) && jobs.find(({ upload }) => upload === job.upload) !== job;
+
+/** An upload that was not learned can be looked at, be told how it is read, and be given again.
+ * @param {ModelJob} job @param {Model} model */
+function waysOut(job, model) {
+  const { kind, status, upload } = job;
+  if (!hasEnded(job)) return mayChange(model.owner) && actionButton("Stop", () => cancel(job), "small");
+  if (status === "completed" || !upload || isRetried(job, model)) return null;
+  const again = () => (kind === "pin" ? pinDialog : batchDialog)(model, upload);
+  return [
+    h("a", { class: "button small", href: `#/datasets/${upload}` }, "See how it is read"),
+    mayChange(model.owner) && actionButton("Add it again", again, "small"),
+  ];
 }
 
-/** An offer to delete the upload that a job has learned. @param {ModelJob} job */
-function uploadOffer({ upload, result }) {
-  const remove = () => api.delete("/datasets/{dataset_id}", { dataset_id: upload ?? "" });
-  const text = `The model needs the upload of ${result?.batch ?? "that batch"} no more. `;
-  return notice("info", text, actionButton("Delete the upload", remove, "small"));
+/** @param {ModelJob} job @param {Model} model */
+const mayDeleteUpload = (job, model) =>
+  Boolean(job.upload) && hasEnded(job) && !isRetried(job, model) && mayChange(job.upload_owner);
+
+/** @param {ModelJob} job @param {Model} model */
+function deleteButton(job, model) {
+  const isSure = () =>
+    job.status === "completed" || confirmed("Delete this upload?", "The model has not learned it.", "Delete it");
+  const remove = async () => (await isSure()) && deleteUploads([job]);
+  return mayDeleteUpload(job, model) && actionButton("Delete its upload", remove, "small");
 }
 
-/** How a job ended. Where it made a version, that version's check says all. @param {ModelJob} job @param {Model} model */
-function outcome({ kind, status, error, result, erasure, changed_uploads, deleted_uploads, remaining }, { versions }) {
-  if (status === "failed") return notice("error", `${TITLES[kind]} failed, and the model is as it was. ${error}`);
-  if (status === "cancelled") return notice("info", `${TITLES[kind]} was cancelled.`);
-  if (result && !result.is_new) return notice("info", result.summary);
-  if (!erasure) return result && !versions[result.version - 1].ship && notice("warning", result.summary);
+/** One that is refused, as when a run reads it, does not keep the others. @param {ModelJob[]} jobs */
+async function deleteUploads(jobs) {
+  const deletions = jobs.map(({ upload }) => api.delete("/datasets/{dataset_id}", { dataset_id: upload ?? "" }));
+  await Promise.allSettled(deletions);
+  await Promise.all(deletions);
+}
+
+/** What a job has come to, or is doing. @param {ModelJob} job @param {Model} model */
+function accountOf(job, model) {
+  const { erasure, result, changed_uploads, deleted_uploads, remaining } = job;
+  if (!hasEnded(job)) return job.waiting_for ?? job.activity;
+  if (!erasure) return result && asOfNow(result.summary, result.version, model);
   const trained = erasure.trained_versions.join(", ");
   const sentences = [
     `Erased ${plural(erasure.erased, "sample")} from every version.`,
@@ -103,5 +137,73 @@ function outcome({ kind, status, error, result, erasure, changed_uploads, delete
     deleted_uploads.length > 0 && `Also deleted: ${deleted_uploads.join(", ")}.`,
     remaining.length > 0 && `They are still in: ${remaining.join(" ")}`,
   ];
-  return notice(trained || remaining.length ? "warning" : "info", sentences.filter(Boolean).join(" "));
+  return sentences.filter(Boolean).join(" ");
+}
+
+/** A failure stays, whatever jobs follow, until it is dismissed or tried again. @param {Model} model */
+function failureNotice(model) {
+  const failed = undismissed("outcome", model).filter((job) => job.status === "failed" && !isRetried(job, model));
+  if (!failed.length) return null;
+  const [job, more] = [failed[0], failed.length - 1];
+  return notice(
+    "error",
+    `${titleOf(job)} failed on ${when(job.created_at)}, and changed nothing. ${job.error}`,
+    more > 0 && ` ${plural(more, "earlier job")} failed too: see Jobs.`,
+    noticeTools(waysOut(job, model), dismissButton("outcome", failed, model)),
+  );
+}
+
+/** How the last job ended. Where it made a version that needs nobody, that version's check says all. @param {Model} model */
+function outcomeNotice(model) {
+  const [job] = undismissed("outcome", model);
+  if (!job || job !== model.jobs[0]) return null;
+  const { status, result, erasure, remaining } = job;
+  const tools = noticeTools(waysOut(job, model), dismissButton("outcome", [job], model));
+  if (status === "cancelled") return notice("info", `${titleOf(job)} was cancelled.`, tools);
+  const needsCare = erasure
+    ? erasure.trained_versions.length + remaining.length > 0
+    : result?.is_new && !result.ship && isUndecided(result.version, model);
+  const isNews = needsCare || erasure || result?.is_new === false;
+  return isNews && notice(needsCare ? "warning" : "info", accountOf(job, model), tools);
+}
+
+/** One offer to delete all the uploads that the model has learned. @param {Model} model */
+function uploadsNotice(model) {
+  const spent = undismissed("upload", model).filter((job) => job.status === "completed" && mayDeleteUpload(job, model));
+  if (!spent.length) return null;
+  const [names, noun] = [spent.map((job) => batchOf(job) ?? "a batch"), spent.length > 1 ? "uploads" : "upload"];
+  const named =
+    names.slice(0, MOST_NAMED).join(", ") +
+    (names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} others` : "");
+  const isSure = () =>
+    spent.length === 1 || confirmed(`Delete ${spent.length} uploads?`, `Those of ${names.join(", ")}.`, "Delete them");
+  const remove = actionButton(`Delete the ${noun}`, async () => (await isSure()) && deleteUploads(spent), "small");
+  const tools = noticeTools(remove, dismissButton("upload", spent, model));
+  return notice("info", `The model needs the ${noun} of ${named} no more.`, tools);
+}
+
+/** @param {...Child} tools */
+const noticeTools = (...tools) => h("span", { class: "actions" }, tools);
+
+/** @typedef {"outcome" | "upload"} Topic What a notice says of a job. The browser remembers those that were dismissed. */
+
+/** @param {Topic} topic @param {Model} model */
+const storageKey = (topic, { id }) => `dismissed/${id}/${topic}`;
+
+/** @param {Topic} topic @param {Model} model */
+function undismissed(topic, model) {
+  const dismissed = localStorage.getItem(storageKey(topic, model))?.split(" ") ?? [];
+  return model.jobs.filter(({ id }) => !dismissed.includes(id));
+}
+
+/** @param {Topic} topic @param {ModelJob[]} jobs @param {Model} model */
+function dismissButton(topic, jobs, model) {
+  function dismiss() {
+    const staying = undismissed(topic, model).filter((job) => !jobs.includes(job));
+    const ids = model.jobs.filter((job) => !staying.includes(job)).map(({ id }) => id);
+    localStorage.setItem(storageKey(topic, model), ids.join(" "));
+    settle();
+    redraw();
+  }
+  return button("Dismiss", dismiss, "small");
 }

@@ -1,16 +1,19 @@
 // A model's versions: one's release check, and how all of them score on every batch.
 import { batchScores } from "../../charts/curves.js";
-import { historyHeatmap } from "../../charts/heatmaps.js";
+import { historyChart } from "../../charts/heatmaps.js";
 import { chartCard } from "../../charts/plot.js";
 import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { dotted, plural, score, when } from "../../lib/format.js";
 import { mayChange } from "../../lib/session.js";
 import { cached } from "../../lib/watch.js";
-import { actionButton, button, card, pairs, pill, table, tableRow } from "../../ui/components.js";
+import { actionButton, button, card, pairs, pill, stack, table, tableRow } from "../../ui/components.js";
 import { confirmed, formDialog } from "../../ui/dialogs.js";
 import { tickField } from "../../ui/form.js";
+import { jobsCard } from "./jobs.js";
 import { releaseCheck } from "./release-check.js";
+
+const MOST_BATCHES_ABREAST = 12;
 
 /** @returns {ModelTab} */
 export function versionsTab() {
@@ -39,9 +42,9 @@ function versionsView(model, report) {
     model.unused.length > 0 && unusedCard(model),
     model.versions.some(({ before }) => before) &&
       chartCard({ title: "Drift", id: "drift", note: drifting }, batchScores(model.versions)),
-    pairs(
-      chartCard({ title: "Accuracy", id: "accuracy", note: scored }, historyHeatmap(model.history, "accuracy")),
-      chartCard({ title: "Forgetting", id: "forgetting", note: lost }, historyHeatmap(model.history, "forgetting")),
+    (model.history.batches.length > MOST_BATCHES_ABREAST ? stack : pairs)(
+      card({ title: "Accuracy", id: "accuracy", note: scored }, historyChart(model.history, "accuracy")),
+      card({ title: "Forgetting", id: "forgetting", note: lost }, historyChart(model.history, "forgetting")),
     ),
     card(
       {
@@ -52,6 +55,7 @@ function versionsView(model, report) {
       },
       table(["Version", "What came", "Check", "On its batch, before", "Held out", "Made", "In use"], rows),
     ),
+    jobsCard(model),
   ];
 }
 
