@@ -15,6 +15,8 @@ from retentia.backend.catalog.json_schema import with_choices
 from retentia.backend.datasets import routes as datasets
 from retentia.backend.experiments import reports
 from retentia.backend.experiments import routes as experiments
+from retentia.backend.following import routes as following
+from retentia.backend.following.follower import Follower
 from retentia.backend.http import assets
 from retentia.backend.http.errors import ERROR_RESPONSES, install_error_handlers
 from retentia.backend.http.guards import API, Guards
@@ -24,10 +26,13 @@ from retentia.backend.models import routes as models
 from retentia.backend.models import serving
 from retentia.backend.models.service import take_in_folders
 from retentia.backend.ops import routes as system
+from retentia.backend.ops.errands import running
 from retentia.backend.ops.metrics import Metrics
 from retentia.backend.ops.reconciler import Reconciler
 from retentia.backend.runs import analyses
 from retentia.backend.runs import routes as runs
+from retentia.backend.webhooks import routes as webhooks
+from retentia.backend.webhooks.courier import Courier
 from retentia.shared.data import isolation
 from retentia.shared.db.database import Database
 from retentia.shared.parts.catalog import BUILT_IN
@@ -49,7 +54,12 @@ def create_app(settings: Settings) -> FastAPI:
         take_in_folders(services)
         sweep_home(settings.home)
         watching = asyncio.create_task(services.feed.watch())
-        with reconciler.running(), upkeep(services.storage, is_api=True):
+        with (
+            reconciler.running(),
+            upkeep(services.storage, is_api=True),
+            running(Courier(database), settings.renewal_seconds / 2),
+            running(Follower(services), settings.renewal_seconds / 2),
+        ):
             yield
         watching.cancel()
         database.engine.dispose()
@@ -68,7 +78,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.services, app.state.metrics, app.state.throttle = services, metrics, Throttle()
     app.add_middleware(Guards, services=services, request_seconds=metrics.requests)
     install_error_handlers(app)
-    for resource in (experiments, reports, runs, analyses, models, serving, datasets, catalog, accounts, system):
+    of_runs, of_models = (experiments, reports, runs, analyses), (models, serving, following)
+    for resource in (*of_runs, *of_models, datasets, catalog, accounts, webhooks, system):
         app.include_router(
             resource.router, prefix=API, responses=ERROR_RESPONSES, dependencies=[Depends(authorise, scope="function")]
         )

@@ -4,6 +4,7 @@ import { watchSession } from "./lib/session.js";
 import { startTheme } from "./lib/theme.js";
 import { accountPage } from "./pages/accounts/account.js";
 import { loginPage } from "./pages/accounts/login.js";
+import { webhooksPage } from "./pages/accounts/webhooks.js";
 import { analysisPage } from "./pages/analyses/analysis.js";
 import { additionsView } from "./pages/datasets/additions.js";
 import { datasetPage } from "./pages/datasets/dataset.js";
@@ -29,6 +30,7 @@ const ROUTES = {
   "/datasets": datasetsPage,
   "/datasets/(?<id>\\w+)": datasetPage,
   "/account": accountPage,
+  "/webhooks": webhooksPage,
 };
 
 startTheme();

@@ -108,6 +108,38 @@ class Client:
         response = self.request("GET", "/comparison", params={name: value for name, value in query.items() if value})
         return response.json() if format == "json" else response.text
 
+    def add_webhook(self, name: str, url: str, events: Sequence[str] | None = None) -> Json:
+        """Has the server send these events, by default all, to `url`. The reply has the `secret`, this once.
+
+        Like all that follows, it is for administrators. docs/automation.md lists the events.
+        """
+        wanted = {"name": name, "url": url} | ({} if events is None else {"events": events})
+        return self.request("POST", "/webhooks", json=wanted).json()
+
+    def webhooks(self) -> list[Json]:
+        """Each has its URL's host alone, and no secret."""
+        return self.request("GET", "/webhooks").json()
+
+    def change_webhook(self, webhook_id: str, **changes: Any) -> Json:
+        """Sets any of `name`, `url`, `events` and `is_active`. With `new_secret=True` the reply has a new `secret`."""
+        return self.request("PATCH", f"/webhooks/{quote(webhook_id, safe='')}", json=changes).json()
+
+    def remove_webhook(self, webhook_id: str) -> None:
+        self.request("DELETE", f"/webhooks/{quote(webhook_id, safe='')}")
+
+    def test_webhook(self, webhook_id: str) -> Json:
+        """Sends it a test event, and returns the delivery once that has been tried."""
+        return self.request("POST", f"/webhooks/{quote(webhook_id, safe='')}/test").json()
+
+    def deliveries(self, webhook_id: str | None = None, limit: int = 50) -> list[Json]:
+        """The log of one webhook or of all, newest first."""
+        query = {"limit": limit} | ({"webhook_id": webhook_id} if webhook_id else {})
+        return self.request("GET", "/deliveries", params=query).json()["items"]
+
+    def redeliver(self, delivery_id: str) -> Json:
+        """Sends a delivery again now, and returns it once that has been tried."""
+        return self.request("POST", f"/deliveries/{quote(delivery_id, safe='')}/retry").json()
+
     def own_server(self) -> tuple[str, str | None]:
         """The server's address and token, if this user started it here with no login; or else `url` and None.
 

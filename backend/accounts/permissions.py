@@ -23,6 +23,7 @@ _READ_ONLY = {
 }
 _SELF_SERVICE = {"log_out", "change_password", "create_token", "revoke_token"}
 _ADMINISTRATORS_ONLY = {"list_users", "create_user", "change_user", "delete_user", "list_actions"}
+_ADMINISTRATORS_TAG = "webhooks"  # Each route with this tag, so that a new one cannot be forgotten.
 _UNRECORDED = {"set_dataset_options"}  # The page sends it at each edit of a preview.
 _SUBJECTS: dict[str, type[Subject]] = {
     "experiment_id": ExperimentRow,
@@ -42,7 +43,8 @@ def authorise(request: Request, services: Injected) -> Iterator[None]:
     caller: Caller = request.state.caller
     if caller.model and not (route in _MODEL_KEY_ROUTES and request.path_params["model_id"] == caller.model):
         raise HTTPException(403, f"This key can only call predict, embed and neighbours of the model {caller.model}.")
-    if route in _ADMINISTRATORS_ONLY and caller.role != "administrator":
+    is_reserved = route in _ADMINISTRATORS_ONLY or _ADMINISTRATORS_TAG in request.scope["route"].tags
+    if is_reserved and caller.role != "administrator":
         raise HTTPException(403, "Only an administrator can do this.")
     if request.method in ("GET", "HEAD") or route in _READ_ONLY:
         yield

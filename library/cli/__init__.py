@@ -21,6 +21,7 @@ COMMANDS = {
     "fetch": "copy a run's, a dataset's or a model's folder out of the object store",
     "link": "print a link that opens your own server, from where it cannot tell that you started it",
     "user": "manage accounts",
+    "webhook": "say where a server sends its events, and read the log of what it has sent",
     "run": "run an experiment's file with no server; run it again to resume or extend",
     "train": "train one run with no server; run it again to resume",
     "inspect": "show how data would be read and split",

@@ -40,10 +40,10 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 class Database:
     def __init__(self, location: str | Path) -> None:
         url = URL.create("sqlite", database=str(location)) if isinstance(location, Path) else make_url(location)
+        # An error is logged with its statement, whose values may be a webhook's secret.
+        common: dict[str, Any] = {"json_deserializer": _from_json, "hide_parameters": True}
         if url.get_backend_name() == "sqlite":
-            self.engine = create_engine(
-                url, connect_args={"timeout": 30}, max_overflow=-1, json_deserializer=_from_json
-            )
+            self.engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, **common)
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
             readers = self.engine
@@ -54,9 +54,7 @@ class Database:
                 "application_name": "retentia",
                 "options": "-c idle_in_transaction_session_timeout=20s",
             }
-            self.engine = create_engine(
-                url, connect_args=arguments, pool_pre_ping=True, max_overflow=15, json_deserializer=_from_json
-            )
+            self.engine = create_engine(url, connect_args=arguments, pool_pre_ping=True, max_overflow=15, **common)
             readers = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self.writers = self.engine.execution_options(writes=True)
         self._reading = sessionmaker(readers, expire_on_commit=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from retentia.shared.db import events, jobs
+from retentia.shared.db import endings, events, jobs
 from retentia.shared.db.database import Now
 from retentia.shared.db.tables import DatasetRow, DatasetUseRow, ExperimentRow, Json, RunRow, new_id
 from retentia.shared.errors import Conflict, NotFound
@@ -126,6 +126,8 @@ def delete_run(session: Session, run_id: str) -> None:
     session.execute(delete(RunRow).filter_by(id=run_id))
     if not runs_of(session, [run.experiment_id]):
         session.execute(delete(ExperimentRow).filter_by(id=run.experiment_id))
+    elif run.status not in ENDED:
+        endings.tell_if_finished(session, run.experiment_id)
 
 
 def delete_experiment(session: Session, experiment_id: str) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import case, exists, func, select, tuple_
 from sqlalchemy.orm import Session
 
-from retentia.shared.db import events, progress
+from retentia.shared.db import endings, events, progress
 from retentia.shared.db.database import Now
 from retentia.shared.db.tables import JobRow, RunRow
 from retentia.shared.jobs import MAX_CRASHES, Ending, LeaseLost, Needs, Requested, Slot
@@ -107,6 +107,8 @@ def set_status(session: Session, job: JobRow, status: Status, error: str | None 
     if isinstance(job, RunRow):
         job.curating = None
         events.append(session, job, [StatusChanged(status=status, error=error)])
+    if status in ENDED:
+        endings.tell_of_job(session, job)
 
 
 def leased(session: Session, lease: Lease) -> JobRow:

@@ -304,6 +304,76 @@ class ServerFileRow(Base):
     withdrawn_at: Mapped[float | None]
 
 
+class WebhookRow(Base):
+    """Where events are sent. Its URL is as secret as its key, since a chat's has a token in it."""
+
+    __tablename__ = "webhooks"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    url: Mapped[str]
+    secret: Mapped[str]
+    events: Mapped[list[str]] = mapped_column(JSON)
+    is_active: Mapped[bool] = mapped_column(default=True)
+    busy_until: Mapped[float] = mapped_column(default=0)
+    """Until then one process is sending to it, or it has asked to be left alone."""
+    created_at: Mapped[float]
+
+
+class DeliveryRow(Base):
+    """One event for one webhook: first in its queue, and then in its log. It outlives what it tells of."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (Index(None, "webhook_id", "number"), Index(None, "status", "due_at"))
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    """A hash of the webhook and the event, so that none is queued twice."""
+    webhook_id: Mapped[str] = mapped_column(ForeignKey("webhooks.id", ondelete="CASCADE"))
+    number: Mapped[int]
+    event: Mapped[str]
+    text: Mapped[str]
+    data: Mapped[Json]
+    status: Mapped[str] = mapped_column(default="pending")
+    attempts: Mapped[int] = mapped_column(default=0)
+    outcome: Mapped[str | None]
+    """Of the last attempt, in our own words. The receiver's could repeat the URL."""
+    created_at: Mapped[float]
+    attempted_at: Mapped[float | None]
+    due_at: Mapped[float | None]
+
+
+class FollowRow(Base):
+    """The folder that a model follows."""
+
+    __tablename__ = "follows"
+
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), primary_key=True)
+    folder: Mapped[str]
+    """Relative to the data root."""
+    quiet_seconds: Mapped[float]
+    options: Mapped[Json]
+    revision: Mapped[str]
+    """It changes with these settings and with the model's arrivals. A look that began before that is dropped."""
+    pending: Mapped[list[Json]] = mapped_column(JSON, default=list)
+    """What the last look found and did not take."""
+    problem: Mapped[str | None]
+    looked_at: Mapped[float | None]
+    due_at: Mapped[float] = mapped_column(default=0)
+
+
+class ArrivalRow(Base):
+    """A file or subfolder that following has dealt with. It stays when following stops, so that none is taken again."""
+
+    __tablename__ = "arrivals"
+
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), primary_key=True)
+    path: Mapped[str] = mapped_column(primary_key=True)
+    """Relative to the data root."""
+    job_id: Mapped[str | None]
+    """The job's row has the outcome, where an erasure reaches it."""
+    record: Mapped[Json]
+
+
 OWNED = (ExperimentRow, JobRow, DatasetRow, ModelRow)
 
 

@@ -27,6 +27,7 @@ def test_no_request_is_a_server_error_and_replies_match_the_schema(tmp_path, dat
             "--checks=not_a_server_error,status_code_conformance,response_schema_conformance",
             "--phases=examples,coverage,fuzzing",
             "--exclude-path-regex=/events$",  # With no worker, these streams would never end.
+            "--exclude-operation-id=create_webhook",  # The server would call whatever address was made up.
         ]
         fuzzed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert fuzzed.returncode == 0, fuzzed.stdout[-5000:]

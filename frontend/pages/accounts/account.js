@@ -37,6 +37,7 @@ export async function accountPage(_, visit) {
   let issued;
   const roles = newForm(Object.create(null));
   const actions = [
+    role === "administrator" && h("a", { class: "button", href: "#/webhooks" }, "Webhooks"),
     name && button("Change password", () => passwordDialog(name)),
     has_logged_in && actionButton("Sign out", () => api.post("/logout")),
   ];
