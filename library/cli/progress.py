@@ -26,7 +26,7 @@ def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environm
 
     def label(name: str) -> str:
         run = experiment.planned(name)
-        return label_of(run.spec.method.name, run.varied, experiment.parts)
+        return label_of(run.spec.method.name, run.varied, experiment.parts, run.spec)
 
     with Bars() as bars, on_interrupt(runner.scheduler.stop):
         whole = bars.add_task(f"{len(names):,} runs", total=len(names), completed=len(names) - len(left), doing="")

@@ -4,18 +4,29 @@ from typing import Any
 
 from retentia.shared.experiments.tuning import TUNED, is_untuned
 from retentia.shared.parts.catalog import KNOWN, Parts
+from retentia.shared.spec import Spec
+from retentia.shared.spec.rules import answers_by_head, is_pretrained, trains_classifier, trains_nothing
 
 LINEAGE = "lineage"  # Among what tells a run from the others: in words, where it branched off.
 _SELF_EXPLAINING = (LINEAGE, "objective.name", "method.selector", "data.source", "model.backbone")
 
 
-def label_of(method: str, varied: dict[str, Any], parts: Parts = KNOWN) -> str:
+def label_of(method: str, varied: dict[str, Any], parts: Parts = KNOWN, spec: Spec | None = None) -> str:
+    """With the run's `spec`, a recipe that is more than its method gets a title of its own."""
     words = [
         _word(key, value)
         for key, value in sorted(varied.items(), key=lambda item: (item[0] == "seed", item[0] in (LINEAGE, TUNED)))
         if key != "method.name"
     ]
-    return " · ".join([parts.title("method", method), *words])
+    return " · ".join([(spec and _recipe(spec, parts)) or parts.title("method", method), *words])
+
+
+def _recipe(spec: Spec, parts: Parts) -> str | None:
+    """A head over an encoder that the first task has adapted would, as Frozen, pass for the untouched encoder."""
+    options = spec.flat()
+    if not (answers_by_head(options, parts) and is_pretrained(spec, parts)) or trains_nothing(options, parts):
+        return None
+    return "RanPAC" if trains_classifier(options, parts) and options.get("score.widen") else "Adapted to task 1"
 
 
 def _word(key: str, value: Any) -> str:

@@ -82,7 +82,7 @@ def by_seed(runs: Sequence[RunRecord], names: dict[str, str], parts: Parts) -> l
     for run in runs:
         options = (spec := Spec.model_validate(run.spec)).flat()
         seed, varied = options.pop("seed"), {key: value for key, value in run.varied.items() if key != "seed"}
-        label = label_of(run.method, varied, parts) + (f" ({names[run.experiment_id]})" if len(names) > 1 else "")
+        label = label_of(run.method, varied, parts, spec) + (f" ({names[run.experiment_id]})" if len(names) > 1 else "")
         key = to_json([label, run.experiment_id, options]).decode()
         if run.result:  # Seeds between which a plug-in or the data was edited are no samples of one thing.
             origin = run.result["provenance"]

@@ -18,6 +18,7 @@ from retentia.shared.parts.catalog import Parts
 from retentia.shared.results.events import MemoryChanged
 from retentia.shared.results.heatmaps import heatmaps, value_range
 from retentia.shared.results.result import Result
+from retentia.shared.spec import Spec
 from retentia.shared.storage.runs import THUMBNAILS
 
 _MOST_RUNS = 60
@@ -46,7 +47,7 @@ def report_page(
         strips = [folder / THUMBNAILS / Path(f"{task.strip}.png").name for task in (memory.tasks if memory else [])]
         shown.append(
             {
-                "label": label_of(run.method, run.varied, known),
+                "label": label_of(run.method, run.varied, known, Spec.model_validate(run.spec)),
                 "row": run,
                 "result": result,
                 "scores": result and result.measures.get(table.protocol),

@@ -8,6 +8,8 @@ import torch
 
 import retentia
 from retentia.shared.errors import InputError
+from retentia.shared.experiments.reports.records import RunRecord
+from retentia.shared.experiments.reports.table import build_table
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.checks import misstatements
 from retentia.shared.results.metrics import Floors, summarise
@@ -15,6 +17,7 @@ from retentia.shared.results.result import TaskSummary, incremental
 from retentia.shared.spec.training import AugmentOptions
 from retentia.testing import check_method
 from retentia.worker.engine.augment.images import ImageViews
+from retentia.worker.engine.evaluation.scorer import Scorer
 from retentia.worker.engine.learning import learner
 from retentia.worker.engine.methods.base import Step
 from retentia.worker.engine.networks.encoder import Output
@@ -209,7 +212,25 @@ def test_ranpac_answers_by_its_head_and_embeds_nothing_again_after_the_first_tas
     assert run.result.last_acc == pytest.approx(run.result.acc) and run.result.is_class_il("ridge")
     spy(monkeypatch, METHODS["frozen"], "features", before=lambda *arguments: embedded.append(arguments))
     run.trainer.scorer.rows(3, has_trained=False)
+    health = run.trainer.scorer.health(2, stream(spec.seed, Purpose.PREVIEW))
     assert not embedded
+    anew = Scorer(run.method, run.trainer.samples, np.empty(0, int)).health(2, stream(spec.seed, Purpose.PREVIEW))
+    assert embedded and health.model_dump() == pytest.approx(anew.model_dump(), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("values", "label"),
+    [
+        ({}, "RanPAC"),
+        ({"score.widen": None}, "Adapted to task 1"),
+        ({"model.tuning": "frozen"}, "Frozen"),
+        ({"evaluation.protocol": "class-il"}, "Frozen"),
+    ],
+)
+def test_a_table_does_not_call_a_head_over_an_adapted_encoder_frozen(values, label):
+    spec = retentia.resolve("ranpac", values).model_dump(mode="json")
+    run = RunRecord("run", "experiment", "frozen", {}, spec, "queued", None, None)
+    assert build_table([run], {"experiment": "One"}, None, None).rows[0].label == label
 
 
 def test_b50_inc10_in_the_order_of_seed_1993(tmp_path):

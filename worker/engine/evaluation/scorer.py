@@ -167,10 +167,14 @@ class Scorer:
         return floors
 
     def health(self, task: int, rng: Generator) -> Health:
-        samples = self._samples
-        chosen = rng.permutation(samples.tasks[task].train)[:_HEALTH_SAMPLES]
-        encode = self._encode_untouched if self._is_frozen else self._encode
-        features = samples.map(lambda chunk: encode(samples.views.clean(chunk), task), chosen)
+        """Call after `rows`, whose features serve again where they are kept and no sample lacks a label."""
+        samples, train = self._samples, self._samples.tasks[task].train
+        chosen = train[places := rng.permutation(len(train))[:_HEALTH_SAMPLES]]
+        if self._latest and len(self._splits[task][0]) == len(train):
+            features = self._latest.train(task).features[torch.from_numpy(places)]
+        else:
+            encode = self._encode_untouched if self._is_frozen else self._encode
+            features = samples.map(lambda chunk: encode(samples.views.clean(chunk), task), chosen)
         # The logits of a task of two classes lie on a line, however well they have been learned.
         skips_projector = self._is_frozen or (self._method.objective.uses_labels and self._method.spec.format > 2)
         return measure_health(features, features if skips_projector else self._method.embed(chosen, samples))
