@@ -414,6 +414,7 @@ RANPAC = Preset(
     },
     {
         "l2p": {
+            "evaluation.protocol": "class-il",  # A head would score the frozen features, which no prompt touches.
             "objective.classifier": "linear",
             "train.optimizer": "adam",
             "train.epochs": 5,

@@ -233,6 +233,11 @@ def test_a_table_does_not_call_a_head_over_an_adapted_encoder_frozen(values, lab
     assert build_table([run], {"experiment": "One"}, None, None).rows[0].label == label
 
 
+def test_l2p_is_headed_by_its_own_answers_and_not_by_its_presets_ridge():
+    flat = retentia.resolve("ranpac", {"method.name": "l2p"}).flat()
+    assert flat["evaluation.protocol"] == "class-il" and "score.widen" not in flat
+
+
 def test_b50_inc10_in_the_order_of_seed_1993(tmp_path):
     source = write_npz(tmp_path / "data.npz", classes=100, train=1, test=1)
     tasks = sequence_of(retentia.resolve("cifar100-b50-inc10", {"data.source": str(source), "data.size": 8})).tasks
