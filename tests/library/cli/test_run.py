@@ -13,7 +13,7 @@ from support.data import write_npz
 from support.research import SMALL, write_experiment
 
 
-@pytest.mark.parametrize("format", [1, 2])
+@pytest.mark.parametrize("format", [1, 2, 3])
 def test_a_run_is_kept_until_its_data_changes(format, tmp_path, monkeypatch):
     file, out = write_experiment(tmp_path, preset="laptop", set=SMALL | {"train.epochs": 1}), tmp_path / "out"
     monkeypatch.setattr(command, "run_here", lambda *_: False)
@@ -24,12 +24,13 @@ def test_a_run_is_kept_until_its_data_changes(format, tmp_path, monkeypatch):
         return run[0], run[1].spec
 
     name, _ = planned()
+    manifest = json.loads((out / MANIFEST).read_text())
+    (spec := manifest["runs"][name]["spec"])["format"] = format
     if format == 1:  # It noted no hashes, and had the preset's cap.
-        manifest = json.loads((out / MANIFEST).read_text())
-        (spec := manifest["runs"][name]["spec"])["format"] = 1
         spec["data"] = {key: value for key, value in spec["data"].items() if key != "copies"}
         spec["data"]["per_class"] = 1000
-        (out / MANIFEST).write_text(json.dumps({key: value for key, value in manifest.items() if key != "files"}))
+        del manifest["files"]
+    (out / MANIFEST).write_text(json.dumps(manifest))
     stored = (out / MANIFEST).read_bytes()
     spec = ExperimentFolder(out).manifest.runs[name].spec
     train(spec, out / "runs" / name, places=DataPaths(tmp_path))
@@ -38,7 +39,7 @@ def test_a_run_is_kept_until_its_data_changes(format, tmp_path, monkeypatch):
     (out / MANIFEST).write_bytes(stored)
     write_npz(tmp_path / "images.npz", train=17)
     renamed, fresh = planned()
-    assert renamed != name and (fresh.format, fresh.data.per_class) == (2, None)
+    assert renamed != name and (fresh.format, fresh.data.per_class) == (3, None)
 
 
 SOURCE = """
