@@ -22,8 +22,8 @@ from retentia.backend.http.errors import ERROR_RESPONSES, install_error_handlers
 from retentia.backend.http.guards import API, Guards
 from retentia.backend.http.services import Services
 from retentia.backend.http.streams import Feed
+from retentia.backend.models import review, serving, watching
 from retentia.backend.models import routes as models
-from retentia.backend.models import serving
 from retentia.backend.models.service import take_in_folders
 from retentia.backend.ops import routes as system
 from retentia.backend.ops.errands import running
@@ -47,21 +47,22 @@ def create_app(settings: Settings) -> FastAPI:
     """The database must be migrated already."""
     database, isolation.plugins[:] = Database(settings.database), resolved(settings.plugins)
     services = Services(settings, database, open_storage(settings, database), Feed(database))
-    reconciler, metrics = Reconciler(settings, database, services.jobs_changed), Metrics(settings, database)
+    reconciler, metrics = Reconciler(settings, database, services.jobs_changed), Metrics(services)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         take_in_folders(services)
         sweep_home(settings.home)
-        watching = asyncio.create_task(services.feed.watch())
+        polling = asyncio.create_task(services.feed.watch())
         with (
             reconciler.running(),
             upkeep(services.storage, is_api=True),
+            watching.counting(services),
             running(Courier(database), settings.renewal_seconds / 2),
             running(Follower(services), settings.renewal_seconds / 2),
         ):
             yield
-        watching.cancel()
+        polling.cancel()
         database.engine.dispose()
 
     app = FastAPI(
@@ -78,7 +79,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.services, app.state.metrics, app.state.throttle = services, metrics, Throttle()
     app.add_middleware(Guards, services=services, request_seconds=metrics.requests)
     install_error_handlers(app)
-    of_runs, of_models = (experiments, reports, runs, analyses), (models, serving, following)
+    of_runs, of_models = (experiments, reports, runs, analyses), (models, serving, review, watching, following)
     for resource in (*of_runs, *of_models, datasets, catalog, accounts, webhooks, system):
         app.include_router(
             resource.router, prefix=API, responses=ERROR_RESPONSES, dependencies=[Depends(authorise, scope="function")]

@@ -12,9 +12,10 @@ from retentia.shared.db import accounts
 from retentia.shared.db.tables import AnalysisRow, DatasetRow, ExperimentRow, ModelRow, RunRow
 
 _PUBLIC = {"log_in"}
-_MODEL_KEY_ROUTES = {"predict", "embed", "find_neighbours"}
+_ASKING = {"predict", "embed", "find_neighbours"}
+_MODEL_KEY_ROUTES = {*_ASKING, "send_true_labels"}
 _READ_ONLY = {
-    *_MODEL_KEY_ROUTES,
+    *_ASKING,
     "plan_experiment",
     "list_options",
     "read_experiment_file",
@@ -24,7 +25,7 @@ _READ_ONLY = {
 _SELF_SERVICE = {"log_out", "change_password", "create_token", "revoke_token"}
 _ADMINISTRATORS_ONLY = {"list_users", "create_user", "change_user", "delete_user", "list_actions"}
 _ADMINISTRATORS_TAG = "webhooks"  # Each route with this tag, so that a new one cannot be forgotten.
-_UNRECORDED = {"set_dataset_options"}  # The page sends it at each edit of a preview.
+_UNRECORDED = {"set_dataset_options", "send_true_labels"}  # They come at each edit of a preview, and for each answer.
 _SUBJECTS: dict[str, type[Subject]] = {
     "experiment_id": ExperimentRow,
     "run_id": RunRow,
@@ -42,7 +43,9 @@ def authorise(request: Request, services: Injected) -> Iterator[None]:
         return
     caller: Caller = request.state.caller
     if caller.model and not (route in _MODEL_KEY_ROUTES and request.path_params["model_id"] == caller.model):
-        raise HTTPException(403, f"This key can only call predict, embed and neighbours of the model {caller.model}.")
+        raise HTTPException(
+            403, f"This key can only call predict, embed, neighbours and feedback of the model {caller.model}."
+        )
     is_reserved = route in _ADMINISTRATORS_ONLY or _ADMINISTRATORS_TAG in request.scope["route"].tags
     if is_reserved and caller.role != "administrator":
         raise HTTPException(403, "Only an administrator can do this.")

@@ -12,6 +12,7 @@ from retentia.backend.http.streams import Feed
 from retentia.shared.db import parts
 from retentia.shared.db.database import Database
 from retentia.shared.local_token import new_token
+from retentia.shared.models.watch.counting import Ledger
 from retentia.shared.parts.catalog import Parts
 from retentia.shared.remote.storage import Storage
 from retentia.shared.settings import Settings
@@ -30,6 +31,8 @@ class Services:
     """Set it to have the reconciler look now. A request never waits for the broker itself."""
     answering: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
     """The threads that answer for models. So few bound the memory, and leave the others to the rest of the API."""
+    ledger: Ledger = field(default_factory=Ledger)
+    """What the models have answered, until it is written down."""
 
     def parts(self) -> Parts:
         """The built-in parts, and those that plug-ins have announced."""

@@ -17,7 +17,6 @@ from retentia.backend.models.bodies import as_table, read_body
 from retentia.backend.models.schemas import (
     Dropping,
     ErasureRequest,
-    HeldSample,
     Inclusion,
     Labels,
     Model,
@@ -36,7 +35,8 @@ from retentia.shared.data.dataset import listed
 from retentia.shared.data.isolation import in_reader
 from retentia.shared.db import jobs, models
 from retentia.shared.db.accounts import named
-from retentia.shared.db.tables import ModelRow
+from retentia.shared.db.tables import ModelRow, new_id
+from retentia.shared.db.webhooks import tell_about_model
 from retentia.shared.errors import NotFound, RetentiaError
 from retentia.shared.models import classes, lifecycle, lineage, pins
 from retentia.shared.models.erasure.bans import readmit
@@ -45,6 +45,8 @@ from retentia.shared.models.jobs import Order, job_files
 from retentia.shared.models.labels import read_labels
 from retentia.shared.models.queries import Upload
 from retentia.shared.models.records import Header, Report, Unused
+from retentia.shared.models.requests import kept_requests
+from retentia.shared.models.review.samples import Sample
 from retentia.shared.models.stored import open_model
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -142,7 +144,9 @@ async def label_samples(model_id: Id, request: Request, services: Injected, wait
 
     def queue(body: Labels | list[Upload]) -> str:
         labels = body.labels if isinstance(body, Labels) else _labels_in(body)
-        folder.read(lambda header: lifecycle.rows_to_label(Index(folder, folder.tip(header)), labels))
+        kept = kept_requests(folder, folder.header().policy)
+        own = [name for name in labels if name not in kept]
+        folder.read(lambda header: lifecycle.rows_to_label(Index(folder, folder.tip(header)), own))
         return service.queue(model_id, Order(kind="labels", labels=labels), services)
 
     job_id = await run_in_threadpool(queue, await read_body(request, Labels))
@@ -165,7 +169,12 @@ def promote_version(model_id: Id, promotion: Promotion, request: Request, servic
 
     The reply's `unused` lists the batches and labels that are then out of use.
     """
-    lineage.promote(service.folder_of(model_id, services), promotion.version)
+    was_live = (folder := service.folder_of(model_id, services)).header().live
+    lineage.promote(folder, promotion.version)
+    if promotion.version != was_live:
+        with services.database.writing() as session:
+            sentence = f"version {promotion.version} was promoted, and is live."
+            tell_about_model(session, "version.shipped", model_id, new_id(), sentence, version=promotion.version)
     request.state.detail = f"version {promotion.version}"
     return get_model(model_id, services)
 
@@ -197,6 +206,16 @@ def list_lost_by_promoting(model_id: Id, version: int, services: Injected) -> li
     """The batches and labels that promoting this version would put out of use."""
     folder = service.folder_of(model_id, services)
     return folder.read(lambda header: lineage.lost_by_promoting(folder, header, version))
+
+
+@router.get("/{model_id}/jobs")
+def list_model_jobs(model_id: Id, services: Injected, limit: Limit = 50, offset: Offset = 0) -> Page[ModelJob]:
+    """Newest first."""
+    header = service.folder_of(model_id, services).header()
+    with services.database.reading() as session:
+        rows = models.jobs_of(session, model_id, limit=limit, offset=offset)
+        items, total = [views.job_of(session, row, header) for row in rows], models.count_jobs(session, model_id)
+    return Page(items=items, total=total, limit=limit, offset=offset)
 
 
 @router.get("/{model_id}/jobs/{job_id}")
@@ -234,11 +253,11 @@ def list_held_samples(
     version: Annotated[int | None, Query(description="By default the tip")] = None,
     limit: Limit = 50,
     offset: Offset = 0,
-) -> Page[HeldSample]:
+) -> Page[Sample]:
     """Those to label, the most useful first; or the replay memory; or the check set."""
     folder = service.folder_of(model_id, services)
 
-    def page(header: Header) -> Page[HeldSample]:
+    def page(header: Header) -> Page[Sample]:
         chosen = folder.tip(header) if version is None else folder.version(header, version)
         numbers = views.numbers_held(chosen, held)
         items = views.held_samples(folder, chosen, numbers[offset : offset + limit])

@@ -1,7 +1,7 @@
 """What the routes under /models take and give."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
@@ -15,6 +15,7 @@ from retentia.shared.spec.data import Source
 
 MOST_ROWS = 10_000
 SampleId = Annotated[str, StringConstraints(max_length=2000)]
+Label = Annotated[Text, StringConstraints(max_length=200)]
 
 
 class ModelRequest(Request):
@@ -48,9 +49,16 @@ class Unpinning(Request):
     name: SampleId
 
 
-class Threshold(Request):
+class ClassName(Request):
     name: Annotated[Text, StringConstraints(max_length=2000)]
     """The class's."""
+
+
+class Renaming(ClassName):
+    to: Label
+
+
+class Threshold(ClassName):
     threshold: float | None
     """The chance from which it is answered, and below which it is not. Null takes it away."""
 
@@ -60,8 +68,21 @@ class Promotion(Request):
 
 
 class Labels(Request):
-    labels: dict[SampleId, Annotated[Text, StringConstraints(max_length=200)] | None] = Field(min_length=1)
+    labels: dict[SampleId, Label | None] = Field(min_length=1)
     """By id. A new name is a new class, and null takes a label away."""
+
+
+class Sitting(Request):
+    labels: dict[SampleId, Label | None] = {}
+    right: list[SampleId] = []
+    """Suspects whose labels are right."""
+    skipped: list[SampleId] = []
+    """Samples that are not to be offered again."""
+
+
+class TrueLabels(Request):
+    labels: dict[SampleId, Label | bool | int | float] = Field(min_length=1, max_length=MOST_ROWS)
+    """By the `answer_id` of predictions."""
 
 
 class ErasureRequest(Request):
@@ -110,6 +131,10 @@ class ModelJob(Schema):
     """How far its batch lies from what the model knows."""
     losses: list[Losses] = []
     result: Concluded | None = None
+    source: str | None = None
+    """What it was given to read: a dataset's id, a path under the data root, or a run's id."""
+    dataset_name: str | None = None
+    """If that is a dataset which is still there."""
     upload: str | None = None
     """The id of the upload that it read, while that is still there."""
     upload_owner: str = ""
@@ -127,6 +152,7 @@ class VersionSummary(Schema):
     verdict: Verdict
     ship: bool
     batch: str | None
+    decision: str | None
     added: int
     labelled: int
     accuracy: float | None
@@ -134,6 +160,13 @@ class VersionSummary(Schema):
     moved: bool
     """Whether its encoder differs from its parent's."""
     is_dropped: bool
+
+
+class Need(Schema):
+    kind: Literal["version", "job", "folder", "drift"]
+    title: str
+    text: str
+    version: int | None = None
 
 
 class ModelSummary(Schema):
@@ -153,6 +186,8 @@ class ModelSummary(Schema):
     classes: list[str] = []
     accuracy: float | None = None
     is_busy: bool = False
+    needs: list[Need] = []
+    """Why it needs a person."""
 
 
 class Model(ModelSummary):
@@ -171,19 +206,10 @@ class Model(ModelSummary):
     pins: list[PinnedSet]
     columns: list[str]
     """The headings of its samples' `cells`."""
+    categories: dict[str, list[str]]
+    """Of each of a table's columns that has them, up to 200."""
     jobs: list[ModelJob]
     """The last few, newest first."""
-
-
-class HeldSample(Schema):
-    """One that the model keeps whole."""
-
-    number: int
-    id: str
-    label: str | None
-    guess: str | None
-    confidence: float | None
-    cells: list[str] | None
 
 
 def either_body(json: type[Request]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Making and deleting the server's models, and queueing work on them."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy.exc import IntegrityError
 
@@ -15,17 +16,22 @@ from retentia.shared.db.tables import ModelRow, new_id
 from retentia.shared.errors import Conflict, InputError
 from retentia.shared.experiments.planning import confined_source
 from retentia.shared.models import lifecycle
+from retentia.shared.models.decisions import decided
 from retentia.shared.models.erasure.targets import check_known
 from retentia.shared.models.folder import HEADER, ModelFolder
+from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import DEMO_MONTHS, Kind, Order, job_files
 from retentia.shared.models.lineage import to_include
+from retentia.shared.models.records import Decision, Header
+from retentia.shared.models.review.inbox import Inbox
 from retentia.shared.models.stored import open_model
 from retentia.shared.remote.storage import RemoteStorage
 from retentia.shared.spec.presets import PRESETS
 from retentia.shared.storage.files import delete_path
 from retentia.shared.storage.runs import BULK
 
-_DEMO = {"method.name": "edsr", "method.memory": 60, "train.epochs": 25}
+T = TypeVar("T")
+_DEMO = {"method.name": "edsr", "method.memory": 60, "train.epochs": 25, "policy.keep_requests": 300}
 
 
 def folder_of(model_id: str, services: Services) -> ModelFolder:
@@ -47,7 +53,7 @@ def create(request: ModelRequest, services: Services, owner: str) -> str:
         orders = [Order(kind="adopt", source=run.id)]
     elif request.demo:
         header, name = lifecycle.header_for("demo", _DEMO | request.set, parts), "Demo: digits by the month"
-        orders = [Order(kind="update", name=month) for month in DEMO_MONTHS]
+        orders = [Order(kind="update", name=month) for month in DEMO_MONTHS] + [Order(kind="demo")]
     else:
         header = lifecycle.header_for(request.preset, request.set, parts)
         name, orders = PRESETS[request.preset].title, []
@@ -102,6 +108,7 @@ def queue_update(model_id: str, request: UpdateRequest, services: Services, kind
 
 def queue_erasure(model_id: str, request: ErasureRequest, services: Services, caller: Caller) -> str:
     folder = folder_of(model_id, services)
+    services.ledger.flush()  # What waits to be kept is then within its reach.
     folder.read(lambda header: check_known(folder, header, request.ids, request.batches))
     owners = [] if request.keep_uploads else None if caller.role == "administrator" else [caller.name]
     return queue(model_id, Order(kind="erase", ids=request.ids, batches=request.batches, uploads_of=owners), services)
@@ -113,12 +120,26 @@ def queue_inclusion(model_id: str, wanted: str | int, services: Services) -> str
     return queue(model_id, Order(kind="include", include=wanted), services)
 
 
+def queue_decision(model_id: str, decision: Decision, services: Services) -> str:
+    def check(header: Header) -> None:
+        decided(Index(folder, tip := folder.tip(header)), tip.description.classes, decision)
+
+    (folder := folder_of(model_id, services)).read(check)
+    return queue(model_id, Order(kind="classes", decision=decision), services)
+
+
+def with_inbox(model_id: str, services: Services, read: Callable[[Inbox], T]) -> T:
+    folder = folder_of(model_id, services)
+    services.ledger.flush()
+    return folder.read(lambda header: read(Inbox(folder, header)))
+
+
 def queue(model_id: str, order: Order, services: Services, **details: Any) -> str:
     """Returns the job's id."""
     folder, job_id = folder_of(model_id, services), new_id()
     spec = lifecycle.spec_for_update(folder.header(), order.set, parts := services.parts())
     plugins = parts.plugins_among([*spec.part_names(), ("source", order.source or "")])
-    device = spec.train.device if order.kind not in ("labels", "erase") else "cpu"
+    device = spec.train.device if order.kind not in models.QUICK else "cpu"
     services.storage.write(key := f"models/{model_id}", job_files(job_id)[0], order.model_dump_json().encode())
     try:
         with services.database.writing() as session:

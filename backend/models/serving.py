@@ -1,6 +1,7 @@
 """Using a model. It is answered here, with ONNX Runtime, and so never waits for a worker."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -37,13 +38,22 @@ _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-s
 @router.post("/predict", openapi_extra=_QUESTIONS)
 async def predict(model_id: Id, request: Request, services: Injected, version: Named = None) -> list[Prediction]:
     """For a file as the body, several in a form, `rows`, `texts` or `vectors`. A bad one gets its own `error`."""
-    return await _answer(model_id, version, request, services, lambda own, body: own.predict(_read(own, body)))
+    began = time.perf_counter()
+
+    def count(folder: ModelFolder, body: Body) -> list[Prediction]:
+        return services.ledger.predict(folder, version, lambda own: _read(own, body), began)
+
+    return await _answer(model_id, request, services, count)
 
 
 @router.post("/embed", openapi_extra=_QUESTIONS)
 async def embed(model_id: Id, request: Request, services: Injected, version: Named = None) -> list[Embedding]:
     """A unit vector for each. The body is as for predict."""
-    return await _answer(model_id, version, request, services, lambda own, body: own.embed(_read(own, body)))
+
+    def find(folder: ModelFolder, body: Body) -> list[Embedding]:
+        return (own := served(folder, version)).embed(_read(own, body))
+
+    return await _answer(model_id, request, services, find)
 
 
 @router.post("/neighbours", openapi_extra=_QUESTIONS)
@@ -56,17 +66,17 @@ async def find_neighbours(
 ) -> list[Neighbours]:
     """The nearest samples that the model has seen. The body is as for predict, or has their own `ids`."""
 
-    def find(own: ServedVersion, body: Body) -> list[Neighbours]:
-        by_id = isinstance(body, Questions) and body.ids
+    def find(folder: ModelFolder, body: Body) -> list[Neighbours]:
+        own, by_id = served(folder, version), isinstance(body, Questions) and body.ids
         answers = own.neighbours_of(by_id, k) if by_id else own.neighbours(_read(own, body), k)
         found = [one for answer in answers for one in answer.neighbours]
         numbers = own.index.numbers[[own.index.row_of[one.id] for one in found]].tolist()
-        texts = kept_texts(folder_of(model_id, services), own.version, numbers)
+        texts = kept_texts(folder, own.version, numbers)
         for one, number in zip(found, numbers, strict=True):
             one.text = texts.get(number)
         return answers
 
-    return await _answer(model_id, version, request, services, find)
+    return await _answer(model_id, request, services, find)
 
 
 @router.get("/onnx", response_class=Response, responses=_FILE)
@@ -81,17 +91,13 @@ def export_map(model_id: Id, services: Injected, version: Named = None) -> Respo
     return _download(folder_of(model_id, services), version, map_file, "npz")
 
 
-async def _answer(
-    model_id: str, version: int | None, request: Request, services: Services, answer: Callable[[ServedVersion, Body], T]
-) -> T:
+async def _answer(model_id: str, request: Request, services: Services, answer: Callable[[ModelFolder, Body], T]) -> T:
     body = await read_body(request, Questions)
-    return await to_thread.run_sync(
-        lambda: answer(served(folder_of(model_id, services), version), body), limiter=services.answering
-    )
+    return await to_thread.run_sync(lambda: answer(folder_of(model_id, services), body), limiter=services.answering)
 
 
 def _read(own: ServedVersion, body: Body) -> Iterator[queries.Query]:
-    reader = queries.query_reader(own.version.description, own.options, MOST_PIXELS)
+    reader = own.reader(MOST_PIXELS)
     if isinstance(body, Questions):
         yield from reader.read(_asked(body, own.version.description.modality))
         return

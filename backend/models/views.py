@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
 from sqlalchemy.orm import Session
 
-from retentia.backend.models.schemas import HeldSample, Model, ModelJob, ModelSummary, VersionSummary
+from retentia.backend.models.columns import categories_of
+from retentia.backend.models.needs import needs_of
+from retentia.backend.models.schemas import Model, ModelJob, ModelSummary, VersionSummary
 from retentia.backend.runs.views import waiting_for
 from retentia.shared.data.modalities import modality_or_default
 from retentia.shared.db import jobs, models, parts, workers
@@ -14,7 +17,8 @@ from retentia.shared.errors import RetentiaError
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.lineage import unused
-from retentia.shared.models.records import ERASED, Elsewhere, Header, History, Version
+from retentia.shared.models.records import Elsewhere, Header, History, Version
+from retentia.shared.models.review.samples import Sample, likeliest, samples_at
 from retentia.shared.models.serving import opened
 from retentia.shared.spec.rules import modality_of
 
@@ -46,6 +50,7 @@ def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
             columns=_columns(
                 next((one for one in versions if one.number == header.tip), versions[0] if versions else None)
             ),
+            categories=categories_of(versions[(header.tip or 1) - 1] if versions else None),
             jobs=[job_of(session, job, header) for job in models.jobs_of(session, row.id, limit=_JOBS_SHOWN)],
         )
 
@@ -57,13 +62,10 @@ def job_of(session: Session, row: ModelJobRow, header: Header) -> ModelJob:
     if erasure := next((one for one in header.erasures if one.job == row.id), None):
         own |= {"erasure": erasure} | {name: getattr(erasure, name) for name in Elsewhere.model_fields}
     job = ModelJob.model_validate(own | row.details | {"kind": row.action, "progress": row.progress})
-    if (
-        row.action in ("update", "pin")
-        and row.source
-        and (dataset := session.get(DatasetRow, row.source))
-        and not dataset.path
-    ):
-        job.upload, job.upload_owner = dataset.id, dataset.owner
+    if row.action in ("update", "pin") and row.source and (dataset := session.get(DatasetRow, row.source)):
+        job.dataset_name = dataset.name
+        if not dataset.path:
+            job.upload, job.upload_owner = dataset.id, dataset.owner
     if row.status == "queued":
         job.waiting_for = (
             "Waiting for this model's earlier job"
@@ -77,22 +79,9 @@ def numbers_held(version: Version, held: Held) -> list[int]:
     return version.encoder.memory if held == "memory" else getattr(version, held)
 
 
-def held_samples(folder: ModelFolder, version: Version, numbers: Sequence[int]) -> list[HeldSample]:
-    index, head = (own := opened(folder, version)).index, own.head
-    rows, names, tables = index.rows(numbers), [*version.description.classes, None], version.description.tables
-    modality = modality_or_default(version.description.modality)
-    shares = own.chances(rows) if len(head.classes) else None
-    return [
-        HeldSample(
-            number=number,
-            id=index.ids[row],
-            label=names[index.labels[row]],
-            guess=None if shares is None else names[head.classes[shares[place].argmax()]],
-            confidence=None if shares is None else shares[place].max(),
-            cells=modality.cells(folder.sample(number), tables) if modality.columns(tables) else None,
-        )
-        for place, (number, row) in enumerate(zip(numbers, rows, strict=True))
-    ]
+def held_samples(folder: ModelFolder, version: Version, numbers: Sequence[int]) -> list[Sample]:
+    rows = (own := opened(folder, version)).index.rows(numbers)
+    return samples_at(folder, own, rows, likeliest(own, own.chances(rows)) if len(own.head.classes) else None)
 
 
 def _summary(session: Session, row: ModelRow, folder: ModelFolder, header: Header) -> dict[str, Any]:
@@ -106,6 +95,7 @@ def _summary(session: Session, row: ModelRow, folder: ModelFolder, header: Heade
         "live": header.live,
         "tip": header.tip,
         "is_busy": bool(models.jobs_of(session, row.id, ModelJobRow.status.in_(jobs.UNFINISHED), limit=1)),
+        "needs": list(needs_of(session, row.id, folder, header)),
     }
     if header.live:
         folder.verified(folder.version(header))
@@ -113,7 +103,11 @@ def _summary(session: Session, row: ModelRow, folder: ModelFolder, header: Heade
         return own
     index = Index(folder, tip := folder.verified(folder.version(header, header.tip)))
     figures = {"samples": len(index), "labelled": len(index.labelled), "accuracy": tip.report.accuracy}
-    return own | figures | {"classes": [name for name in tip.description.classes if not name.startswith(ERASED)]}
+    return (
+        own
+        | figures
+        | {"classes": [tip.description.classes[label] for label in np.unique(index.labels[index.labelled])]}
+    )
 
 
 def _columns(version: Version | None) -> list[str]:

@@ -50,8 +50,13 @@ def _tell_of_model_job(session: Session, job: ModelJobRow, key: str) -> None:
     elif job.status == "completed" and result.get("is_new"):
         version = result["version"]
         data = {"version": version, "job_id": job.id}
-        if result["ship"]:
+        if result.get("live") == version:
             tell_about_model(session, "version.shipped", job.model_id, key, f"version {version} is live.", **data)
         else:
-            sentence = f"version {version} was kept back by the release check."
+            why = (
+                "has passed the check, and waits for a person"
+                if result["ship"]
+                else "was kept back by the release check"
+            )
+            sentence = f"version {version} {why}."
             tell_about_model(session, "version.kept_back", job.model_id, key, sentence, **data)

@@ -11,6 +11,9 @@ from retentia.shared.db.jobs import UNFINISHED
 from retentia.shared.db.tables import ModelJobRow, ModelRow
 from retentia.shared.errors import NotFound
 
+QUICK = "labels", "classes", "erase"
+"""The actions that train nothing."""
+
 
 def add(session: Session, model_id: str, name: str, owner: str = "") -> None:
     session.add(ModelRow(id=model_id, name=name, owner=owner, created_at=session.scalar(select(Now()))))
@@ -24,15 +27,15 @@ def get(session: Session, model_id: str, lock: bool = False) -> ModelRow:
 
 
 def queue(session: Session, model_id: str, action: str, plugins: Collection[str], **columns: Any) -> ModelJobRow:
-    """A job that runs after the model's earlier ones. Labels and erasures do not wait for another model's training."""
+    """A job that runs after the model's earlier ones. A quick one does not wait for another model's training."""
     row = ModelJobRow(
         model_id=model_id,
         action=action,
         owner=get(session, model_id, lock=True).owner,
-        lane="labels" if action in ("labels", "erase") else "updates",
+        lane="labels" if action in QUICK else "updates",
         plugins=" ".join(plugins),
         chain=model_id,
-        after=session.scalar(select(func.count(ModelJobRow.id)).filter_by(model_id=model_id)),
+        after=count_jobs(session, model_id),
         created_at=session.scalar(select(Now())),
         **columns,
     )
@@ -48,11 +51,15 @@ def get_job(session: Session, model_id: str, job_id: str) -> ModelJobRow:
 
 
 def jobs_of(
-    session: Session, model_id: str, *only: ColumnElement[bool], limit: int | None = None
+    session: Session, model_id: str, *only: ColumnElement[bool], limit: int | None = None, offset: int = 0
 ) -> Sequence[ModelJobRow]:
     """Newest first."""
     query = select(ModelJobRow).filter_by(model_id=model_id).where(*only).order_by(ModelJobRow.after.desc())
-    return session.scalars(query.limit(limit)).all()
+    return session.scalars(query.limit(limit).offset(offset)).all()
+
+
+def count_jobs(session: Session, model_id: str) -> int:
+    return session.execute(select(func.count(ModelJobRow.id)).filter_by(model_id=model_id)).scalar_one()
 
 
 def is_awaited(session: Session, dataset_id: str) -> bool:

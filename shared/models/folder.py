@@ -5,6 +5,7 @@ parts/HASH.*      everything else of each version. Versions that have the same c
 parts/*.aligned   the current versions' vectors after their moves, which can be made again from the rest
 held/NUMBER.*     the samples that some version keeps, as PNG, as text or as an array
 jobs/JOB/         the checkpoints of an update that has not ended
+served/           what was asked of it, counted by the day; kept requests; and what a reviewer has passed over
 base/             the weights that it started from, unless they are published
 """
 
@@ -28,6 +29,7 @@ from safetensors import SafetensorError
 from retentia.shared.errors import InputError, RetentiaError
 from retentia.shared.models.jobs import job_folder
 from retentia.shared.models.records import BlobName, Header, Pin, PinnedSample, PinnedSamples, Version
+from retentia.shared.models.served_files import ServedFiles
 from retentia.shared.storage.blobs import Blobs
 from retentia.shared.storage.files import CACHE_NOTES, locked, remove_unfinished, write_whole
 
@@ -53,6 +55,10 @@ class ModelFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.scratch = path, path / "scratch"
         self.blobs, self._samples = Blobs(path / "parts"), Blobs(path / "held")
+
+    @property
+    def served(self) -> ServedFiles:
+        return ServedFiles(self.path)
 
     def header(self) -> Header:
         try:
@@ -178,20 +184,10 @@ class ModelFolder:
 
     def sample(self, number: int) -> NDArray[Any]:
         """A sample that some version keeps."""
-        if (file := self.sample_file(number)).suffix == ".npy":
-            return np.load(file)
-        if file.suffix == ".txt":
-            return np.array([file.read_bytes().decode()], np.dtypes.StringDType())
-        return np.asarray(cv2.imdecode(np.frombuffer(file.read_bytes(), np.uint8), cv2.IMREAD_COLOR_RGB))
+        return sample_from((file := self.sample_file(number)).read_bytes(), file.suffix)
 
     def write_sample(self, number: int, sample: NDArray[Any]) -> None:
-        if sample.dtype.kind == "T":
-            content, suffix = sample[0].encode(), ".txt"
-        elif sample.dtype == np.uint8 and sample.shape[2:] == (3,):
-            content, suffix = cv2.imencode(".png", sample[..., ::-1])[1].tobytes(), ".png"
-        else:
-            np.save(buffer := io.BytesIO(), sample)
-            content, suffix = buffer.getvalue(), ".npy"
+        content, suffix = sample_as_file(sample)
         self._samples.write(f"{number}{suffix}", content)
 
     def _check_can_change(self) -> None:
@@ -216,6 +212,24 @@ class ModelFolder:
         ended = [folder for folder in job_folder(self.path, "").glob("*/") if folder.name != unfinished]
         for folder in (self.scratch, *ended):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def sample_as_file(sample: NDArray[Any]) -> tuple[bytes, str]:
+    """The content, and the suffix."""
+    if sample.dtype.kind == "T":
+        return sample[0].encode(), ".txt"
+    if sample.dtype == np.uint8 and sample.shape[2:] == (3,):
+        return cv2.imencode(".png", sample[..., ::-1])[1].tobytes(), ".png"
+    np.save(buffer := io.BytesIO(), sample)
+    return buffer.getvalue(), ".npy"
+
+
+def sample_from(content: bytes, suffix: str) -> NDArray[Any]:
+    if suffix == ".npy":
+        return np.load(io.BytesIO(content))
+    if suffix == ".txt":
+        return np.array([content.decode()], np.dtypes.StringDType())
+    return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB))
 
 
 @lru_cache(1 << 16)

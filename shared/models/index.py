@@ -52,8 +52,26 @@ class Index:
         return self._column("samples", "numbers")
 
     @cached_property
-    def labels(self) -> Indices:
+    def given(self) -> Indices:
+        """The labels as they came, before any class was renamed, merged or retired."""
         return self._column("labels", "labels")
+
+    @cached_property
+    def labels(self) -> Indices:
+        return self.meant(self.given)
+
+    def renamed(self, labels: Indices) -> Indices:
+        """These labels, with each alias replaced by its class."""
+        if not (aliases := self.contents.aliases):
+            return labels
+        table = np.append(np.arange(max(*aliases, labels.max(initial=0)) + 1), UNLABELLED)  # The last serves itself.
+        table[list(aliases)] = list(aliases.values())
+        return table[labels]
+
+    def meant(self, labels: Indices) -> Indices:
+        """As the head learns these labels: renamed, and with none for a retired class."""
+        labels = self.renamed(labels)
+        return np.where(np.isin(labels, self.contents.retired), UNLABELLED, labels) if self.contents.retired else labels
 
     @cached_property
     def labelled(self) -> Indices:
@@ -161,12 +179,23 @@ class Index:
         return self._with(repeats=[*self.contents.repeats, *write_repeats(self._folder, batch, new)])
 
     def relabelled(self, rows: Indices, labels: Indices) -> "Index":
-        changed, segments = self.labels.copy(), list(self.segments)
+        changed, segments = self.given.copy(), list(self.segments)
         changed[rows] = labels
         for place in np.unique(self._segment_of(rows)):
             blob = self._folder.write_arrays(labels=changed[self._starts[place] : self._starts[place + 1]])
             segments[place] = segments[place].model_copy(update={"labels": blob})
         return self._with(segments=segments)
+
+    def merged(self, label: int, into: int) -> "Index":
+        """The index in which this class and its aliases mean that one."""
+        aliases = {
+            alias: into if own == label else own for alias, own in self.contents.aliases.items() if alias != into
+        }
+        return self._with(aliases=aliases | {label: into})
+
+    def retiring(self, labels: Collection[int]) -> "Index":
+        """The index in which just these classes are retired."""
+        return self._with(retired=sorted(labels))
 
     def aligned(self, alignment: Alignment, rows: Indices, vectors: Vectors) -> "Index":
         """The index with every vector put through the map, but for `rows`, whose new `vectors` are known."""

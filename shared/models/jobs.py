@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-Kind = Literal["update", "adopt", "include", "labels", "erase", "pin"]
+from retentia.shared.models.records import Decision
+
+Kind = Literal["update", "adopt", "include", "labels", "erase", "pin", "classes", "demo"]
 
 
 class Order(BaseModel):
@@ -21,6 +23,7 @@ class Order(BaseModel):
     uploads_of: list[str] | None = None
     """The users whose uploads an erasure may change. None is all of them."""
     include: str | int = ""
+    decision: Decision | None = None
 
 
 JOBS = "jobs"

@@ -1,6 +1,7 @@
 """What is done to a model with no encoder at hand: making it, setting its policy, and reading its versions."""
 
 import io
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from retentia.shared.errors import InputError
 from retentia.shared.models.folder import HEADER, ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.records import Header, Policy, Regression, Report, Version
+from retentia.shared.models.requests import discard_requests
 from retentia.shared.parts.catalog import KNOWN, Parts
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained.files import keep_base
@@ -26,6 +28,7 @@ from retentia.shared.spec.overrides import problems_under, with_values
 from retentia.shared.storage.runs import RESULT, boundary_files
 
 _POLICY = "policy."
+_WAITING = re.compile(r"( It|, so it|, so this one) waits for a person\.")
 _AS_ONE_TASK = {"data.tasks": 1, "data.scenario": "class", "data.task_column": None, "data.time_column": None}
 
 
@@ -85,6 +88,7 @@ def spec_for_update(header: Header, values: Mapping[str, Any], parts: Parts = KN
 def set_policy(folder: ModelFolder, changes: Mapping[str, Any]) -> None:
     with folder.editing() as header, problems_under("policy"):
         header.policy = Policy.model_validate(header.policy.model_dump() | dict(changes))
+    discard_requests(folder, header.policy)
 
 
 def report_of(folder: ModelFolder, version: Version) -> Report:
@@ -102,9 +106,15 @@ def report_of(folder: ModelFolder, version: Version) -> Report:
     def all_named(samples: list[Regression]) -> list[Regression]:
         return list(map(named, samples, index.rows([one.number for one in samples]).tolist()))
 
-    return report.model_copy(
-        update={"regressions": all_named(report.regressions), "disputed": all_named(report.disputed)}
-    )
+    changes: dict[str, Any] = {"regressions": all_named(report.regressions), "disputed": all_named(report.disputed)}
+    if any(map(_WAITING.search, (report.summary, *report.reasons))) and version.number in folder.header().promoted:
+        changes["summary"] = f"{_WAITING.sub(_without_waiting, report.summary)} A person has promoted it."
+        changes["reasons"] = [_WAITING.sub(_without_waiting, reason) for reason in report.reasons]
+    return report.model_copy(update=changes)
+
+
+def _without_waiting(words: re.Match[str]) -> str:
+    return "." * words[0].startswith(",")
 
 
 def kept_texts(folder: ModelFolder, version: Version, numbers: Collection[int]) -> dict[int, str]:

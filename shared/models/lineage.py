@@ -16,9 +16,12 @@ def promote(folder: ModelFolder, number: int) -> list[Unused]:
     """Makes a version live, and what later updates build on. Returns what that puts out of use."""
     with folder.editing() as header:
         before = header.model_copy()
-        if folder.verified(folder.version(header, number)).number == header.live:
+        if (version := folder.verified(folder.version(header, number))).number == header.live:
             return []  # Later versions may be waiting for a person, and stay in use.
+        if not version.segments:
+            raise InputError("version", f"all the samples of version {number} were erased, so it cannot answer.")
         header.live = header.tip = number
+        header.promoted = sorted({*header.promoted, number})
     return lost_by_promoting(folder, before, number)
 
 
@@ -38,12 +41,13 @@ def unused(folder: ModelFolder, header: Header, base: Version | None = None) -> 
     while ancestor:
         in_use |= {ancestor.number, *ancestor.includes}
         ancestor = versions[ancestor.parent - 1] if ancestor.parent else None
-    found, seen = dict[str, Unused](), set[str]()
+    found, seen, names = dict[str, Unused](), set[str](), base.description.classes if base else []
+    renamed: dict[str | None, str] = {names[alias]: names[own] for alias, own in index.contents.aliases.items()}
     for version in (one for one in versions if one.number not in {*in_use, *header.dropped}):
         theirs = Index(folder, version)
         given = _labels_by_digest(theirs, version, relabelled_rows(folder, versions, version))
         ours = _labels_by_digest(index, base, np.flatnonzero(np.isin(index.digests, list(given))))
-        labels = sum(ours.get(digest, "") != label for digest, label in given.items())
+        labels = sum(ours.get(digest, "") != renamed.get(label, label) for digest, label in given.items())
         # A batch whose own version has been dropped lives on in later ones.
         inherited = {one.batch for one in version.segments if one.samples not in shared} - seen
         for batch in (*sorted(inherited - {version.report.batch}), version.report.batch):
@@ -64,7 +68,7 @@ def relabelled_rows(folder: ModelFolder, versions: list[Version], version: Versi
     """The rows of a version whose labels it has changed from its parent's."""
     index, before = Index(folder, version), Index(folder, versions[version.parent - 1] if version.parent else None)
     rows = np.flatnonzero(np.isin(index.numbers, before.numbers))
-    return rows[index.labels[rows] != before.labels[before.rows(index.numbers[rows])]]
+    return rows[index.given[rows] != before.given[before.rows(index.numbers[rows])]]
 
 
 def to_include(folder: ModelFolder, header: Header, wanted: str | int) -> list[tuple[Version, str | None]]:
@@ -116,12 +120,13 @@ def drop(folder: ModelFolder, numbers: Collection[int]) -> None:
         for version in dropped:
             report = version.report.model_copy(update={"regressions": [], "disputed": []})
             encoder = version.encoder.model_copy(update={"memory": [], "memory_tasks": []})
-            empty = dict(Contents()) | {"check": [], "to_label": [], "encoder": encoder, "report": report}
+            empty = dict(Contents()) | {"encoder": encoder, "report": report}
+            empty |= {"check": [], "to_label": [], "to_review": []}
             header.versions[version.number - 1] = folder.write_version(version.model_copy(update=empty))
             header.dropped.append(version.number)
 
 
 def _labels_by_digest(index: Index, version: Version | None, rows: Indices) -> dict[int, str | None]:
     classes = version.description.classes if version else []
-    names = [None if label == UNLABELLED else classes[label] for label in index.labels[rows].tolist()]
+    names = [None if label == UNLABELLED else classes[label] for label in index.renamed(index.given[rows]).tolist()]
     return dict(zip(index.digests[rows].tolist(), names, strict=True))

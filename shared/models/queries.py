@@ -61,10 +61,14 @@ class Query:
     error: str | None = None
     warning: str | None = None
     """What it has that the model has never learned."""
+    row: dict[str, str | None] | None = None
+    """A row's key and features as they were written, if the reader `copies_rows`."""
 
 
 class QueryReader:
     """Reads what is asked through the model's modality. In a list, a path must be a `Path`, as a string is a sample."""
+
+    copies_rows = False
 
     def __init__(self, description: DataDescription, options: DataOptions, most_pixels: int = MAX_PIXELS) -> None:
         self._description, self._most_pixels = with_schema(description), most_pixels
@@ -254,11 +258,14 @@ class RowQueries(QueryReader):
             errors.setdefault(row, "has no value in any column that the model has learned")
         for row, text in self._novelties(rows, encoding):
             warnings[row].append(text)
+        names, places = [self._schema.key, *(column.name for column in table.features)], grid.positions
+        written = {n: grid.cells(places[fold(n)]) for n in names if self.copies_rows and n and fold(n) in places}
         for row, (name, x) in enumerate(zip(grid.ids(rows.keys), encoding.ranked(rows.x), strict=True)):
             if row in errors:
                 yield Query(name, error=errors[row])
             else:
-                yield Query(name, x, warning=" ".join(warnings[row]) if row in warnings else None)
+                copy = {column: own[row] for column, own in written.items()} if written else None
+                yield Query(name, x, warning=" ".join(warnings[row]) if row in warnings else None, row=copy)
 
     def _novelties(self, rows: Rows, encoding: Encoding) -> Iterator[tuple[int, str]]:
         """The rows with a value that the model cannot place. Among very many categories, a new one is usual."""

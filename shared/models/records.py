@@ -1,8 +1,11 @@
 """What a model's folder says in JSON. A sample goes by its number here, so that only the index has its id."""
 
 import hashlib
+import re
+import zlib
 from collections import Counter
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import accumulate
 from typing import Annotated, Any, Literal
 
@@ -17,6 +20,8 @@ BlobName = str
 """The name of a file in parts/, which is its hash."""
 ERASED = "(erased)"
 """What stands in the place of an erased name."""
+ANSWER_ID = re.compile(r"v(?P<version>\d{1,9})-(?P<mark>\w+)-(?P<hour>\d{6})-[0-9a-f]+-(?P<label>\d{1,9})", re.ASCII)
+"""The hour is since 1970, and the label a place in the list of classes. What lies between them is random."""
 Verdict = Literal["ship", "hold", "unsure"]
 
 
@@ -46,6 +51,20 @@ class Policy(Options):
     """How many unlabelled samples are kept, to be shown for labelling."""
     thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
     """By class: it is answered whenever its chance is so high, and otherwise not."""
+    doubtful_below: float = Field(0.6, ge=0, le=1)
+    """An answer with less confidence counts as doubtful."""
+    keep_requests: int = Field(0, ge=0, le=5000)
+    """How many doubtful or unfamiliar requests are kept, to be reviewed. With 0 they are only counted."""
+    keep_days: float = Field(30, gt=0, le=3650)
+    """For how long each is kept."""
+
+
+class Decision(BaseModel):
+    """What an owner does to a class."""
+
+    action: Literal["rename", "retire", "restore"]
+    name: str
+    to: str = ""
 
 
 class Comparison(Reply):
@@ -115,6 +134,8 @@ class Report(Reply):
     against: int | None = None
     """The one that it was compared with."""
     batch: str | None = None
+    decision: str | None = None
+    """What its owner has done to a class, if that is what made it."""
     added: int = 0
     labelled: int = 0
     """Labels that are new or changed."""
@@ -183,6 +204,10 @@ class Contents(BaseModel):
     segments: list[Segment] = []
     moves: list[Move] = []
     repeats: list[Repeats] = []
+    aliases: dict[int, int] = {}
+    """For each class that was renamed or merged, the one that it now means. Labels stay stored as they were given."""
+    retired: list[int] = []
+    """The classes whose samples are kept aside."""
 
     @property
     def batch_names(self) -> set[str]:
@@ -229,7 +254,14 @@ class Version(Contents):
     check: list[int]
     to_label: list[int]
     """The most useful first."""
+    to_review: list[int] = []
+    """Samples with a suspect label, which are kept to be shown."""
     report: Report
+
+    @cached_property
+    def mark(self) -> str:
+        """Tells it from another model's version of the same number."""
+        return f"{zlib.crc32(self.created_at.isoformat().encode()):08x}"
 
     @property
     def batches(self) -> dict[str, int]:
@@ -243,7 +275,7 @@ class Version(Contents):
     def kept_samples(self) -> set[int]:
         """The numbers of the samples whose pixels or rows it keeps."""
         disputed = (one.number for one in self.report.disputed if one.is_held)
-        return {*self.check, *self.to_label, *self.encoder.memory, *disputed}
+        return {*self.check, *self.to_label, *self.to_review, *self.encoder.memory, *disputed}
 
     @property
     def blobs(self) -> set[BlobName]:
@@ -350,6 +382,8 @@ class Header(BaseModel):
     """What the next update builds on: the last version that passed the check, or was promoted."""
     dropped: list[int] = []
     """The versions of which only the report is left."""
+    promoted: list[int] = []
+    """The versions that a person has made live."""
     next_number: int = 0
     erasure_key: str = ""
     erasures: list[Erasure] = []

@@ -1,24 +1,27 @@
 """Answering from a version, with ONNX Runtime."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import compress, islice
+from itertools import compress, count, islice
 from typing import Any, TypeVar
 
 import numpy as np
 
+from retentia.shared.data.limits import MAX_PIXELS
 from retentia.shared.errors import InputError
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import embedder_of
 from retentia.shared.models.head import chosen, thresholds_of
 from retentia.shared.models.head.fitting import Opened
-from retentia.shared.models.queries import Query
+from retentia.shared.models.queries import Query, QueryReader, query_reader
 from retentia.shared.models.records import Header, Reply, Version
 
 T = TypeVar("T")
-_VALUES_PER_CALL, _CACHED = 1 << 20, 16
+Note = Callable[[list[Query], Vectors, list[T]], None]
+_VALUES_PER_CALL = 1 << 20
 
 
 class Answer(Reply):
@@ -33,6 +36,8 @@ class Answer(Reply):
 
 
 class Prediction(Answer):
+    answer_id: str | None = None
+    """By this its true label can be sent later."""
     label: str | None = None
     confidence: float | None = None
     """The chance that the label is right, from 0 to 1."""
@@ -58,29 +63,32 @@ class Neighbours(Answer):
     neighbours: list[Neighbour] = []
 
 
-@lru_cache(_CACHED)
-def _cache_slot(key: object) -> tuple[threading.Lock, list[Any]]:
-    return threading.Lock(), []
-
-
-def _cached(key: object, make: Callable[[], T]) -> T:
+class Recent:
     """Keeps the last few things that were slow to make. Only those who want the same one wait for it."""
-    lock, made = _cache_slot(key)
-    with lock:
-        if not made:
-            made.append(make())
-    return made[0]
+
+    def __init__(self, most: int) -> None:
+        self._slot = lru_cache(most)(lambda key: (threading.Lock(), list[Any]()))
+
+    def __call__(self, key: object, make: Callable[[], T]) -> T:
+        lock, made = self._slot(key)
+        with lock:
+            if not made:
+                made.append(make())
+        return made[0]
+
+
+_cached = Recent(16)
 
 
 def opened(folder: ModelFolder, version: Version) -> Opened:
-    return _cached((folder.path, version.head, *sorted(version.blobs)), lambda: Opened.of(folder, version))
+    return _cached((folder.path, version.model_dump_json()), lambda: Opened.of(folder, version))
 
 
 def served(folder: ModelFolder, number: int | None = None) -> "ServedVersion":
     """The live version as of now, unless one is named. Whoever has it needs no file again."""
 
     def find(header: Header) -> ServedVersion:
-        key = folder.path, folder.blob_of(header, number), *header.policy.thresholds.items()
+        key = folder.path, folder.blob_of(header, number), header.policy.model_dump_json()
         return _cached(key, lambda: ServedVersion(folder, header, folder.version(header, number)))
 
     return folder.read(find)
@@ -94,23 +102,40 @@ class ServedVersion:
         self._embed = _cached((encoder.graph, encoder.state), lambda: embedder_of(folder, version))
         self.index, self.head = (own := opened(folder, version)).index, own.head
         self._ids, self._labels = self.index.ids, self.index.labels
-        self._classes = [version.description.classes[label] for label in self.head.classes]
-        self._thresholds = thresholds_of(self._classes, header.policy.thresholds)
+        self.policy = header.policy
+        self.places = {version.description.classes[label]: label for label in self.head.classes.tolist()}
+        """Each class that it answers, with its place in the model's list."""
+        self._thresholds = thresholds_of(list(self.places), header.policy.thresholds)
         self.head.prepare()
 
-    def predict(self, queries: Iterable[Query]) -> list[Prediction]:
-        if not (classes := self._classes):
+    def reader(self, most_pixels: int = MAX_PIXELS) -> QueryReader:
+        reader = query_reader(self.version.description, self.options, most_pixels)
+        reader.copies_rows = bool(self.policy.keep_requests)
+        return reader
+
+    def predict(
+        self, queries: Iterable[Query], at: float | None = None, note: Note[Prediction] | None = None
+    ) -> list[Prediction]:
+        """With the time `at` which they are counted, the answers get ids. `note` is told of each that is no error."""
+        if not (classes := list(self.places)):
             raise InputError("version", f"version {self.version.number} has no labels yet. Label a few samples first.")
 
-        def answer(vectors: Vectors, x: list[Any]) -> Iterator[dict[str, Any]]:
-            chances, far = self.head.answer(vectors, np.array(x) if self.head.trees else None)
-            best = chosen(chances, self._thresholds).tolist()
-            for shares, column, unfamiliar in zip(chances.tolist(), best, far.tolist(), strict=True):
-                own = {"label": classes[column], "confidence": shares[column], "unfamiliar": unfamiliar}
-                yield own | {"probabilities": dict(zip(classes, shares, strict=True))}
+        prefix = at and f"v{self.version.number}-{self.version.mark}-{at // 3600:.0f}-{os.urandom(6).hex()}"
+        numbers = count()
 
-        answers = self._answers(Prediction, queries, answer)
-        return [one.model_copy(update={"unfamiliar": True}) if one.warning else one for one in answers]
+        def answer(vectors: Vectors, queries: list[Query]) -> Iterator[dict[str, Any]]:
+            chances, far = self.head.answer(vectors, np.array([one.x for one in queries]) if self.head.trees else None)
+            best = chosen(chances, self._thresholds).tolist()
+            for query, shares, column, is_far in zip(queries, chances.tolist(), best, far.tolist(), strict=True):
+                yield {
+                    "answer_id": prefix and f"{prefix}{next(numbers):x}-{self.places[classes[column]]}",
+                    "label": classes[column],
+                    "confidence": shares[column],
+                    "probabilities": dict(zip(classes, shares, strict=True)),
+                    "unfamiliar": is_far or bool(query.warning),
+                }
+
+        return self._answers(Prediction, queries, answer, note)
 
     def embed(self, queries: Iterable[Query]) -> list[Embedding]:
         return self._answers(Embedding, queries, lambda vectors, _: ({"embedding": one} for one in vectors.tolist()))
@@ -141,7 +166,8 @@ class ServedVersion:
         self,
         kind: Callable[..., T],
         queries: Iterable[Query],
-        answer: Callable[[Vectors, list[Any]], Iterator[dict[str, Any]]],
+        answer: Callable[[Vectors, list[Query]], Iterator[dict[str, Any]]],
+        note: Note[T] | None = None,
     ) -> list[T]:
         answers, left = [], iter(queries)
         while chunk := list(
@@ -150,7 +176,8 @@ class ServedVersion:
             x = [query.x for query in chunk if query.x is not None]
             vectors, are_cut = self._embed(x) if x else (np.empty((0, 0), np.float32), np.empty(0, bool))
             is_finite = np.isfinite(vectors).all(axis=1)
-            fields = answer(vectors[is_finite], list(compress(x, np.atleast_1d(is_finite))))
+            sound = list(compress((query for query in chunk if query.x is not None), np.atleast_1d(is_finite)))
+            fields, given = answer(vectors := vectors[is_finite], sound), []
             checks = iter(np.c_[is_finite, are_cut].tolist())
             for query in chunk:
                 is_answered, is_cut = (False, False) if query.x is None else next(checks)
@@ -159,4 +186,7 @@ class ServedVersion:
                 else:
                     own = {"error": query.error or "holds a number that is too large for the model"}
                 answers.append(kind(id=query.id, version=self.version.number, **own))
+                given += answers[-1:] * is_answered
+            if note:
+                note(sound, vectors, given)
         return answers

@@ -3,7 +3,7 @@
 import shutil
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -153,16 +153,22 @@ class RemoteStorage(Storage):
         return WorkingCopy(self.store, self.cache, key, path, Selection("", without), guard)
 
     def write(self, key: str, path: str, content: bytes) -> None:
-        with staging(self.scratch) as folder:
-            (folder / "content").write_bytes(content)
-            Push(self.store, key, {path: folder / "content"}).run()
+        self.write_all(key, {path: content}, _unguarded)
 
-    def append(self, key: str, path: str, content: bytes, guard: Guard) -> None:
+    def write_all(self, key: str, contents: Mapping[str, bytes], guard: Guard) -> None:
+        with staging(self.scratch) as folder:
+            files = {path: folder / str(place) for place, path in enumerate(contents)}
+            for path, file in files.items():
+                file.write_bytes(contents[path])
+            Push(self.store, key, files, guard=guard).run()
+
+    def rewrite(self, key: str, path: str, change: Callable[[bytes], bytes], guard: Guard) -> None:
+        """Replaces a file by what `change` makes of it, and starts over if another has changed it meanwhile."""
         with staging(self.scratch) as folder:
             while True:
                 with self.cache.holding(key, Selection(path), self.report) as base:
                     earlier = (self.cache.root / key / path).read_bytes() if path in base else b""
-                (folder / "content").write_bytes(earlier + content)
+                (folder / "content").write_bytes(change(earlier))
                 with suppress(Outdated):
                     Push(self.store, key, {path: folder / "content"}, base, guard).run()
                     return

@@ -42,6 +42,7 @@ class Concluded(BaseModel):
     summary: str
     batch: str | None
     repeated: int
+    live: int | None = None
 
 
 class StatusChanged(BaseModel):

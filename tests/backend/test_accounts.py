@@ -35,6 +35,8 @@ ALLOWED = {
         (OWNER, "update_model label_samples erase_samples promote_version cancel_model_job"),
         (OWNER, "include_batch readmit_samples drop_versions pin_set unpin_set set_threshold"),
         (ADMIN, "list_users create_user change_user delete_user list_actions"),
+        (OWNER, "save_review rename_class retire_class restore_class"),
+        (OWNER | {"key"}, "send_true_labels"),
         (OWNER, "follow_folder stop_following take_again"),
         (ADMIN, "list_webhooks create_webhook change_webhook delete_webhook test_webhook"),
         (ADMIN, "list_deliveries retry_delivery"),

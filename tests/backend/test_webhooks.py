@@ -77,7 +77,7 @@ def test_each_event_is_signed_suits_slack_and_has_no_sample(api, receive):
     webhook, model = add(api, receiver := receive()), model_of(api, "<!channel> & Zoë")
     few = add(api, picky := receive(), events=["drift"])
     for ending in (
-        {"version": 1, "ship": True},
+        {"version": 1, "ship": True, "live": 1},
         {"version": 1, "ship": True, "is_new": False},
         {"version": 2, "ship": False},
         {"outcome": "failed", "error": "secret-sample.png cannot be read."},
@@ -105,6 +105,14 @@ def test_each_event_is_signed_suits_slack_and_has_no_sample(api, receive):
     assert receiver.events(7)[6]["text"] == "Experiment Sweep has finished. Runs: 2 completed."
     api.post(f"/experiments/{api.post('/experiments', json={}).json()['id']}/cancel").raise_for_status()
     assert api.delete(f"/models/{model}").status_code == 204 and len(log(api, webhook)) == 7
+
+
+def test_a_version_that_waits_for_a_person_has_not_shipped(api, receive):
+    add(api, receiver := receive())
+    api.post(f"/models/{model_of(api)}/updates", json={"source": "images.npz"})
+    end(api, claim(api), version=2, ship=True, live=1)
+    (event,) = receiver.events(1)
+    assert event["type"] == "version.kept_back" and "waits for a person" in event["text"]
 
 
 def test_two_apis_send_each_event_once_and_a_silent_receiver_holds_up_no_other(start_api, database_url, receive):

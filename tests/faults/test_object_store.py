@@ -92,15 +92,21 @@ def test_a_run_outlives_its_machine_and_an_erasure_reaches_the_store_and_every_c
             promoting.post(f"/models/{model}/promote", json={"version": version}).raise_for_status()
             (answer,) = asking.post(f"/models/{model}/predict", content=image).json()
             assert answer["version"] == version and answer["label"] in CLASSES
+        api.patch(f"/models/{model}", json={"policy": {"keep_requests": 5, "doubtful_below": 1}}).raise_for_status()
+        answers = [one.post(f"/models/{model}/predict", content=image).json()[0] for one in (api, second)]
+        second.post(f"/models/{model}/feedback", json={"labels": {answers[0]["answer_id"]: "bolt"}}).raise_for_status()
+        wait_for(lambda: api.get(f"/models/{model}/watch").json()["total"]["requests"] == 4, "both processes' counts")
+        request = second.get(f"/models/{model}/doubts").json()["items"][0]["id"]
+        kept = api.get(f"/models/{model}/{request}").raise_for_status().content
         second.post(f"/datasets/{upload_id}/preview").raise_for_status()
     subprocess.run(command("fetch", f"models/{model}", tmp_path / "copy"), env=cluster.environment, check=True)
-    traces = [*traces_of(tmp_path / "copy", name), original]
+    traces = [*traces_of(tmp_path / "copy", name), original, kept]
     homes = [cluster.home / "cache", tmp_path / left, tmp_path / "c", tmp_path / lost]
     assert in_store(s3, traces) and all(holding(home, *traces) for home in homes[:3])
 
     cluster.kill(left)  # It is away for the erasure.
     cluster.start_machine(lost)
-    erasure = cluster.model_job(f"{model}/erase", ids=[name])
+    erasure = cluster.model_job(f"{model}/erase", ids=[name, request])
     assert not in_store(s3, traces[1:])  # The erasure's own order, which has the id, goes just after.
     assert erasure["changed_uploads"] == ["january.zip"] and "february" in "".join(erasure["remaining"])
     cluster.start_machine(left)

@@ -116,3 +116,14 @@ def write_rows(file, rows, separator=",", encoding="utf-8"):
         (writer := csv.DictWriter(out, list(rows[0]), delimiter=separator)).writeheader()
         writer.writerows(rows)
     return file
+
+
+KINDS = ["bolt", "nut", "gear", "pin", "scratch", "patch", "ring", "clip"]
+KNOWN = KINDS[:6]
+
+
+def clouds(kinds, each, seed=0, noise=0.5):
+    """Vectors around a centre for each kind, and their kinds."""
+    centres, names = np.random.default_rng(99).normal(size=(len(KINDS), 32)), np.repeat(kinds, each).tolist()
+    spread = np.random.default_rng(seed).normal(0, noise, (len(names), 32))
+    return (centres[[KINDS.index(name) for name in names]] + spread).astype(np.float32), names

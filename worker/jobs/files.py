@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from retentia.shared.db import jobs
 from retentia.shared.db.database import Database
 from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.served_files import SERVED
 from retentia.shared.models.stored import JobsModel
 from retentia.shared.paths import DataPaths
 from retentia.shared.remote.bucket import StoreError
@@ -22,7 +23,7 @@ from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.jobs.protocol import Job
 
 _PUSH_SECONDS = 1
-_NOT_NEEDED = {"run": (f"{ANALYSES}/", LOG), "analysis": (f"{ANALYSES}/", LOG), "model": ()}
+_NOT_NEEDED = {"run": (f"{ANALYSES}/", LOG), "analysis": (f"{ANALYSES}/", LOG), "model": (f"{SERVED}/",)}
 
 
 @dataclass(frozen=True)

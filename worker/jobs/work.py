@@ -14,11 +14,13 @@ from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.engine.hardware.allocator import keep_freed_memory
 from retentia.worker.engine.models.adoption import adopt
-from retentia.worker.engine.models.demo import demo_month
+from retentia.worker.engine.models.decisions import decide
+from retentia.worker.engine.models.demo import demo_month, play_requests
 from retentia.worker.engine.models.erasure import erase
 from retentia.worker.engine.models.inclusion import include
+from retentia.worker.engine.models.labelling import label
 from retentia.worker.engine.models.pinning import pin
-from retentia.worker.engine.models.update import label, update
+from retentia.worker.engine.models.update import update
 from retentia.worker.engine.plugins.loading import load_plugins
 from retentia.worker.engine.running.trainer import AwaitsCuration, train
 from retentia.worker.jobs.files import JobFiles, files_of
@@ -54,7 +56,7 @@ def _analyse(job: Job, files: JobFiles, control: Control) -> None:
 
 def _change_model(job: Job, files: JobFiles, control: Control) -> None:
     folder, order = files.model, Order.model_validate_json(order_file(job.folder, job.id).read_bytes())
-    if order.kind in ("labels", "erase", "pin"):
+    if order.kind in ("labels", "classes", "erase", "pin", "demo"):
         _stop_at_once(control)
     if order.kind == "erase":
         sweep = Sweep(files.storage(), folder, lambda owner: order.uploads_of is None or owner in order.uploads_of)
@@ -66,7 +68,12 @@ def _change_model(job: Job, files: JobFiles, control: Control) -> None:
     if order.kind == "pin":
         pin(folder, order.source, order.name, order.set, files.places, control)
         return
-    if order.kind == "labels":
+    if order.kind == "demo":
+        play_requests(folder)
+        return
+    if order.decision:
+        report = decide(folder, order.decision, control)
+    elif order.kind == "labels":
         report = label(folder, order.labels, control)
     elif order.kind == "include":
         report = include(folder, order.include, control)

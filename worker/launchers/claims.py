@@ -62,7 +62,8 @@ class SqlClaim:
             self._has_saved_log = True
             with _reaching_sql(), suppress(OSError, RetentiaError):
                 if content := self.job.log.read_bytes():
-                    self._storage.append(self.job.key, LOG, content, partial(jobs.leased, lease=self._lease))
+                    has_lease = partial(jobs.leased, lease=self._lease)
+                    self._storage.rewrite(self.job.key, LOG, lambda earlier: earlier + content, has_lease)
 
     def _discard_files_of_ended_jobs(self) -> None:
         with _reaching_sql():

@@ -8,12 +8,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 
-from retentia.cli import flags
+from retentia.cli import flags, following
+from retentia.cli.model_loop import Reply, add_actions, report_lines, table
 from retentia.model import Model
 from retentia.shared.errors import InputError
 from retentia.shared.models.graphs import HOLDS_DATA
@@ -22,8 +22,6 @@ from retentia.shared.results import events
 from retentia.shared.spec.assignments import parse_assignments
 from retentia.training import load_plugins
 
-Reply = tuple[Any, list[str]]
-"""What an action prints: with --json, and without."""
 _KEPT_BACK = 3
 
 
@@ -31,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
     def action(perform: Callable[..., Reply], about: str) -> ArgumentParser:
-        added = actions.add_parser(perform.__name__.lstrip("_"), help=about)
+        added = actions.add_parser(perform.__name__.lstrip("_").replace("_", "-"), help=about)
         added.add_argument("folder", metavar="DIR", help="the model's")
         added.set_defaults(perform=perform, plugins=None, json=False)
         return added
@@ -45,6 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     update.add_argument("path", help="a folder, an archive, NumPy's arrays or a table, with any share of labels")
     update.add_argument("--name", help="the batch's; default: the path's own")
+    following.add_arguments(actions.add_parser("follow", help=following.ABOUT))
     label = action(_label, "take labels for ids; with no file, list the samples that are most worth labelling")
     label.add_argument("file", nargs="?", help="a table of ids and labels")
     predict = action(_predict, "classify a file, all files under a folder, or texts")
@@ -80,7 +79,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     for one in (predict, export, classes):
         one.add_argument("--version", type=int, help="default: the live one")
     show = action(_show, "list its versions")
-    for one in (update, label, predict, erase, promote, include, drop, readmit, pin, classes, threshold, show):
+    changing = update, label, erase, promote, include, drop, readmit, pin, threshold
+    for one in (*changing, predict, classes, show, *add_actions(action)):
         one.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -97,19 +97,19 @@ def _create(options: Namespace) -> Reply:
         overrides = parse_assignments(options.set)
         model = Model.create(options.folder, options.preset, overrides, run=options.run, on_event=show)
     advice = f"Give it a batch: retentia model update {options.folder} PATH"
-    return None, _lines(model.versions[0]) if options.run else [advice]
+    return None, report_lines(model.versions[0]) if options.run else [advice]
 
 
 def _update(options: Namespace) -> Reply:
     with _progress() as show:
         report = Model(options.folder).update(options.path, options.name, parse_assignments(options.set), on_event=show)
-    return report, _lines(report)
+    return report, report_lines(report)
 
 
 def _label(options: Namespace) -> Reply:
     if options.file is None:
         return (ids := Model(options.folder).to_label()), ids
-    return (report := Model(options.folder).label(options.file)), _lines(report)
+    return (report := Model(options.folder).label(options.file)), report_lines(report)
 
 
 def _pin(options: Namespace) -> Reply:
@@ -126,15 +126,14 @@ def _unpin(options: Namespace) -> Reply:
 
 
 def _classes(options: Namespace) -> Reply:
-    def cell(value: float | None, form: str = ".1f") -> str:
-        return "-" if value is None else format(value, form)
-
     scores = Model(options.folder).classes(getattr(options, "version", None))
-    rows = [
-        f"{one.name}\t{one.labels}\t{cell(one.recall)}\t{cell(one.precision)}\t{cell(one.threshold, 'g')}"
+    rows = (
+        [one.name, one.labels, one.recall, one.precision, one.threshold and f"{one.threshold:g}"]
+        + [f"Also: {', '.join(one.aliases)}"] * bool(one.aliases)
+        + ["Retired"] * one.is_retired
         for one in scores
-    ]
-    return scores, ["Class\tLabels\tRecall\tPrecision\tThreshold", *rows]
+    )
+    return scores, table("Class,Labels,Recall,Precision,Threshold", rows)
 
 
 def _threshold(options: Namespace) -> Reply:
@@ -177,7 +176,7 @@ def _promote(options: Namespace) -> Reply:
 
 
 def _include(options: Namespace) -> Reply:
-    return (report := Model(options.folder).include(options.batch)), _lines(report)
+    return (report := Model(options.folder).include(options.batch)), report_lines(report)
 
 
 def _drop(options: Namespace) -> Reply:
@@ -211,10 +210,6 @@ def _show(options: Namespace) -> Reply:
     return {"live": live, "versions": versions, "unused": unused, "pins": model.pins}, lines or [
         "It has no version yet."
     ]
-
-
-def _lines(report: Report) -> list[str]:
-    return [str(report), *(f"Warning: {warning}" for warning in report.warnings)]
 
 
 @contextmanager

@@ -1,12 +1,10 @@
 """The table as CSV, Markdown and LaTeX. Whatever users typed stays text in each."""
 
-import csv
-import io
-import json
 import re
 import unicodedata
 from typing import Any
 
+from retentia.shared import spreadsheets
 from retentia.shared.experiments.reports.table import Table, TableRow
 
 _FIGURES = ("n", "acc_mean", "acc_std", "fgt_mean", "fgt_std", "seconds_mean", "untrained", "raw", "majority")
@@ -35,8 +33,7 @@ def as_csv(table: Table) -> str:
     """Unrounded."""
     keys = list(dict.fromkeys(key for row in table.rows for key in row.options))
     incremental = [f"{name}_{part}" for name in _incremental(table) for part in ("mean", "std")]
-    writer = csv.writer(out := io.StringIO())
-    writer.writerow(
+    lines: list[list[Any]] = [
         [
             "label",
             "method",
@@ -53,7 +50,7 @@ def as_csv(table: Table) -> str:
             "budget",
             *incremental,
         ]
-    )
+    ]
     for row in table.rows:
         cells = [row.label, row.method, *map(row.options.get, keys), table.protocol]
         cells += [getattr(row, name) for name in _FIGURES] + [
@@ -62,8 +59,8 @@ def as_csv(table: Table) -> str:
         cells += [row.published[0].acc, row.published[0].fgt] if row.published else [None, None]
         cells += [table.groups[row.group].title, table.groups[row.group].verdict, row.pretrained]
         cells += [row.difference and row.difference.p_holm, table.budget, *(getattr(row, name) for name in incremental)]
-        writer.writerow(map(_no_formula, cells))
-    return out.getvalue()
+        lines.append(cells)
+    return spreadsheets.as_csv(lines)
 
 
 def as_markdown(table: Table) -> str:
@@ -170,11 +167,6 @@ def _difference(row: TableRow) -> str:
     if (gap := row.difference) is None:
         return "–"
     return f"{gap.mean:+.2f}" + ("" if gap.low is None else f" ({gap.low:+.2f} to {gap.high:+.2f})")
-
-
-def _no_formula(cell: Any) -> Any:
-    text = json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell
-    return f"'{text}" if isinstance(text, str) and re.match(r"\s*[-+=@]|[\t\r]", text) else text
 
 
 def _markdown(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The release check: may this version go live? docs/models.md has the rules."""
+"""The release check: may this version go live? docs/model-reference.md has the rules."""
 
 from dataclasses import dataclass, field
 

@@ -8,7 +8,7 @@ import numpy as np
 from retentia.shared.models.erasure.categories import noted_for
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
-from retentia.shared.models.records import Contents, Move, Repeats, Segment
+from retentia.shared.models.records import Move, Repeats, Segment
 from retentia.shared.models.segments import ids_in, write_repeats, write_segment
 
 
@@ -28,7 +28,7 @@ def purged(folder: ModelFolder, index: Index, digests: Collection[int], batches:
     lost |= orphans - new_ids.keys()
     segments = [piece for segment in index.segments for piece in _pieces(folder, segment, lost, new_ids)]
     moves = [_move_without(folder, move, list(lost)) for move in index.contents.moves]
-    return Index(folder, Contents(segments=segments, moves=moves, repeats=repeats))
+    return Index(folder, index.contents.model_copy(update={"segments": segments, "moves": moves, "repeats": repeats}))
 
 
 def _pieces(folder: ModelFolder, segment: Segment, lost: set[int], new_ids: dict[int, str]) -> Iterator[Segment]:

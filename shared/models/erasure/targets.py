@@ -12,6 +12,7 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.pins import pinned_digests
 from retentia.shared.models.records import Header
+from retentia.shared.models.requests import BATCH, kept_requests
 
 
 @dataclass
@@ -54,7 +55,8 @@ def digests_by_id(folder: ModelFolder, header: Header, ids: Sequence[str]) -> di
         if left := [name for name in ids if name not in found]:
             index = Index(folder, version)
             found |= {name: int(index.digests[row]) for name, row in index.find(left).items()}
-    return found
+    kept = kept_requests(folder, header.policy)
+    return {name: kept[name].digest for name in ids if name in kept} | found
 
 
 def check_known(folder: ModelFolder, header: Header, ids: Sequence[str], batches: Sequence[str]) -> None:
@@ -64,6 +66,7 @@ def check_known(folder: ModelFolder, header: Header, ids: Sequence[str], batches
     known = {name for version in folder.versions(header) for name in version.batch_names} | {
         pin.name for pin in header.pins
     }
+    known |= {BATCH} if kept_requests(folder, header.policy) else set()
     if unknown := [name for name in batches if name not in known]:
         raise InputError("batches", f"the model has no batch {listed(unknown)}, so nothing was erased.")
     found = digests_by_id(folder, header, ids)

@@ -115,7 +115,7 @@ class BatchReader:
                 note = f"There is no column {self.options.label!r}, so these rows have no labels."
                 data = replace(data, y=np.full(len(data.y), UNLABELLED), classes=[], readings=[], notes=[note])
         settled = options.model_copy(update={"text": named.get("text"), "label": named.get("label")})
-        return self._batch(data, self.schema.remembering(settled, "text", "label", "encoding", "separator", "sheet"))
+        return self.as_batch(data, self.schema.remembering(settled, "text", "label", "encoding", "separator", "sheet"))
 
     def samples_in(self, source: Opened, known: Callable[[], Known], report: Report) -> SourceSamples:
         """As `identity.samples_in` says, of a source that the modality can read. `known` gives the model's digests."""
@@ -144,7 +144,7 @@ class BatchReader:
         is_missing = data.classes == ["-1", "1"] and self._classes and "-1" not in self._classes
         return replace(data, y=data.y - 1, classes=["1"]) if is_missing else data
 
-    def _batch(self, data: Dataset, schema: Schema, keys: Cells | None = None) -> Batch:
+    def as_batch(self, data: Dataset, schema: Schema, keys: Cells | None = None) -> Batch:
         notes, taken = [*data.notes], np.flatnonzero(~data.is_test)
         if data.is_test.any():
             notes.append(f"Its test set, of {data.is_test.sum():,} samples, was left out, so that you can score on it.")
@@ -175,7 +175,7 @@ class ImageBatches(BatchReader):
         """Of what `read` gives, which puts each image through its argument."""
         data = (reader := ImageReader(self.schema, self.options)).read_arrays(read)
         self.check_modality(data.modality)
-        return self._batch(self._without_minus_one(data), reader.schema)
+        return self.as_batch(self._without_minus_one(data), reader.schema)
 
     def samples_in(self, source: Opened, known: Callable[[], Known], report: Report) -> SourceSamples:
         if source.kind == "npz":
@@ -188,7 +188,7 @@ class ImageBatches(BatchReader):
         if source.kind == "npz":
             return self.read_arrays(partial(read_npz, arrays_in(source.path), self.options.side, self.options.fitting))
         reader = ImageReader(self.schema, self.options)
-        return self._batch(reader.read_folder(source.path, self._classes, source.cache, report), reader.schema)
+        return self.as_batch(reader.read_folder(source.path, self._classes, source.cache, report), reader.schema)
 
 
 class TableBatches(BatchReader):
@@ -216,7 +216,7 @@ class TableBatches(BatchReader):
             data = replace(data, is_test=data.is_test | is_test[rows.kept], skipped=grid.skipped)
         if not self.table:
             schema = schema.model_copy(update={"coincidence": coincidence(np.asarray(data.x[:, 1:], np.float64))})
-        return self._batch(data, schema, rows.keys)
+        return self.as_batch(data, schema, rows.keys)
 
     def samples_in(self, source: Opened, known: Callable[[], Known], report: Report) -> SourceSamples:
         assert self.table

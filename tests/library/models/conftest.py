@@ -1,4 +1,4 @@
-"""Exporting a first version takes seconds, so tests get copies of two models that have learned January."""
+"""Exporting a first version takes seconds, so tests get copies of models that have learned January."""
 
 import shutil
 
@@ -37,3 +37,15 @@ def frozen(first_frozen, tmp_path):
 @pytest.fixture
 def moving(first_moving, tmp_path):
     return retentia.Model(shutil.copytree(first_moving, tmp_path / "model"))
+
+
+@pytest.fixture(scope="session")
+def first_of_vectors(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vectors")
+    retentia.Model.create(folder, "vectors").update(models.clouds(models.KNOWN, 30), "january")
+    return folder
+
+
+@pytest.fixture
+def of_vectors(first_of_vectors, tmp_path):
+    return retentia.Model(shutil.copytree(first_of_vectors, tmp_path / "model"))

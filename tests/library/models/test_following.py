@@ -1,10 +1,12 @@
 """A real model follows a folder: with no server, and on one."""
 
+import json
 import shutil
 
 import pytest
 
 from retentia import following
+from retentia.cli import main
 from retentia.shared.errors import InputError
 from retentia.shared.models.folder import ModelFolder
 from support.deployment import Deployment
@@ -84,6 +86,23 @@ def test_a_second_process_leaves_it_to_the_first_and_a_watch_outlasts_its_folder
     assert look(inbox, only_new=True) == []
 
 
+def test_the_command_prints_only_news_and_exits_as_update_does(frozen, inbox, capsys):
+    def follow(*flags):
+        code = main(["model", "follow", str(inbox.with_name("model")), str(inbox), "--quiet-seconds=0", *flags])
+        return code, capsys.readouterr().out
+
+    assert follow() == (0, "")
+    write_batch(inbox / "february", CLASSES[:3], seed=1)
+    assert [(one.name, one.version) for one in frozen.follow(inbox, quiet_seconds=0)] == [("february", 2)]
+    write_swapped(inbox / "march")
+    code, printed = follow()
+    assert code == 3 and printed.startswith("march: kept back. Hold version 3.") and follow() == (0, "")
+    (inbox / "broken.zip").write_text("no archive")
+    code, printed = follow("--json")
+    assert (code, json.loads(printed)["state"]) == (2, "failed") and follow() == (0, "")
+    assert follow("--set", "model.width=4") == follow("--quiet-seconds=nan") == (2, "")
+
+
 @pytest.mark.parametrize("in_store", [False, True])
 def test_a_server_learns_what_arrives_and_tells_of_it(in_store, first_frozen, tmp_path, request):
     environment = {"RETENTIA_STORAGE_URL": request.getfixturevalue("s3").url} if in_store else {}
@@ -102,3 +121,6 @@ def test_a_server_learns_what_arrives_and_tells_of_it(in_store, first_frozen, tm
         assert (learned["state"], learned["version"], learned["batch"]) == ("learned", 2, "february")
         assert failed["state"] == "failed" and "broken.zip" in failed["note"]
         assert api.get("/models/parts").json()["live"] == 2
+        for _ in range(2):
+            api.post("/models/parts/promote", json={"version": 1}).raise_for_status()
+        assert receiver.events(3)[2]["data"]["version"] == 1 and api.get("/deliveries").json()["total"] == 3

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retentia.shared.data.dataset import UNLABELLED, Indices, as_ids
+from retentia.shared.data.dataset import Indices, as_ids
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.modalities import modality_named
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.head import Head
-from retentia.shared.models.head.fitting import Opened, chances_in
+from retentia.shared.models.head.fitting import Opened
 from retentia.shared.models.identity import newest_description
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import job_folder
@@ -28,7 +27,6 @@ from retentia.worker.engine.control import Control
 from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.learning.learner import Learner, rebuilt
 from retentia.worker.engine.models.encoder import exportable
-from retentia.worker.engine.models.selection import most_useful
 from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.batch import embed_batch
@@ -38,16 +36,25 @@ from retentia.worker.engine.sampling.sample_set import SampleSet
 
 
 class Draft:
-    """The next version, begun as a copy of the tip. Its `description` and `encoder` are unset until there is one."""
+    """The next version, begun as a copy of `base`, by default the tip. With none, it has no `description` yet."""
 
     description: DataDescription
     encoder: EncoderFiles
 
-    def __init__(self, folder: ModelFolder, header: Header, spec: Spec, places: DataPaths, control: Control) -> None:
+    def __init__(
+        self,
+        folder: ModelFolder,
+        header: Header,
+        spec: Spec,
+        places: DataPaths,
+        control: Control,
+        base: int | None = None,
+    ) -> None:
         self.folder, self.header, self.spec, self.control, self._places = folder, header, spec, control, places
         self.progress = control.progress()
         self.number, self.next_number = len(header.versions) + 1, header.next_number
-        self.parent = parent = folder.version(header, header.tip) if header.tip else None
+        self.builds_on = base or header.tip
+        self.parent = parent = folder.version(header, self.builds_on) if self.builds_on else None
         self.index = Index(folder, parent)
         self.check, self.to_label = (list(parent.check), list(parent.to_label)) if parent else ([], [])
         if parent:
@@ -63,6 +70,10 @@ class Draft:
         """Fields of its report."""
         self.objections: list[str] = []
         self.includes: list[int] = []
+        self.renamed: tuple[str, str] | None = None
+        """The old name and the new one of a class, whose threshold then holds for both."""
+        self.was_asked_for = False
+        """Whether its new samples are reviewed requests. Those are few and hard, so they neither train nor score it."""
 
     @cached_property
     def versions(self) -> list[Version]:
@@ -71,7 +82,7 @@ class Draft:
     @cached_property
     def newest(self) -> DataDescription | None:
         """The description to grow from, which any version's samples fit. None before the first batch."""
-        return newest_description(self.folder, self.versions, self.header.tip)
+        return newest_description(self.folder, self.versions, self.builds_on)
 
     @cached_property
     def opened(self) -> Opened | None:
@@ -80,7 +91,7 @@ class Draft:
 
     @cached_property
     def live(self) -> Opened | None:
-        if self.header.live in (None, self.header.tip):
+        if self.header.live in (None, self.builds_on):
             return self.opened if self.header.live else None
         return Opened.of(self.folder, self.folder.version(self.header))
 
@@ -120,14 +131,10 @@ class Draft:
             stored = [SampleSet(numbers, as_ids(numbers), np.array(files.memory_tasks), labels, x)]
         return build(files.stages, as_tensors(self.folder.arrays(files.state)), stored)
 
-    def choose_to_label(self, head: Head) -> None:
-        """Chooses the samples to label, among all unlabelled ones that can still be shown."""
-        numbers = np.array(sorted({*self.to_label, *self.check, *self.encoder.memory, *self.arrived}), np.int64)
-        rows = self.index.rows(numbers)
-        rows = rows[self.index.labels[rows] == UNLABELLED]
-        chances = chances_in(head, self.index, rows, self.description)
-        order = most_useful(self.index.vectors(rows), chances, self.header.policy.to_label)
-        self.to_label = self.index.numbers[rows[order]].tolist()
+    @cached_property
+    def at_hand(self) -> set[int]:
+        """The numbers of the samples that can still be shown."""
+        return {*self.to_label, *self.arrived, *(self.parent.kept_samples if self.parent else ()), *self.check}
 
     @cached_property
     def _base(self) -> Any:
@@ -135,6 +142,8 @@ class Draft:
 
 
 @contextmanager
-def drafting(folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, control: Control) -> Iterator[Draft]:
+def drafting(
+    folder: ModelFolder, values: Mapping[str, Any], places: DataPaths, control: Control, base: int | None = None
+) -> Iterator[Draft]:
     with folder.working(control.job) as header, own_generators():
-        yield Draft(folder, header, spec_for_update(header, values), places, control)
+        yield Draft(folder, header, spec_for_update(header, values), places, control, base)

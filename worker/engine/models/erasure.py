@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -16,11 +17,15 @@ from retentia.shared.models.head.fitting import Opened, fit_head
 from retentia.shared.models.index import Index
 from retentia.shared.models.pins import pins_without
 from retentia.shared.models.records import Elsewhere, EncoderFiles, Erasure, Pin, Version
+from retentia.shared.models.requests import BATCH, discard_requests, kept_requests
+from retentia.shared.models.review.marks import change_marks, read_marks
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Report
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.draft import Draft, drafting
 from retentia.worker.engine.models.encoder import save_learner
+
+_KEPT_SETS = "check", "to_label", "to_review"
 
 
 def erase(
@@ -41,14 +46,17 @@ def erase(
         purge = _Purge(draft, Erased(named=set(named.values()), batches=set(batches), words=set(ids)))
         versions = [purge.version(version) for version in folder.versions(draft.header)]
         pins = purge.pins()
-        erased = purge.finish()
+        erased, kept = purge.finish(), {one.digest for one in kept_requests(folder, draft.header.policy).values()}
+        erased.digests |= kept if BATCH in batches else kept & erased.named
         blobs = []
         for version in versions:
             has_graph = version.number not in draft.header.dropped
             version = without_categories(folder, version, set(erased.categories), has_graph)
             blobs.append(folder.write_version(without_words(version, erased)))
-        if sweep:  # It changes uploads, so the job cannot be cancelled from here on.
-            control.confirm()
+        control.confirm()  # What lies outside the versions changes now, so the job can no longer be cancelled.
+        discard_requests(folder, draft.header.policy, erased.digests.__contains__)
+        if (marks := read_marks(folder)).right or marks.skipped:
+            change_marks(folder, {}, (), forgotten=erased.digests)
         record = Erasure(
             job=control.job,
             batches=list(batches),
@@ -87,7 +95,7 @@ class _Purge:
         self.draft.progress(f"Erasing from version {version.number}")
         index = Index(folder, version)
         left = purged(folder, index, erased.named, erased.batches)
-        self._classes_left |= _classes(version, left.labels)
+        self._classes_left |= _classes(version, left, left.given)
         # Format 1 did not note which rows have a category.
         in_use = (
             categories_in(folder, left.contents) if version.description.input_schema else set(names_by_key(version))
@@ -99,26 +107,30 @@ class _Purge:
         gone = np.flatnonzero(~np.isin(index.numbers, left.numbers))
         numbers = set(index.numbers[gone].tolist())
         erased.digests |= set(index.digests[gone].tolist())
-        erased.classes |= _classes(version, index.labels[gone])
+        erased.classes |= _classes(version, index, index.given[gone])
         if lost := categories_in(folder, index.contents) - in_use:
             erased.categories |= {key: name for key, name in names_by_key(version).items() if key in lost}
         erased.words |= {index.ids[row] for row in gone if index.digests[row] in erased.named}
         self.of_batches |= {int(index.digests[row]) for one in erased.batches for row in index.brought_by(one).values()}
         erased.from_batches.update(index.batches(gone))
         self.trained += [version.number] * bool(index.trained[gone].any())
+        own = gone[index.batches(gone) == version.report.batch]
         report = {
+            "added": max(0, version.report.added - len(own)),
+            "labelled": max(0, version.report.labelled - int((index.given[own] != UNLABELLED).sum())),
             "regressions": [one for one in version.report.regressions if one.number not in numbers],
             "disputed": [one for one in version.report.disputed if one.number not in numbers],
             "by_batch": {
                 name: score for name, score in version.report.by_batch.items() if name in left.contents.batch_names
             },
         }
+        if not len(left.labelled):
+            report |= {"accuracy": None}
         before = Opened.of(folder, version)
         changes = {
             "head": folder.write_arrays(**fit_head(left, version.description, before).head.as_arrays()),
             "encoder": self._encoder(version, index, frozenset(numbers.intersection(version.encoder.memory))),
-            "check": [number for number in version.check if number not in numbers],
-            "to_label": [number for number in version.to_label if number not in numbers],
+            **{kept: [n for n in getattr(version, kept) if n not in numbers] for kept in _KEPT_SETS},
             "report": version.report.model_copy(update=report),
         }
         if version.number in self.draft.header.current:
@@ -156,5 +168,7 @@ class _Purge:
         return self._encoders.get((files.state, numbers), files)
 
 
-def _classes(version: Version, labels: np.ndarray) -> set[str]:
-    return {version.description.classes[label] for label in np.unique(labels) if label != UNLABELLED}
+def _classes(version: Version, index: Index, labels: np.ndarray) -> set[str]:
+    """Every name that the classes of these labels have had."""
+    names = version.description.classes
+    return set(compress(names, np.isin(index.renamed(np.arange(len(names))), index.renamed(np.unique(labels)))))

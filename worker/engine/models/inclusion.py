@@ -44,13 +44,13 @@ def _add_samples(draft: Draft, source: Version, theirs: Index, batch: str) -> No
     is_known = np.isin(theirs.digests[rows], draft.index.digests)
     ours = positions(draft.index.digests, theirs.digests[rows[is_known]])
     # A label that has come since, as with a corrected export, is the better one.
-    lacks_label = draft.index.labels[ours] == UNLABELLED
-    relabel(draft, ours[lacks_label], _labels(draft, source, theirs.labels[rows[is_known][lacks_label]]))
+    lacks_label = draft.index.given[ours] == UNLABELLED
+    relabel(draft, ours[lacks_label], _labels(draft, source, theirs.given[rows[is_known][lacks_label]]))
     draft.index = draft.index.repeated(batch, ids[is_known].tolist(), ours)
     draft.facts |= {"batch": batch, "repeated": draft.facts["repeated"] + len(ours)}
     if not len(rows := rows[~is_known]):
         return
-    numbers, labels = theirs.numbers[rows], _labels(draft, source, theirs.labels[rows])
+    numbers, labels = theirs.numbers[rows], _labels(draft, source, theirs.given[rows])
     is_same_encoder = source.encoder.made_in == draft.encoder.made_in
     draft.index = draft.index.extended(
         batch,
@@ -66,7 +66,7 @@ def _add_samples(draft: Draft, source: Version, theirs: Index, batch: str) -> No
         trained=theirs.trained[rows] & is_same_encoder,
     )
     offered = np.isin(numbers, source.check)
-    join_check_set(draft, batch, numbers[offered], labels[offered])
+    join_check_set(draft, batch, numbers[offered], draft.index.meant(labels[offered]))
     draft.to_label += numbers[np.isin(numbers, list(source.kept_samples))].tolist()  # These can still be shown.
     draft.facts["added"] += len(rows)
     draft.facts["labelled"] += int((labels != UNLABELLED).sum())
@@ -75,7 +75,7 @@ def _add_samples(draft: Draft, source: Version, theirs: Index, batch: str) -> No
 def _add_labels(draft: Draft, source: Version, theirs: Index) -> None:
     rows = relabelled_rows(draft.folder, draft.folder.versions(draft.header), source)
     here = rows[np.isin(theirs.digests[rows], draft.index.digests)]
-    relabel(draft, positions(draft.index.digests, theirs.digests[here]), _labels(draft, source, theirs.labels[here]))
+    relabel(draft, positions(draft.index.digests, theirs.digests[here]), _labels(draft, source, theirs.given[here]))
     if len(here) == len(rows):
         draft.includes.append(source.number)
     else:

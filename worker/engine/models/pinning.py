@@ -73,7 +73,8 @@ class Scored:
     def judge(self, check: Check, head: Head, since: list[int]) -> None:
         """Against the live version, and against the best of the versions `since` a loss was last accepted."""
         draft, name = self._draft, f"The pinned set {self._pin.name}"
-        ours = self.right(draft.number, draft.encoder, head, draft.description)
+        if not len(ours := self.right(draft.number, draft.encoder, head, draft.description)):
+            return  # All its classes are retired.
         if live := draft.live:
             theirs = self.right(live.version.number, live.version.encoder, live.head, live.version.description)
             check.weigh_pinned(compare(f"{name}, against version {live.version.number}", ours, theirs))
@@ -84,13 +85,16 @@ class Scored:
             )
 
     def right(self, number: int, encoder: EncoderFiles, head: Head, description: DataDescription) -> Flags:
-        """Which of its samples a version gets right. The score is noted."""
-        right = np.zeros(len(self._samples), bool)
+        """Which of its samples a version gets right, under the draft's names for the classes. The score is noted."""
+        index, names = self._draft.index, Names(self._draft.description.classes)
+        places = [names.find(one.label) for one in self._samples]
+        truth = index.renamed(np.array([UNLABELLED if place is None else place for place in places]))
+        right = np.zeros(len(truth), bool)
         if len(head.classes):
-            rows, names = as_inputs(self._x(), description) if head.trees else None, Names(description.classes)
-            answers = head.classes[head.answer(self._embedded(encoder), rows)[0].argmax(axis=1)]
-            right = answers == np.array([names.find(one.label) for one in self._samples])
-        self._pin.scores[number] = 100 * float(right.mean())
+            rows = as_inputs(self._x(), description) if head.trees else None
+            right = index.renamed(head.classes[head.answer(self._embedded(encoder), rows)[0].argmax(axis=1)]) == truth
+        if len(right := right[~np.isin(truth, index.contents.retired)]):
+            self._pin.scores[number] = 100 * float(right.mean())
         return right
 
     def pin_for(self, encoder: EncoderFiles) -> Pin:

@@ -1,6 +1,5 @@
-"""A model's next version, from a batch or from labels."""
+"""A model's next version, from a batch."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,6 @@ import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Dataset, Indices, as_ids, source_error
 from retentia.shared.data.images.large import rows_of
-from retentia.shared.data.tables.grids import text_of
 from retentia.shared.data.tasks.copies import first_of_family
 from retentia.shared.errors import Diverged
 from retentia.shared.models.classifiers import Vectors
@@ -19,11 +17,10 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head.familiarity import UNFAMILIAR_SHARE
 from retentia.shared.models.identity import batch_digests
 from retentia.shared.models.index import as_inputs
-from retentia.shared.models.lifecycle import check_batch_name, report_of, rows_to_label
+from retentia.shared.models.lifecycle import check_batch_name, report_of
 from retentia.shared.models.lineage import free_name
 from retentia.shared.models.pins import are_pinned
-from retentia.shared.models.reading.batches import grown_description
-from retentia.shared.models.reading.spelling import Names
+from retentia.shared.models.reading.batches import Batch, grown_description
 from retentia.shared.models.records import Distance, Report
 from retentia.shared.models.segments import positions
 from retentia.shared.paths import DataPaths
@@ -53,36 +50,25 @@ def update(
             return done
         check_batch_name(name := name or name_of(data, places) or f"batch-{draft.number}")
         draft.progress("Reading the batch")
-        read = read_batch(data, draft.spec, draft.newest, places, draft.progress)
-        batch, digests = _without_banned(draft, read.data, batch_digests(folder, draft.versions, read))
-        name = _free_name(draft, name, batch, digests)
-        new, digests = _only_new(draft, name, batch, digests)
-        if len(new.y):
-            draft.description = grown_description(draft.newest, read.schema, new, draft.spec)
-            _learn(draft, name, new, digests)
-        elif draft.facts["labelled"]:
-            draft.description = draft.description.model_copy(update={"classes": new.classes})
-        else:
-            return unchanged(draft, f"the model has all {len(batch.y):,} of these samples")
-        draft.facts["batch"] = name
+        count = take_batch(draft, name, read_batch(data, draft.spec, draft.newest, places, draft.progress))
+        if not (draft.facts["added"] or draft.facts["labelled"]):
+            return unchanged(draft, f"the model has all {count:,} of these samples")
         return publish(draft)
 
 
-def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Control) -> Report:
-    """Publishes a version with these labels, by id. An unknown name is a new class, and None takes a label away."""
-    with drafting(folder, {}, DataPaths(), control) as draft:
-        if done := already_published(draft):
-            return done
-        if control.job:  # The API has checked them, so any others were erased since, and no error may name them.
-            known = draft.index.find(labels)
-            if gone := len(labels) - len(labels := {name: labels[name] for name in known}):
-                draft.facts["warnings"].append(f"{gone:,} of these samples have been erased or rolled back since.")
-        tip, names = folder.tip(draft.header).description, [text_of(text) for text in labels.values()]
-        classes, codes = Names((draft.newest or tip).classes).merged(Counter(filter(None, names)), keeps_case=False)
-        draft.description = draft.description.model_copy(update={"classes": classes})
-        rows = rows_to_label(draft.index, labels)
-        relabel(draft, rows, np.array([codes[name] if name else UNLABELLED for name in names], np.int64))
-        return publish(draft) if draft.facts["labelled"] else unchanged(draft, "the model has these labels")
+def take_batch(draft: Draft, name: str, read: Batch) -> int:
+    """Gives the draft what is new in the batch. Returns how many of its samples the model may have."""
+    batch, digests = _without_banned(draft, read.data, batch_digests(draft.folder, draft.versions, read))
+    name = _free_name(draft, name, batch, digests)
+    new, digests = _only_new(draft, name, batch, digests)
+    if len(new.y):
+        draft.description = grown_description(draft.newest, read.schema, new, draft.spec)
+        _learn(draft, name, new, digests)
+    elif draft.facts["labelled"]:
+        draft.description = draft.description.model_copy(update={"classes": new.classes})
+    if len(new.y) or draft.facts["labelled"]:
+        draft.facts["batch"] = name
+    return len(batch.y)
 
 
 def already_published(draft: Draft) -> Report | None:
@@ -136,7 +122,7 @@ def _only_new(draft: Draft, name: str, batch: Dataset, digests: Indices) -> tupl
 
 
 def relabel(draft: Draft, rows: Indices, labels: Indices) -> None:
-    changed = draft.index.labels[rows] != labels
+    changed = draft.index.renamed(draft.index.given[rows]) != draft.index.renamed(labels)
     draft.index = draft.index.relabelled(rows[changed], labels[changed])
     draft.facts["labelled"] += int(changed.sum())
 
@@ -153,23 +139,27 @@ def _learn(draft: Draft, name: str, new: Dataset, digests: Indices) -> None:
     numbers = draft.next_number + np.arange(count)
     draft.receive(new.x, numbers, digests, new.y)
     draft.next_number += count
-    family = numbers[first_of_family(new)]
-    trained = _extend_check_set(draft, name, numbers, new.y, family)
-    _describe_task(draft, name, new, trained, files.stages if files else 0)
+    family, labels = numbers[first_of_family(new)], draft.index.meant(new.y)
+    trained = _extend_check_set(draft, name, numbers, labels, family)
+    _describe_task(draft, name, labels, trained, files.stages if files else 0)
 
     learner = draft.learner(files)
     draft.facts["warnings"] += learner.method.samples.views.warnings(new.x)
     vectors = draft.unmoved = draft.embed_new(learner, "before")
     base = draft.embed_new(draft.learner(None), "untouched") if files and files.made_in else vectors
-    if len(draft.index):
+    if len(draft.index) and not draft.was_asked_for:
         draft.control.emit(Measured(text=_distance(draft, vectors, new.x)))
     if not files:
         draft.progress("Exporting the encoder")
         draft.encoder = save_learner(draft.folder, learner, 0, None)
-    task = SampleSet(numbers, as_ids(numbers), np.full(count, learner.begun), new.y, new.x).where(trained)
+    task = SampleSet(numbers, as_ids(numbers), np.full(count, learner.begun), labels, new.x).where(trained)
     has_signal = not learner.method.objective.uses_labels or (task.y != UNLABELLED).any()
     try:
-        if has_signal and learn_batch(learner, task, draft.control, draft.checkpoints("training")):
+        if (
+            has_signal
+            and not draft.was_asked_for
+            and learn_batch(learner, task, draft.control, draft.checkpoints("training"))
+        ):
             before, after = vectors, draft.embed_new(learner, "after")
             check_health(draft, learner, task, after)
             if len(draft.index):
@@ -211,8 +201,8 @@ def join_check_set(draft: Draft, batch: str, numbers: Indices, labels: Indices) 
     draft.check = np.concatenate([index.numbers[rows], numbers])[kept].tolist()
 
 
-def _describe_task(draft: Draft, name: str, new: Dataset, trained: np.ndarray, number: int) -> None:
-    classes, rows = sorted(set(new.y.tolist()) - {UNLABELLED}), np.flatnonzero(trained)
+def _describe_task(draft: Draft, name: str, labels: Indices, trained: np.ndarray, number: int) -> None:
+    classes, rows = sorted(set(labels.tolist()) - {UNLABELLED}), np.flatnonzero(trained)
     described = draft.description.with_task(number, name, classes, len(rows))
     draft.description = described.model_copy(update={"next_index": draft.next_number})
 
