@@ -56,7 +56,6 @@ type Dataset = Api["Dataset"];
 type Difference = Api["Difference"];
 type Experiment = Api["Experiment"];
 type Glimpse = Api["Glimpse"];
-type HeldSample = Api["HeldSample"];
 type Inspection = Api["Inspection"];
 type Me = Api["Me"];
 type Model = Api["Model"];
@@ -73,6 +72,7 @@ type ResultRow = Api["TableRow"];
 type ResultTable = Api["Table"];
 type Run = Api["Run"];
 type RunSummary = Api["RunSummary"];
+type Sample = Api["Sample"];
 type Scores = Api["Scores"];
 type Status = RunSummary["status"];
 
@@ -96,4 +96,4 @@ type AnalysisView = (
   analysis: Analysis & { result: Values }, context: { run: Run; catalog: Catalog; ask(options: Values): void },
 ) => Child;
 /** One of a model's tabs. `load` fetches what it shows beside the model, whenever that has been fetched. */
-interface ModelTab { load?(model: Model): Promise<unknown>; view(model: Model): Child }
+interface ModelTab { needsNoVersion?: boolean; load?(model: Model): Promise<unknown>; view(model: Model): Child }

@@ -68,15 +68,18 @@ def test_a_failed_batch_stays_in_sight_and_notices_end(page, deployment):
     second = learn(deployment, model, "wide.npz", arrays(2, width=5))
     learn(deployment, model, "february.npz", arrays(3))
     page.reload()
+    page.get_by_role("link", name="Jobs").click()
     notices, jobs = page.locator(".jobs .notice"), page.locator("#jobs li")
     expect(jobs).to_contain_text(["february", second["error"], "january", first["error"]])
     expect(notices).to_contain_text([f"{second['error']} 1 earlier job failed too", "uploads of february, january"])
     assert notices.count() == 2
+    expect(jobs.nth(1)).to_contain_text("wide.npz")
     button(jobs.nth(1), "Add it again").click()
     expect(page.get_by_label("Or data on the server")).to_have_value(second["upload"])
     button(page, "Close").click()
     assert_accessible(page)
 
+    page.get_by_role("link", name="Versions").click()
     expect(page.locator(".verdict")).to_contain_text("waits for a person")
     page.locator("#check").get_by_role("button", name="Promote").click()
     expect(page.locator(".heading")).to_contain_text("Version 2 is live")
@@ -97,6 +100,7 @@ def test_a_failed_batch_stays_in_sight_and_notices_end(page, deployment):
     expect(notices).to_have_count(1)
     button(notices, "Dismiss").click()
     expect(notices).to_have_count(0)
+    page.get_by_role("link", name="Jobs").click()
     button(jobs.first, "Delete its upload").click()
     expect(button(jobs.first, "Delete its upload")).to_have_count(0)
     assert uploads(deployment) == ["wide.npz", "words.csv"]
@@ -204,6 +208,8 @@ def test_a_file_of_rows_texts_or_vectors_is_answered_as_a_csv(page, deployment, 
     model = new_model(deployment)
     learn(deployment, model, "may.csv", table_of(customers(1, labels=("stays", FORMULA)), tmp_path))
     page.goto(f"{deployment.url}/#{model}/use")
+    offered = page.get_by_label("site", exact=True).evaluate("input => [...input.list.options].map((one) => one.value)")
+    assert sorted(offered) == ["north", "süd"]
     rows = customers(2, 12)
     rows[0]["customer_id"], rows[2]["a"] = "@home", "much"
     content = table_of(rows, tmp_path)

@@ -77,17 +77,20 @@ def test_three_months_of_photos(page, deployment, tmp_path):
     page.get_by_role("dialog").get_by_role("button", name="Unpin").click()
     expect(page.locator("#pins")).to_contain_text("None is pinned")
 
-    page.get_by_role("link", name="Teach").click()
+    page.get_by_role("link", name="Review").click()
     expect(page.get_by_label("Class", exact=True)).to_be_focused()
-    page.keyboard.type("\nwasher\nge\n")
+    page.keyboard.type("\nwasher\nge")  # The last is not entered, and counts all the same.
+    page.get_by_role("link", name="Watch").click()
+    page.go_back()
     page.reload()
     expect(page.locator(".sample.labelled")).to_have_text([re.compile("bolt|nut|gear"), "washer", "gear"])
     assert_accessible(page)
-    saving = hold(page, "POST", "/labels", lambda: page.keyboard.press("Control+Enter"))
+    saving = hold(page, "POST", "/review?wait=0", lambda: page.keyboard.press("Control+Enter"))
     reply = saving.fetch()
     expect(page.locator(".heading")).to_contain_text("6 classes")
-    expect(page.locator("#teach")).to_contain_text("of the 9 that it holds")  # A refresh overtook the reply.
+    expect(page.locator("#review")).to_contain_text("Doubts · 9")  # A refresh overtook the reply.
     saving.fulfill(response=reply)
+    expect(page.locator(".verdict")).to_contain_text("Ship version 5")
     expect(page.locator(".sample")).to_have_count(9)
 
     page.get_by_role("link", name="Use").click()

@@ -62,7 +62,9 @@ def test_nobody_is_offered_what_they_would_be_refused(page, team):
         f"/experiments/{run['experiment_id']}": "#results",
         f"/datasets/{dataset}": "#columns",
         model: "#versions",
-        f"{model}/teach": "#teach, .drop",
+        f"{model}/watch": "#keeping",
+        f"{model}/review": "#review",
+        f"{model}/classes": "#samples",
         f"{model}/memory": "#batches",
     }
     makers = {"/new": "aside pre", "/datasets": "#datasets", "/models": "#models"}

@@ -23,7 +23,7 @@ def test_tickets_are_previewed_learned_taught_and_tried_as_text(page, deployment
     request = {"preset": "text", "set": {"model.backbone": "./weights"}}
     page.goto(f"{deployment.url}/#/models/{deployment.client.post('/models', json=request).json()['id']}")
     add_batch(page, "january.csv", content, 1)
-    page.get_by_role("link", name="Teach").click()
+    page.get_by_role("link", name="Review").click()
     expect(page.locator("blockquote")).to_contain_text(MARKUP)
     assert_accessible(page)
     page.get_by_role("link", name="Memory").click()

@@ -1,41 +1,63 @@
-// How well the live version finds each class, with the owner's thresholds; and the pinned sets that guard it.
+// A version's classes: how well it finds each, and what its owner can do to them; and the pinned sets that guard it.
 import { api } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
 import { score, whole } from "../../lib/format.js";
 import { mayChange } from "../../lib/session.js";
 import { cached } from "../../lib/watch.js";
-import { actionButton, button, card, note, table, tableRow } from "../../ui/components.js";
+import { actionButton, button, card, note, notice, pill, table, tableRow } from "../../ui/components.js";
 import { confirmed, formDialog } from "../../ui/dialogs.js";
 import { field } from "../../ui/form.js";
+import { confusionCard, samplesCard, searchIn } from "./browsing.js";
 import { pinDialog } from "./dialogs.js";
+
+/** @param {{model_id: string, version: number}} params */
+const fetchScores = (params) =>
+  Promise.all([api.get("/models/{model_id}/classes", params), api.get("/models/{model_id}/confusion", params)]);
 
 /** @returns {ModelTab} */
 export function classesTab() {
-  const fetchClasses = cached((/** @type {{model_id: string, version: number}} */ params) =>
-    api.get("/models/{model_id}/classes", params),
+  const loadScores = cached(fetchScores);
+  const loadSamples = cached((/** @type {{model_id: string}} */ params) =>
+    api.get("/models/{model_id}/search", params),
   );
-  /** @type {Api["ClassScore"][]} */
-  let classes = [];
-  /** @param {Model} model */
-  const shown = ({ live, tip, versions }) => live ?? tip ?? versions.length;
+  /** @type {{version: number, classes: Api["ClassScore"][], cells: Api["Confused"][], samples: Api["Page_Sample_"]}} */
+  let shown;
+  /** @param {Api["ClassScore"][]} classes */
+  const namesOf = (classes) => classes.map(({ name }) => name);
   return {
     async load(model) {
-      const changes = JSON.stringify([model.erasures, model.policy.thresholds]);
-      classes = await fetchClasses({ model_id: model.id, version: shown(model) }, changes);
+      const params = { model_id: model.id, version: model.live ?? model.tip ?? model.versions.length };
+      const changes = [model.erasures, model.policy.thresholds];
+      const [classes, cells] = await loadScores(params, changes);
+      classes.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
+      const samples = await loadSamples({ ...params, ...searchIn(model, namesOf(classes)) }, changes);
+      shown = { version: params.version, classes, cells, samples };
     },
-    view: (model) => [classesCard(model, classes, shown(model)), pinsCard(model)],
+    view: (model) => [
+      classesCard(model, shown.classes, shown.version),
+      shown.cells.length > 0 && confusionCard(shown.cells),
+      samplesCard(model, namesOf(shown.classes), shown.samples),
+      pinsCard(model),
+    ],
   };
 }
 
 /** @param {Model} model @param {Api["ClassScore"][]} classes @param {number} version */
 function classesCard(model, classes, version) {
+  const mayDecide = mayChange(model.owner) && model.tip != null;
   const rows = classes.map((one) => {
-    const { name, labels, recall, precision, threshold } = one;
+    const { name, labels, recall, precision, threshold, aliases, is_retired } = one;
     const text = threshold == null ? "None" : String(threshold);
     const open = () => thresholdDialog(model, one);
-    const setting = mayChange(model.owner)
-      ? button(text, open, "small", { "aria-label": `Threshold of ${name}: ${text}` })
-      : text;
-    return tableRow([name, whole(labels), score(recall, 1), score(precision, 1), setting], name);
+    const setting = mayDecide ? button(text, open, "small", { "aria-label": `Threshold of ${name}: ${text}` }) : text;
+    const called = [
+      name,
+      " ",
+      is_retired && pill("Retired"),
+      aliases.length > 0 && note(`Also: ${aliases.join(", ")}`),
+    ];
+    const figures = [whole(labels), score(recall, 1), score(precision, 1), !is_retired && setting];
+    return tableRow([called, ...figures, mayDecide && decisions(model, one)], name);
   });
   const about =
     "Recall is the share of a class's samples that are found, and precision the share of its answers that are right; " +
@@ -43,8 +65,46 @@ function classesCard(model, classes, version) {
   return card(
     { title: `Classes of version ${version}`, id: "classes", note: about },
     rows.length
-      ? table(["Class", "Labels", "Recall", "Precision", "Threshold"], rows, "rows")
-      : note("It has no labels yet. Give some under Teach."),
+      ? table(["Class", "Labels", "Recall", "Precision", "Threshold", mayDecide && "Change"], rows, "rows")
+      : note("It has no labels yet. Give some under Review."),
+  );
+}
+
+/** @param {Model} model @param {Api["ClassScore"]} one */
+function decisions(model, { name, is_retired }) {
+  const params = { model_id: model.id, wait: 0 };
+  const named = (/** @type {string} */ verb) => ({ "aria-label": `${verb} ${name}` });
+  async function retire() {
+    const consequence = "It is no longer answered, from now on. Its samples are kept aside until you bring it back.";
+    if (await confirmed(`Retire ${name}?`, consequence, "Retire"))
+      await api.post("/models/{model_id}/retire-class", params, { name });
+  }
+  const restore = () => api.post("/models/{model_id}/restore-class", params, { name });
+  const buttons = is_retired
+    ? actionButton("Bring back", restore, "small", named("Bring back"))
+    : [
+        button("Rename", () => renameDialog(model, name), "small", named("Rename")),
+        actionButton("Retire", retire, "small", named("Retire")),
+      ];
+  return h("div", { class: "actions register" }, buttons);
+}
+
+/** @param {Model} model @param {string} name */
+function renameDialog({ id: model_id, classes }, name) {
+  const others = classes.filter((one) => one !== name);
+  const about = "This makes a version that goes live at once, and can be rolled back. The old name stays as an alias.";
+  /** @param {Form} form */
+  function view(form) {
+    const into = others.find((one) => one.toLowerCase() === form.typed.to.trim().toLowerCase());
+    const look = {
+      label: "New name",
+      help: "Another class's name merges the two.",
+      choices: others.map((name) => ({ name })),
+    };
+    return [field(form, "to", look), into && notice("warning", `${name} and ${into} become one class, ${into}.`)];
+  }
+  formDialog({ title: `Rename ${name}`, about, verb: "Rename", typed: { to: name } }, view, ({ to }) =>
+    api.post("/models/{model_id}/rename-class", { model_id, wait: 0 }, { name, to }),
   );
 }
 

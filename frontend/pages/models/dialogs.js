@@ -11,7 +11,7 @@ const ONE_FILE = "Give one file. Pack several into a zip.";
 const POLICY = {
   tolerance: { label: "Tolerance", help: "The loss, in points, that the release check lets pass." },
   check_samples: { label: "Check samples", help: "How many are kept for the check. The encoder never trains on them." },
-  to_label: { label: "Samples to label", help: "How many unlabelled ones are kept, to be shown under Teach." },
+  to_label: { label: "Samples to label", help: "How many are kept to be shown under Review." },
 };
 
 /**

@@ -15,6 +15,7 @@ const COLUMNS = /** @type {const} */ ([
   "warning",
   "error",
   "version",
+  "answer_id",
 ]);
 
 /** @param {string} name The file's. @param {Api["Prediction"][]} predictions */

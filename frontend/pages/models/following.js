@@ -32,6 +32,7 @@ export function followingTab() {
   /** @type {Api["Following"] | undefined} */
   let following;
   return {
+    needsNoVersion: true,
     async load({ id: model_id }) {
       following = await api.get("/models/{model_id}/follow", { model_id, ...paging(PAGE) });
     },

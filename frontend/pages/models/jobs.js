@@ -2,12 +2,13 @@
 import { lossLines } from "../../charts/curves.js";
 import { axis, chart } from "../../charts/plot.js";
 import { settle } from "../../lib/action.js";
+import { paging } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h, redraw } from "../../lib/dom.js";
 import { capitalised, dotted, duration, plural, when, whole } from "../../lib/format.js";
 import { hasEnded } from "../../lib/live.js";
 import { mayChange } from "../../lib/session.js";
-import { actionButton, button, card, note, notice, pill } from "../../ui/components.js";
+import { actionButton, button, card, note, notice, pager, pill } from "../../ui/components.js";
 import { confirmed } from "../../ui/dialogs.js";
 import { batchDialog, pinDialog } from "./dialogs.js";
 import { asOfNow, isUndecided } from "./release-check.js";
@@ -19,8 +20,10 @@ const TITLES = {
   labels: "Taking labels",
   erase: "Erasing",
   pin: "Pinning a set",
+  classes: "Changing a class",
+  demo: "Playing two weeks of requests",
 };
-const MOST_NAMED = 3;
+const [MOST_NAMED, PAGE] = [3, 20];
 
 /** What stands above every tab. A model with no version has no tab to show, so its list stands here. @param {Model} model */
 export function jobsView(model) {
@@ -36,11 +39,18 @@ export function jobsView(model) {
 }
 
 /** @returns {ModelTab} */
-export const jobsTab = () => ({ view: jobsCard });
+export function jobsTab() {
+  /** @type {Api["Page_ModelJob_"]} */
+  let page;
+  return {
+    load: async ({ id }) => (page = await api.get("/models/{model_id}/jobs", { model_id: id, ...paging(PAGE) })),
+    view: (model) => [jobsCard(model, page.items), pager(page)],
+  };
+}
 
-/** @param {Model} model */
-export function jobsCard(model) {
-  const items = model.jobs.map((job) => {
+/** @param {Model} model @param {ModelJob[]} jobs */
+function jobsCard(model, jobs = model.jobs) {
+  const items = jobs.map((job) => {
     const head = [
       pill(capitalised(job.status), job.status),
       h("strong", {}, titleOf(job)),
@@ -48,11 +58,11 @@ export function jobsCard(model) {
     ];
     const words = job.error ? h("p", { class: "problem" }, job.error) : note(accountOf(job, model));
     const tools = h("div", { class: "actions" }, waysOut(job, model), deleteButton(job, model));
-    return h("li", { key: job.id }, h("div", { class: "pills" }, head), words, tools);
+    return h("li", { key: job.id }, h("div", {}, h("div", { class: "pills" }, head), words), tools);
   });
   return card(
-    { title: "Jobs", id: "jobs", note: "The latest, newest first. One that fails or is cancelled changes nothing." },
-    items.length ? h("ul", { class: "entries scroll", tabindex: 0 }, items) : note("It has had none here."),
+    { title: "Jobs", id: "jobs", note: "Newest first. One that fails or is cancelled changes nothing." },
+    items.length ? h("ul", { class: "entries" }, items) : note("It has had none here."),
   );
 }
 
@@ -60,7 +70,7 @@ export function jobsCard(model) {
 const titleOf = (job) => dotted(TITLES[job.kind], batchOf(job));
 
 /** @param {ModelJob} job */
-const batchOf = ({ result }) => result?.batch;
+const batchOf = ({ result, dataset_name, source }) => result?.batch ?? dataset_name ?? source;
 
 /** @param {ModelJob[]} unfinished Newest first. @param {Model} model */
 function workingCard(unfinished, { owner }) {
@@ -86,18 +96,20 @@ function workingCard(unfinished, { owner }) {
 /** @param {ModelJob} job */
 const cancel = ({ id: job_id, model_id }) => api.post("/models/{model_id}/jobs/{job_id}/cancel", { model_id, job_id });
 
-/** Whether a later job has been given the same upload, and so says what became of it. @param {ModelJob} job @param {Model} model */
-const isRetried = (job, { jobs }) => Boolean(job.upload) && jobs.find(({ upload }) => upload === job.upload) !== job;
+/** Whether a later job has been given the same source, and so says what became of it. @param {ModelJob} job @param {Model} model */
+const isRetried = (job, { jobs }) =>
+  Boolean(job.source) &&
+  jobs.some(({ source, created_at }) => source === job.source && Date.parse(created_at) > Date.parse(job.created_at));
 
-/** An upload that was not learned can be looked at, be told how it is read, and be given again.
+/** A batch that was not learned can be given again, and its upload first be told how it is read.
  * @param {ModelJob} job @param {Model} model */
 function waysOut(job, model) {
-  const { kind, status, upload } = job;
+  const { kind, status, source, upload } = job;
   if (!hasEnded(job)) return mayChange(model.owner) && actionButton("Stop", () => cancel(job), "small");
-  if (status === "completed" || !upload || isRetried(job, model)) return null;
-  const again = () => (kind === "pin" ? pinDialog : batchDialog)(model, upload);
+  if (status === "completed" || kind === "adopt" || !source || isRetried(job, model)) return null;
+  const again = () => (kind === "pin" ? pinDialog : batchDialog)(model, source);
   return [
-    h("a", { class: "button small", href: `#/datasets/${upload}` }, "See how it is read"),
+    upload && h("a", { class: "button small", href: `#/datasets/${upload}` }, "See how it is read"),
     mayChange(model.owner) && actionButton("Add it again", again, "small"),
   ];
 }

@@ -25,7 +25,7 @@ import { waitField } from "./dialogs.js";
 
 const PAGE = 50;
 const ABOUT =
-  "A model learns each month's photos, rows or texts, needs none of them afterwards, and says whether the new version is safe to ship. The demo learns three months of handwritten digits, with no download.";
+  "A model learns each month's photos, rows or texts, needs none of them afterwards, and says whether the new version is safe to ship. The demo needs no download: it learns three months of handwritten digits, and is then asked about something new.";
 const PRESETS = {
   pretrained: "For photos. A frozen DINOv2: an update only embeds its batch, and cannot forget.",
   adapt: "The same encoder, adapted to each batch by EDSR through LoRA. Best on a GPU.",
@@ -57,7 +57,10 @@ export async function modelsPage(_, visit) {
       id: "models",
       note: "A completed run can become a model too, from its own page.",
     };
-    const list = table(["Name", "Learns", "Live", "Accuracy", "Classes", "Samples", "Made"], items.map(row));
+    const list = table(
+      ["Name", "Needs a person", "Learns", "Live", "Accuracy", "Classes", "Samples", "Made"],
+      items.map(row),
+    );
     return [
       heading({ actions: total > 0 && actions }, h("h1", {}, "Models")),
       total ? card(words, list, pager(page.value)) : emptyState("No models yet", ABOUT, actions),
@@ -65,12 +68,23 @@ export async function modelsPage(_, visit) {
   };
 }
 
+/** Why it needs a person. Each leads to where that is dealt with. @param {ModelSummary} model */
+export const needPills = ({ id, needs }) =>
+  needs.map(({ kind, title, text, version }) => {
+    const place = { version: `?version=${version}`, job: "/jobs", folder: "/follow", drift: "/watch" }[kind];
+    const href = `#/models/${encodeURIComponent(id)}${place}`;
+    return h("a", { class: `pill ${kind === "job" ? "failed" : "warning"}`, href, title: text }, title);
+  });
+
 /** @param {ModelSummary} model */
-function row({ id, name, problem, modality, live, is_busy, accuracy, classes, samples, created_at, owner }) {
+function row(model) {
+  const { id, name, problem, needs, modality, live, is_busy, accuracy, classes, samples, created_at, owner } = model;
   const link = h("a", { class: "run-name", href: `#/models/${encodeURIComponent(id)}` }, name);
+  const reasons = needPills(model).map((one, at) => h("div", {}, one, h("p", { class: "note" }, needs[at].text)));
   const cells = [
     h("div", { class: "pills" }, link, is_busy && pill("Working", "running")),
-    problem ? h("span", { class: "problem" }, problem) : capitalised(modality ?? ""),
+    h("td", { class: "needs" }, problem ? h("span", { class: "problem" }, problem) : needs.length ? reasons : "–"),
+    capitalised(modality ?? ""),
     live ? `Version ${live}` : "–",
     score(accuracy, 1),
     whole(classes.length),

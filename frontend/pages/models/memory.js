@@ -19,7 +19,7 @@ const SETS = /** @type {const} */ ([
 /** @returns {ModelTab} */
 export function memoryTab() {
   const [form, loaders] = [newForm(), SETS.map(({ held }) => keptSamples(held, PAGE))];
-  /** @type {Api["Page_HeldSample_"][]} */
+  /** @type {Api["Page_Sample_"][]} */
   let pages = [];
   return {
     async load(model) {
@@ -34,7 +34,7 @@ export function memoryTab() {
   };
 }
 
-/** @param {Model} model @param {(typeof SETS)[number]} set @param {Api["Page_HeldSample_"]} page */
+/** @param {Model} model @param {(typeof SETS)[number]} set @param {Api["Page_Sample_"]} page */
 function samplesCard(model, { held, title, about }, { items, total, offset }) {
   /** @param {string} text @param {number} start */
   const turn = (text, start) =>
@@ -55,8 +55,8 @@ function samplesCard(model, { held, title, about }, { items, total, offset }) {
   );
 }
 
-/** @param {Model} model @param {HeldSample} sample */
-async function sampleDialog(model, sample) {
+/** @param {Model} model @param {Sample} sample */
+export async function sampleDialog(model, sample) {
   const [address, model_id, { id }] = [location.hash, model.id, sample];
   const [{ neighbours }] = await api.post(
     "/models/{model_id}/neighbours",

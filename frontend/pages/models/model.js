@@ -10,19 +10,25 @@ import { actionButton, button, emptyState, heading, pill, setTitle, tabs } from 
 import { confirmed } from "../../ui/dialogs.js";
 import { classesTab } from "./classes.js";
 import { batchDialog, settingsDialog } from "./dialogs.js";
-import { jobsView } from "./jobs.js";
+import { followingTab } from "./following.js";
+import { jobsTab, jobsView } from "./jobs.js";
+import { needPills } from "./list.js";
 import { memoryTab } from "./memory.js";
-import { TeachTab } from "./teach.js";
+import { reviewTab } from "./review/inbox.js";
 import { UseTab } from "./use.js";
 import { versionsTab } from "./versions.js";
+import { watchTab } from "./watch.js";
 
 /** @type {{name: string, title: string, open: () => ModelTab}[]} */
 const TABS = [
   { name: "", title: "Versions", open: versionsTab },
+  { name: "watch", title: "Watch", open: watchTab },
+  { name: "review", title: "Review", open: reviewTab },
   { name: "classes", title: "Classes", open: classesTab },
-  { name: "teach", title: "Teach", open: () => new TeachTab() },
   { name: "use", title: "Use", open: () => new UseTab() },
   { name: "memory", title: "Memory", open: memoryTab },
+  { name: "follow", title: "Follow", open: followingTab },
+  { name: "jobs", title: "Jobs", open: jobsTab },
 ];
 
 /** @type {Page} */
@@ -30,9 +36,10 @@ export async function modelPage({ id, tab: current = "" }, visit) {
   const model_id = decodeURIComponent(id); // A folder that was copied into the home may have any name.
   const tab = TABS.find(({ name }) => name === current)?.open();
   if (!tab) throw new ApiError(404, "There is no page at this address.");
+  const hasContent = (/** @type {Model} */ model) => model.versions.length > 0 || tab.needsNoVersion;
   async function load() {
     const model = await api.get("/models/{model_id}", { model_id });
-    if (model.versions.length) await tab?.load?.(model);
+    if (hasContent(model)) await tab?.load?.(model);
     return model;
   }
   // Also while it is idle, since a program or another tab may change it.
@@ -48,7 +55,7 @@ export async function modelPage({ id, tab: current = "" }, visit) {
       modelHeading(model),
       tabs("This model", `/models/${id}`, titles, current),
       jobsView(model),
-      model.versions.length
+      hasContent(model)
         ? tab.view(model)
         : !model.is_busy && emptyState("It has learned nothing yet", advice, addButton(model)),
     ];
@@ -74,7 +81,7 @@ function modelHeading(model) {
     actionButton("Delete", () => remove(model), "danger"),
   ];
   const status = live ? pill(`Version ${live} is live`, "completed") : pill("Nothing is live");
-  return heading({ crumb: ["Models", "#/models"], note, actions }, h("h1", {}, name), status);
+  return heading({ crumb: ["Models", "#/models"], note, actions }, h("h1", {}, name), status, needPills(model));
 }
 
 /** @param {Model} model */

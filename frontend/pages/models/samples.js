@@ -22,41 +22,50 @@ export const imageUrl = ({ id }, number) => api.url("/models/{model_id}/samples/
 /** @param {number | null} confidence */
 export const percent = (confidence) => `${Math.round(100 * (confidence ?? 0))}%`;
 
-/** @param {HeldSample} sample @param {Model} model */
-export function closeUp({ number, id, cells }, model) {
-  if (!cells) return h("img", { class: "close-up", src: imageUrl(model, number), alt: id });
+/** @param {Sample} sample @param {Model} model */
+const pictureOf = ({ number, id }, model) =>
+  number === null
+    ? api.url("/models/{model_id}/requests/{name}", { model_id: model.id, name: id.split("/")[1] })
+    : imageUrl(model, number);
+
+/** @param {Sample} sample @param {Model} model */
+export function closeUp(sample, model) {
+  const { id, cells, is_held } = sample;
+  if (!cells && (!is_held || model.columns.length))
+    return h("p", { class: "close-up waiting" }, "The model no longer holds this sample. Look it up by its id.");
+  if (!cells) return h("img", { class: "close-up", src: pictureOf(sample, model), alt: id });
   if (cells.length === 1) return h("blockquote", { class: "prose", dir: "auto", tabindex: 0 }, cells[0]);
   return factList(cells.map((cell, place) => [model.columns[place], cell]));
 }
 
 /**
- * Pictures in a grid, or rows in a table. Each is a button.
- * @param {HeldSample[]} samples @param {Model} model
- * @param {(sample: HeldSample) => {text: string, kind?: string, current?: boolean, onclick: (event: Event) => void}} look
+ * Pictures in a grid, or rows in a table. A sample that the model no longer holds is shown by its id.
+ * @param {Sample[]} samples @param {Model} model
+ * @param {(sample: Sample) => {text: string, kind?: string, current?: boolean, pressed?: boolean,
+ *   onclick?: (event: Event) => void}} look One with `onclick` is a button.
  */
 export function gallery(samples, model, look) {
-  /** @param {HeldSample} sample */
+  /** @param {Sample} sample */
   function button(sample) {
-    const { text, kind = "", current, onclick } = look(sample);
-    const src = imageUrl(model, sample.number);
+    const { text, kind = "", current, pressed, onclick } = look(sample);
+    const state = { "aria-current": current && "true", "aria-pressed": pressed === undefined ? null : `${pressed}` };
+    const picture = sample.is_held
+      ? h("img", { src: pictureOf(sample, model), alt: "", loading: "lazy" })
+      : h("small", {}, sample.id);
     return h(
-      "button",
-      {
-        type: "button",
-        key: sample.number,
-        class: `sample ${kind}`,
-        title: sample.id,
-        "aria-current": current && "true",
-        onclick,
-      },
-      !sample.cells && h("img", { src, alt: "", loading: "lazy" }),
+      onclick ? "button" : "div",
+      { type: onclick && "button", key: sample.id, class: `sample ${kind}`, title: sample.id, ...state, onclick },
+      !model.columns.length && picture,
       h("span", {}, text),
     );
   }
-  if (!model.columns.length) return h("div", { class: "thumbnails" }, samples.map(button));
+  if (!model.columns.length) return h("div", { class: "gallery" }, samples.map(button));
   /** A text says more than its id, and so comes first. @type {(id: string, cells: Child[]) => Child[]} */
   const ordered = (id, cells) => (cells.length === 1 ? [...cells, id] : [id, ...cells]);
-  const rows = samples.map((sample) => tableRow([button(sample), ...ordered(sample.id, sampleCells(sample.cells))]));
+  const blank = model.columns.map(() => "–");
+  const rows = samples.map((sample) =>
+    tableRow([button(sample), ...ordered(sample.id, sampleCells(sample.cells ?? blank))], sample.id),
+  );
   return table(["Class", ...ordered("Id", model.columns)], rows, "rows");
 }
 

@@ -18,11 +18,11 @@ import {
   select,
   stack,
 } from "../../ui/components.js";
-import { control, fields } from "../../ui/form.js";
+import { control, field, fields } from "../../ui/form.js";
 import { fileAnswers } from "./file-answers.js";
 import { neighbourTable, percent } from "./samples.js";
 
-const MOST_TRIED = 12;
+const [MOST_TRIED, MOST_NAMED] = [12, 6];
 
 /** An image, a request for one sample, or a file of many.
  * @typedef {File | {rows: Texts[]} | {texts: string[]} | {vectors: number[][]} | {many: File}} Question */
@@ -145,11 +145,19 @@ function fileZone(model, ask) {
   return dropZone("File to answer", "Or drop a file here, or click to choose one", about, ([many]) => ask([{ many }]));
 }
 
+/** A field's key is in its ids too, which can have no spaces. @param {string} column */
+const keyOf = (column) => `column.${encodeURIComponent(column)}`;
+
 /** @type {Asker} */
-function rowForm({ columns }, ask) {
+function rowForm({ columns, categories }, ask) {
   const form = askingForm();
-  const inputs = columns.map((name) => h("label", { class: "field" }, name, control(form, `column.${name}`, {})));
-  const row = Object.fromEntries(columns.map((name) => [name, form.typed[`column.${name}`] ?? ""]));
+  const inputs = columns.map((label) => {
+    const known = Object.hasOwn(categories, label) ? categories[label] : [];
+    const help = known.slice(0, MOST_NAMED).join(", ") + (known.length > MOST_NAMED ? ", …" : "");
+    const choices = known.length ? known.map((name) => ({ name })) : undefined;
+    return field(form, keyOf(label), { label, help, choices });
+  });
+  const row = Object.fromEntries(columns.map((name) => [name, form.typed[keyOf(name)] ?? ""]));
   return predictForm(fields(inputs), () => ask([{ rows: [row] }]));
 }
 

@@ -10,7 +10,6 @@ import { cached } from "../../lib/watch.js";
 import { actionButton, button, card, pairs, pill, stack, table, tableRow } from "../../ui/components.js";
 import { confirmed, formDialog } from "../../ui/dialogs.js";
 import { tickField } from "../../ui/form.js";
-import { jobsCard } from "./jobs.js";
 import { releaseCheck } from "./release-check.js";
 
 const MOST_BATCHES_ABREAST = 12;
@@ -55,7 +54,6 @@ function versionsView(model, report) {
       },
       table(["Version", "What came", "Check", "On its batch, before", "Held out", "Made", "In use"], rows),
     ),
-    jobsCard(model),
   ];
 }
 
@@ -123,12 +121,13 @@ function promoteButton({ id: model_id, owner, live, versions }, version) {
 /** @param {Model} model @param {Api["VersionSummary"]} version @param {number} shown */
 function row(
   model,
-  { number, parent, batch, added, labelled, moved, before, accuracy, ship, verdict, created_at },
+  { number, parent, batch, decision, added, labelled, moved, before, accuracy, ship, verdict, created_at },
   shown,
 ) {
   const choose = () => (remember({ version: String(number) }), scrollTo(0, 0));
   const change = dotted(
-    batch ? `${batch}: ${plural(added, "sample")}` : plural(labelled, "label"),
+    decision ?? (batch ? `${batch}: ${plural(added, "sample")}` : plural(labelled, "label")),
+    batch && labelled > added && plural(labelled, "label"),
     moved && "encoder moved",
     model.versions[number - 1].is_dropped && "dropped",
     parent !== (number - 1 || null) && (parent ? `builds on ${parent}` : "starts anew"),
