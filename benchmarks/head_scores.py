@@ -1,4 +1,4 @@
-"""The head's scores in docs/models.md, through `Model`. Prints Markdown.
+"""The head's scores in docs/model-reference.md, through `Model`. Prints Markdown.
 
 python benchmarks/head_scores.py embed FOLDER FILE.npz   the first 40 and 15 images of each class in train/ and test/
 python benchmarks/head_scores.py vectors FILE.npz        with x_train, y_train, x_test and y_test, of unit vectors

@@ -1,4 +1,4 @@
-"""The scores in docs/models.md: python benchmarks/model_scores.py teaching VECTORS.npz, or moving CIFAR10.npz"""
+"""The scores in docs/model-reference.md: python benchmarks/model_scores.py teaching VECTORS.npz, or moving CIFAR10.npz"""
 
 import sys
 import tempfile
