@@ -38,6 +38,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/model_growth.py
 	$(BIN)/python benchmarks/large_model.py
 	$(BIN)/python benchmarks/watching.py
+	$(BIN)/python benchmarks/crowding.py
 	$(BIN)/python benchmarks/waiting.py
 
 gpu-check:

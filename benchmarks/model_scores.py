@@ -1,4 +1,4 @@
-"""The scores in docs/model-reference.md: python benchmarks/model_scores.py teaching VECTORS.npz, or moving CIFAR10.npz"""
+"""Scores of carrying and teaching: python benchmarks/model_scores.py teaching VECTORS.npz, or moving CIFAR10.npz"""
 
 import sys
 import tempfile

@@ -24,7 +24,7 @@ DATABASE_DOWN = "The database does not answer. Try again in a moment."
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorBody, "description": "The request cannot be met"},
     422: {"model": ErrorBody, "description": "Bad input"},
-    503: {"model": ErrorBody, "description": "The database or the object store is down"},
+    503: {"model": ErrorBody, "description": "The database or the object store is down, or the server is overloaded"},
 }
 
 

@@ -4,10 +4,10 @@ import threading
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
 from retentia.backend.http import peers
+from retentia.backend.http.lanes import Lanes
 from retentia.backend.http.streams import Feed
 from retentia.shared.db import parts
 from retentia.shared.db.database import Database
@@ -29,8 +29,7 @@ class Services:
     can_tell_users_apart: bool = field(default_factory=peers.can_tell_users_apart)
     jobs_changed: threading.Event = field(default_factory=threading.Event)
     """Set it to have the reconciler look now. A request never waits for the broker itself."""
-    answering: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
-    """The threads that answer for models. So few bound the memory, and leave the others to the rest of the API."""
+    answering: Lanes = field(default_factory=Lanes)
     ledger: Ledger = field(default_factory=Ledger)
     """What the models have answered, until it is written down."""
 

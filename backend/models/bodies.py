@@ -19,6 +19,7 @@ from retentia.shared.spec.overrides import problems_under
 
 MOST_FILES = 256
 T = TypeVar("T", bound=BaseModel)
+_TABLE_SUFFIXES = {*TABLE_SUFFIXES, *ARRAY_SUFFIXES, TEXT_SUFFIX}
 _SUFFIX_OF = {"text/csv": ".csv", "text/tab-separated-values": ".tsv"}
 
 
@@ -46,10 +47,15 @@ def _plain(name: str) -> str:
     return "".join(filter(str.isprintable, name))[-200:]
 
 
+def is_table(upload: Upload) -> bool:
+    """Whether its name says that it may hold many samples."""
+    return suffix_of(Path(upload.name)) in _TABLE_SUFFIXES
+
+
 @contextmanager
 def as_table(upload: Upload) -> Iterator[Path]:
     """A file with no suffix is taken for CSV."""
-    if (suffix := suffix_of(Path(upload.name)) or ".csv") not in {*TABLE_SUFFIXES, *ARRAY_SUFFIXES, TEXT_SUFFIX}:
+    if (suffix := suffix_of(Path(upload.name)) or ".csv") not in _TABLE_SUFFIXES:
         raise InputError(
             "body", f"{upload.name} is no table. Send a CSV, JSONL, Parquet or Excel file, or NumPy's arrays."
         )

@@ -2,16 +2,17 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import to_json
 
 from retentia.backend.http.schemas import Id
 from retentia.backend.http.services import Injected, Services
-from retentia.backend.models.bodies import as_table, read_body
+from retentia.backend.models.bodies import as_table, is_table, read_body
 from retentia.backend.models.schemas import MOST_ROWS, Questions, either_body
 from retentia.backend.models.service import folder_of
 from retentia.shared.data.isolation import in_reader
@@ -23,7 +24,7 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.graphs import whole_graph
 from retentia.shared.models.lifecycle import kept_texts, map_file
 from retentia.shared.models.records import Version
-from retentia.shared.models.serving import Embedding, Neighbours, Prediction, ServedVersion, served
+from retentia.shared.models.serving import Answer, Embedding, Neighbours, Prediction, ServedVersion, served
 
 router = APIRouter(prefix="/models/{model_id}", tags=["models"])
 
@@ -31,12 +32,13 @@ T = TypeVar("T")
 Body = Questions | list[queries.Upload]
 Named = Annotated[int | None, Query(description="By default the live one")]
 MOST_PIXELS = 50_000_000
+_PART, _BYTES_A_ROW = 64, 100
 _QUESTIONS = either_body(Questions)
 _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
 
 
-@router.post("/predict", openapi_extra=_QUESTIONS)
-async def predict(model_id: Id, request: Request, services: Injected, version: Named = None) -> list[Prediction]:
+@router.post("/predict", openapi_extra=_QUESTIONS, response_model=list[Prediction])
+async def predict(model_id: Id, request: Request, services: Injected, version: Named = None) -> Response:
     """For a file as the body, several in a form, `rows`, `texts` or `vectors`. A bad one gets its own `error`."""
     began = time.perf_counter()
 
@@ -46,35 +48,37 @@ async def predict(model_id: Id, request: Request, services: Injected, version: N
     return await _answer(model_id, request, services, count)
 
 
-@router.post("/embed", openapi_extra=_QUESTIONS)
-async def embed(model_id: Id, request: Request, services: Injected, version: Named = None) -> list[Embedding]:
+@router.post("/embed", openapi_extra=_QUESTIONS, response_model=list[Embedding])
+async def embed(model_id: Id, request: Request, services: Injected, version: Named = None) -> Response:
     """A unit vector for each. The body is as for predict."""
 
-    def find(folder: ModelFolder, body: Body) -> list[Embedding]:
-        return (own := served(folder, version)).embed(_read(own, body))
+    def find(folder: ModelFolder, body: Body) -> Iterator[Embedding]:
+        for part in _in_parts(_read(own := served(folder, version), body)):
+            yield from own.embed(part)
 
     return await _answer(model_id, request, services, find)
 
 
-@router.post("/neighbours", openapi_extra=_QUESTIONS)
+@router.post("/neighbours", openapi_extra=_QUESTIONS, response_model=list[Neighbours])
 async def find_neighbours(
     model_id: Id,
     request: Request,
     services: Injected,
     version: Named = None,
     k: Annotated[int, Query(ge=1, le=100)] = 5,
-) -> list[Neighbours]:
+) -> Response:
     """The nearest samples that the model has seen. The body is as for predict, or has their own `ids`."""
 
-    def find(folder: ModelFolder, body: Body) -> list[Neighbours]:
-        own, by_id = served(folder, version), isinstance(body, Questions) and body.ids
-        answers = own.neighbours_of(by_id, k) if by_id else own.neighbours(_read(own, body), k)
-        found = [one for answer in answers for one in answer.neighbours]
-        numbers = own.index.numbers[[own.index.row_of[one.id] for one in found]].tolist()
-        texts = kept_texts(folder, own.version, numbers)
-        for one, number in zip(found, numbers, strict=True):
-            one.text = texts.get(number)
-        return answers
+    def find(folder: ModelFolder, body: Body) -> Iterator[Neighbours]:
+        own, ids = served(folder, version), body.ids if isinstance(body, Questions) else []
+        by_id = (own.neighbours_of(part, k) for part in _in_parts(ids))
+        for answers in by_id if ids else (own.neighbours(part, k) for part in _in_parts(_read(own, body))):
+            found = [one for answer in answers for one in answer.neighbours]
+            numbers = own.index.numbers[[own.index.row_of[one.id] for one in found]].tolist()
+            if texts := kept_texts(folder, own.version, numbers):
+                for one, number in zip(found, numbers, strict=True):
+                    one.text = texts.get(number)
+            yield from answers
 
     return await _answer(model_id, request, services, find)
 
@@ -91,9 +95,30 @@ def export_map(model_id: Id, services: Injected, version: Named = None) -> Respo
     return _download(folder_of(model_id, services), version, map_file, "npz")
 
 
-async def _answer(model_id: str, request: Request, services: Services, answer: Callable[[ModelFolder, Body], T]) -> T:
+async def _answer(
+    model_id: str, request: Request, services: Services, answer: Callable[[ModelFolder, Body], Iterable[Answer]]
+) -> Response:
+    """Each answer becomes JSON as it comes, and in the lane's thread. So it holds up neither memory nor the server."""
     body = await read_body(request, Questions)
-    return await to_thread.run_sync(lambda: answer(folder_of(model_id, services), body), limiter=services.answering)
+
+    def work() -> bytes:
+        return b"[%b]" % b",".join(map(to_json, answer(folder_of(model_id, services), body)))
+
+    return Response(await services.answering.run(_size(body), work), media_type="application/json")
+
+
+def _size(body: Body) -> int:
+    """About how many samples it has. A table's rows are guessed from its bytes."""
+    if isinstance(body, Questions):
+        return len(body.rows) + len(body.texts) + len(body.vectors) + len(body.ids)
+    tables = (one for one in body if is_table(one))
+    return len(body) + sum(len(one.content) // _BYTES_A_ROW for one in tables)
+
+
+def _in_parts(items: Iterable[T]) -> Iterator[list[T]]:
+    left = iter(items)
+    while part := list(islice(left, _PART)):
+        yield part
 
 
 def _read(own: ServedVersion, body: Body) -> Iterator[queries.Query]:
