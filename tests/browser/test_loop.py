@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import retentia
 from support.browser import assert_accessible
 from support.models import KNOWN, clouds
+from support.programs import wait_for
 from support.receiver import Receiver
 
 
@@ -90,7 +91,7 @@ def test_a_new_kind_raises_the_alarm_is_named_and_is_then_answered_right(page, d
     expect(button(page, "Bring back nut")).to_be_visible()
     assert_accessible(page)
     page.set_viewport_size({"width": 400, "height": 800})
-    page.wait_for_function("document.documentElement.scrollWidth <= 400")
+    wait_for(lambda: page.evaluate("document.documentElement.scrollWidth") <= 400, "the page to fit")
 
 
 def test_saved_labels_wait_their_turn_and_come_back_if_they_are_not_taken(page, idle):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from retentia.shared.models.watch.tallies import Tally
 MOVED = 0.25
 """The population stability index from which a column is usually said to have moved."""
 _BINS = MAX_CATEGORIES + 1
-_DECILES = [18, 23, 26, 29, 31, 34, 37, 40, 45]  # The encoding's knots that lie nearest to them.
+_DECILES = np.array([NormalDist().inv_cdf(tenth / 10) for tenth in range(1, 10)])
 _MISSING = len(_DECILES) + 1
+_NUDGE = 1e-4  # Of a standard deviation, so that rounding never moves a value that is itself an edge.
 
 
 class ColumnShift(Reply):
@@ -66,8 +68,8 @@ def _edges(description: DataDescription) -> Iterator[tuple[int, NDArray[Any] | N
     if encoding := description.encoding:
         for cell in range(1, encoding.centre.shape[1]):
             gain, centre = encoding.gain[0, cell], encoding.centre[0, cell]
-            # Each is nudged up, so that rounding never moves a value that is itself an edge.
-            edges = (encoding.knots[0, cell, _DECILES] + 1e-4) / gain + centre if gain else np.array([centre])
+            nearest = np.abs(encoding.levels[0, cell][:, None] - _DECILES).argmin(axis=0)
+            edges = (encoding.knots[0, cell, nearest] + _NUDGE) / gain + centre if gain else np.array([centre])
             yield cell, None if encoding.is_category[0, cell] else np.unique(edges)
 
 
@@ -79,7 +81,7 @@ def _named(description: DataDescription, cell: int, edges: NDArray[Any] | None, 
         return cell_text(column, codes[place]) if place < len(codes) else "new or rare categories"
     if place == _MISSING:
         return "missing values"
-    unit = 1e-4 / (description.encoding.gain[0, cell] or np.inf) if description.encoding else 0
+    unit = _NUDGE / (description.encoding.gain[0, cell] or np.inf) if description.encoding else 0
     ends = [
         cell_text(column, edge - unit if column.is_date else round(float(f"{edge - unit:.4g}"), 9)) for edge in edges
     ]

@@ -102,6 +102,8 @@ class Ledger:
                     self._written[folder.path] = folder
                 except (RetentiaError, OSError) as error:  # It may be read-only, or gone.
                     logger.info("The requests to %s are not counted: %s", folder.path.name, error)
+                except Exception:
+                    logger.exception("The requests to %s are not counted.", folder.path.name)
 
     def take_written(self) -> list[ModelFolder]:
         """The models that have had a flush since the last call."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import retentia
 from retentia.cli import main
@@ -45,8 +46,8 @@ def test_swapped_folders_are_held_with_their_names_and_samples_and_exit_with_thr
     assert capsys.readouterr().out.startswith(report.summary) and frozen.live == 2
     assert "labelled bolt for nut" in report.summary and "labelled nut for bolt" in report.summary
     assert {one.id.split("/")[1] for one in report.disputed} == {"bolt", "nut"} and len(report.disputed) > 30
-    kept = [ModelFolder(tmp_path / "model").sample(one.number) for one in report.disputed if one.is_held]
-    assert len(kept) >= 24 and {one.label for one in frozen.predict(kept)} == {"bolt", "nut"}
+    kept = {one.id: ModelFolder(tmp_path / "model").sample(one.number) for one in report.disputed if one.is_held}
+    assert len(kept) >= 24 and all(np.array_equal(x, Image.open(tmp_path / name)) for name, x in kept.items())
     right = [one.label == one.id.partition("/")[0] for one in frozen.predict(batch)]
     before = report.before
     assert (before.version, before.n, before.accuracy) == (2, 120, pytest.approx(100 * np.mean(right), abs=1))
@@ -109,7 +110,7 @@ def test_with_no_labels_a_moved_encoder_is_judged_by_retrieval(tmp_path):
     first = model.update(parts(CLASSES, 30, 0)[0])
     assert (first.verdict, first.ship) == ("unsure", True) and "too few labels" in first.summary
     assert "find their original" in model.update(parts(CLASSES, 30, 1)[0]).comparisons[0].subject
-    set_policy(ModelFolder(tmp_path / "model"), {"check_samples": 10})
+    set_policy(ModelFolder(tmp_path / "model"), {"check_samples": 2})  # Too few for evidence, however they fall.
     last = model.update(parts(CLASSES, 5, 2)[0])
     assert (last.verdict, last.ship) == ("unsure", True) and "nothing shows harm" in last.summary
 

@@ -53,10 +53,15 @@ def erase(
             has_graph = version.number not in draft.header.dropped
             version = without_categories(folder, version, set(erased.categories), has_graph)
             blobs.append(folder.write_version(without_words(version, erased)))
-        control.confirm()  # What lies outside the versions changes now, so the job can no longer be cancelled.
-        discard_requests(folder, draft.header.policy, erased.digests.__contains__)
-        if (marks := read_marks(folder)).right or marks.skipped:
-            change_marks(folder, {}, (), forgotten=erased.digests)
+        requests, marked = (
+            kept & erased.digests,
+            erased.digests & {*(marks := read_marks(folder)).right, *marks.skipped},
+        )
+        if sweep or requests or marked:  # These change before the versions do, so the job can no longer be cancelled.
+            control.confirm()
+        discard_requests(folder, draft.header.policy, requests.__contains__)
+        if marked:
+            change_marks(folder, {}, (), forgotten=marked)
         record = Erasure(
             job=control.job,
             batches=list(batches),
