@@ -389,7 +389,7 @@ CIFAR100_B50 = Preset(
 RANPAC = Preset(
     "RanPAC",
     "ViT-B/16 on CIFAR-100 in 10 tasks: adapters learn the first, and then a widened ridge head all. Also has the "
-    "setting of L2P. Downloads 346 MB, and is best on a GPU. We have not run it.",
+    "setting of L2P. Downloads 346 MB, and is best on a GPU. We have run it only cut down.",
     {
         "data.source": "cifar100",
         "data.tasks": 10,
