@@ -279,6 +279,11 @@ def test_the_guides_modality_is_learned_shown_and_served(tmp_path):
         api = server.serve("--no-worker", "--plugin", file).client
         files = [("files", (name, (clips / name).read_bytes())) for name in ("low/1.wav", "low/broken.wav")]
         low, broken = api.post("/models/calls/predict", files=files).json()
+        api.patch("/models/calls", json={"policy": {"keep_requests": 5, "doubtful_below": 1}}).raise_for_status()
+        wavfile.write(new := tmp_path / "new.wav", 8000, rng.normal(0, 9000, 1100).astype(np.int16))
+        api.post("/models/calls/predict", files=[("files", (new.name, new.read_bytes()))]).raise_for_status()
+        (doubt,) = api.get("/models/calls/doubts").json()["items"]
+        assert model.label({doubt["id"]: "hiss"}).added == 1
         assert (low["label"], broken["label"]) == ("low", None) and "cannot be read" in broken["error"]
         dataset = api.post("/datasets", params={"name": "clips.zip"}, content=zipped(clips)).json()
         (glimpse,) = api.post(f"/datasets/{dataset['id']}/preview", json={}).json()["glimpses"]

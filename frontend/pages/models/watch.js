@@ -28,7 +28,7 @@ const ALARMS_SHOWN = 3;
 const KEEPING = {
   keep_requests: {
     label: "Requests to keep",
-    help: "The newest, up to 5,000. With 0 none is kept, and those that were are deleted.",
+    help: "Up to 5,000. With 0 none is kept, and those that were are deleted.",
   },
   keep_days: { label: "Days to keep each", help: "Then it is deleted, unless it has been given a label." },
   doubtful_below: { label: "Doubtful below", help: "A confidence, from 0 to 1." },

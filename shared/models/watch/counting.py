@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,12 @@ from retentia.shared.errors import RetentiaError
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.erasure.bans import are_banned
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.identity import batch_digests, known_digests, newest_description
-from retentia.shared.models.pins import are_pinned
 from retentia.shared.models.queries import Query
-from retentia.shared.models.records import Header, Version
-from retentia.shared.models.requests import as_batch, discard_requests, keep, kept_requests
+from retentia.shared.models.records import Version
+from retentia.shared.models.requests import discard_requests
 from retentia.shared.models.serving import Prediction, ServedVersion, served
 from retentia.shared.models.watch.columns import binned
+from retentia.shared.models.watch.keeping import LARGEST, keep_new, size_of
 from retentia.shared.models.watch.tallies import Tally, add_tallies, discard_old_days
 
 logger = logging.getLogger(__name__)
@@ -41,7 +40,9 @@ class _Hour:
     tally: Tally = field(default_factory=Tally)
     rows: list[NDArray[Any]] = field(default_factory=list)
     """A table's, which are quicker to bin many at a time."""
-    to_keep: list[tuple[Query, Vectors]] = field(default_factory=list)
+    unfamiliar: list[tuple[Query, Vectors]] = field(default_factory=list)
+    doubtful: list[tuple[Query, Vectors]] = field(default_factory=list)
+    """Requests that may be kept, with their vectors."""
 
     def bin_rows(self) -> None:
         if self.rows:
@@ -119,10 +120,11 @@ class Ledger:
             doubtful += (is_doubtful := (answer.confidence or 0) < policy.doubtful_below)
             unfamiliar += bool(answer.unfamiliar)
             tally.classes[own.places[answer.label or ""]] += 1
-            has_room = len(hour.to_keep) < policy.keep_requests and self._bytes_waiting < _MOST_BYTES_WAITING
-            if has_room and (is_doubtful or answer.unfamiliar) and query.x is not None:
-                hour.to_keep.append((query, vector.astype(np.float32)))
-                self._bytes_waiting += query.x.nbytes
+            waiting = hour.unfamiliar if answer.unfamiliar else hour.doubtful
+            if (is_doubtful or answer.unfamiliar) and len(waiting) < policy.keep_requests:
+                self._bytes_waiting += (size := size_of(query))
+                if size <= LARGEST and self._bytes_waiting < _MOST_BYTES_WAITING:
+                    waiting.append((query, vector.astype(np.float32)))
         tally.add(Tally.model_construct(answers=len(answers), doubtful=doubtful, unfamiliar=unfamiliar))
         if own.version.description.encoding:
             hour.rows += [query.x for query in queries if query.x is not None]
@@ -141,28 +143,12 @@ def _write(folder: ModelFolder, hours: list[tuple[int, _Hour]]) -> None:
     header = folder.header()
     for number, hour in hours:
         version, at = hour.version, datetime.fromtimestamp(3600 * number, UTC)
-        if folder.record(header, version.number).mark == version.mark:  # Another model may have taken its place.
-            add_tallies(
-                folder, "hours", at.date(), {(version.number, at.hour): hour.tally.model_copy(update={"cells": {}})}
-            )
-            hour.bin_rows()
-            add_tallies(folder, "days", at.date(), {(version.number, 0): hour.tally})
-            if hour.to_keep and header.policy.keep_requests:
-                _keep_new(folder, header, hour, min(time.time(), 3600 * (number + 1)))
+        if folder.record(header, version.number).mark != version.mark:  # Another model has taken its place.
+            continue
+        hour.bin_rows()
+        without_cells = hour.tally.model_copy(update={"cells": {}})
+        add_tallies(folder, "hours", at.date(), {(version.number, at.hour): without_cells})
+        add_tallies(folder, "days", at.date(), {(version.number, 0): hour.tally})
+        if asked := [*hour.unfamiliar, *hour.doubtful]:
+            keep_new(folder, header, version, asked, min(time.time(), 3600 * (number + 1)))
     tidy(folder)
-
-
-def _keep_new(folder: ModelFolder, header: Header, hour: _Hour, at: float) -> None:
-    """Keeps those that the model neither has nor has erased."""
-    versions, queries = (
-        folder.versions(header),
-        [replace(query, id=str(n)) for n, (query, _) in enumerate(hour.to_keep)],
-    )
-    known = newest_description(folder, versions, header.tip) or hour.version.description
-    batch = as_batch(queries, [None] * len(queries), known, header.spec)
-    digests, already = batch_digests(folder, versions, batch), kept_requests(folder, header.policy).values()
-    is_old = known_digests(folder, versions).has(digests) | np.isin(digests, [one.digest for one in already])
-    is_new = ~(is_old | are_banned(header, digests) | are_pinned(folder, header, digests))
-    places, encoder = batch.data.ids[is_new].tolist(), hour.version.encoder.made_in
-    new = zip(digests[is_new].tolist(), places, strict=True)
-    keep(folder, at, {digest: (*hour.to_keep[int(place)], encoder) for digest, place in new})

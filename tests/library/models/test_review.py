@@ -81,6 +81,9 @@ def test_requests_are_kept_only_on_request_and_within_the_budget_and_the_age(of_
     model.predict(odd[8:])
     kept = folder / "served/requests"
     assert len(model.doubts()) == 20 and len([*kept.iterdir()]) == 40
+    before = {one.id for one in model.doubts()}
+    model.predict(clouds(["clip"], 30, seed=2)[0])  # A flood does not replace what a reviewer may be looking at.
+    assert {one.id for one in model.doubts()} == before
 
     for file in sorted(kept.iterdir())[:10]:
         file.rename(file.with_name(f"{time.time() - 3 * 86_400:.0f}-{file.name.partition('-')[2]}"))

@@ -3,6 +3,7 @@
 from retentia.shared.errors import InputError
 from retentia.shared.models.decisions import decided
 from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import report_of
 from retentia.shared.models.records import Decision, Report
 from retentia.shared.paths import DataPaths
@@ -17,6 +18,7 @@ def decide(folder: ModelFolder, decision: Decision, control: Control) -> Report:
     tip = folder.tip(header := folder.header())
     if header.live in (None, tip.number):
         return _decide_on(None, folder, decision, control)
+    decided(Index(folder, tip), tip.description.classes, decision)  # What the tip refuses must not be half done.
     try:
         of_live = _decide_on(header.live, folder, decision, control)
     except InputError:  # The class may have come with the version that waits.

@@ -1,6 +1,6 @@
 // A reviewer's answers until they are a version. They live in the browser's storage, so that neither another tab, a
 // reload nor a new batch loses them.
-import { api } from "../../../lib/api.js";
+import { ApiError, api } from "../../../lib/api.js";
 import { redraw } from "../../../lib/dom.js";
 import { hasEnded } from "../../../lib/live.js";
 import { me } from "../../../lib/session.js";
@@ -108,14 +108,20 @@ export class Sitting {
   async follow({ id: model_id, jobs, versions }) {
     for (const { job: job_id, labels } of this.#state.sent) {
       const listed = jobs.find(({ id }) => id === job_id);
-      const job = listed ?? (await api.get("/models/{model_id}/jobs/{job_id}", { model_id, job_id }));
-      if (!hasEnded(job) || (job.result?.version ?? 0) > versions.length) continue;
-      if (job.result?.ship && job.result.is_new) this.summary = job.result.summary;
+      const job = listed ?? (await api.get("/models/{model_id}/jobs/{job_id}", { model_id, job_id }).catch(ifGone));
+      if (job && (!hasEnded(job) || (job.result?.version ?? 0) > versions.length)) continue;
+      if (job?.result?.ship && job.result.is_new) this.summary = job.result.summary;
       this.#change((state) => {
         state.sent = state.sent.filter((one) => one.job !== job_id);
-        if (!job.result?.ship) for (const [id, label] of Object.entries(labels)) state.answers[id] ??= { label };
+        if (!job?.result?.ship) for (const [id, label] of Object.entries(labels)) state.answers[id] ??= { label };
         else if (!Object.keys(state.answers).length) state.strays = [];
       });
     }
   }
+}
+
+/** A job is gone when its server has been restored from a backup. @param {unknown} error */
+function ifGone(error) {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
 }
