@@ -21,7 +21,7 @@ from retentia.shared.models.watch.counting import Ledger
 from retentia.shared.models.watch.feedback import take_feedback
 from retentia.shared.settings import Settings
 
-CLASSES, ROUNDS, CALLS, MILLION, A_DAY = 100, 9, 300, 1_000_000, 2000
+CLASSES, ROUNDS, CALLS, MILLION, A_DAY = 100, 5, 300, 1_000_000, 2000
 
 
 class Uncounted(Ledger):
@@ -50,14 +50,16 @@ def counting(home: Path) -> None:
             "In Python": lambda ledger: ledger.predict(folder, None, lambda own: own.reader().read(x)),
         }
         for name, ask in ways.items():
-            seconds = {Uncounted(): [], Ledger(): []}
+            seconds = {(uncounted := Uncounted()): [], (counter := Ledger()): []}
             for _ in range(ROUNDS * CALLS):
                 for ledger, own in seconds.items():
                     object.__setattr__(services, "ledger", ledger)
                     own.append(timed(lambda ask=ask, ledger=ledger: ask(ledger)))
-            plain, counted = (1000 * median(own) for own in seconds.values())
-            ask(ledger)
-            flush = 1000 * timed(ledger.flush)
+                seconds = dict(reversed(seconds.items()))  # Whichever comes second has the warmer caches.
+            plain, counted = (1000 * median(seconds[own]) for own in (uncounted, counter))
+            object.__setattr__(services, "ledger", uncounted)  # So that the server's thread does not flush first.
+            counter.predict(folder, None, lambda own: own.reader().read(x))
+            flush = 1000 * timed(counter.flush)
             print(
                 f"| {name} | {plain:.2f} ms | {counted:.2f} ms: {counted / plain - 1:+.1%} | A flush: {flush:.0f} ms |"
             )
@@ -81,14 +83,14 @@ def storage(home: Path) -> None:
 
 
 def inbox(home: Path) -> None:
-    """The three requests of the page, one after another."""
+    """The page opens on one part, and then fetches the others."""
     built(home, 200_000)
     with server(home) as api:
         first = timed(lambda: api.post("/predict", json={"vectors": made_up(1, CLASSES, 2)[0].tolist()}))
         print(f"| The version's first answer | {first:.1f} s |")
         for name in ("The inbox, at first", "Again"):
             seconds = [timed(lambda part=part: api.get(part).raise_for_status()) for part in PARTS]
-            print(f"| {name} | {sum(seconds):.2f} s | {np.round(seconds, 2)} |")
+            print(f"| {name}: doubts, groups, suspects | {', '.join(f'{one:.2f}' for one in seconds)} s |")
 
 
 PARTS = "/doubts?limit=48", "/groups", "/suspects?limit=48"

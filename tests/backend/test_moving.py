@@ -80,6 +80,8 @@ def test_a_move_that_is_stopped_goes_on_and_the_move_back_gives_the_same_files(h
     assert main(["move", "--to", "home"]) == 2 and 0 < len(files_in(home)) < len(before)
     s3.intercept = lambda method, path: None
     assert main(["move", "--to", "home"]) == 0
+    assert retentia.Model(home / "models" / "my parts").watch().total.answers == len(images)
+    shutil.rmtree(home / "models" / "my parts" / "served")  # Those counts are all that is new.
     assert files_in(home) == before and not s3.objects() and not (home / "cache" / "store").exists()
     monkeypatch.delenv("RETENTIA_STORAGE_URL")
     assert main(["migrate"]) == 0

@@ -40,7 +40,7 @@ export function confusionCard(cells) {
     const open = button(whole(count), () => openCell(label, answer), "small", {
       "aria-label": `Show the ${whole(count)} of ${label} answered ${answer}`,
     });
-    return tableRow([label, answer, open]);
+    return tableRow([open, label, answer]);
   });
   const isPart = confusedClasses(cells).length < new Set(cells.map(({ label }) => label)).size;
   const about = `By a head that had not seen each label${isPart ? ", for the classes that are confused most" : ""}. Choose a cell to see its samples.`;
@@ -51,7 +51,7 @@ export function confusionCard(cells) {
       "div",
       { class: "with-aside" },
       chart("confusion matrix", confusionMatrix(cells), { plotly_click }),
-      rows.length ? table(["Label", "Answer", "Samples"], rows, "rows") : note("It makes no mistake."),
+      rows.length ? table(["Samples", "Label", "Answer"], rows, "rows") : note("It makes no mistake."),
     ),
   );
 }

@@ -24,7 +24,7 @@ export const percent = (confidence) => `${Math.round(100 * (confidence ?? 0))}%`
 
 /** @param {Sample} sample @param {Model} model */
 const pictureOf = ({ number, id }, model) =>
-  number === null
+  number == null
     ? api.url("/models/{model_id}/requests/{name}", { model_id: model.id, name: id.split("/")[1] })
     : imageUrl(model, number);
 

@@ -3,9 +3,9 @@
 import logging
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -115,17 +115,17 @@ class Ledger:
     def _count(
         self, hour: _Hour, own: ServedVersion, queries: list[Query], vectors: Vectors, answers: list[Prediction]
     ) -> None:
-        tally, policy, doubtful, unfamiliar = hour.tally, own.policy, 0, 0
+        tally, policy = hour.tally, own.policy
+        tally.answers += len(answers)
         for query, vector, answer in zip(queries, vectors, answers, strict=True):
-            doubtful += (is_doubtful := (answer.confidence or 0) < policy.doubtful_below)
-            unfamiliar += bool(answer.unfamiliar)
+            tally.doubtful += (is_doubtful := (answer.confidence or 0) < policy.doubtful_below)
+            tally.unfamiliar += bool(answer.unfamiliar)
             tally.classes[own.places[answer.label or ""]] += 1
             waiting = hour.unfamiliar if answer.unfamiliar else hour.doubtful
             if (is_doubtful or answer.unfamiliar) and len(waiting) < policy.keep_requests:
                 self._bytes_waiting += (size := size_of(query))
                 if size <= LARGEST and self._bytes_waiting < _MOST_BYTES_WAITING:
                     waiting.append((query, vector.astype(np.float32)))
-        tally.add(Tally.model_construct(answers=len(answers), doubtful=doubtful, unfamiliar=unfamiliar))
         if own.version.description.encoding:
             hour.rows += [query.x for query in queries if query.x is not None]
             if len(hour.rows) > _MOST_ROWS_WAITING:
@@ -146,7 +146,7 @@ def _write(folder: ModelFolder, hours: list[tuple[int, _Hour]]) -> None:
         if folder.record(header, version.number).mark != version.mark:  # Another model has taken its place.
             continue
         hour.bin_rows()
-        without_cells = hour.tally.model_copy(update={"cells": {}})
+        without_cells = replace(hour.tally, cells=Counter())
         add_tallies(folder, "hours", at.date(), {(version.number, at.hour): without_cells})
         add_tallies(folder, "days", at.date(), {(version.number, 0): hour.tally})
         if asked := [*hour.unfamiliar, *hour.doubtful]:

@@ -1,6 +1,7 @@
 """What a model has been asked, as its owner reads it."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
@@ -127,7 +128,7 @@ def _renamed(tally: Tally, version: Version | None) -> Tally:
     classes = Counter[int]()
     for label, count in tally.classes.items():
         classes[version.aliases.get(label, label)] += count
-    return tally.model_copy(update={"classes": classes})
+    return replace(tally, classes=classes)
 
 
 def _traffic(tally: Tally, version: Version | None) -> Traffic:

@@ -5,12 +5,13 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from retentia.shared.models.folder import ModelFolder
 
@@ -24,7 +25,8 @@ LATENCY_BOUNDS = [step * 10.0**power for power in range(-4, 2) for step in (1, 1
 """In seconds. One more bucket lies beyond them."""
 
 
-class Tally(BaseModel):
+@dataclass
+class Tally:
     requests: int = 0
     refused: int = 0
     """Requests that got no answer at all."""
@@ -37,11 +39,11 @@ class Tally(BaseModel):
     """Answers whose true label has been sent."""
     right: int = 0
     seconds: float = 0
-    latencies: Counter[int] = Field(default_factory=Counter)
+    latencies: Counter[int] = field(default_factory=Counter)
     """Requests by their bucket."""
-    classes: Counter[int] = Field(default_factory=Counter)
+    classes: Counter[int] = field(default_factory=Counter)
     """Answers by their place in the model's list of classes."""
-    cells: Counter[int] = Field(default_factory=Counter)
+    cells: Counter[int] = field(default_factory=Counter)
     """A table's cells by their column's bin. Only a day has them."""
 
     def add(self, other: "Tally") -> Self:
@@ -88,7 +90,7 @@ def add_tallies(folder: ModelFolder, kind: Kind, day: date, more: dict[Slot, Tal
         tallies = tallies_in(content)
         for slot, tally in more.items():
             tallies.setdefault(slot, Tally()).add(tally)
-        return _Stored.dump_json([(*slot, tally) for slot, tally in tallies.items()], exclude_defaults=True)
+        return _Stored.dump_json([(*slot, tally) for slot, tally in tallies.items()])
 
     folder.served.rewrite(file_of(kind, day), added)
 

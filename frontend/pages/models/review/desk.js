@@ -6,7 +6,7 @@ import { closeUp, gallery, percent } from "../samples.js";
 
 /** @typedef {import("./sitting.js").Sitting} Sitting @typedef {import("./sitting.js").Answer} Answer */
 /** @typedef {Sample & {nearest?: Sample[]}} Shown */
-/** @typedef {{samples: Shown[], guess: string | null, isGroup?: boolean}} Item */
+/** @typedef {{samples: Shown[], guess?: string | null, isGroup?: boolean}} Item */
 
 const MARKS = { right: "It is right", skipped: "Skipped" };
 
@@ -70,7 +70,7 @@ export class Desk {
   /** @param {Item} item @param {Model} model */
   #controls(item, model) {
     const [answer, [first]] = [this.#answerOf(item), item.samples];
-    const guessed = item.guess && !item.isGroup ? `${item.guess}? ${percent(first.confidence)}` : "";
+    const guessed = item.guess && !item.isGroup ? `${item.guess}? ${percent(first.confidence ?? null)}` : "";
     const input = h("input", {
       ...{ id: "class", "aria-label": "Class", autocomplete: "off", spellcheck: "false", maxlength: 200 },
       value: answer?.typed ?? "",

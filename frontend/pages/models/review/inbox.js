@@ -1,10 +1,10 @@
 // The review inbox: doubts, groups and suspect labels. A sitting's answers make one version.
 import { remember, remembered } from "../../../lib/address.js";
 import { api } from "../../../lib/api.js";
-import { h } from "../../../lib/dom.js";
-import { plural, whole } from "../../../lib/format.js";
+import { h, redraw } from "../../../lib/dom.js";
+import { dotted, plural, whole } from "../../../lib/format.js";
 import { mayChange } from "../../../lib/session.js";
-import { cached } from "../../../lib/watch.js";
+import { cached, refreshAll } from "../../../lib/watch.js";
 import {
   actionButton,
   card,
@@ -45,28 +45,28 @@ const NAMES = /** @type {(keyof PARTS)[]} */ (Object.keys(PARTS));
 const KEYS = "← and → move, Delete takes an answer back, Page Down goes to the next part, and Ctrl+Enter saves.";
 const COLUMNS = "A column of ids, as in january/12.png, and one named label. A downloaded list is such a table.";
 
-/** @param {{model_id: string}} params */
-async function fetchParts(params) {
-  const [doubts, groups, suspects] = await Promise.all([
-    api.get("/models/{model_id}/doubts", { ...params, limit: PAGE }),
-    api.get("/models/{model_id}/groups", params),
-    api.get("/models/{model_id}/suspects", { ...params, limit: PAGE }),
-  ]);
-  const alone = (/** @type {Sample} */ sample) => ({ samples: [sample], guess: sample.guess });
-  return {
-    doubts: { ...doubts, items: doubts.items.map(alone) },
-    groups: { ...groups, items: groups.items.map((group) => ({ ...group, isGroup: true })) },
-    suspects: { ...suspects, items: suspects.items.map(alone) },
-  };
+/** @typedef {{items: import("./desk.js").Item[], total: number}} Listed */
+/** @typedef {Partial<Record<keyof PARTS, Listed>>} Parts */
+
+/** @param {{model_id: string, name: keyof PARTS}} wanted @returns {Promise<Listed>} */
+async function fetchPart({ model_id, name }) {
+  if (name === "groups") {
+    const { items, total } = await api.get("/models/{model_id}/groups", { model_id });
+    return { total, items: items.map((group) => ({ ...group, isGroup: true })) };
+  }
+  const { items, total } = await api.get(`/models/{model_id}/${name}`, { model_id, limit: PAGE });
+  return { total, items: items.map((sample) => ({ samples: [sample], guess: sample.guess })) };
 }
+
+const openPart = () => NAMES.find((one) => one === remembered().part) ?? "doubts";
 
 /** @returns {ModelTab} */
 export function reviewTab() {
-  const load = cached(fetchParts);
+  const loaders = NAMES.map(() => cached(fetchPart));
   /** @type {{sitting: Sitting, desks: Desk[]} | undefined} */
   let work;
-  /** @type {Awaited<ReturnType<typeof fetchParts>> | undefined} */
-  let parts;
+  /** @type {Parts} */
+  const parts = {};
   let turn = 0;
   return {
     async load(model) {
@@ -76,13 +76,20 @@ export function reviewTab() {
       if (!model.tip) return;
       // New requests come in, but not under the hands of a reviewer.
       if (!sitting.size) turn = Math.floor(Date.now() / REFRESH_MS);
-      const found = (parts = await load({ model_id: model.id }, [model.tip, model.erasures, sitting.saves, turn]));
-      NAMES.forEach((name, place) => desks[place].show(found[name].items));
+      const changes = [model.tip, model.erasures, sitting.saves, turn];
+      // A large model takes a moment over each part, so the page first opens with one.
+      const isFirst = !Object.keys(parts).length;
+      for (const name of new Set([openPart(), ...(isFirst ? [] : NAMES)])) {
+        const place = NAMES.indexOf(name);
+        desks[place].show((parts[name] = await loaders[place]({ model_id: model.id, name }, changes)).items);
+        redraw();
+      }
+      if (isFirst) setTimeout(refreshAll);
     },
     view(model) {
-      if (!work || !parts)
+      if (!work || !model.tip)
         return emptyState("Nothing to review", "No version has passed the check. Promote one first.");
-      const name = NAMES.find((one) => one === remembered().part) ?? "doubts";
+      const name = openPart();
       return [
         work.sitting.summary && h("p", { class: "verdict ship", role: "status" }, work.sitting.summary),
         inbox(model, work.sitting, parts, name, work.desks[NAMES.indexOf(name)]),
@@ -92,11 +99,14 @@ export function reviewTab() {
   };
 }
 
-/** @param {Model} model @param {Sitting} sitting @param {Awaited<ReturnType<typeof fetchParts>>} parts
+/** @param {Model} model @param {Sitting} sitting @param {Parts} parts
  * @param {keyof PARTS} name @param {Desk} desk */
 function inbox(model, sitting, parts, name, desk) {
-  const [{ about, keys, empty }, { items, total }, mayAnswer] = [PARTS[name], parts[name], mayChange(model.owner)];
-  const titles = Object.fromEntries(NAMES.map((one) => [one, `${PARTS[one].title} · ${whole(parts[one].total)}`]));
+  const [{ about, keys, empty }, mayAnswer] = [PARTS[name], mayChange(model.owner)];
+  const { items, total } = parts[name] ?? { items: [], total: 0 };
+  const titles = Object.fromEntries(
+    NAMES.map((one) => [one, dotted(PARTS[one].title, parts[one] && whole(parts[one].total))]),
+  );
   const tools = h(
     "div",
     { class: "actions" },
@@ -118,7 +128,11 @@ function inbox(model, sitting, parts, name, desk) {
         desk.view(model, mayAnswer),
         mayAnswer && note(`${keys} ${KEYS}`),
       ]
-    : h("p", { class: "waiting", tabindex: -1, oncreate: (element) => element.focus({ preventScroll: true }) }, empty);
+    : h(
+        "p",
+        { class: "waiting", tabindex: -1, oncreate: (element) => element.focus({ preventScroll: true }) },
+        parts[name] ? empty : "Looking…",
+      );
   return h(
     "section",
     { class: "card", id: "review", "aria-label": "Review", onkeydown },

@@ -9,8 +9,8 @@ import { me } from "../../../lib/session.js";
 /** @typedef {{answers: Record<string, Answer>, strays: string[], sent: {job: string, labels: Texts}[]}} State */
 
 export class Sitting {
-  #key;
-  #model_id;
+  #key = "";
+  #model_id = "";
   /** @type {{text: string | null, state: State} | null} */
   #read = null;
   /** How often it has been saved, here. */
