@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -49,8 +50,12 @@ def moving(folder, **values):
 
 def holding(root, *needles):
     """The files under it that have any of these byte strings."""
-    files = (file for file in root.rglob("*") if file.is_file())
-    return sorted(str(file.relative_to(root)) for file in files if any(one in file.read_bytes() for one in needles))
+    found = []
+    for file in filter(Path.is_file, root.rglob("*")):
+        with suppress(FileNotFoundError):  # A cache may remove it meanwhile, and it then holds nothing.
+            content = file.read_bytes()
+            found += [str(file.relative_to(root))] * any(one in content for one in needles)
+    return sorted(found)
 
 
 def _dotted(values):
