@@ -1,6 +1,5 @@
 """Watching a model: what it has been asked, the true labels that follow, and the thread that writes the counts down."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
@@ -23,7 +22,7 @@ from retentia.shared.models.watch.counting import FLUSH_SECONDS, tidy
 from retentia.shared.models.watch.feedback import Feedback, take_feedback
 from retentia.shared.models.watch.report import By, Watch, alarms, watch
 from retentia.shared.models.watch.tallies import today
-from retentia.shared.remote.upkeep import repeat
+from retentia.shared.remote.upkeep import Tasks, repeating
 
 router = APIRouter(prefix="/models/{model_id}", tags=["models"])
 _TIDY_SECONDS = 600
@@ -52,15 +51,14 @@ def send_true_labels(model_id: Id, request: TrueLabels, services: Injected) -> F
 @contextmanager
 def counting(services: Services) -> Iterator[None]:
     """Writes down what this process serves, tells of drift, and lets go of what is too old even in an idle model."""
-    stopping, often = threading.Event(), min(FLUSH_SECONDS, services.settings.renewal_seconds)
-    tasks = {"write down the counts": (often, _flush), "tidy the models": (_TIDY_SECONDS, _tidy_all)}
-    for name, (seconds, task) in tasks.items():
-        arguments = name, seconds, partial(task, services), stopping
-        threading.Thread(target=repeat, args=arguments, name=name, daemon=True).start()
+    tasks: Tasks = {
+        "write down the counts": (min(FLUSH_SECONDS, services.settings.renewal_seconds), partial(_flush, services)),
+        "tidy the models": (_TIDY_SECONDS, partial(_tidy_all, services)),
+    }
     try:
-        yield
+        with repeating(tasks):
+            yield
     finally:
-        stopping.set()
         services.ledger.flush()
 
 

@@ -83,10 +83,9 @@ def keep(folder: ModelFolder, at: float, requests: dict[int, tuple[Query, NDArra
     folder.served.add(samples | notes)  # A note is what counts, so it comes last.
 
 
-def discard_requests(folder: ModelFolder, policy: Policy, goes: Callable[[int], bool] = lambda digest: False) -> int:
-    """Removes those past the budget or the age, and those whose digest `goes`. Returns how many the latter are."""
-    kept = kept_requests(folder, policy).values()
-    staying = {one.file.stem for one in kept if not goes(one.digest)}
+def discard_requests(folder: ModelFolder, policy: Policy, goes: Callable[[int], bool] = lambda digest: False) -> None:
+    """Removes those past the budget or the age, and those whose digest `goes`."""
+    staying = {one.file.stem for one in kept_requests(folder, policy).values() if not goes(one.digest)}
     files = list(folder.served.folder(BATCH).glob("[!.]*"))
     notes = {file.stem for file in files if file.suffix == ".json"}
 
@@ -94,7 +93,6 @@ def discard_requests(folder: ModelFolder, policy: Policy, goes: Callable[[int], 
         return file.stem not in notes and (one := _kept_in(file)).at > time.time() - 60 and not goes(one.digest)
 
     folder.served.discard([f"{BATCH}/{f.name}" for f in files if f.stem not in staying and not is_being_added(f)])
-    return len(kept) - len(staying)
 
 
 def queries_of(requests: Collection[Kept]) -> list[Query]:

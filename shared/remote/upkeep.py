@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from sqlalchemy import select
@@ -14,14 +14,15 @@ from retentia.shared.remote import server_files
 from retentia.shared.remote.storage import RemoteStorage, Storage
 
 _SELDOM_SECONDS = 300
+Tasks = dict[str, tuple[float, Callable[[], object]]]
+"""By name: the seconds between two runs, and the task."""
 
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def upkeep(storage: Storage, is_api: bool) -> Iterator[None]:
+def upkeep(storage: Storage, is_api: bool) -> AbstractContextManager[None]:
     """Each task has a thread, so that a store that hangs never keeps an erasure from this machine's cache."""
-    tasks: dict[str, tuple[float, Callable[[], object]]] = {}
+    tasks: Tasks = {}
     if isinstance(storage, RemoteStorage):
         often, store, own = storage.settings.renewal_seconds, storage.store, storage.settings.places
         tasks = {"tidy the cache": (often, storage.tidy), "shrink the cache": (15 * often, storage.cache.evict)}
@@ -32,6 +33,12 @@ def upkeep(storage: Storage, is_api: bool) -> Iterator[None]:
                 "follow the data root": (_SELDOM_SECONDS, partial(server_files.drop_deleted, store, own)),
                 "look for orphans": (_SELDOM_SECONDS, partial(remove_orphans, storage, set())),
             }
+    return repeating(tasks)
+
+
+@contextmanager
+def repeating(tasks: Tasks) -> Iterator[None]:
+    """Repeats each task in a thread of its own, until the block ends."""
     stopping = threading.Event()
     for name, (seconds, task) in tasks.items():
         threading.Thread(target=repeat, args=(name, seconds, task, stopping), name=name, daemon=True).start()

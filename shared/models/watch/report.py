@@ -78,7 +78,7 @@ def watch(folder: ModelFolder, header: Header, by: By = "day", days: int = 30, n
     found = Watch(
         periods=periods,
         total=_traffic(total(tallies.values()), newest),
-        alarms=[one for one in alarms(folder, header, first) if number in (None, one.version)],
+        alarms=alarms(folder, header, first, number),
         version=chosen.number if chosen else None,
     )
     if chosen:
