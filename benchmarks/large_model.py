@@ -50,7 +50,7 @@ def build(folder: Path, size: int, classes: int) -> None:
 
 def measure(folder: Path, classes: int) -> list[float]:
     """The seconds of an update and of a save, the milliseconds of an answer, and the process's peak in GB."""
-    import retentia.worker.engine.models.update  # A worker has it imported already.
+    import retentia.worker.engine.models.changes.update  # A worker has it imported already.
 
     model, (x, y) = retentia.Model(folder), made_up(BATCH, classes, 2)
     update = timed(lambda: model.update(batch(BATCH, classes, 2), "new"))

@@ -15,7 +15,7 @@ import numpy as np
 
 import retentia
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.queries import query_reader
+from retentia.shared.models.reading.queries import query_reader
 
 ROUNDS = 3
 

@@ -128,7 +128,7 @@ class LocalFollower:
         return self._conclude(path, report)
 
     def _update(self, path: Path, control: Control) -> Report:
-        from retentia.worker.engine.models.update import update
+        from retentia.worker.engine.models.changes.update import update
 
         return update(self._model, path, batch_name(path), self._values, DataPaths(), control)
 

@@ -20,16 +20,16 @@ from retentia.shared.models.classes import ClassScore, Confused, class_scores, c
 from retentia.shared.models.erasure.bans import readmit
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.following import QUIET_SECONDS, Arrival
-from retentia.shared.models.graphs import whole_graph
 from retentia.shared.models.index import Index
-from retentia.shared.models.labels import read_labels
 from retentia.shared.models.pins import unpin
-from retentia.shared.models.queries import Query
+from retentia.shared.models.reading.labels import read_labels
+from retentia.shared.models.reading.queries import Query
 from retentia.shared.models.records import Decision, Erasure, PinnedSet, Policy, Report, Unused
 from retentia.shared.models.review.browsing import Search, browse
 from retentia.shared.models.review.inbox import Group, Inbox, Suspect
 from retentia.shared.models.review.samples import Sample
 from retentia.shared.models.serving import Neighbour, Prediction, ServedVersion, served
+from retentia.shared.models.serving.graphs import whole_graph
 from retentia.shared.models.watch.counting import FLUSH_SECONDS, Ledger, tidy
 from retentia.shared.models.watch.feedback import Feedback, take_feedback
 from retentia.shared.models.watch.report import By, Watch, watch
@@ -80,7 +80,7 @@ class Model:
         path, values = Path(folder).expanduser(), {key: _plain(value) for key, value in (set or {}).items()}
         if run is None:
             return cls(lifecycle.create(path, lifecycle.header_for(preset, values), _places()).path)
-        from retentia.worker.engine.models.adoption import adopt
+        from retentia.worker.engine.models.changes.adoption import adopt
 
         made = lifecycle.create(path, lifecycle.header_from_run(run := Path(run).expanduser(), values), _places())
         try:
@@ -108,7 +108,7 @@ class Model:
         labels. Its samples' ids begin with `name`, by default the path's own. `set` changes `train.` or `augment.`
         options for this update, or how its files are read. The model remembers the latter, where it was still open.
         """
-        from retentia.worker.engine.models.update import update
+        from retentia.worker.engine.models.changes.update import update
 
         load_plugins()
         return update(self._folder, data, name, set or {}, _places(), Control(on_event))
@@ -147,7 +147,7 @@ class Model:
 
         A kept request that gets a label becomes a sample.
         """
-        from retentia.worker.engine.models.labelling import label
+        from retentia.worker.engine.models.changes.labelling import label
 
         load_plugins()
         _ledger.flush()
@@ -279,7 +279,7 @@ class Model:
 
     def include(self, batch: str | int) -> Report:
         """Makes a version with one of `unused`, by the batch's name or the version's number. It needs no files."""
-        from retentia.worker.engine.models.inclusion import include
+        from retentia.worker.engine.models.changes.inclusion import include
 
         load_plugins()
         return include(self._folder, batch, Control())
@@ -295,7 +295,7 @@ class Model:
         leave out a sample that was erased by its id.
         """
         from retentia.shared.models.erasure.home import Sweep, server_of
-        from retentia.worker.engine.models.erasure import erase
+        from retentia.worker.engine.models.changes.erasure import erase
 
         load_plugins()
         _ledger.flush()
@@ -320,7 +320,7 @@ class Model:
                 raise InputError(field, f"cannot write {file}: {error.strerror}.") from None
 
     def _decide(self, decision: Decision) -> Report:
-        from retentia.worker.engine.models.decisions import decide
+        from retentia.worker.engine.models.changes.decisions import decide
 
         load_plugins()
         return decide(self._folder, decision, Control())

@@ -14,7 +14,7 @@ from retentia.shared.data.dataset import suffix_of
 from retentia.shared.data.images.npz import ARRAY_SUFFIXES
 from retentia.shared.data.tables.rows import TABLE_SUFFIXES, TEXT_SUFFIX
 from retentia.shared.errors import InputError
-from retentia.shared.models.queries import Upload
+from retentia.shared.models.reading.queries import Upload
 from retentia.shared.spec.overrides import problems_under
 
 MOST_FILES = 256

@@ -42,8 +42,8 @@ from retentia.shared.models import classes, lifecycle, lineage, pins
 from retentia.shared.models.erasure.bans import readmit
 from retentia.shared.models.index import Index
 from retentia.shared.models.jobs import Order, job_files
-from retentia.shared.models.labels import read_labels
-from retentia.shared.models.queries import Upload
+from retentia.shared.models.reading.labels import read_labels
+from retentia.shared.models.reading.queries import Upload
 from retentia.shared.models.records import Header, Report, Unused
 from retentia.shared.models.requests import kept_requests
 from retentia.shared.models.review.samples import Sample

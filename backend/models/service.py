@@ -16,7 +16,7 @@ from retentia.shared.db.tables import ModelRow, new_id
 from retentia.shared.errors import Conflict, InputError
 from retentia.shared.experiments.planning import confined_source
 from retentia.shared.models import lifecycle
-from retentia.shared.models.decisions import decided
+from retentia.shared.models.classes.decisions import decided
 from retentia.shared.models.erasure.targets import check_known
 from retentia.shared.models.folder import HEADER, ModelFolder
 from retentia.shared.models.index import Index

@@ -19,12 +19,12 @@ from retentia.shared.data.isolation import in_reader
 from retentia.shared.data.modalities import modality_or_default
 from retentia.shared.data.modalities.base import MODALITIES
 from retentia.shared.errors import InputError
-from retentia.shared.models import queries
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.graphs import whole_graph
 from retentia.shared.models.lifecycle import kept_texts, map_file
+from retentia.shared.models.reading import queries
 from retentia.shared.models.records import Version
 from retentia.shared.models.serving import Answer, Embedding, Neighbours, Prediction, ServedVersion, served
+from retentia.shared.models.serving.graphs import whole_graph
 
 router = APIRouter(prefix="/models/{model_id}", tags=["models"])
 

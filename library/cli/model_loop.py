@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from retentia.model import Model
-from retentia.shared.models.labels import read_true_labels
+from retentia.shared.models.reading.labels import read_true_labels
 from retentia.shared.models.records import Report
 from retentia.shared.models.review.inbox import as_table
 from retentia.shared.models.review.samples import Sample

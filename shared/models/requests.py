@@ -18,8 +18,8 @@ from retentia.shared.data.dataset import Dataset, as_ids, fold, number_names
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.tables.grids import of_records
 from retentia.shared.models.folder import ModelFolder, sample_as_file, sample_from
-from retentia.shared.models.queries import Query
 from retentia.shared.models.reading.batches import Batch, ImageBatches, TableBatches, batch_reader
+from retentia.shared.models.reading.queries import Query
 from retentia.shared.models.reading.rows import mark_of
 from retentia.shared.models.records import Policy
 from retentia.shared.spec import Spec

@@ -13,14 +13,14 @@ from retentia.shared.storage.runs import ANALYSES
 from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.engine.hardware.allocator import keep_freed_memory
-from retentia.worker.engine.models.adoption import adopt
-from retentia.worker.engine.models.decisions import decide
+from retentia.worker.engine.models.changes.adoption import adopt
+from retentia.worker.engine.models.changes.decisions import decide
+from retentia.worker.engine.models.changes.erasure import erase
+from retentia.worker.engine.models.changes.inclusion import include
+from retentia.worker.engine.models.changes.labelling import label
+from retentia.worker.engine.models.changes.update import update
 from retentia.worker.engine.models.demo import demo_month, play_requests
-from retentia.worker.engine.models.erasure import erase
-from retentia.worker.engine.models.inclusion import include
-from retentia.worker.engine.models.labelling import label
 from retentia.worker.engine.models.pinning import pin
-from retentia.worker.engine.models.update import update
 from retentia.worker.engine.plugins.loading import load_plugins
 from retentia.worker.engine.running.trainer import AwaitsCuration, train
 from retentia.worker.jobs.files import JobFiles, files_of

@@ -16,8 +16,8 @@ from retentia.cli import flags, following
 from retentia.cli.model_loop import Reply, add_actions, report_lines, table
 from retentia.model import Model
 from retentia.shared.errors import InputError
-from retentia.shared.models.graphs import HOLDS_DATA
 from retentia.shared.models.records import Report, Unused
+from retentia.shared.models.serving.graphs import HOLDS_DATA
 from retentia.shared.results import events
 from retentia.shared.spec.assignments import parse_assignments
 from retentia.training import load_plugins

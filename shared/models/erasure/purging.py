@@ -8,8 +8,8 @@ import numpy as np
 from retentia.shared.models.erasure.categories import noted_for
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
+from retentia.shared.models.index.segments import ids_in, write_repeats, write_segment
 from retentia.shared.models.records import Move, Repeats, Segment
-from retentia.shared.models.segments import ids_in, write_repeats, write_segment
 
 
 def purged(folder: ModelFolder, index: Index, digests: Collection[int], batches: Collection[str]) -> Index:

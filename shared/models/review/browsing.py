@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from retentia.shared.data.dataset import UNLABELLED, fold
 from retentia.shared.models.classes import held_out_answers
-from retentia.shared.models.decisions import class_named
+from retentia.shared.models.classes.decisions import class_named
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.records import Header
 from retentia.shared.models.review.samples import Sample, likeliest, samples_at

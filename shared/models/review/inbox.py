@@ -11,8 +11,8 @@ from retentia.shared.data.dataset import UNLABELLED, Indices, fold, listed
 from retentia.shared.data.modalities import modality_or_default
 from retentia.shared.errors import InputError
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.embedding_alignment import Alignment
 from retentia.shared.models.folder import ModelFolder
+from retentia.shared.models.index.embedding_alignment import Alignment
 from retentia.shared.models.records import Header, Reply
 from retentia.shared.models.requests import Kept, Note, kept_requests
 from retentia.shared.models.review.groups import new_groups

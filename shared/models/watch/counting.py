@@ -17,7 +17,7 @@ from retentia.shared.errors import RetentiaError
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.erasure.bans import are_banned
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.queries import Query
+from retentia.shared.models.reading.queries import Query
 from retentia.shared.models.records import Version
 from retentia.shared.models.requests import discard_requests
 from retentia.shared.models.serving import Prediction, ServedVersion, served

@@ -15,7 +15,7 @@ from retentia.shared.models.erasure.bans import are_banned
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.identity import batch_digests, known_digests, newest_description
 from retentia.shared.models.pins import are_pinned
-from retentia.shared.models.queries import Query
+from retentia.shared.models.reading.queries import Query
 from retentia.shared.models.records import Header, Version
 from retentia.shared.models.requests import as_batch, keep, kept_requests
 

@@ -10,9 +10,9 @@ from retentia.shared.paths import DataPaths
 from retentia.shared.storage.files import locked
 from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.engine.learning.learner import Learner
-from retentia.worker.engine.models.erasure import erase
-from retentia.worker.engine.models.labelling import label
-from retentia.worker.engine.models.update import update
+from retentia.worker.engine.models.changes.erasure import erase
+from retentia.worker.engine.models.changes.labelling import label
+from retentia.worker.engine.models.changes.update import update
 from retentia.worker.engine.running import batch, checkpoint
 from support.engine import spy
 from support.models import CLASSES, holding, index_of, parts, tip_of, traces_of, version_of

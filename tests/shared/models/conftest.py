@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from retentia.shared.models.lifecycle import header_for
-from retentia.shared.models.queries import query_reader
 from retentia.shared.models.reading.batches import grown_description
 from retentia.shared.models.reading.digests import Known, digests_of
+from retentia.shared.models.reading.queries import query_reader
 from retentia.shared.paths import DataPaths
 from retentia.worker.engine.models.batches import read_batch
 

@@ -17,7 +17,7 @@ from PIL import Image
 import retentia
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.images.resizing import fit
-from retentia.shared.models.queries import query_reader
+from retentia.shared.models.reading.queries import query_reader
 from retentia.shared.paths import DataPaths
 from retentia.shared.pretrained import hub
 from retentia.shared.pretrained.libraries import published

@@ -8,10 +8,10 @@ import torch
 from retentia.shared.data.dataset import Indices
 from retentia.shared.errors import RetentiaError
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.embedding_alignment import PENALTIES, Alignment, fit_alignment
 from retentia.shared.models.index import Index
+from retentia.shared.models.index.embedding_alignment import PENALTIES, Alignment, fit_alignment
+from retentia.shared.models.index.segments import positions
 from retentia.shared.models.records import Version
-from retentia.shared.models.segments import positions
 from retentia.worker.engine.evaluation.health import has_collapsed, measure_health
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.draft import Draft

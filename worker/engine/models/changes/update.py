@@ -17,12 +17,12 @@ from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head.familiarity import UNFAMILIAR_SHARE
 from retentia.shared.models.identity import batch_digests
 from retentia.shared.models.index import as_inputs
+from retentia.shared.models.index.segments import positions
 from retentia.shared.models.lifecycle import check_batch_name, report_of
 from retentia.shared.models.lineage import free_name
 from retentia.shared.models.pins import are_pinned
 from retentia.shared.models.reading.batches import Batch, grown_description
 from retentia.shared.models.records import Distance, Report
-from retentia.shared.models.segments import positions
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.events import Measured
 from retentia.worker.engine.control import Control

@@ -22,11 +22,11 @@ from retentia.shared.storage.runs import boundary_files
 from retentia.worker.engine.control import Control
 from retentia.worker.engine.learning.learner import Learner
 from retentia.worker.engine.models.batches import name_of
+from retentia.worker.engine.models.changes.update import already_published
 from retentia.worker.engine.models.draft import Draft, drafting
 from retentia.worker.engine.models.encoder import exportable, save_learner
 from retentia.worker.engine.models.release import publish
 from retentia.worker.engine.models.selection import for_the_check
-from retentia.worker.engine.models.update import already_published
 from retentia.worker.engine.running.bases import load_run
 from retentia.worker.engine.running.checkpoint import Checkpoints
 from retentia.worker.engine.running.data import check_same_data, read_run

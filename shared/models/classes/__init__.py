@@ -7,8 +7,8 @@ import numpy as np
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.errors import InputError
+from retentia.shared.models.classes.decisions import class_named
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.decisions import class_named
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import chosen, thresholds_of
 from retentia.shared.models.head.fitting import Opened, fit_head

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Indices
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.embedding_alignment import Alignment
 from retentia.shared.models.folder import Arrays, ModelFolder
+from retentia.shared.models.index.embedding_alignment import Alignment
 from retentia.shared.models.records import Contents, Repeats, Segment
 
 

@@ -1,16 +1,16 @@
 """Making a version of an owner's decision about a class."""
 
 from retentia.shared.errors import InputError
-from retentia.shared.models.decisions import decided
+from retentia.shared.models.classes.decisions import decided
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
 from retentia.shared.models.lifecycle import report_of
 from retentia.shared.models.records import Decision, Report
 from retentia.shared.paths import DataPaths
 from retentia.worker.engine.control import Control
+from retentia.worker.engine.models.changes.update import unchanged
 from retentia.worker.engine.models.draft import drafting
 from retentia.worker.engine.models.release import publish
-from retentia.worker.engine.models.update import unchanged
 
 
 def decide(folder: ModelFolder, decision: Decision, control: Control) -> Report:

@@ -14,9 +14,9 @@ from retentia.shared.models.records import Report
 from retentia.shared.models.requests import BATCH, as_batch, discard_requests, kept_requests, queries_of
 from retentia.shared.paths import DataPaths
 from retentia.worker.engine.control import Control
+from retentia.worker.engine.models.changes.update import already_published, relabel, take_batch, unchanged
 from retentia.worker.engine.models.draft import drafting
 from retentia.worker.engine.models.release import publish
-from retentia.worker.engine.models.update import already_published, relabel, take_batch, unchanged
 
 
 def label(folder: ModelFolder, labels: Mapping[str, str | None], control: Control) -> Report:

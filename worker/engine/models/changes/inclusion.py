@@ -7,15 +7,15 @@ from retentia.shared.data.tasks.appending import merge_names
 from retentia.shared.models.erasure.categories import noted_for
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
+from retentia.shared.models.index.segments import positions
 from retentia.shared.models.lineage import relabelled_rows, to_include
 from retentia.shared.models.records import Report, Version
-from retentia.shared.models.segments import positions
 from retentia.shared.paths import DataPaths
 from retentia.worker.engine.control import Control
+from retentia.worker.engine.models.changes.update import already_published, join_check_set, relabel, unchanged
 from retentia.worker.engine.models.draft import Draft, drafting
 from retentia.worker.engine.models.drift import carried_over
 from retentia.worker.engine.models.release import publish
-from retentia.worker.engine.models.update import already_published, join_check_set, relabel, unchanged
 
 
 def include(folder: ModelFolder, wanted: str | int, control: Control) -> Report:

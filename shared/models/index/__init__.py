@@ -12,10 +12,10 @@ from retentia.shared.data.dataset import UNLABELLED, Indices
 from retentia.shared.data.description import DataDescription
 from retentia.shared.data.tables.encoding import widened
 from retentia.shared.models.classifiers import Vectors
-from retentia.shared.models.embedding_alignment import Alignment
 from retentia.shared.models.folder import Arrays, ModelFolder
+from retentia.shared.models.index.embedding_alignment import Alignment
+from retentia.shared.models.index.segments import aligned_vectors, ids_in, positions, write_repeats, write_segment
 from retentia.shared.models.records import Contents, Move, Repeats, Segment
-from retentia.shared.models.segments import aligned_vectors, ids_in, positions, write_repeats, write_segment
 
 _PRODUCTS_PER_CHUNK = 1 << 24
 

@@ -13,11 +13,11 @@ from retentia.shared.data.limits import MAX_PIXELS
 from retentia.shared.errors import InputError
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
-from retentia.shared.models.graphs import embedder_of
 from retentia.shared.models.head import chosen, thresholds_of
 from retentia.shared.models.head.fitting import Opened
-from retentia.shared.models.queries import Query, QueryReader, query_reader
+from retentia.shared.models.reading.queries import Query, QueryReader, query_reader
 from retentia.shared.models.records import Header, Reply, Version
+from retentia.shared.models.serving.graphs import embedder_of
 
 T = TypeVar("T")
 Note = Callable[[list[Query], Vectors, list[T]], None]
