@@ -70,13 +70,13 @@ def plan_experiment(request: ExperimentRequest, http: Request, services: Injecte
         # Named after the whole spec, so that only the very same run ever comes back to the folder.
         out = f"{method}-{sha256(ascii(run.spec.flat()).encode()).hexdigest()[:8]}"
         command = train_command(request.preset, run.values, run.spec.data, places, out, parts, files)
-        planned.append(PlannedRun(label=label_of(method, run.varied, parts), command=shlex.join(command)))
+        planned.append(PlannedRun(label=label_of(method, run.varied, parts, run.spec), command=shlex.join(command)))
     with services.database.reading() as session:
         seconds = estimate_seconds(session, specs := [run.spec for run in runs])
         disk = estimate_disk(session, specs, parts, settings)
         warnings = on_gpus(request.preset, runs, workers.alive(session))[1]
     untuned = [
-        f"{label_of(run.spec.method.name, {}, parts)} has nothing to search, so it gets no trials."
+        f"{label_of(run.spec.method.name, {}, parts, run.spec)} has nothing to search, so it gets no trials."
         for run in runs
         if is_untuned(run.varied)
     ]

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from retentia.backend.runs.commands import train_command
 from retentia.backend.runs.schemas import Relative, Run, RunSummary
 from retentia.shared.db import experiments, workers
 from retentia.shared.db.parts import known as known_parts
 from retentia.shared.db.tables import JobRow, RunRow
-from retentia.shared.experiments.labels import label_of
+from retentia.shared.experiments.labels import has_recipes, label_of
 from retentia.shared.parts.catalog import Parts
 from retentia.shared.remote.storage import Storage
 from retentia.shared.results.events import Progress
@@ -29,6 +29,8 @@ T = TypeVar("T")
 def run_summaries(session: Session, rows: Sequence[RunRow]) -> list[RunSummary]:
     alive = workers.alive(session) if any(row.status == "queued" for row in rows) else []
     parts = known_parts(session)
+    if recipes := [row.id for row in rows if has_recipes(row.method)]:  # Their specs, in one query.
+        session.execute(select(RunRow).where(RunRow.id.in_(recipes)).options(undefer(RunRow.spec))).all()
     return [RunSummary.model_validate(_summary(row, alive, parts)) for row in rows]
 
 
@@ -43,7 +45,7 @@ def run_detail(session: Session, row: RunRow, storage: Storage) -> Run:
         command += ["--fork", f"runs/{row.parent_id}", "--after", str(row.forked_after)]
     family = select(RunRow).filter_by(experiment_id=row.experiment_id).order_by(RunRow.position)
     relatives = {
-        other.id: Relative(id=other.id, label=label_of(other.method, other.varied, parts))
+        other.id: Relative(id=other.id, label=_label(other, parts))
         for other in session.scalars(family.where((RunRow.id == row.parent_id) | (RunRow.parent_id == row.id)))
     }
     detail = {
@@ -72,10 +74,19 @@ def read_or_none(read: Callable[[Any], T], stored: Any) -> T | None:
     return None
 
 
+def _varied(row: RunRow) -> dict[str, Any]:
+    return row.varied if isinstance(row.varied, dict) else {}
+
+
+def _label(row: RunRow, parts: Parts) -> str:
+    spec = read_or_none(Spec.model_validate, row.spec) if has_recipes(row.method) else None
+    return label_of(row.method, _varied(row), parts, spec)
+
+
 def _summary(row: RunRow, alive: list[workers.Worker], parts: Parts) -> dict[str, Any]:
     derived = {
-        "varied": (varied := row.varied if isinstance(row.varied, dict) else {}),
-        "label": label_of(row.method, varied, parts),
+        "varied": _varied(row),
+        "label": _label(row, parts),
         "progress": read_or_none(Progress.model_validate, row.progress),
         "headline": read_or_none(Headline.model_validate, row.headline),
         "waiting_for": waiting_for(row, alive) if row.status == "queued" else None,

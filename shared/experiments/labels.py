@@ -21,6 +21,11 @@ def label_of(method: str, varied: dict[str, Any], parts: Parts = KNOWN, spec: Sp
     return " · ".join([(spec and _recipe(spec, parts)) or parts.title("method", method), *words])
 
 
+def has_recipes(method: str) -> bool:
+    """Whether a label needs the spec, which a long list would rather not load."""
+    return method == "frozen"
+
+
 def _recipe(spec: Spec, parts: Parts) -> str | None:
     """A head over an encoder that the first task has adapted would, as Frozen, pass for the untouched encoder."""
     options = spec.flat()
