@@ -1,8 +1,8 @@
 """What the API, SQL and the workers all mean by a job, a lane and a slot."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -36,6 +36,10 @@ class Slot:
     lanes: Sequence[Lane] = ("runs",)
     devices: Collection[str] = ("cpu",)
     environment: dict[str, str] = field(default_factory=dict)
+    gpu: str | None = None
+    """Slots with the same one work at once only on small runs."""
+    admits: Callable[[str, Mapping[str, Any]], bool] | None = None
+    """For now, it takes the next job only if that is a run whose id and spec pass this."""
 
     def meets(self, needs: Needs, plugins: Collection[str]) -> bool:
         has_device = needs.device == "auto" or needs.device in self.devices

@@ -9,7 +9,7 @@ from retentia.shared.db.workers import Device
 from retentia.shared.experiments.labels import label_of
 from retentia.shared.results import events
 from retentia.worker.jobs.processes import preload
-from retentia.worker.jobs.slots import cores, find_devices, main_slots
+from retentia.worker.jobs.slots import cores, find_devices, main_slots, spare_slots
 from retentia.worker.launchers.local import Runner
 
 
@@ -46,7 +46,7 @@ def run_here(runner: Runner, names: Sequence[str], slots: int | None, **environm
                 bars.console.print(f"{label(name)}: {ended.error or _outcome(runner, name)}", soft_wrap=True)
 
         runner.on_event, runner.on_end = show, conclude
-        return runner.run(names, planned)
+        return runner.run(names, [*planned, *spare_slots(planned)])
 
 
 def _every_core(devices: list[Device]) -> int | None:

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import case, exists, func, select, tuple_
+from sqlalchemy import Select, case, exists, func, select, tuple_
 from sqlalchemy.orm import Session
 
 from retentia.shared.db import endings, events, progress
 from retentia.shared.db.database import Now
-from retentia.shared.db.tables import JobRow, RunRow
+from retentia.shared.db.parts import known
+from retentia.shared.db.tables import JobRow, RunRow, WorkerRow
+from retentia.shared.experiments.sharing import LOOK_AHEAD, first_task_of, next_run
 from retentia.shared.jobs import MAX_CRASHES, Ending, LeaseLost, Needs, Requested, Slot
 from retentia.shared.results.events import ENDED, Event, Status, StatusChanged
 
@@ -46,6 +50,7 @@ def claim(
 
     Users take turns: it is a job of whoever has the fewest running in the slot's lanes, and then has waited longest for
     a start. Of theirs, it is the oldest, but runs come last, since someone is watching for each of the others.
+    Runs that share their first task may go in another order, which is `next_run`'s.
     """
     possible, in_lanes = _IS_READY & tuple_(*_NEEDS).in_(met), JobRow.lane.in_(slot.lanes)
     waiting = select(JobRow.owner).where(possible).group_by(JobRow.owner).order_by(func.min(JobRow.created_at))
@@ -59,9 +64,14 @@ def claim(
 
     whose_turn = case({owner: rank for rank, owner in enumerate(sorted(owners, key=turn))}, value=JobRow.owner)
     order = whose_turn.nulls_last(), JobRow.lane == "runs", JobRow.created_at, JobRow.position
-    first = select(JobRow).where(possible).order_by(*order).limit(1).with_for_update(skip_locked=True)
+    in_order = select(JobRow).where(possible).order_by(*order)
+    first = in_order.limit(1).with_for_update(skip_locked=True)
     if (job := session.scalar(first)) is None:
         return None
+    if isinstance(job, RunRow) and (better := _better_start(session, job, in_order)) != job.id:
+        job = session.scalar(first.where(JobRow.id == better)) or job
+    if slot.admits and not (isinstance(job, RunRow) and slot.admits(job.id, job.spec)):
+        return None  # No later job goes first, or a large run might never find a GPU empty.
     now = session.execute(select(Now())).scalar_one()
     job.token, job.lease_until, job.started_at = job.token + 1, now + seconds, job.started_at or now
     job.worker_id, job.slot = worker_id, place
@@ -117,6 +127,25 @@ def leased(session: Session, lease: Lease) -> JobRow:
     if job is None or job.token != lease.token or job.status != "running":
         raise LeaseLost
     return job
+
+
+def _better_start(session: Session, first: RunRow, in_order: Select[Any]) -> str:
+    """The id of the run to start where this one is next. With one slot in all, the order gains nothing."""
+    if (session.scalar(select(func.sum(WorkerRow.slots)).where(WorkerRow.alive_until > Now())) or 0) < 2:
+        return first.id
+    parts, columns = known(session), (RunRow.id, RunRow.experiment_id, RunRow.spec, RunRow.headline, RunRow.parent_id)
+
+    def first_task(run: Any) -> str | None:
+        with suppress(LookupError, TypeError):  # A damaged row fails in its own job, and holds up no other.
+            is_past = run.parent_id or (run.headline and run.headline["learned"])
+            return None if is_past or not (task := first_task_of(run.spec, parts)) else run.experiment_id + task
+        return None
+
+    if not first_task(first):
+        return first.id
+    queued = session.execute(in_order.with_only_columns(*columns).limit(LOOK_AHEAD)).all()
+    in_training = set(map(first_task, session.execute(select(*columns).where(RunRow.status == "running"))))
+    return queued[next_run([(first_task(run), run.spec) for run in queued], in_training, parts)].id
 
 
 def _conclude(session: Session, job: JobRow, ending: Ending) -> None:

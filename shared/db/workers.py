@@ -45,9 +45,10 @@ def check_out(session: Session, worker_id: str) -> None:
 
 
 def alive(session: Session) -> list[Worker]:
-    in_a_main_slot = (WorkerRow.id == JobRow.worker_id) & (JobRow.slot < WorkerRow.slots)
+    in_a_main_slot = (WorkerRow.id == JobRow.worker_id) & ((JobRow.slot < WorkerRow.slots) | (JobRow.lane == "runs"))
     busy = Counter(session.scalars(select(WorkerRow.id).join(JobRow, in_a_main_slot).where(JobRow.status == "running")))
     rows = session.scalars(
         select(WorkerRow).where(WorkerRow.alive_until > Now()).order_by(WorkerRow.host, WorkerRow.id)
     )
-    return [Worker.model_validate(row, from_attributes=True).model_copy(update={"busy": busy[row.id]}) for row in rows]
+    found = (Worker.model_validate(row, from_attributes=True) for row in rows)
+    return [one.model_copy(update={"busy": min(busy[one.id], one.slots)}) for one in found]  # Small runs share a GPU.

@@ -24,6 +24,10 @@ class Job(BaseModel):
     """The run's, or the model's."""
     options: dict[str, Any] = {}
     """A run's spec, or an analysis's options. A model's job has its order in the model's folder."""
+    experiment: str | None = None
+    """What a run has in common with those that it may share its first task with."""
+    shares_gpu: bool = False
+    """Whether other runs may be put beside it."""
     stages: int | None = None
     """How many of its run's stages an analysis covers."""
     places: DataPaths

@@ -1,12 +1,15 @@
 """Keeping a machine's slots filled with jobs."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from queue import SimpleQueue
+from typing import Any
 
-from retentia.shared.jobs import LeaseLost, Slot
+from retentia.shared.jobs import Ending, LeaseLost, Slot
+from retentia.worker.jobs.slots import is_small
 from retentia.worker.jobs.supervisor import Claim, StoreDown, Supervisor
 
 _MOST_THREADS = 4096  # One is started only for a slot that is in use.
@@ -24,6 +27,8 @@ class Scheduler:
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._busy: dict[int, tuple[Supervisor, Future[None]]] = {}
         self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._sharing: set[int] = set()  # The places whose latest job may have others beside it on its GPU.
+        self._failed_sharing: set[str] = set()
         self.is_stopping = False
 
     def run(self, slots: Sequence[Slot], until_idle: bool = False) -> None:
@@ -34,8 +39,7 @@ class Scheduler:
         while not self.is_stopping:
             for place in [place for place, (_, attempt) in self._busy.items() if attempt.done()]:
                 self._busy.pop(place)[1].result()
-            free = ((at, slot) for at, slot in enumerate(slots) if at not in self._busy and not self.is_stopping)
-            for place, claim in self._claim(free):
+            for place, claim in self._claim(self._free(slots)):
                 self._start(place, slots[place], claim)
             if until_idle and not self._busy:
                 return
@@ -58,8 +62,34 @@ class Scheduler:
         self.stop()
         self._threads.shutdown()
 
+    def _free(self, slots: Sequence[Slot]) -> FreeSlots:
+        """Those on the emptiest GPU come first. A GPU that is in use takes only a small run, and only beside such."""
+
+        def others(place: int) -> set[int]:
+            return {at for at in self._busy if slots[at].gpu == slots[place].gpu} if slots[place].gpu else set()
+
+        left = [place for place in range(len(slots)) if place not in self._busy]
+        while left and not self.is_stopping:
+            left.remove(place := min(left, key=lambda place: len(others(place))))
+            if (beside := others(place)) <= self._sharing:
+                yield place, replace(slots[place], admits=self._may_share) if beside else slots[place]
+
+    def _may_share(self, job_id: str, options: Mapping[str, Any]) -> bool:
+        return job_id not in self._failed_sharing and is_small(options)
+
     def _start(self, place: int, slot: Slot, claim: Claim) -> None:
-        supervisor = Supervisor(claim, self._renewal_seconds)
+        job = claim.job
+        job.shares_gpu = bool(slot.gpu) and job.kind == "run" and self._may_share(job.id, job.options)
+        (self._sharing.add if job.shares_gpu else self._sharing.discard)(place)
+
+        def amended(ending: Ending) -> Ending:
+            """Want of memory shows in many ways, so any failure is tried again, with the GPU to itself."""
+            if not job.shares_gpu or ending.outcome not in ("failed", "crashed") or ending.cause == "divergence":
+                return ending
+            self._failed_sharing.add(job.id)
+            return Ending(outcome="stopped")
+
+        supervisor = Supervisor(claim, self._renewal_seconds, amended)
 
         def supervise() -> None:
             try:

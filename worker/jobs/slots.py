@@ -5,14 +5,24 @@ import platform
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
+from retentia.shared.data.footprint import footprint
 from retentia.shared.db.workers import Device
 from retentia.shared.jobs import ON_CPU, Lane, Slot
+from retentia.shared.parts.catalog import BUILT_IN
+from retentia.shared.spec import Spec
+from retentia.shared.spec.rules import modality_of
 
-_MOST_CPU_SLOTS = 4
+_MOST_CPU_SLOTS = _MOST_RUNS_PER_GPU = 4
+_SMALL_STATE = 250e6  # Bytes, of three checkpoints. ResNet-18's are more.
+_SMALL_BATCH = 256 * 32 * 32  # Pixels, where a row counts as 256.
 _DRIVERS = ("nvidiactl", "dxg", "kfd", "nvmap")  # NVIDIA's, WSL's, AMD's and Jetson's.
 
 
@@ -47,8 +57,25 @@ def main_slots(devices: list[Device], wanted: int | None) -> list[Slot]:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         names = [visible.split(",")[index] if visible else str(index) for index in gpus]
         for number, slot in enumerate(slots):
-            slot.environment["CUDA_VISIBLE_DEVICES"] = names[number % len(names)]
+            slot.environment["CUDA_VISIBLE_DEVICES"] = name = names[number % len(names)]
+            slots[number] = replace(slot, gpu=None if wanted else name)
     return slots
+
+
+def spare_slots(main: list[Slot]) -> list[Slot]:
+    """More on each GPU, since a small run leaves it mostly idle while a core prepares the next step."""
+    return [slot for slot in main if slot.gpu] * (min(cores() // len(main), _MOST_RUNS_PER_GPU) - 1)
+
+
+def is_small(options: Mapping[str, Any]) -> bool:
+    """Whether the run with this spec is known to need little of a GPU's memory."""
+    with suppress(ValidationError):
+        spec = Spec.model_validate(options)
+        if spec.train.device != "cpu" and all(BUILT_IN.find(*one) for one in spec.part_names() if one[0] != "source"):
+            size, batch = footprint(spec, BUILT_IN), spec.train.batch_size + getattr(spec.method, "replay_batch", 0)
+            pixels = spec.data.side**2 if modality_of(spec, BUILT_IN) == "images" else 1
+            return size.is_complete and size.while_training <= _SMALL_STATE and batch * max(pixels, 256) <= _SMALL_BATCH
+    return False
 
 
 def side_slots(main: Slot) -> list[Slot]:

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import Protocol
@@ -34,8 +34,9 @@ class Claim(Protocol):
 
 
 class Supervisor:
-    def __init__(self, claim: Claim, renewal_seconds: float) -> None:
-        self._claim, self._job, self._renewal_seconds = claim, claim.job, renewal_seconds
+    def __init__(self, claim: Claim, renewal_seconds: float, amended: Callable[[Ending], Ending]) -> None:
+        """`amended` gives what is reported for the way that the process has ended."""
+        self._claim, self._job, self._renewal_seconds, self._amended = claim, claim.job, renewal_seconds, amended
         self._lines: SimpleQueue[bytes] = SimpleQueue()
         self._unsaved: list[Event] = []
         self._ending: Ending | None = None
@@ -93,11 +94,11 @@ class Supervisor:
                 if (line := self._lines.get(timeout=left)) == _STOP:
                     self._must_stop = True
                 elif line == _END:
-                    self._ending = self._ending or self._silent_ending(process.wait())
+                    self._ending = self._ending or self._amended(self._silent_ending(process.wait()))
                 elif line.strip() == CONFIRM.encode():
                     self._awaits_confirmation = True
                 elif line.startswith(b'{"outcome"'):
-                    self._ending = Ending.model_validate_json(line)
+                    self._ending = self._amended(Ending.model_validate_json(line))
                 else:
                     self._unsaved.append(EVENT.validate_json(line))
                     deadline = min(deadline, time.monotonic() + _GATHER_SECONDS)

@@ -13,6 +13,7 @@ from retentia.shared.storage.runs import ANALYSES
 from retentia.worker.engine.analysis import analyse
 from retentia.worker.engine.control import Control, Stopped
 from retentia.worker.engine.hardware.allocator import keep_freed_memory
+from retentia.worker.engine.hardware.device import pick_device
 from retentia.worker.engine.models.changes.adoption import adopt
 from retentia.worker.engine.models.changes.decisions import decide
 from retentia.worker.engine.models.changes.erasure import erase
@@ -43,9 +44,19 @@ def perform(job: Job, control: Control) -> Outcome:
 
 def _train(job: Job, files: JobFiles, control: Control) -> None:
     os.nice(_NICENESS)
+    if job.shares_gpu:
+        pick_device("cuda")  # Where another run has left it no room, it must fail, and not go on with the CPU.
     spec = Spec.model_validate(job.options)
     with logging_to(job.loggers, spec, job.folder, control.emit) as emit:
-        train(spec, job.folder, emit, places=files.places, should_stop=control.should_stop, token=control.token)
+        train(
+            spec,
+            job.folder,
+            emit,
+            places=files.places,
+            should_stop=control.should_stop,
+            token=control.token,
+            experiment=job.experiment,
+        )
 
 
 def _analyse(job: Job, files: JobFiles, control: Control) -> None:

@@ -22,7 +22,7 @@ from retentia.shared.remote.upkeep import upkeep
 from retentia.shared.settings import Settings
 from retentia.worker.jobs.processes import preload
 from retentia.worker.jobs.scheduler import Scheduler
-from retentia.worker.jobs.slots import find_devices, main_slots, side_slots
+from retentia.worker.jobs.slots import find_devices, main_slots, side_slots, spare_slots
 from retentia.worker.launchers.claims import claim_for
 from retentia.worker.launchers.plugins import Plugins
 
@@ -48,7 +48,8 @@ class CeleryWorker:
         self._plugins = Plugins(settings.plugins)
         self._plugins.refresh()
         claim = partial(claim_for, self._storage, self._identity.id, self._plugins)
-        self._slots, self._scheduler = [*slots, *side_slots(slots[0])], Scheduler(claim, settings.renewal_seconds)
+        self._slots = [*slots, *side_slots(slots[0]), *spare_slots(slots)]
+        self._scheduler = Scheduler(claim, settings.renewal_seconds)
 
     def serve(self) -> None:
         """Until SIGTERM or Ctrl-C, on which its jobs are checkpointed and queued again."""

@@ -85,7 +85,7 @@ def claim_for(storage: Storage, worker_id: str, plugins: Plugins, free: FreeSlot
                 continue
             with ExitStack() as scratch, database.writing() as session:
                 if not (lease := jobs.claim(session, worker_id, slot, settings.lease_seconds, met, place)):
-                    ready -= met
+                    ready -= set() if slot.admits else met
                     continue
                 root = scratch.enter_context(storage.workspace())
                 job = _job_of(session.get_one(JobRow, lease.job_id), root, settings, plugins)
@@ -98,6 +98,7 @@ def _job_of(row: JobRow, root: Path, settings: Settings, plugins: Plugins) -> Jo
     match row:
         case RunRow():
             own = {"folder": root / "runs" / row.id, "options": row.spec, "loggers": settings.loggers}
+            own["experiment"] = row.experiment_id
         case AnalysisRow():
             own = {"folder": root / "runs" / row.run_id, "options": row.options, "stages": row.stages}
         case ModelJobRow():

@@ -2,16 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import islice
 
 from retentia.shared.errors import InputError
 from retentia.shared.experiments.folder import ENDING, EVENTS, Ended, ExperimentFolder
+from retentia.shared.experiments.sharing import LOOK_AHEAD, Dumped, first_task_of, next_run
 from retentia.shared.experiments.tuning import CLASH, trial_number
 from retentia.shared.jobs import MAX_CRASHES, Ending, Slot
 from retentia.shared.paths import DataPaths
-from retentia.shared.results.events import Event, EventPacker, Recorded
+from retentia.shared.results.events import Event, EventPacker, Recorded, Scored
 from retentia.shared.storage.files import write_whole
 from retentia.shared.storage.runs import exclusive
 from retentia.worker.jobs.protocol import Job
@@ -31,36 +33,55 @@ class Runner:
 
     def __post_init__(self) -> None:
         self._queued, self._crashes, self._furthest = list[str](), Counter[str](), Counter[str]()
-        self.scheduler = Scheduler(lambda free: ((place, claim) for place, _ in free if (claim := self._claim())))
+        self._in_first_task: dict[str, str | None] = {}
+        self._has_one_slot = True
+        self.scheduler = Scheduler(
+            lambda free: ((place, claim) for place, slot in free if (claim := self._claim(slot)))
+        )
 
     def run(self, names: Sequence[str], slots: Sequence[Slot]) -> bool:
         """Trains those of these runs that are not done, each once its trials are. Returns False if it was stopped."""
         self._queued = [name for name in names if not self.experiment.is_done(name)]
+        self._has_one_slot = len(slots) == 1
         with closing(self.scheduler):
             self.scheduler.run(slots, until_idle=True)
             return not self.scheduler.is_stopping
 
-    def _claim(self) -> "_FolderClaim | None":
+    def _claim(self, slot: Slot) -> "_FolderClaim | None":
+        experiment = self.experiment
+        if not (ready := dict(islice(self._ready(), 1 if self._has_one_slot else LOOK_AHEAD))):
+            return None
+        queued = [(first_task_of(spec, experiment.parts), spec) for spec in ready.values()]
+        name = list(ready)[at := next_run(queued, set(self._in_first_task.values()), experiment.parts)]
+        if slot.admits and not slot.admits(name, ready[name]):
+            return None
+        self._queued.remove(name)
+        self._in_first_task[name], spec = queued[at]
+        own = {"places": self.places, "plugins": self.plugins, "loggers": self.loggers}
+        own["experiment"] = f"{experiment.manifest.id} {experiment.path.resolve()}"  # A copy of it is trained anew.
+        return _FolderClaim(self, Job(id=name, kind="run", folder=experiment.folder(name), options=spec, **own))
+
+    def _ready(self) -> Iterator[tuple[str, Dumped]]:
+        """The queued runs that could start, with their specs. One whose tuned values clash ends here."""
         experiment = self.experiment
         for name in list(self._queued):
             if all(map(experiment.is_done, reversed(experiment.before(name)))):
-                self._queued.remove(name)
                 try:
-                    spec = experiment.ready(name).spec.model_dump(mode="json")
+                    yield name, experiment.ready(name).spec.model_dump(mode="json")
                 except InputError as error:
+                    self._queued.remove(name)
                     self._end(name, Ended(error=f"{CLASH} {error}"))
                     self.on_end(name)
-                    return self._claim()
-                own = {"places": self.places, "plugins": self.plugins, "loggers": self.loggers}
-                return _FolderClaim(self, Job(id=name, kind="run", folder=experiment.folder(name), options=spec, **own))
-        return None
 
-    def note_progress(self, name: str, number: int) -> None:
-        if number > self._furthest[name]:
-            self._furthest[name], self._crashes[name] = number, 0
+    def note_progress(self, name: str, event: Recorded) -> None:
+        if event.number > self._furthest[name]:
+            self._furthest[name], self._crashes[name] = event.number, 0
+        if isinstance(event, Scored) and event.result.steps:
+            self._in_first_task.pop(name, None)
 
     def conclude(self, name: str, ending: Ending) -> None:
         """As on a server, a run that has crashed or was stopped from outside is queued again."""
+        self._in_first_task.pop(name, None)
         self._crashes[name] += ending.outcome == "crashed"
         ending = ending.for_good() if self._crashes[name] >= MAX_CRASHES else ending
         if ending.outcome in ("stopped", "crashed"):
@@ -89,7 +110,7 @@ class _FolderClaim:
         for event in events:
             if isinstance(event, Recorded):
                 print(json.dumps(self._packer.pack(event.model_dump(mode="json"))), file=self._history, flush=True)
-                self._runner.note_progress(self.job.id, event.number)
+                self._runner.note_progress(self.job.id, event)
             self._runner.on_event(self.job.id, event)
         self._ending = ending
 

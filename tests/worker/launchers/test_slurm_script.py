@@ -61,7 +61,7 @@ def test_sigterm_stops_a_job_which_is_requeued_unless_slurm_has_ended_it(
         "SLURM_ARRAY_TASK_ID": 2,
     }.items():
         monkeypatch.setenv(name, str(value))
-    monkeypatch.setattr(Runner, "_claim", lambda runner: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(Runner, "_claim", lambda *_: signal.raise_signal(signal.SIGTERM))
     before = signal.signal(signal.SIGTERM, lambda *_: None)  # As submitit leaves it.
     try:
         with pytest.raises(SystemExit):

@@ -12,6 +12,7 @@ class AGEM(Method, name="agem", title="A-GEM", colour="#aa4499"):
     """Removes the part of each gradient that would hurt the memory."""
 
     needs_slot_per_task = True
+    shares_first_task = True
 
     Options = ReplayOptions
     options: ReplayOptions

@@ -79,7 +79,7 @@ class Method(nn.Module, Part):
     declared = (
         *("colour", "needs_two_views", "needs_common_columns", "needs_task_identity", "needs_own_backbone"),
         *("needs_own_past", "needs_all_tasks", "needs_slot_per_task", "has_teacher", "backbone_copies", "ranges"),
-        *("needs_objective", "needs_fresh_backbone", "needs_frozen_backbone", "generates"),
+        *("needs_objective", "needs_fresh_backbone", "needs_frozen_backbone", "generates", "shares_first_task"),
     )
     Options: ClassVar[type[BaseModel]] = MethodOptions
     colour: ClassVar[str]
@@ -111,6 +111,10 @@ class Method(nn.Module, Part):
     generates: ClassVar[bool] = False
     """It has a `generate`, whose samples the page shows where a memory would be."""
 
+    shares_first_task: ClassVar[bool] = False
+    """Whatever its options, it trains and is scored just as Finetune until the first `end_task`, and its own state
+    stays as it was built. An experiment then trains that task once. A subclass does not inherit this."""
+
     memory_options: ClassVar[tuple[str, ...]] = ("memory",)
     """The options that decide what it stores. A fork that changes one builds its state anew, from the past encoders."""
     taken_over: ClassVar[tuple[str, ...]] = ("encoder.", "objective.", "carried_momentum.")
@@ -131,6 +135,7 @@ class Method(nn.Module, Part):
         if colour and not re.fullmatch("#[0-9a-fA-F]{6}", colour):
             raise ValueError(f"A colour is written like #2b83d6, and {colour!r} is not.")
         cls.colour = colour or _SPARE_COLOURS[zlib.crc32(others.get("name", "").encode()) % len(_SPARE_COLOURS)]
+        cls.shares_first_task = vars(cls).get("shares_first_task", False)
         cls.ranges = {key: one for each in reversed(cls.__mro__) for key, one in vars(each).get("ranges", {}).items()}
         super().__init_subclass__(**others)
 

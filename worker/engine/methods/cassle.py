@@ -17,6 +17,7 @@ class CaSSLe(Method, name="cassle", colour="#e69f00"):
 
     taken_over = (*Method.taken_over, "to_past.")
     has_teacher = True
+    shares_first_task = True
     ranges = {"method.distillation_weight": AROUND_THE_PRESET}
 
     Options = DistillationOptions

@@ -23,6 +23,7 @@ from retentia.worker.engine.sampling.samples import Input, Samples
 class EDSR(CaSSLe, Selecting, name="edsr", colour="#2b83d6"):
     """CaSSLe, plus noisy replay of a memory chosen for its entropy."""
 
+    shares_first_task = True
     memory_options = (*Selecting.memory_options, "neighbours", "replay_sampling")
     ranges = {"method.replay_weight": AROUND_THE_PRESET}
 

@@ -15,6 +15,7 @@ class LwF(ClassIncremental, name="lwf", colour="#b8860b"):
     """Holds the softmax over the old classes to the previous network's, with no memory."""
 
     has_teacher = True
+    shares_first_task = True
     ranges = {"method.distillation_weight": AROUND_THE_PRESET}
 
     class Options(DistillationOptions):

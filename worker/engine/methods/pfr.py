@@ -9,6 +9,8 @@ from retentia.worker.engine.objectives.base import cosine
 class PFR(CaSSLe, name="pfr", colour="#cc6677"):
     """Like CaSSLe, on the backbone's features."""
 
+    shares_first_task = True
+
     def distilled_width(self) -> int:
         return self.encoder.backbone.width
 

@@ -15,6 +15,7 @@ class PNR(CaSSLe, name="pnr", colour="#a6761d"):
     """CaSSLe, plus a push away from the previous encoder's other view."""
 
     needs_two_views = True
+    shares_first_task = True
 
     class Options(DistillationOptions):
         repulsion: float | None = Field(None, ge=0, le=1000)

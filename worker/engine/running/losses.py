@@ -15,12 +15,16 @@ _LOSS_POINTS = 400  # However long the training, its curves stay light enough to
 _FEWEST_STEPS_PER_POINT = 4
 
 
+def steps_per_point(total_steps: int) -> int:
+    return max(_FEWEST_STEPS_PER_POINT, math.ceil(total_steps / _LOSS_POINTS))
+
+
 class LossReporter:
     """Counts steps into a record, and emits their losses. The events that the record has are emitted again at once."""
 
     def __init__(self, record: Record, total_steps: int, emit: Emit) -> None:
         self._record, self._total_steps, self._emit = record, total_steps, emit
-        self._steps_per_point = max(_FEWEST_STEPS_PER_POINT, math.ceil(total_steps / _LOSS_POINTS))
+        self._steps_per_point = steps_per_point(total_steps)
         self._unchecked: list[dict[str, torch.Tensor]] = []
         self._samples = 0
         self._readings: deque[tuple[float, int, int]] = deque(maxlen=20)  # The time, steps and samples.
@@ -34,6 +38,11 @@ class LossReporter:
         event.number = len(self._record.events) + 1
         self._record.events.append(self._packer.pack(event.model_dump(mode="json")))
         self._emit(event)
+
+    def set_clock(self, seconds: float) -> None:
+        """The run has taken so long by now, whoever did the work and however long it has waited."""
+        self._earlier_seconds, self._started = seconds, time.monotonic()
+        self._readings.clear()
 
     def stepped(self, stage: Stage, draw: Draw, losses: dict[str, torch.Tensor], title: str) -> None:
         """The losses stay on the device until there is something to say, so that most steps do not wait for it."""

@@ -1,15 +1,16 @@
 """Turning what the trainer does into events, and into the result."""
 
-import time
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
+from typing import Any
 
 import numpy as np
 import torch
 
-from retentia.shared.results.events import Emit, Event, Losses, MemoryChanged, Scored
+from retentia.shared.results.events import Emit, Event, Losses, MemoryChanged, Preview, Scored
 from retentia.shared.results.metrics import mean, summarise
 from retentia.shared.results.result import CLASS_IL, LabelFree, Provenance, Result, StageSummary, incremental
 from retentia.shared.storage.files import write_whole
@@ -36,13 +37,12 @@ class Reporter(LossReporter):
         self._latest: Result | None = None
         super().__init__(record, sum(stage.steps for stage in run.stages), self._send)
 
-    def copy_stage(self, parent: Record, stage: Stage, result: Result) -> None:
-        """A stage that the parent trained, to that result. Its steps and its time count as this run's."""
-        for event in parent.events:
-            if event["type"] == "losses" and event["stage"] == stage.index:
-                self.publish(Losses.model_validate(event))
-        self._record.steps, self._earlier_seconds, self._started = result.steps, result.seconds, time.monotonic()
-        self._readings.clear()
+    def copy_steps(self, events: Iterable[dict[str, Any]], steps: int, seconds: float) -> None:
+        """The losses and previews of steps that another run trained. Its steps and its time count as this run's."""
+        for event in events:
+            self.publish((Losses if event["type"] == "losses" else Preview).model_validate(event))
+        self._record.steps = steps
+        self.set_clock(seconds)
 
     def memory(self, stage: Stage, with_candidates: bool = False) -> None:
         method = self._run.method

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from retentia.worker.engine.plugins.parts import check_same_code, plugin_hashes
 from retentia.worker.engine.running.bases import fetch_base
 from retentia.worker.engine.running.checkpoint import Checkpoint, Checkpoints, CheckpointTimer
 from retentia.worker.engine.running.data import check_same_data, latest_record, read_run
+from retentia.worker.engine.running.first_task import FirstTask
 from retentia.worker.engine.running.inheritance import Inheritance
 from retentia.worker.engine.running.record import Record
 from retentia.worker.engine.running.reporter import Reporter
@@ -61,11 +63,13 @@ def train(
     token: int = 0,
     given: Mapping[str, Dataset] | None = None,
     is_new_request: bool = False,
+    experiment: str | None = None,
 ) -> Result:
     """Trains in `folder`, from its newest checkpoint if it has one. Raises `Stopped` once `should_stop` says so.
 
     `emit` gets each event. `token` is a worker's fencing token, and `given` holds sources that are in memory, by name.
-    A user's new request is not answered with a finished run whose source has grown since.
+    A user's new request is not answered with a finished run whose source has grown since. Runs that name the same
+    `experiment` train their first task once, where it would come out the same.
     """
     spec, folder, places = checked_spec(spec), Path(folder), places or DataPaths()
     report = Control(emit, should_stop).progress()
@@ -77,8 +81,9 @@ def train(
     sequence, known = read_run(spec, folder, places, report, given)
     if spec.data.tasks is None:
         spec = with_values(spec, {"data.tasks": len(sequence.tasks) - sequence.appended})
-    with own_generators(), kernels(spec.train.deterministic):
-        trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache, base)
+    first_task = FirstTask(experiment, places, Control(emit, should_stop))
+    with own_generators(), kernels(spec.train.deterministic), closing(first_task):
+        trainer = Trainer(spec, sequence, folder, emit, should_stop, token, places.cache, base, first_task)
         if is_new_request and trainer.record.stage == len(trainer.stages):
             known.check_none_unused(folder)
         known.save(folder)
@@ -96,6 +101,7 @@ class Trainer(Run):
         token: int = 0,
         cache: Path | None = None,
         base: Base | None = None,
+        first_task: FirstTask | None = None,
     ) -> None:
         super().__init__(spec, sequence, pick_device(spec.train.device), base)
         if cache:
@@ -104,6 +110,9 @@ class Trainer(Run):
         self.method.forward_pass = choose_pass(spec.train.compile, self.device, steps, spec.train.batch_size)
         self._should_stop, self.checkpoints = should_stop, Checkpoints(folder, token)
         self._inheritance = Inheritance(self.checkpoints, self, sequence) if Inheritance.is_waiting_in(folder) else None
+        self._first_task = first_task or FirstTask()
+        if not self._inheritance:
+            self._first_task.join(self, sequence)
         self._resume_state: ResumeState | None = None
         if checkpoint := self.checkpoints.newest():
             _check_same_run(checkpoint.record, spec, sequence, folder)
@@ -132,7 +141,7 @@ class Trainer(Run):
             if inheritance:
                 self._inherit(stage, inheritance)
             else:
-                self._note(self._learn(stage))
+                self._note(self._learn(stage) if stage.index else self._learn_first(stage))
                 self._score(stage)
             self.record.stage, self.record.stage_step = stage.index + 1, 0
             self.reporter.memory(stage, with_candidates=self._awaits_curation(stage.index + 1))
@@ -149,6 +158,16 @@ class Trainer(Run):
         pairs = zip(next(iter(result.measures.values())).acc_by_row, self.spec.evaluation.stop_below, strict=False)
         return any(score is not None and score < bar for score, bar in pairs)
 
+    def _learn_first(self, stage: Stage) -> MemoryQuality | None:
+        with closing(self._first_task):
+            if self._resume_state:
+                self._first_task.go_on_with_steps()
+            elif found := self._first_task.take_steps():
+                self.reporter.copy_steps(found.events, stage.steps, found.seconds)
+                return self.end(stage)
+            self.reporter.set_clock(self.record.seconds)
+            return self._learn(stage)
+
     def _learn(self, stage: Stage) -> MemoryQuality | None:
         record, parts = self.record, self.spec.evaluation.previews + 1
         previews = {stage.steps * part // parts for part in range(1, parts)}
@@ -163,6 +182,8 @@ class Trainer(Run):
                 self.reporter.publish(Preview(stage=stage.index, step=record.steps, rows=rows))
                 if self.method.generates:
                     self.reporter.memory(stage)
+            if not stage.index and record.stage_step == stage.steps:
+                self._first_task.give_steps(record)
             timer.after_step(lambda: self._save(optimizer))
 
         resume_state, self._resume_state = self._resume_state, None
@@ -186,13 +207,15 @@ class Trainer(Run):
         return checkpoint.record
 
     def _first_record(self, sequence: TaskSequence, cache: Path | None) -> Record:
+        record = Record(spec=self.spec, plugins=plugin_hashes(self.spec), data_hash=sequence.content_hash)
+        if found := self._first_task.take_floors():
+            record.floors, record.seconds = found.floors, found.seconds
+            return record
         started = time.monotonic()
         raw_cache = cache and cache / "raw-scores" / f"{version('retentia')}-{sequence.content_hash}"
-        floors = (self._inheritance and self._inheritance.adopt_untrained()) or self.scorer.floors(raw_cache)
-        record = Record(
-            spec=self.spec, plugins=plugin_hashes(self.spec), data_hash=sequence.content_hash, floors=floors
-        )
+        record.floors = (self._inheritance and self._inheritance.adopt_untrained()) or self.scorer.floors(raw_cache)
         record.seconds = time.monotonic() - started
+        self._first_task.give_floors(record)
         if self._inheritance:
             self._inheritance.describe(record)
         return record
@@ -200,7 +223,8 @@ class Trainer(Run):
     def _inherit(self, stage: Stage, inheritance: Inheritance) -> None:
         self.begin(stage)
         result = inheritance.results[stage.index + 1]
-        self.reporter.copy_stage(inheritance.parent, stage, result)
+        losses = [one for one in inheritance.parent.events if one["type"] == "losses" and one["stage"] == stage.index]
+        self.reporter.copy_steps(losses, result.steps, result.seconds)
         if inheritance.adopt(stage):
             self.record.memory_quality = list(result.memory_quality)
             self.show()
