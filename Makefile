@@ -34,6 +34,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/importing.py
 	$(BIN)/python benchmarks/embedding.py
+	$(BIN)/python benchmarks/serving.py
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python benchmarks/model_growth.py
 	$(BIN)/python benchmarks/large_model.py

@@ -49,28 +49,29 @@ def updates(model: retentia.Model) -> str:
 
 
 @contextmanager
-def predicting(home: Path, **first: Any) -> Iterator[Callable[..., object]]:
-    """Serves the home, and gives a function that posts to its model bench, once the `first` request is answered."""
+def serving(home: Path, **first: Any) -> Iterator[str]:
+    """Serves the home, and gives the API's address once its model bench has answered the `first` request."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     command = [sys.executable, "-m", "retentia.cli", "serve", "--no-worker", "--home", home, "--port", port]
-    with (
-        subprocess.Popen(command, stdout=subprocess.DEVNULL) as server,
-        httpx.Client(trust_env=False, timeout=60) as client,
-    ):
-
-        def ask(**request: Any) -> None:
-            client.post(f"http://127.0.0.1:{port}/api/v1/models/bench/predict", **request).raise_for_status()
-
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
         try:
+            api = f"http://127.0.0.1:{port}/api/v1"
             while server.poll() is None:
                 with suppress(httpx.ConnectError):
-                    ask(**first)
+                    httpx.post(f"{api}/models/bench/predict", trust_env=False, timeout=60, **first).raise_for_status()
                     break
                 time.sleep(0.2)
-            yield ask
+            yield api
         finally:
             server.terminate()
+
+
+@contextmanager
+def predicting(home: Path, **first: Any) -> Iterator[Callable[..., object]]:
+    """`serving`, which gives a function that posts to the model."""
+    with serving(home, **first) as api, httpx.Client(trust_env=False, timeout=60) as client:
+        yield lambda **request: client.post(f"{api}/models/bench/predict", **request).raise_for_status()
 
 
 def over_http(model: retentia.Model, home: Path) -> str:

@@ -31,6 +31,7 @@ class Settings(BaseSettings):
     slots: int | None = Field(None, ge=1, le=256)
     feature_cache_mb: float = Field(2000, ge=0)
     first_tasks_mb: float = Field(2000, ge=0)
+    serve_float32: bool = False
     session_hours: float = Field(14 * 24, gt=0, le=10**5)
     lease_seconds: float = Field(30, ge=2)
 

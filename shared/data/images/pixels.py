@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from retentia.shared.data.dataset import Levels
 from retentia.shared.data.limits import MAX_PIXELS
@@ -26,6 +27,7 @@ FULL_RANGE = (0, 65_535)
 _USUAL_FOR_FLOATS = {(0, 1), (0, 255)}
 _ORIENTATION = 0x0112
 _LIGHT_INK = 230
+_REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # Unreadable files are listed instead.
 
@@ -55,11 +57,12 @@ def decode(file: Path, scale: Scale = full_range) -> Decoded:
         raise Unreadable(f"cannot be opened: {error.strerror}") from None
 
 
-def decode_content(content: bytes, scale: Scale, most_pixels: int = MAX_PIXELS) -> Decoded:
+def decode_content(content: bytes, scale: Scale, most_pixels: int = MAX_PIXELS, least_side: int = 0) -> Decoded:
+    """With `least_side`, a JPEG is decoded at a half, a quarter or an eighth of its size, if that leaves so much."""
     if most_pixels < MAX_PIXELS:
         _check_size(content, most_pixels)
     is_heif = content[4:8] == b"ftyp" and b"avif" not in content[8:32]
-    image = _from_heif(content, most_pixels) if is_heif else _from_opencv(np.frombuffer(content, np.uint8))
+    image = _from_heif(content, most_pixels) if is_heif else _from_opencv(content, least_side)
     return rendered(image, scale)
 
 
@@ -125,15 +128,19 @@ def extended(ranges: list[Levels], span: Levels, is_float: bool) -> list[Levels]
     return ranges if holds(levels_for(span, is_float, ranges), span) else [*ranges, (2 * black - white, white)]
 
 
-def _from_opencv(content: NDArray[np.uint8]) -> NDArray[Any]:
+def _from_opencv(file: bytes, least_side: int) -> NDArray[Any]:
+    content = np.frombuffer(file, np.uint8)
     try:
-        image, kinds, metadata = cv2.imdecodeWithMetadata(content, flags=cv2.IMREAD_UNCHANGED)
+        image, kinds, metadata = cv2.imdecodeWithMetadata(content, flags=_flags(file, least_side))
     except cv2.error:
         raise Unreadable(f"empty, or larger than {MAX_PIXELS // 10**6} megapixels") from None
     if image is None:
         raise Unreadable("damaged, or not an image")
     image = image.reshape(*image.shape[:2], -1)
-    image = image[..., {1: [0, 0, 0], 2: [0, 0, 0, 1], 3: [2, 1, 0]}.get(image.shape[2], [2, 1, 0, 3])]
+    if image.dtype == np.uint8 and image.shape[2] == 3:  # A photo, for which this is many times as fast.
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+    else:
+        image = image[..., {1: [0, 0, 0], 2: [0, 0, 0, 1], 3: [2, 1, 0]}.get(image.shape[2], [2, 1, 0, 3])]
     if image.dtype == np.uint16 and (image[..., 0] != image[..., 1]).any():
         image = _with_true_high_bytes(image, content)
     exif = Image.Exif()
@@ -142,6 +149,15 @@ def _from_opencv(content: NDArray[np.uint8]) -> NDArray[Any]:
             with suppress(SyntaxError, ValueError, struct.error):  # Damaged notes are no reason to lose the picture.
                 exif.load(block.tobytes())
     return _upright(image, exif.get(_ORIENTATION))
+
+
+def _flags(file: bytes, least_side: int) -> int:
+    with suppress(SyntaxError, OSError, ValueError):  # It is no JPEG, or the decoder will say what is wrong.
+        side = min(JpegImageFile(io.BytesIO(file)).size) if least_side else 0
+        for factor, flag in _REDUCED.items():
+            if side >= factor * least_side > 0:
+                return flag | cv2.IMREAD_IGNORE_ORIENTATION
+    return cv2.IMREAD_UNCHANGED
 
 
 def _with_true_high_bytes(image: NDArray[Any], content: NDArray[np.uint8]) -> NDArray[Any]:

@@ -22,8 +22,9 @@ Array = NDArray[Any]
 Shape = tuple[int, ...]
 Run = Callable[[Array], NDArray[np.float32]]
 """From a batch as an exported encoder takes it to its unit vectors."""
-Embed = Callable[[list[Array]], tuple[NDArray[np.float32], NDArray[np.bool_]]]
-"""From samples to their unit vectors, and whether each was too long to be read whole."""
+Embedded = tuple[NDArray[np.float32], NDArray[np.bool_]]
+"""Samples' unit vectors, and whether each was too long to be read whole."""
+Embed = Callable[[list[Array]], Embedded]
 
 MODALITIES: dict[str, "Modality"] = {}
 """By name. Where several claim a source, the last one gets it."""
@@ -67,6 +68,8 @@ class Modality:
     """So many of a test set's samples, or else this share, may equal a training sample by chance."""
     shown: ClassVar[int] = 4
     """How many of each task's samples a preview has."""
+    tolerates_rounding: ClassVar[bool] = False
+    """Whether a served encoder may run in less precision, where that is faster and agrees with float32."""
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         if name is None:

@@ -20,6 +20,7 @@ _MEASURED_PIXELS = 5_000_000
 
 class Images(Modality, name="images"):
     noun, wanted, shown = "image", "images", 14
+    tolerates_rounding = True
 
     def can_read(self, source: Opened) -> bool:
         return source.kind != "table"

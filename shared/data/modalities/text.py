@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.dtypes import StringDType
-from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Dataset, Indices, Sample, Table, fold, listed
 from retentia.shared.data.images.pixels import Unreadable
-from retentia.shared.data.modalities.base import Array, Embed, Opened, Run
+from retentia.shared.data.modalities.base import Array, Embed, Embedded, Opened, Run
 from retentia.shared.data.modalities.in_column import ColumnReader, InColumn
 from retentia.shared.data.sampling import Pairs, alike
 from retentia.shared.data.tables.columns import is_named_as_id, is_prose, words_in
@@ -27,6 +26,7 @@ _USUAL_NAMES = ("text", "sentence", "utterance", "message", "question", "query",
 
 class Text(InColumn, name="text"):
     suffixes, noun, wanted, kind = (".txt",), "text", "texts", "text"
+    tolerates_rounding = True
 
     def sample(self, value: Any) -> Array:
         if isinstance(value, np.ndarray) and value.shape == (1,) and value.dtype.kind in "TUO":
@@ -77,7 +77,7 @@ class Text(InColumn, name="text"):
     def embedder(self, run: Run, inputs: Mapping[str, Any]) -> Embed:
         tokenizer = Tokenizer(inputs["tokenizer"])
 
-        def embed(samples: list[Array]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        def embed(samples: list[Array]) -> Embedded:
             tokens, is_cut = tokenizer.encode([sample[0] for sample in samples])
             groups = by_length((tokens != tokenizer.padding).sum(axis=1))
             vectors = np.concatenate([run(tokens[rows, :length].astype(np.int64)) for rows, length in groups])

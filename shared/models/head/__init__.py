@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.inference.rewriting import EMBEDDING
 from retentia.shared.models.classifiers import VectorRows, Vectors
 from retentia.shared.models.head.familiarity import Familiarity
 from retentia.shared.models.head.forest import Rows
-from retentia.shared.models.head.graph import EMBEDDING, Graph
+from retentia.shared.models.head.graph import Graph
 from retentia.shared.models.head.held_out import HeldOut
 from retentia.shared.models.head.kernel import Kernel
 from retentia.shared.models.head.trees import Trees

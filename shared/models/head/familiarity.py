@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.inference.rewriting import EMBEDDING
 from retentia.shared.models.classifiers import VectorRows, Vectors
-from retentia.shared.models.head.graph import EMBEDDING, Graph
+from retentia.shared.models.head.graph import Graph
 
 UNFAMILIAR_SHARE = 0.02
 _MOST_PROBES, _CHUNK = 2048, 256

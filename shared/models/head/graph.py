@@ -1,16 +1,16 @@
 """Writing ONNX. Each part of a head says once how it answers, and the server and the exported file both run that."""
 
-import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from retentia.shared.inference.runtimes import session_of
+
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-INPUT, EMBEDDING = "input", "embedding"
 _ML = "ai.onnx.ml"
 _ROWS_PER_CALL = 256  # Each is compared with up to some 20,000 stored vectors.
 
@@ -54,7 +54,7 @@ class Graph:
     def runner(self, **inputs: type) -> Callable[..., list[NDArray[Any]]]:
         """A function from matrices, of these types and in this order, to the outputs."""
         self.model.graph.input.extend(self._declared(name, kind, None) for name, kind in inputs.items())
-        session = session_of(self.model)
+        session = session_of(self.model.SerializeToString())
 
         def parts(arrays: tuple[Any, ...]) -> Iterator[list[NDArray[Any]]]:
             for start in range(0, max(1, len(arrays[0])), _ROWS_PER_CALL):
@@ -73,13 +73,3 @@ class Graph:
         plain = array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array
         constants.append(self._onnx.numpy_helper.from_array(plain, name := f"head.constant.{len(constants)}"))
         return name
-
-
-def session_of(graph: "ModelProto") -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Its recent releases report their use to its maker.
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The cores are shared with training.
-    return onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])

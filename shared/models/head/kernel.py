@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import UNLABELLED, Indices
+from retentia.shared.inference.rewriting import EMBEDDING
 from retentia.shared.models.classifiers import VectorRows, Vectors
 from retentia.shared.models.head.calibration import Calibration, calibrated
-from retentia.shared.models.head.graph import EMBEDDING, Graph
+from retentia.shared.models.head.graph import Graph
 from retentia.shared.models.head.ridge import solve
 from retentia.shared.models.head.smoothing import Neighbourhood
 

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentia.shared.data.dataset import Indices
+from retentia.shared.inference.rewriting import INPUT
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.head.calibration import log_softmax
 from retentia.shared.models.head.forest import Forest, Rows, grown
-from retentia.shared.models.head.graph import INPUT, Graph
+from retentia.shared.models.head.graph import Graph
 
 MOST_CLASSES, FEWEST_ROWS = 20, 60
 """Each class has trees of its own, and each leaf needs some rows."""

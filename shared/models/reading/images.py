@@ -56,9 +56,9 @@ class ImageReader:
         self.schema, self._options = schema, options
         self._ranges = {kind: [(0.0, options.white)] for kind in (False, True)} if options.white else {**schema.ranges}
 
-    def of_file(self, content: bytes, most_pixels: int) -> Decoded:
+    def of_file(self, content: bytes, most_pixels: int, least_side: int = 0) -> Decoded:
         """Raises `Unreadable`."""
-        return decode_content(content, self._scale, most_pixels)
+        return decode_content(content, self._scale, most_pixels, least_side)
 
     def of_memory(self, image: Any) -> Decoded:
         """Of a PIL image, or an array with its channels first, last or absent."""

@@ -1,4 +1,4 @@
-"""Answering from a version, with ONNX Runtime."""
+"""Answering from a version, with no torch."""
 
 import os
 import threading
@@ -8,20 +8,26 @@ from itertools import compress, count, islice
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from retentia.shared.data.dataset import Indices
 from retentia.shared.data.limits import MAX_PIXELS
 from retentia.shared.errors import InputError
+from retentia.shared.inference.checking import Judge
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import chosen, thresholds_of
 from retentia.shared.models.head.fitting import Opened
 from retentia.shared.models.reading.queries import Query, QueryReader, query_reader
 from retentia.shared.models.records import Header, Reply, Version
-from retentia.shared.models.serving.graphs import embedder_of
+from retentia.shared.models.serving.graphs import encoder_of
+from retentia.shared.settings import Settings
 
 T = TypeVar("T")
 Note = Callable[[list[Query], Vectors, list[T]], None]
-_VALUES_PER_CALL = 1 << 20
+_VALUES_PER_CALL, _MOST_PER_CALL = 1_250_000, 1024  # Eight images of 224 pixels.
+_CLOSE = 1.15
+"""An answer is a close call if it changes when the other classes' odds are multiplied by this."""
 
 
 class Answer(Reply):
@@ -99,10 +105,10 @@ class ServedVersion:
 
     def __init__(self, folder: ModelFolder, header: Header, version: Version) -> None:
         self.version, self.options, encoder = version, header.spec.data, version.encoder
-        self._embed = _cached((encoder.graph, encoder.state), lambda: embedder_of(folder, version))
+        self.encoder = _cached((encoder.graph, encoder.state), lambda: encoder_of(folder, version))
         self.index, self.head = (own := opened(folder, version)).index, own.head
         self._ids, self._labels = self.index.ids, self.index.labels
-        self.policy = header.policy
+        self.policy, self._is_exact = header.policy, Settings().serve_float32
         self.places = {version.description.classes[label]: label for label in self.head.classes.tolist()}
         """Each class that it answers, with its place in the model's list."""
         self._thresholds = thresholds_of(list(self.places), header.policy.thresholds)
@@ -110,7 +116,8 @@ class ServedVersion:
 
     def reader(self, most_pixels: int = MAX_PIXELS) -> QueryReader:
         reader = query_reader(self.version.description, self.options, most_pixels)
-        reader.copies_rows = bool(self.policy.keep_requests)
+        reader.may_be_kept = bool(self.policy.keep_requests)
+        reader.may_shrink = not (reader.may_be_kept or self._is_exact)
         return reader
 
     def predict(
@@ -135,7 +142,13 @@ class ServedVersion:
                     "unfamiliar": is_far or bool(query.warning),
                 }
 
-        return self._answers(Prediction, queries, answer, note)
+        return self._answers(Prediction, queries, answer, note, self._judge)
+
+    def _judge(self, vectors: Vectors) -> tuple[Indices, NDArray[np.bool_]]:
+        chances = self.head.answer(vectors)[0]
+        best = chosen(chances, self._thresholds)
+        tilted = chances * np.where(np.arange(chances.shape[1]) == best[:, None], 1, _CLOSE)
+        return best, chosen(tilted / tilted.sum(axis=1, keepdims=True), self._thresholds) != best
 
     def embed(self, queries: Iterable[Query]) -> list[Embedding]:
         return self._answers(Embedding, queries, lambda vectors, _: ({"embedding": one} for one in vectors.tolist()))
@@ -168,13 +181,13 @@ class ServedVersion:
         queries: Iterable[Query],
         answer: Callable[[Vectors, list[Query]], Iterator[dict[str, Any]]],
         note: Note[T] | None = None,
+        judge: Judge | None = None,
     ) -> list[T]:
         answers, left = [], iter(queries)
-        while chunk := list(
-            islice(left, max(1, _VALUES_PER_CALL // int(np.prod(self.version.description.input_shape))))
-        ):
+        size = _VALUES_PER_CALL // int(np.prod(self.version.description.input_shape))
+        while chunk := list(islice(left, min(max(1, size), _MOST_PER_CALL))):
             x = [query.x for query in chunk if query.x is not None]
-            vectors, are_cut = self._embed(x) if x else (np.empty((0, 0), np.float32), np.empty(0, bool))
+            vectors, are_cut = self.encoder(x, judge) if x else (np.empty((0, 0), np.float32), np.empty(0, bool))
             is_finite = np.isfinite(vectors).all(axis=1)
             sound = list(compress((query for query in chunk if query.x is not None), np.atleast_1d(is_finite)))
             fields, given = answer(vectors := vectors[is_finite], sound), []

@@ -1,18 +1,25 @@
 """A version as ONNX. A model's graph is exported once, and each version lays its own weights over it."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from retentia.shared.data.modalities import modality_or_default
-from retentia.shared.data.modalities.base import Embed
+from retentia.shared.data.modalities.base import Embed, Run
+from retentia.shared.inference.checking import CheckedEncoder
+from retentia.shared.inference.joining import Joining
+from retentia.shared.inference.rewriting import INPUT
+from retentia.shared.inference.runtimes import faster_runtimes, session_of
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.head import thresholds_of
 from retentia.shared.models.head.fitting import Opened
-from retentia.shared.models.head.graph import INPUT, Graph, session_of
+from retentia.shared.models.head.graph import Graph
 from retentia.shared.models.head.kernel import Kernel
 from retentia.shared.models.records import EncoderFiles, Version
+from retentia.shared.settings import Settings
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -31,12 +38,19 @@ def encoder_graph(folder: ModelFolder, encoder: EncoderFiles) -> "ModelProto":
     return graph
 
 
-def embedder_of(folder: ModelFolder, version: Version) -> Embed:
+def encoder_of(folder: ModelFolder, version: Version) -> CheckedEncoder:
     """The version's encoder, ready to run on samples."""
-    session = session_of(encoder_graph(folder, version.encoder))
+    session = session_of(graph := encoder_graph(folder, version.encoder).SerializeToString())
     inputs = json.loads(session.get_modelmeta().custom_metadata_map[INPUT])
     modality = modality_or_default(version.description.modality)
-    return modality.embedder(lambda x: session.run(None, {INPUT: x})[0], inputs)
+    exact = modality.embedder(lambda x: session.run(None, {INPUT: x})[0], inputs)
+    if Settings().serve_float32 or not modality.tolerates_rounding:
+        return CheckedEncoder(exact, dict)
+
+    def on(runtime: Callable[[bytes], Run]) -> Embed:
+        return Joining(modality.embedder(runtime(graph), inputs))
+
+    return CheckedEncoder(Joining(exact), lambda: {name: partial(on, one) for name, one in faster_runtimes().items()})
 
 
 def whole_graph(folder: ModelFolder, version: Version) -> bytes:

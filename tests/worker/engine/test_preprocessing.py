@@ -216,7 +216,7 @@ def test_googlenet_loads_from_local_weights_as_torchvision_would_load_it(tmp_pat
 
 
 def test_an_encoder_too_large_for_onnx_is_refused_before_anything_is_embedded(tmp_path, monkeypatch):
-    monkeypatch.setattr(encoder, "_LARGEST_GRAPH", 1000)
+    monkeypatch.setattr(encoder, "LARGEST_GRAPH", 1000)
     monkeypatch.setattr(draft, "embed_batch", lambda *_: pytest.fail("embedded"))
     with pytest.raises(retentia.InputError, match="served as ONNX, which holds 2 GB"):
         models.moving(tmp_path / "model").update(models.parts(models.CLASSES[:2], 5, 0))

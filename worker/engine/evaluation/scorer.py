@@ -24,6 +24,7 @@ from retentia.shared.spec.rules import answers_by_head, trains_classifier
 from retentia.shared.storage.files import write_whole
 from retentia.worker.engine.evaluation.base import Score, WithoutCopies
 from retentia.worker.engine.evaluation.embeddings import Embeddings, Encode, Split
+from retentia.worker.engine.evaluation.exporting import OnOpenVINO, repays_export
 from retentia.worker.engine.evaluation.feature_cache import FeatureCache
 from retentia.worker.engine.evaluation.health import measure_health
 from retentia.worker.engine.evaluation.label_free import RETRIEVAL, Landmarks, landmarks_of, movement
@@ -111,7 +112,10 @@ class Scorer:
                 encoder += f" pooled its own way, {made.architecture.own_colours.is_bgr}"
             if made and made.architecture.text:
                 encoder += f" {made.architecture.text.pooling}"
-            self._encode_untouched = FeatureCache(cache, encoder, self._encode, progress)
+            encode: Encode = self._encode
+            if self._is_frozen and repays_export(self._method, self._samples.description, self._samples.device, total):
+                encoder, encode = f"{encoder} OpenVINO", OnOpenVINO(self._method, encode)
+            self._encode_untouched = FeatureCache(cache, encoder, encode, progress)
 
     def rows(self, learned: int, has_trained: bool = True) -> Rows:
         """Every task's scores, or the first `learned` tasks' for scores that pool them.

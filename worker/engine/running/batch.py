@@ -3,6 +3,7 @@
 Given a `folder`, each checkpoints there, and goes on from there to the same bits. It is for that one batch alone.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from retentia.shared.models.classifiers import Vectors
 from retentia.shared.results.events import reporting
 from retentia.shared.storage.checkpoints import CheckpointFiles
 from retentia.worker.engine.control import Control
+from retentia.worker.engine.evaluation.embeddings import Encode
+from retentia.worker.engine.evaluation.exporting import OnOpenVINO, repays_export
 from retentia.worker.engine.evaluation.scorer import scored_features
 from retentia.worker.engine.hardware.device import kernels
 from retentia.worker.engine.learning.learner import Learner, ResumeState, learn
@@ -74,6 +77,9 @@ def embed_batch(
     chunks = [found["vectors"] if found else np.empty((0, learner.method.encoder.backbone.width), np.float32)]
     samples, rows, done = Samples(learner.description, learner.spec, learner.device), np.arange(len(x)), len(chunks[0])
     report, timer = reporting(control.emit), CheckpointTimer(control.should_stop)
+    encode: Encode = partial(scored_features, learner.method)
+    if repays_export(learner.method, learner.description, learner.device, len(x)):
+        encode = OnOpenVINO(learner.method, encode)
 
     def save() -> None:
         if files:
@@ -86,7 +92,7 @@ def embed_batch(
             done, views = done + len(chunk), samples.views
             inputs = views.training(chunk, 2, stream(0, Purpose.VIEWS, done))[-1] if augmented else views.clean(chunk)
             with kernels(learner.spec.train.deterministic):
-                chunks.append(scored_features(learner.method, inputs, max(0, learner.begun - 1)).cpu().numpy())
+                chunks.append(encode(inputs, max(0, learner.begun - 1)).cpu().numpy())
             timer.after_step(save)
         save()
     return np.concatenate(chunks)
