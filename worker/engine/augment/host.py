@@ -14,6 +14,8 @@ _ALIGNMENT = 16
 
 def on_device(array: NDArray[Any], like: Tensor) -> Tensor:
     tensor = torch.from_numpy(array.astype(np.float32) if array.dtype.kind == "f" else array)
+    if like.is_cpu:
+        return tensor
     if like.is_cuda:  # From pinned memory, the copy does not wait for the work queued before it.
         return tensor.pin_memory().to(like.device, non_blocking=True)
     return tensor.to(like.device)

@@ -16,6 +16,31 @@ OptimizerState = dict[str, Tensor]
 _CARRIED = "carried_momentum"
 
 
+class _WithoutCompiler(Optimizer):
+    """torch hides this method from its compiler, and imports that to do so, which takes longer than a small run."""
+
+    add_param_group = unwrap(Optimizer.add_param_group)
+
+
+class _Adam(_WithoutCompiler, torch.optim.Adam): ...
+
+
+class _AdamW(_WithoutCompiler, torch.optim.AdamW): ...
+
+
+class _SGD(_WithoutCompiler, torch.optim.SGD): ...
+
+
+class _PlainSGD(_SGD):
+    """With no momentum and no decay, torch takes longer to sort a small network's tensors than to add them."""
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            if moved := [one for one in group["params"] if one.grad is not None]:
+                torch._foreach_add_(moved, [one.grad for one in moved], alpha=-group["lr"])
+
+
 def build_optimizer(
     parameters: list[nn.Parameter], options: TrainOptions, backbone: Iterable[nn.Parameter] = ()
 ) -> Optimizer:
@@ -26,10 +51,12 @@ def build_optimizer(
     groups += [{"params": [one for one in parameters if one in apart], "is_backbone": True}] if apart else []
     if options.optimizer == "lars":
         return _lars(groups, options)
+    if options.optimizer == "sgd" and not (options.momentum or decay):
+        return _PlainSGD(groups, rate)
     if options.optimizer == "sgd":
         # Fused SGD cannot start a momentum buffer for a parameter whose first gradient comes late.
-        return torch.optim.SGD(groups, rate, options.momentum, weight_decay=decay, foreach=True)
-    kind = torch.optim.AdamW if options.optimizer == "adamw" else torch.optim.Adam
+        return _SGD(groups, rate, options.momentum, weight_decay=decay, foreach=True)
+    kind = _AdamW if options.optimizer == "adamw" else _Adam
     return kind(groups, rate, weight_decay=decay, fused=True)
 
 

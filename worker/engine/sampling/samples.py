@@ -23,6 +23,7 @@ from retentia.worker.engine.sampling.sample_set import SampleSet
 
 _VALUES_PER_CHUNK = 256 * 32 * 32 * 3
 _BATCHES_PER_CHUNK = 16  # With no gradients, so many take less memory than a step.
+_RESIDENT_BYTES = 48 << 20
 _NONE = np.empty(0, np.int64)
 
 
@@ -117,19 +118,19 @@ class Samples:
 
     @cached_property
     def _resident(self) -> Tensor | None:
-        """All samples on a GPU with room for them. On a CPU they are in place already, perhaps memory-mapped."""
-        size = sum(len(x) * x[0].nbytes for x in self._prepared)
-        if (
-            self.device.type != "cuda"
-            or self.description.has_large_images
-            or size > torch.cuda.mem_get_info(self.device)[0] / 4
-        ):
+        """All samples in one tensor: on a GPU with room for them, and on a CPU if they are few, to gather faster."""
+        if self.description.has_large_images:
             return None
-        return torch.cat([torch.tensor(x[:], device=self.device) for x in self._prepared])
+        size = sum(len(x) * x[0].nbytes for x in self._prepared)
+        if self.device.type == "cpu" and size <= _RESIDENT_BYTES:
+            return on_device(np.concatenate([x[:] for x in self._prepared]), self._anchor)
+        if self.device.type == "cuda" and size <= torch.cuda.mem_get_info(self.device)[0] / 4:
+            return torch.cat([torch.tensor(x[:], device=self.device) for x in self._prepared])
+        return None
 
     def _take(self, places: Indices) -> Tensor:
         if self._resident is not None:
-            return self._resident[on_device(places, self._anchor)]
+            return self._resident.index_select(0, on_device(places, self._anchor))
         return on_device(self._gather(self._prepared, places), self._anchor)
 
     def _targets(self, places: Indices) -> Tensor:
