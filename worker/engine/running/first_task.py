@@ -6,7 +6,7 @@ What it hands on is the state after the last step. Each run then ends the task i
 import hashlib
 import json
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,8 @@ _FOLDER, _FINDINGS = "first-tasks", "findings"
 _FLOORS, _STEPS = range(2)
 _TRAINED = ("encoder.", "objective.", "carried_momentum.encoder-", "carried_momentum.objective-")
 _HARMLESS_PLUGINS = ("method:", "selector:", "source:")  # Declared, not yet called, and hashed with the data.
+_OWN_CODE = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))).hexdigest()
+"""In a clone, the engine can change with no new version."""
 
 
 class Findings(BaseModel):
@@ -128,18 +130,11 @@ def _key(experiment: str, run: Run, sequence: TaskSequence) -> str:
     method, stages = run.method, run.stages
     options = first_task_of(run.spec.model_dump(mode="json"), KNOWN), repr(run.plans[0]), stages[0].steps
     data = sequence.content_hash, sequence.copies.tolist(), run.description.model_dump_json(exclude={"base": {"files"}})
-    code = _own_code(), plugin_hashes(run.spec), version("retentia"), torch.__version__, np.__version__
+    code = _OWN_CODE, plugin_hashes(run.spec), version("retentia"), torch.__version__, np.__version__
     machine = device_name(run.device), _processor(), torch.get_num_threads(), run.precision
     others = repr(method.encoder.backbone.base), method.forward_pass is plain_pass, run.scorer.measures
     facts = experiment, options, data, code, machine, others, steps_per_point(sum(stage.steps for stage in stages))
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
-
-
-@cache
-def _own_code() -> str:
-    """The engine can change with no new version, in a clone."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _processor() -> str:
