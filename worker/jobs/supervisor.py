@@ -13,7 +13,8 @@ from retentia.shared.results.events import EVENT, Event
 from retentia.worker.jobs.processes import JobProcess
 from retentia.worker.jobs.protocol import CONFIRM, Job
 
-_GATHER_SECONDS = 0.1  # Events that come this close together share a report.
+# Events share a report for up to this share of the job's age, since reports take time from the cores that train.
+_GATHER_SHARE, _MOST_GATHER_SECONDS = 0.03, 0.5
 _END, _STOP = b"", b"stop"
 
 
@@ -41,6 +42,7 @@ class Supervisor:
         self._unsaved: list[Event] = []
         self._ending: Ending | None = None
         self._must_stop = self._awaits_confirmation = False
+        self._started = time.monotonic()
 
     def run(self, environment: dict[str, str]) -> None:
         """Until this attempt has ended and been reported. Raises `LeaseLost` and `StoreDown`, with the process gone."""
@@ -101,7 +103,8 @@ class Supervisor:
                     self._ending = self._amended(Ending.model_validate_json(line))
                 else:
                     self._unsaved.append(EVENT.validate_json(line))
-                    deadline = min(deadline, time.monotonic() + _GATHER_SECONDS)
+                    now = time.monotonic()
+                    deadline = min(deadline, now + min(_GATHER_SHARE * (now - self._started), _MOST_GATHER_SECONDS))
                     continue
                 return
 
