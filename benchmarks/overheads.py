@@ -53,9 +53,9 @@ def selection_seconds(name: str, count: int) -> float:
 
 
 @contextmanager
-def server(home: Path, slots: int = 1) -> Iterator[tuple[httpx.Client, float]]:
+def server(home: Path, slots: int = 1, program: Path = RETENTIA) -> Iterator[tuple[httpx.Client, float]]:
     started = time.perf_counter()
-    command = [RETENTIA, "serve", "--port=0", f"--slots={slots}", "--home", home]
+    command = [program, "serve", "--port=0", f"--slots={slots}", "--home", home]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
             url = process.stdout.readline().split()[-1]
