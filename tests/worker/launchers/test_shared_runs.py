@@ -87,3 +87,29 @@ def test_so_do_those_of_a_folder_which_start_on_different_seeds(tmp_path, monkey
     ]
     for claim in claims:
         claim.close()
+
+
+def test_a_waiting_run_takes_over_from_one_that_is_deleted(tmp_path):
+    upgrade(database := Database((settings := Settings(home=tmp_path)).database))
+    write_npz(tmp_path / "data" / "images.npz")
+    experiment, said = queue(database, 2, TWO, [0], SMALL | {"train.first_epochs": 3000}), {}
+
+    def watch(claim, scheduler):
+        def report(events, *others, report=claim.report):
+            said.setdefault(claim.job.id, []).extend(getattr(event, "activity", event.type) for event in events)
+            waiting = [key for key, words in list(said.items()) if any("Waiting for task 1" in one for one in words)]
+            if "losses" in said[claim.job.id] and waiting == [claim.job.id]:
+                scheduler.stop()
+            elif "losses" in said[claim.job.id] and waiting:
+                with database.writing() as session:
+                    experiments.delete_run(session, claim.job.id)
+            return report(events, *others)
+
+        claim.report = report
+        return claim
+
+    with scheduler_for(settings, database, watch) as scheduler:
+        scheduler.run([Slot(), Slot()], until_idle=True)
+    with database.reading() as session:
+        (left,) = experiments.runs_of(session, [experiment])
+    assert said[left.id].index("Waiting for task 1, which another run trains for both") < said[left.id].index("losses")
