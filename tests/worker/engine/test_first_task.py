@@ -22,7 +22,7 @@ from retentia.worker.engine.running.trainer import train
 from support.data import make_images, write_folder, write_image
 from support.engine import METHODS, spy, tiny_spec
 
-SHARING = [name for name, kind in METHODS.items() if kind.shares_first_task]
+SHARING = [name for name, kind in METHODS.items() if kind.declaration("shares_first_task")]
 STEPS_PER_TASK = 6
 
 

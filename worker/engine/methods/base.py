@@ -81,6 +81,7 @@ class Method(nn.Module, Part):
         *("needs_own_past", "needs_all_tasks", "needs_slot_per_task", "has_teacher", "backbone_copies", "ranges"),
         *("needs_objective", "needs_fresh_backbone", "needs_frozen_backbone", "generates", "shares_first_task"),
     )
+    never_inherited = ("shares_first_task",)
     Options: ClassVar[type[BaseModel]] = MethodOptions
     colour: ClassVar[str]
 
@@ -135,7 +136,6 @@ class Method(nn.Module, Part):
         if colour and not re.fullmatch("#[0-9a-fA-F]{6}", colour):
             raise ValueError(f"A colour is written like #2b83d6, and {colour!r} is not.")
         cls.colour = colour or _SPARE_COLOURS[zlib.crc32(others.get("name", "").encode()) % len(_SPARE_COLOURS)]
-        cls.shares_first_task = vars(cls).get("shares_first_task", False)
         cls.ranges = {key: one for each in reversed(cls.__mro__) for key, one in vars(each).get("ranges", {}).items()}
         super().__init_subclass__(**others)
 

@@ -50,6 +50,8 @@ class Part:
     Options: ClassVar[type[BaseModel]] = Options
     declared: ClassVar[tuple[str, ...]] = ()
     """The class variables that the API must know, to check a run before it starts and to show it."""
+    never_inherited: ClassVar[tuple[str, ...]] = ()
+    """Those among them that a subclass may well have made untrue."""
 
     def __init__(self, options: Any = None) -> None:
         self.options = options
@@ -84,9 +86,13 @@ class Part:
             description=" ".join(inspect.cleandoc(cls.__doc__ or "").split("\n\n")[0].split()),
             options={"title": f"{cls.__name__}Options", "properties": properties} | definitions,
             groups=[name for name, group in GROUPS.items() if issubclass(cls.Options, group)],
-            facts={fact: to_jsonable_python(value) for fact in cls.declared if (value := getattr(cls, fact))},
+            facts={fact: to_jsonable_python(value) for fact in cls.declared if (value := cls.declaration(fact))},
             code=cls.code_hash(),
         )
+
+    @classmethod
+    def declaration(cls, name: str) -> Any:
+        return vars(cls).get(name) if name in cls.never_inherited else getattr(cls, name)
 
     @classmethod
     def code_hash(cls) -> str | None:

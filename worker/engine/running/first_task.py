@@ -121,7 +121,7 @@ class FirstTask:
 def _may_share(run: Run) -> bool:
     """A plug-in's objective, backbone, score or views could hold or do anything, and none of them can declare."""
     is_known = all(key.startswith(_HARMLESS_PLUGINS) for key in plugin_hashes(run.spec))
-    is_plain = run.method.shares_first_task and not run.method.generates
+    is_plain = run.method.declaration("shares_first_task") and not run.method.generates
     return is_plain and is_known and not run.samples.views.code_hash()
 
 
