@@ -44,26 +44,38 @@ def calibrated(held_out: Vectors, truth: Indices, is_fair: NDArray[np.bool_]) ->
     log_shares = np.log(np.bincount(truth, minlength=classes) / len(truth))
     usual = np.array([np.log(1.62 * np.log(max(classes, 2))), 0.8, 0])
     rows = np.random.default_rng(0).permutation(rows)[: max(_FEWEST_ROWS, _MOST_SCORES // classes)]
-    scores, own = held_out[rows].astype(np.float64), (np.arange(len(rows)), truth[rows])
+    # Classes × rows, since NumPy is slow along a short last axis.
+    centred, each = np.ascontiguousarray(held_out[rows].T, float), np.arange(len(rows))
+    centred -= centred.mean(axis=0)
+    log_gains = -np.log(np.square(centred).sum(axis=0) + _LEAST_SPREAD) / 2
 
     def made(values: NDArray[Any]) -> Calibration:
-        return Calibration(float(np.exp(values[0])), float(values[1]), (values[2] * log_shares).astype(scores.dtype))
+        return Calibration(float(np.exp(values[0])), float(values[1]), values[2] * log_shares)
 
-    def loss(values: NDArray[Any]) -> float:
-        """Mostly of whether the answer is right, which is what its confidence is read as.
+    def loss(values: NDArray[Any]) -> tuple[float, NDArray[Any]]:
+        """With its gradient. It is mostly of whether the answer is right, which is what its confidence is read as.
 
         Platt's soft targets keep a few labels that are all right from making it certain.
         """
-        logs, doubt = made(values).log_chances(scores), 1 / (len(rows) + 2)
-        top, is_right = logs.max(axis=1), np.where(logs.argmax(axis=1) == own[1], 1 - doubt, doubt)
-        of_answers = -np.mean(is_right * top + (1 - is_right) * np.log1p(1e-9 - np.exp(top)))
-        return float(of_answers - logs[own].mean() / 4 + np.square(values - usual).sum() / len(rows))
+        scaled, doubt = centred * np.exp(values[0] + values[1] * log_gains), 1 / (len(rows) + 2)
+        logs = log_softmax(scaled + values[2] * log_shares[:, None], axis=0)
+        chances, top, own = np.exp(logs), (logs.argmax(axis=0), each), (truth[rows], each)
+        is_right, rest = np.where(top[0] == own[0], 1 - doubt, doubt), 1 + 1e-9 - chances[top]
+        gain = np.sum(is_right * logs[top] + (1 - is_right) * np.log(rest) + logs[own] / 4)
+
+        by_top = is_right - (1 - is_right) * chances[top] / rest
+        by_logit = chances * -(by_top + 1 / 4)
+        by_logit[top] += by_top
+        by_logit[own] += 1 / 4
+        by_scale = (by_logit * scaled).sum(axis=0)
+        slopes = np.array([by_scale.sum(), by_scale @ log_gains, by_logit.sum(axis=1) @ log_shares])
+        return (np.square(values - usual).sum() - gain) / len(rows), (2 * (values - usual) - slopes) / len(rows)
 
     if not len(rows) or classes < 2:
         return made(usual)
-    return made(minimize(loss, usual, method="L-BFGS-B", bounds=[(-4, 4), (0, 1), (-1, 1)], tol=1e-4).x)
+    return made(minimize(loss, usual, method="L-BFGS-B", jac=True, bounds=[(-4, 4), (0, 1), (-1, 1)], tol=1e-4).x)
 
 
-def log_softmax(logits: Vectors) -> Vectors:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+def log_softmax(logits: Vectors, axis: int = -1) -> Vectors:
+    shifted = logits - logits.max(axis=axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))

@@ -36,7 +36,7 @@ def fit_familiarity(vectors: VectorRows, rows: Indices, families: Indices, top_s
         return Familiarity(rows, 0, -np.inf)
     parts = np.split(probes, range(_CHUNK, len(probes), _CHUNK))
     closeness = np.concatenate(
-        [(known[part] @ known.T).max(axis=1, where=families[part, None] != families, initial=-1) for part in parts]
+        [np.where(families[part, None] == families, -1, known[part] @ known.T).max(axis=1) for part in parts]
     )
     weight = 0.0
     if top_scores is not None:  # The two count alike, unless the scores hardly vary.

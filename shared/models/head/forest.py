@@ -14,6 +14,7 @@ Rows = NDArray[np.floating[Any]]
 
 _LEAF, _AT_MOST, _EQUAL = range(3)
 _MODES = np.array([b"LEAF", b"BRANCH_LEQ", b"BRANCH_EQ"])
+_LISTS = {"i": "ints", "u": "ints", "f": "floats", "S": "strings"}
 _LEVELS = 250
 _NEVER, _COMMONEST_CATEGORIES, _FEWEST_OF_A_CATEGORY = -30, 32, 10
 
@@ -50,8 +51,10 @@ class Forest(NamedTuple):
             "target_ids": self.places[is_leaf],
             "target_weights": self.values[is_leaf],
         }
-        attributes = {name: array.tolist() for name, array in arrays.items()}
-        sums = graph("TreeEnsembleRegressor", rows, n_targets=len(self.base), **attributes)
+        sums = graph("TreeEnsembleRegressor", rows, n_targets=len(self.base))
+        for name, array in arrays.items():  # Left to ONNX, finding their types takes longer than all the rest.
+            kind = _LISTS[array.dtype.kind]
+            graph.model.graph.node[-1].attribute.add(name=name, type=kind.upper(), **{kind: array.tolist()})
         return graph("Softmax", graph("Add", sums, self.base))  # Its own `base_values` skip a class with no leaf.
 
     def chances(self, rows: Rows) -> Vectors:
