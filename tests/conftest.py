@@ -10,6 +10,7 @@ from support.data import write_npz
 from support.programs import Postgres
 
 gc.set_threshold(100_000)  # With every library loaded, a full collection takes as long as a tiny run.
+os.fsync = lambda descriptor: None  # No test cuts the power, and a model's update writes hundreds of files.
 os.environ["OMP_NUM_THREADS"] = "1"  # Before torch loads: bit-for-bit comparisons need one thread count everywhere.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-models")}
 os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # Or importing it asks its maker for news.
@@ -44,6 +45,7 @@ def pytest_runtest_makereport(item):
 def own_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    os.environ["EXPORTED_GRAPHS"] = str(tmp_path_factory.mktemp("graphs"))
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from support.programs import wait_for
 
 def test_an_installed_method_is_swept_killed_compared_and_outlives_its_package(page, tmp_path):
     source, packages = shutil.copytree(EXAMPLE, tmp_path / "source"), tmp_path / "packages"
-    pip = [sys.executable, "-m", "pip", "--quiet", "install", "--no-index", "--no-build-isolation"]
+    pip = [sys.executable, "-m", "pip", "--quiet", "install", "--no-deps", "--no-index", "--no-build-isolation"]
     subprocess.run([*pip, "--target", packages, source], check=True)
     shutil.rmtree(source)
     injector = Injector(tmp_path)

@@ -1,5 +1,6 @@
 """A model that is left alone: what the check lets through, of many harmful and harmless updates."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from itertools import cycle, islice, product
@@ -30,7 +31,7 @@ class Start:
 
     def copy(self, place):
         shutil.rmtree(place, ignore_errors=True)
-        return retentia.Model(shutil.copytree(self.folder, place))
+        return retentia.Model(shutil.copytree(self.folder, place, copy_function=os.link))  # None is rewritten.
 
     def score(self, model, version=None):
         rows, labels = self.test
@@ -74,8 +75,10 @@ def harmless(model, start, kind, rng):
     if kind == "teaching":
         return model.label({name: start.truth[name] for name in model.to_label()[:count]})
     if kind == "misses":  # What the model has got wrong, with the right labels.
-        rows, labels = start.world.rows(rng, 1000)
-        missed = np.flatnonzero([one.label for one in model.predict(rows)] != labels)[:10]
+        missed = []
+        while not len(missed):
+            rows, labels = start.world.rows(rng, 1000)
+            missed = np.flatnonzero([one.label for one in model.predict(rows)] != labels)[:10]
         return model.update(labelled([rows[row] for row in missed], labels[missed]))
     rows, labels = changed_world(kind, start.world, rng).rows(rng, count)
     return model.update(rows if kind == "no labels" else labelled(rows, labels))

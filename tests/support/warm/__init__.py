@@ -25,6 +25,8 @@ IMPORTED = [
     "retentia.cli.commands.worker",
     "retentia.worker.jobs.preload",
     "support.warm.exporter",
+    "torch.export._trace",
+    "sympy.tensor.tensor",
     "matplotlib.figure",
     "optuna",
     "scipy.stats",

@@ -4,6 +4,7 @@ import atexit
 import fcntl
 import gc
 import importlib
+import inspect
 import marshal
 import multiprocessing
 import os
@@ -117,8 +118,10 @@ if __name__ == "__main__":
     for module in modules:
         gc.disable()
         importlib.import_module(module)
+    inspect.getmodule(sys._getframe())  # It notes every module's file, for pydantic to find a plug-in's docstrings.
     gc.freeze()
-    gc.set_threshold(100_000)  # As in conftest.py.
+    gc.set_threshold(100_000)  # As in conftest.py, and so is the next.
+    os.fsync = lambda descriptor: None
     gc.enable()
     assert len(list(Path("/proc/self/task").iterdir())) == 1, "A thread would not survive the fork."
     signal.signal(signal.SIGINT, signal.default_int_handler)  # It is ignored if the tests run in the background.
