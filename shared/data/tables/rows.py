@@ -236,7 +236,8 @@ def _workbook_rows(path: Path, name: str | None) -> Iterator[list[str]]:
             if sum(part.file_size for part in parts.infolist()) > (most := limits.MAX_ARRAY_BYTES):
                 raise source_error(f"{path.name} unpacks to over {most / 1e9:.0f} GB. Save it as CSV.")
     with CalamineWorkbook.from_path(path) as workbook:
-        filled = [sheet for sheet in map(workbook.get_sheet_by_name, workbook.sheet_names) if sheet.height]
+        every = (workbook.get_sheet_by_name(title, load_merged_cells=False) for title in workbook.sheet_names)
+        filled = [sheet for sheet in every if sheet.height]
         tables = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled  # The rest are notes.
         chosen = tables if name is None else [sheet for sheet in filled if fold(sheet.name) == fold(name)]
         if filled and len(chosen) != 1:
