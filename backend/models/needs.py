@@ -10,10 +10,12 @@ from retentia.shared.db import models
 from retentia.shared.db.tables import FollowRow, ModelJobRow
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.lineage import unused
-from retentia.shared.models.records import Header, Report
+from retentia.shared.models.records import Header, Report, Unused
+from retentia.shared.models.serving import Recent
 from retentia.shared.models.watch.report import alarms
 
 _NOTICE, _JOBS_LOOKED_AT = timedelta(days=7), 50
+_cached = Recent(256)
 
 
 def needs_of(session: Session, model_id: str, folder: ModelFolder, header: Header) -> Iterator[Need]:
@@ -31,12 +33,17 @@ def needs_of(session: Session, model_id: str, folder: ModelFolder, header: Heade
         yield Need(kind="drift", title="Drift", text=str(found[-1]))
 
 
+def unused_of(folder: ModelFolder, header: Header) -> list[Unused]:
+    """Each poll of a page asks for it, and working it out reads the index of every version that is out of use."""
+    return _cached((folder.path, header.tip, *header.versions), lambda: unused(folder, header))
+
+
 def _kept_back(folder: ModelFolder, header: Header, since: datetime) -> Report | None:
     """That of the newest version that the check has kept back, unless a person has dealt with it."""
     for number in range(len(header.versions), max(header.promoted, default=0), -1):
         if (version := folder.record(header, number)).created_at < since and number < len(header.versions):
             break
-        if not version.report.ship and any(one.version == number for one in unused(folder, header)):
+        if not version.report.ship and any(one.version == number for one in unused_of(folder, header)):
             return version.report
     return None
 

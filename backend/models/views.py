@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from retentia.backend.models.columns import categories_of
-from retentia.backend.models.needs import needs_of
+from retentia.backend.models.needs import needs_of, unused_of
 from retentia.backend.models.schemas import Model, ModelJob, ModelSummary, VersionSummary
 from retentia.backend.runs.views import waiting_for
 from retentia.shared.data.modalities import modality_or_default
@@ -16,7 +16,7 @@ from retentia.shared.db.tables import DatasetRow, ModelJobRow, ModelRow
 from retentia.shared.errors import RetentiaError
 from retentia.shared.models.folder import ModelFolder
 from retentia.shared.models.index import Index
-from retentia.shared.models.lineage import unused
+from retentia.shared.models.lifecycle import summary_now
 from retentia.shared.models.records import Elsewhere, Header, History, Version
 from retentia.shared.models.review.samples import Sample, likeliest, samples_at
 from retentia.shared.models.serving import opened
@@ -45,7 +45,7 @@ def detail_of(session: Session, row: ModelRow, folder: ModelFolder) -> Model:
             batches={name: count for version in versions for name, count in version.batches.items()},
             erasures=len(header.erasures),
             banned=len({digest for erasure in header.erasures for digest in erasure.banned.values()}),
-            unused=unused(folder, header),
+            unused=unused_of(folder, header),
             pins=[pin.shown() for pin in header.pins],
             columns=_columns(
                 next((one for one in versions if one.number == header.tip), versions[0] if versions else None)
@@ -62,6 +62,8 @@ def job_of(session: Session, row: ModelJobRow, header: Header) -> ModelJob:
     if erasure := next((one for one in header.erasures if one.job == row.id), None):
         own |= {"erasure": erasure} | {name: getattr(erasure, name) for name in Elsewhere.model_fields}
     job = ModelJob.model_validate(own | row.details | {"kind": row.action, "progress": row.progress})
+    if job.result:
+        job.result.summary = summary_now(job.result.summary, job.result.version, header)
     if row.action in ("update", "pin") and row.source and (dataset := session.get(DatasetRow, row.source)):
         job.dataset_name = dataset.name
         if not dataset.path:

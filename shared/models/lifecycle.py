@@ -107,14 +107,24 @@ def report_of(folder: ModelFolder, version: Version) -> Report:
         return list(map(named, samples, index.rows([one.number for one in samples]).tolist()))
 
     changes: dict[str, Any] = {"regressions": all_named(report.regressions), "disputed": all_named(report.disputed)}
-    if any(map(_WAITING.search, (report.summary, *report.reasons))) and version.number in folder.header().promoted:
-        changes["summary"] = f"{_WAITING.sub(_without_waiting, report.summary)} A person has promoted it."
-        changes["reasons"] = [_WAITING.sub(_without_waiting, reason) for reason in report.reasons]
+    if any(map(_WAITING.search, (report.summary, *report.reasons))):
+        header = folder.header()
+        changes["summary"] = summary_now(report.summary, version.number, header)
+        changes["reasons"] = [_as_of_now(reason, version.number, header) for reason in report.reasons]
     return report.model_copy(update=changes)
 
 
-def _without_waiting(words: re.Match[str]) -> str:
-    return "." * words[0].startswith(",")
+def summary_now(summary: str, number: int, header: Header) -> str:
+    """That of a version, which was written when it was made."""
+    now = _as_of_now(summary, number, header)
+    return now + " A person has promoted it." * (now != summary and number in header.promoted)
+
+
+def _as_of_now(text: str, number: int, header: Header) -> str:
+    """A version waits no longer once it, or a later one, has been made live."""
+    if number > max([header.live or 0, *header.promoted]):
+        return text
+    return _WAITING.sub(lambda words: "." * words[0].startswith(","), text)
 
 
 def kept_texts(folder: ModelFolder, version: Version, numbers: Collection[int]) -> dict[int, str]:

@@ -84,6 +84,7 @@ def test_a_failed_batch_stays_in_sight_and_notices_end(page, deployment):
     page.locator("#check").get_by_role("button", name="Promote").click()
     expect(page.locator(".heading")).to_contain_text("Version 2 is live")
     expect(page.locator("main")).not_to_contain_text("waits for a person")
+    assert deployment.client.get(model).json()["jobs"][0]["result"]["summary"].endswith("A person has promoted it.")
 
     button(notices.first, "Dismiss").click()
     page.reload()

@@ -11,7 +11,6 @@ import { mayChange } from "../../lib/session.js";
 import { actionButton, button, card, note, notice, pager, pill } from "../../ui/components.js";
 import { confirmed } from "../../ui/dialogs.js";
 import { batchDialog, pinDialog } from "./dialogs.js";
-import { asOfNow, isUndecided } from "./release-check.js";
 
 const TITLES = {
   update: "Learning a batch",
@@ -56,7 +55,7 @@ function jobsCard(model, jobs = model.jobs) {
       h("strong", {}, titleOf(job)),
       h("span", { class: "note" }, when(job.created_at)),
     ];
-    const words = job.error ? h("p", { class: "problem" }, job.error) : note(accountOf(job, model));
+    const words = job.error ? h("p", { class: "problem" }, job.error) : note(accountOf(job));
     const tools = h("div", { class: "actions" }, waysOut(job, model), deleteButton(job, model));
     return h("li", { key: job.id }, h("div", {}, h("div", { class: "pills" }, head), words), tools);
   });
@@ -133,11 +132,11 @@ async function deleteUploads(jobs) {
   await Promise.all(deletions);
 }
 
-/** What a job has come to, or is doing. @param {ModelJob} job @param {Model} model */
-function accountOf(job, model) {
+/** What a job has come to, or is doing. @param {ModelJob} job */
+function accountOf(job) {
   const { erasure, result, changed_uploads, deleted_uploads, remaining } = job;
   if (!hasEnded(job)) return job.waiting_for ?? job.activity;
-  if (!erasure) return result && asOfNow(result.summary, result.version, model);
+  if (!erasure) return result?.summary;
   const trained = erasure.trained_versions.join(", ");
   const sentences = [
     `Erased ${plural(erasure.erased, "sample")} from every version.`,
@@ -174,9 +173,9 @@ function outcomeNotice(model) {
   if (status === "cancelled") return notice("info", `${titleOf(job)} was cancelled.`, tools);
   const needsCare = erasure
     ? erasure.trained_versions.length + remaining.length > 0
-    : result?.is_new && !result.ship && isUndecided(result.version, model);
+    : result?.is_new && !result.ship && result.version > (model.live ?? 0);
   const isNews = needsCare || erasure || result?.is_new === false;
-  return isNews && notice(needsCare ? "warning" : "info", accountOf(job, model), tools);
+  return isNews && notice(needsCare ? "warning" : "info", accountOf(job), tools);
 }
 
 /** One offer to delete all the uploads that the model has learned. @param {Model} model */

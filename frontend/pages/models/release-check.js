@@ -4,21 +4,11 @@ import { h } from "../../lib/dom.js";
 import { capitalised, score, signed, whole } from "../../lib/format.js";
 import { imageUrl } from "./samples.js";
 
-/** Whether nobody has made a version live, or one after it. @param {number} version @param {Model} model */
-export const isUndecided = (version, { live }) => version > (live ?? 0);
-
-/** A check's words were written when its version was made, and it may have been promoted since.
- * @param {string} words @param {number} version @param {Model} model */
-export const asOfNow = (words, version, model) =>
-  isUndecided(version, model)
-    ? words
-    : words.replace(/ It waits for a person\.|, so (it|this one) waits for a person/g, "");
-
 /** @param {ReleaseCheck} report @param {Model} model @param {Child} tools */
 export function releaseCheck(report, model, tools) {
   const { version, verdict, summary, reasons, warnings, distance, carried, regressions, against } = report;
   const remarks = [
-    ...reasons.filter((reason) => !summary.includes(reason)).map((reason) => asOfNow(reason, version, model)),
+    ...reasons.filter((reason) => !summary.includes(reason)),
     distance?.text,
     carried != null &&
       `The index was carried over to the new encoder, to a cosine of ${carried.toFixed(3)} with the true vectors.`,
@@ -26,7 +16,7 @@ export function releaseCheck(report, model, tools) {
   ];
   return card(
     { title: `Release check of version ${version}`, tools, id: "check" },
-    h("p", { class: `verdict ${verdict}` }, asOfNow(summary, version, model)),
+    h("p", { class: `verdict ${verdict}` }, summary),
     !report.ship && version === model.live && notice("info", "It has been promoted all the same, and is live."),
     h(
       "ul",

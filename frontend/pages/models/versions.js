@@ -22,9 +22,9 @@ export function versionsTab() {
   /** @type {ReleaseCheck} */
   let report;
   return {
-    async load({ id, versions, erasures }) {
+    async load({ id, versions, erasures, live }) {
       const version = versions[Number(remembered().version) - 1]?.number ?? versions.length;
-      report = await fetchReport({ model_id: id, version }, erasures);
+      report = await fetchReport({ model_id: id, version }, [erasures, live]);
     },
     view: (model) => versionsView(model, report),
   };
