@@ -2,13 +2,13 @@
 
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from retentia.backend.following import ledger
 from retentia.backend.http.services import Services
+from retentia.backend.models.service import write_order
 from retentia.shared.db import jobs, models
 from retentia.shared.db.database import Now
 from retentia.shared.db.tables import FollowRow, new_id
@@ -17,7 +17,6 @@ from retentia.shared.errors import InputError, NotFound, RetentiaError
 from retentia.shared.experiments.planning import confined_source
 from retentia.shared.models.following import Arrival, Ledger, Look, batch_name, look
 from retentia.shared.models.jobs import Order, job_files
-from retentia.shared.models.lifecycle import spec_for_update
 from retentia.shared.models.stored import open_model
 
 _LONGEST_PAUSE = 300
@@ -59,12 +58,14 @@ class Follower:
             if found.next:
                 undo.callback(self._storage.discard, key, job_files(job_id))
                 found.changes[found.next].job = job_id
-                job = self._write_order(follow, found.next, job_id)
+                source = confined_source(str(found.next), self._places, self._services.parts())
+                order = Order(kind="update", source=source, name=batch_name(found.next), set=follow.options)
+                job = write_order(follow.model_id, job_id, order, self._services)
             with self._database.writing() as session:
                 if not (current := self._unchanged(session, follow, found.seconds)):
                     return
                 if found.next:
-                    models.queue(session, follow.model_id, "update", **job)
+                    models.queue(session, **job)
                 withdrawn = _withdraw_changed(session, follow.model_id, folder, found, known)
                 if found.changes:
                     ledger.write(session, current, found.changes, root)
@@ -77,17 +78,6 @@ class Follower:
             self._services.jobs_changed.set()
         for one in withdrawn:
             self._storage.discard(key, job_files(one))
-
-    def _write_order(self, follow: FollowRow, path: Path, job_id: str) -> dict[str, Any]:
-        """Returns the columns of its job."""
-        parts, model = self._services.parts(), open_model(self._storage, follow.model_id)
-        spec = spec_for_update(model.header(), follow.options, parts)
-        source = confined_source(str(path), self._places, parts)
-        order = Order(kind="update", source=source, name=batch_name(path), set=follow.options)
-        self._storage.write(f"models/{follow.model_id}", job_files(job_id)[0], order.model_dump_json().encode())
-        reading = {key: value for key, value in follow.options.items() if key.startswith("data.")}
-        own = {"id": job_id, "source": source, "device": spec.train.device, "details": {"reading": reading}}
-        return own | {"plugins": parts.plugins_among(spec.part_names())}
 
     def _note_problem(self, follow: FollowRow, problem: str) -> None:
         with self._database.writing() as session:

@@ -72,7 +72,8 @@ def get_kept_image(model_id: Id, name: Id, services: Injected) -> Response:
     """That of the kept request whose id is requests/NAME. No browser may store it, since it may be erased."""
     folder = service.folder_of(model_id, services)
     try:
-        content = kept_requests(folder, folder.header().policy)[f"{BATCH}/{name}"].file.with_suffix(".png").read_bytes()
+        kept = kept_requests(folder, folder.header().policy, name)[f"{BATCH}/{name}"]
+        content = kept.file.with_suffix(".png").read_bytes()
     except (KeyError, OSError):
         raise NotFound(f"Model {model_id} keeps no such image.") from None
     return Response(content, media_type="image/png", headers={"Cache-Control": "no-store"})

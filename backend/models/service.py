@@ -10,7 +10,7 @@ from retentia.backend.datasets.service import reading_options
 from retentia.backend.http.callers import Caller
 from retentia.backend.http.services import Services
 from retentia.backend.models.schemas import ErasureRequest, ModelRequest, UpdateRequest
-from retentia.shared.data.reading import locate
+from retentia.shared.data.reading import known_kind_of, locate
 from retentia.shared.db import experiments, models
 from retentia.shared.db.tables import ModelRow, new_id
 from retentia.shared.errors import Conflict, InputError
@@ -96,14 +96,14 @@ def queue_update(model_id: str, request: UpdateRequest, services: Services, kind
     if kind == "pin":
         folder.read(folder.tip)
     parts, places = services.parts(), services.storage.places
-    if not parts.find("source", source := confined_source(request.source, places, parts)):
-        locate(source, places)
+    source = confined_source(request.source, places, parts)
+    if not (parts.find("source", source) or (path := locate(source, places)).is_dir()):
+        known_kind_of(path)  # Or its job would keep the path of a lone image, which no erasure of that sample reaches.
     if request.name:
         lifecycle.check_batch_name(request.name)
     saved = reading_options(source, services)
     values = {key: value for key, value in saved.items() if lifecycle.is_for_update(key)} | request.set
-    reading = {key: value for key, value in values.items() if key.startswith("data.")}  # An erasure reads it again.
-    return queue(model_id, Order(kind=kind, source=source, name=request.name, set=values), services, reading=reading)
+    return queue(model_id, Order(kind=kind, source=source, name=request.name, set=values), services)
 
 
 def queue_erasure(model_id: str, request: ErasureRequest, services: Services, caller: Caller) -> str:
@@ -134,20 +134,30 @@ def with_inbox(model_id: str, services: Services, read: Callable[[Inbox], T]) ->
     return folder.read(lambda header: read(Inbox(folder, header)))
 
 
-def queue(model_id: str, order: Order, services: Services, **details: Any) -> str:
+def queue(model_id: str, order: Order, services: Services) -> str:
     """Returns the job's id."""
-    folder, job_id = folder_of(model_id, services), new_id()
-    spec = lifecycle.spec_for_update(folder.header(), order.set, parts := services.parts())
-    plugins = parts.plugins_among([*spec.part_names(), ("source", order.source or "")])
-    device = spec.train.device if order.kind not in models.QUICK else "cpu"
-    services.storage.write(key := f"models/{model_id}", job_files(job_id)[0], order.model_dump_json().encode())
+    job = write_order(model_id, job_id := new_id(), order, services)
     try:
         with services.database.writing() as session:
-            models.queue(
-                session, model_id, order.kind, plugins, id=job_id, device=device, source=order.source, details=details
-            )
+            models.queue(session, **job)
     except BaseException:
-        services.storage.discard(key, job_files(job_id))
+        services.storage.discard(f"models/{model_id}", job_files(job_id))
         raise
     services.jobs_changed.set()
     return job_id
+
+
+def write_order(model_id: str, job_id: str, order: Order, services: Services) -> dict[str, Any]:
+    """Puts it in the model's folder, and returns the arguments with which `models.queue` adds its job."""
+    spec = lifecycle.spec_for_update(folder_of(model_id, services).header(), order.set, parts := services.parts())
+    services.storage.write(f"models/{model_id}", job_files(job_id)[0], order.model_dump_json().encode())
+    reading = {key: value for key, value in order.set.items() if key.startswith("data.")}
+    return {
+        "id": job_id,
+        "model_id": model_id,
+        "action": order.kind,
+        "plugins": parts.plugins_among([*spec.part_names(), ("source", order.source or "")]),
+        "device": "cpu" if order.kind in models.QUICK else spec.train.device,
+        "source": order.source,
+        "details": {"reading": reading} if reading else {},  # An erasure reads the source again.
+    }

@@ -64,6 +64,12 @@ def kind_of(path: Path) -> SourceKind | None:
     return "npz" if "npz" in kinds else "table" if "table" in kinds or tables_in(path) else "folder"
 
 
+def known_kind_of(path: Path) -> SourceKind:
+    if (kind := kind_of(path)) is None:
+        raise source_error(f"{path.name} is not a folder, an archive, NumPy's arrays or a table. Convert it first.")
+    return kind
+
+
 def outline(options: DataOptions, places: DataPaths, parts: Parts = KNOWN) -> Outline:
     if named := named_outline(options.source, parts):
         return named
@@ -130,8 +136,7 @@ def opened(options: DataOptions, places: DataPaths, merged: bool = False) -> Ite
     with _readable(options.source):
         _check_confined(options.source, places)
         cache = cache_of(path := locate(options.source, places), places)
-        if (kind := kind_of(path)) is None:
-            raise source_error(f"{path.name} is not a folder, an archive, NumPy's arrays or a table. Convert it first.")
+        kind: SourceKind | None = known_kind_of(path)
         if kind == "zip":
             kind = kind_of(path := unpacked(path, cache, options.encoding))
         if kind == "table" and (files := [file for file in tables_in(path) if suffix_of(file) == ".parquet"]):

@@ -4,6 +4,7 @@ Each is a note, served/requests/TIME-DIGEST.json, with its sample beside it. A r
 batch `requests`, under the same id.
 """
 
+import glob
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -59,10 +60,11 @@ class Kept(NamedTuple):
         return Query(self.id, sample_from(self.file.with_suffix(note.suffix).read_bytes(), note.suffix))
 
 
-def kept_requests(folder: ModelFolder, policy: Policy) -> dict[str, Kept]:
-    """Those within the budget and the age, newest first, by their ids."""
+def kept_requests(folder: ModelFolder, policy: Policy, name: str | None = None) -> dict[str, Kept]:
+    """Those within the budget and the age, newest first, by their ids; or only the one whose id is requests/`name`."""
     oldest, found = time.time() - policy.keep_days * _DAY, dict[str, Kept]()
-    for one in sorted(map(_kept_in, folder.served.folder(BATCH).glob("[!.]*.json")), reverse=True):
+    notes = folder.served.folder(BATCH).glob(f"[!.]*-{glob.escape(name) if name else '*'}.json")
+    for one in sorted(map(_kept_in, notes), reverse=True):
         if one.at >= oldest and len(found) < policy.keep_requests:
             found.setdefault(one.id, one)
     return found

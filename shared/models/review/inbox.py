@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from retentia.shared.spreadsheets import as_csv
 Part = Literal["doubts", "groups", "suspects"]
 ALL = slice(None)
 _NEAREST, _CHUNK = 3, 256
-_cached = Recent(32)
+_cached, _cached_requests = Recent(32), Recent(4)
 
 
 class Suspect(Sample):
@@ -111,11 +112,15 @@ class Inbox:
     @cached_property
     def _requests(self) -> _Requests:
         """Those that are still to be reviewed, as this version sees them."""
-        every, notes = list(self._kept.values()), dict[Kept, Note]()
-        is_learned = np.isin([one.digest for one in every], self._index.digests)
-        for one, has_it in zip(every, is_learned, strict=True):
+        every = [one for one in self._kept.values() if one.digest not in self._marks.skipped]
+        wanted = tuple(compress(every, ~np.isin([one.digest for one in every], self._index.digests)))
+        return _cached_requests((self._key, wanted), lambda: self._read(wanted))
+
+    def _read(self, requests: Sequence[Kept]) -> _Requests:
+        notes = dict[Kept, Note]()
+        for one in requests:
             with suppress(FileNotFoundError):  # It has just been erased.
-                notes |= {} if has_it or one.digest in self._marks.skipped else {one: one.note()}
+                notes[one] = one.note()
         vectors, inputs = self._vectors_of(notes)
         x = np.array([inputs[one] for one in vectors]) if self._own.head.trees else None
         stacked = np.array(list(vectors.values())) if vectors else self._index.vectors(np.empty(0, np.int64))

@@ -54,6 +54,7 @@ def test_answers_need_no_worker_and_no_torch_and_bad_requests_say_why(server, tm
     near, unknown = api.post("/models/frozen/neighbours?k=3", json={"ids": ["january/nut/90.png", "none"]}).json()
     assert [one["label"] for one in near["neighbours"]] == ["nut"] * 3 and unknown["error"]
 
+    (server.home / "data/ada.png").write_bytes(png(x[0]))
     for path, request, status, words in [
         ("frozen/predict?version=7", {"files": files}, 422, "no version 7"),
         ("frozen/predict", {}, 422, "send a file"),
@@ -63,6 +64,7 @@ def test_answers_need_no_worker_and_no_torch_and_bad_requests_say_why(server, tm
         ("frozen/predict", {"content": bytes(33 << 20)}, 413, "limit"),
         ("none/predict", {"files": files}, 404, "no model"),
         ("frozen/updates", {"json": {"source": str(tmp_path)}}, 422, "data root"),
+        ("frozen/updates", {"json": {"source": "ada.png"}}, 422, "is not a folder"),
         ("frozen/updates", {"json": {"source": "images.npz", "set": {"model.width": 2}}}, 422, "an update can set"),
         ("frozen/labels", {"json": {"labels": {"january/none.png": "nut"}}}, 422, "no sample"),
         ("frozen/erase", {"json": {"batches": ["june"]}}, 422, "no batch june"),
@@ -82,6 +84,18 @@ def test_answers_need_no_worker_and_no_torch_and_bad_requests_say_why(server, tm
         True,
     ]
     assert api.delete("/models/moving").status_code == 204 and not (server.home / "models" / "moving").exists()
+
+
+def test_a_kept_image_is_shown_by_its_name_while_it_is_kept(server):
+    api, x = server.serve("--no-worker").client, parts(["ring"], 3, seed=5)[0]
+    api.patch("/models/moving", json={"policy": {"keep_requests": 9, "doubtful_below": 1}}).raise_for_status()
+    api.post("/models/moving/predict", files=[("files", ("a.png", png(image))) for image in x])
+    ids = [one["id"] for one in api.get("/models/moving/doubts").json()["items"][:3]]
+    shown = [np.asarray(Image.open(io.BytesIO(api.get(f"/models/moving/{name}").content))) for name in ids]
+    assert {image.tobytes() for image in shown} == {image.tobytes() for image in x}
+    assert api.get(f"/models/moving/{ids[0][:-1]}*").status_code == 404
+    api.patch("/models/moving", json={"policy": {"keep_requests": 0}})
+    assert api.get(f"/models/moving/{ids[0]}").status_code == 404
 
 
 @pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgresql", marks=pytest.mark.faults)])
