@@ -29,8 +29,6 @@ def write_digits(path: Path) -> Path:
 
 def ours(method: str, file: str) -> float:
     """Does a whole run, and returns the seconds in learning: all but reading, scoring and the tasks' checkpoints."""
-    import torch._dynamo  # noqa: F401 (the first optimiser imports it, which the plain loop's steps leave out too)
-
     from retentia.cli import main
     from retentia.worker.engine.running import trainer
 

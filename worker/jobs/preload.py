@@ -4,7 +4,7 @@ import gc
 import importlib
 
 _IMPORTED_AHEAD = [
-    "torch._dynamo",  # Every optimiser imports it.
+    "torch._dynamo",  # An optimiser imports it for its first checkpoint, and many libraries do.
     "sklearn.datasets",
     "sklearn.metrics",
     "sklearn.ensemble",  # A model's head needs it, and the next.

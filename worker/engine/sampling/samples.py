@@ -82,6 +82,7 @@ class Samples:
             for number, task in enumerate(self.description.tasks)
         ]
         vars(self).pop("_resident", None)
+        vars(self).pop("_all_targets", None)
 
     def take(self, indices: Indices) -> Tensor:
         """These samples on the device, as `views` takes them."""
@@ -134,18 +135,29 @@ class Samples:
         return on_device(self._gather(self._prepared, places), self._anchor)
 
     def _targets(self, places: Indices) -> Tensor:
-        return on_device((self._labels[places, None] == self._classes).astype(np.float32), self._anchor)
+        table = self._all_targets
+        return on_device(self._one_hot(places) if table is None else table.take(places, axis=0), self._anchor)
+
+    @cached_property
+    def _all_targets(self) -> NDArray[np.float32] | None:
+        fits = 4 * len(self._labels) * len(self._classes) <= _RESIDENT_BYTES
+        return self._one_hot(np.arange(len(self._labels))) if fits else None
+
+    def _one_hot(self, places: Indices) -> NDArray[np.float32]:
+        return (self._labels[places, None] == self._classes).astype(np.float32)
 
     def _find(self, indices: Indices) -> Indices:
         """The samples' positions in the sets, taken one after another."""
         indices = np.asarray(indices, np.int64)
         at = self._indices.searchsorted(indices)
-        if len(lost := indices[self._indices.take(at, mode="clip") != indices] if self.sets else indices):
+        found = self._indices.take(at, mode="clip") if self.sets else _NONE
+        if found.tobytes() != indices.tobytes():  # For a few, that is faster than comparing them as numbers.
+            lost = indices[~np.isin(indices, self._indices)]
             raise OutOfReach(
                 f"Sample {lost[0]} is neither in the task at hand nor in the method's memory. "
                 "To use a sample after its task, add it to self.memory by the end of that task."
             )
-        return self._places[at]
+        return self._places.take(at)
 
     def _gather(self, arrays: list[Any], places: Indices) -> NDArray[Any]:
         if not len(places) or places.max() < self._ends[0]:
