@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.data import write_table
+from support.data import for_tables, write_table
 from support.deployment import STEADY, Deployment
 from support.programs import wait_for
 
@@ -22,7 +22,7 @@ def fill(deployment):
     table = write_table(deployment.folder / "sales.csv").read_bytes()
     dataset = api.post("/datasets", params={"name": "sales.csv"}, content=table).json()["id"]
     of_table = {"data.source": dataset, "data.task_column": "region", "data.tasks": 2, "model.backbone": "mlp"}
-    (rows,) = deployment.launch(SMALL | of_table | {"model.width": 8}, name="Table")
+    (rows,) = deployment.launch(for_tables(SMALL) | of_table | {"model.width": 8}, name="Table")
     (images,) = deployment.launch(SMALL, name="Images")
     for run in (rows, images):
         deployment.wait_for_status(run, "completed")
