@@ -42,6 +42,9 @@ def stop_worker(lab):
 
 def kill_everything(lab):
     lab.kill_all()
+    if lab.postgres:
+        lab.kill("broker")
+        lab.start_redis()
     lab.serve("--no-worker").start_worker()
 
 

@@ -26,7 +26,9 @@ def require(*names):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """It is left in TIME_WAIT. For a minute a server can then bind it by number, but it is handed to nobody else."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 

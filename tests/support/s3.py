@@ -3,19 +3,18 @@
 import http.client
 import json
 import secrets
-import socket
 import subprocess
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from support.programs import require, wait_for
+from support.programs import free_port, require, wait_for
 
 BUCKET, KEY_ID, SECRET = "retentia", "made-up-key-id", "made-up-secret-key"
 
@@ -23,8 +22,7 @@ BUCKET, KEY_ID, SECRET = "retentia", "made-up-key-id", "made-up-secret-key"
 def free_ports():
     """One for each of SeaweedFS's options that names a port."""
     names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-    with ExitStack() as stack:  # All are held at once, so that they differ.
-        return {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in names}
+    return {name: free_port() for name in names}
 
 
 class S3Server:
