@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -46,6 +47,8 @@ def test_a_job_that_is_warned_of_its_end_checkpoints_and_is_queued_again(tmp_pat
 @pytest.fixture
 def cluster():
     """The environment for a Slurm of its own, on loopback."""
+    if not shutil.which("sbatch"):
+        pytest.skip("needs Slurm: apt-get install slurmctld slurmd slurm-client munge")
     programs, host = [require(name) for name in ("munged", "slurmctld", "slurmd")], socket.gethostname().split(".")[0]
     if os.geteuid():
         pytest.skip("slurmd needs root")
@@ -55,10 +58,10 @@ def cluster():
         (root / "key").chmod(0o600)
         (root / "slurm.conf").write_text(
             f"ClusterName=test\nSlurmctldHost={host}(127.0.0.1)\nSlurmctldPort={free_port()}\nSlurmdPort={free_port()}\n"
-            f"CommunicationParameters=NoCtldInAddrAny,NoInAddrAny\nAuthInfo=socket={root}/munge\nMpiDefault=none\n"
+            f"CommunicationParameters=NoCtldInAddrAny,NoInAddrAny\nAuthInfo=socket={root}/munge,cred_expire=10\n"
             f"StateSaveLocation={root}/state\nSlurmdSpoolDir={root}/spool\nSlurmctldPidFile={root}/c.pid\n"
             f"SlurmdPidFile={root}/d.pid\nProctrackType=proctrack/linuxproc\nSelectType=select/cons_tres\n"
-            "SlurmdParameters=config_overrides\nSchedulerParameters=requeue_delay=1\n"
+            "SlurmdParameters=config_overrides\nSchedulerParameters=requeue_delay=1,sched_interval=1\nMpiDefault=none\n"
             f"NodeName={host} NodeAddr=127.0.0.1 CPUs=2\nPartitionName=lab Nodes={host} State=UP\n"
         )
         environment = {"SLURM_CONF": str(root / "slurm.conf")}
