@@ -1,5 +1,7 @@
 """`retentia train`: one run, with no server."""
 
+import atexit
+import gc
 import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
@@ -69,6 +71,7 @@ def _train(spec: Spec, out: Path) -> Result | None:
     from retentia.worker.jobs.loggers import logging_to
 
     keep_freed_memory()
+    atexit.register(gc.freeze)  # Or Python would take half a second over the garbage, as it exits.
     stop = threading.Event()
     with Bars() as bar, on_interrupt(stop.set):
         line = bar.add_task("", total=None, doing="Starting")
