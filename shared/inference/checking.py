@@ -48,8 +48,10 @@ class CheckedEncoder:
             try:
                 return self._checked(fast, samples, judge or _no_labels)
             except Exception as error:
+                found = self._exact(samples)  # If this fails too, the fault is not the runtime's.
                 logger.warning("An encoder goes back from %s to float32: %.300s", self.runtime, error)
                 self._fast, self.runtime = None, FLOAT32
+                return found
         began, found = perf_counter(), self._exact(samples)
         with self._counting:
             self._seconds += perf_counter() - began

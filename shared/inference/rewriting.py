@@ -12,19 +12,30 @@ _BY_TOKEN = {"Add", "Div", "Erf", "Gelu", "Identity", "LayerNormalization", "Mat
 
 
 def stem_and_body(graph: bytes) -> tuple[bytes | None, bytes]:
-    """The graph in two parts: all up to its first convolution, if it has one, and the rest."""
+    """The graph in two parts: what makes the first features of an image, if it takes images, and the rest."""
     import onnx
 
     model = onnx.shape_inference.infer_shapes(graph)
     _drop_needless(model.graph)
     _pick_token_early(model.graph)
-    cut = next((node.output[0] for node in model.graph.node if node.op_type == "Conv"), INPUT)
+    cut = _end_of_stem(model.graph)
+
+    def part(start: str, end: str) -> bytes:
+        return onnx.utils.Extractor(model).extract_model([start], [end]).SerializeToString()
+
+    stem = None if cut == INPUT else part(INPUT, cut)
     for node in model.graph.node:
         if node.op_type == "Shape" and node.input[0] == INPUT and _attribute(node, "end") == 1:
             node.input[0] = cut  # The batch's size, which the body can tell from its own input.
-    part = onnx.utils.Extractor(model).extract_model
-    stem = None if cut == INPUT else part([INPUT], [cut]).SerializeToString()
-    return stem, part([cut], [EMBEDDING]).SerializeToString()
+    return stem, part(cut, EMBEDDING)
+
+
+def _end_of_stem(graph: "GraphProto") -> str:
+    """After the first convolution, and after a ViT's positions, which OpenVINO would take seconds to scale."""
+    layers = [node for node in graph.node if node.op_type in ("Conv", "LayerNormalization")]
+    if not layers or layers[0].op_type != "Conv":
+        return INPUT
+    return layers[1].input[0] if layers[1:] and layers[1].op_type != "Conv" else layers[0].output[0]
 
 
 def _drop_needless(graph: "GraphProto") -> None:

@@ -88,6 +88,13 @@ def test_a_runtime_that_goes_wrong_on_later_data_is_given_up_and_the_request_is_
     assert (encoder([1.0] * 500)[0] == at(np.ones(500))).all() and encoder.runtime == FLOAT32
 
 
+def test_a_sample_that_no_runtime_can_take_costs_the_others_no_speed():
+    encoder = tried(Runtime(2), quick=Runtime(1))
+    with pytest.raises(TypeError):
+        encoder([None])
+    assert encoder.runtime == "quick"
+
+
 def wait_until(condition):
     while not condition():
         time.sleep(0.001)
