@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 
+# Before NumPy and torch load. Bit-for-bit comparisons need one thread count everywhere, and idle threads spin.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 from support import warm
 from support.data import write_npz
 from support.programs import Postgres
 
 gc.set_threshold(100_000)  # With every library loaded, a full collection takes as long as a tiny run.
 os.fsync = lambda descriptor: None  # No test cuts the power, and a model's update writes hundreds of files.
-os.environ["OMP_NUM_THREADS"] = "1"  # Before torch loads: bit-for-bit comparisons need one thread count everywhere.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-models")}
 os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # Or importing it asks its maker for news.
 for name in [name for name in os.environ if name.startswith(("RETENTIA_", "AWS_"))]:
