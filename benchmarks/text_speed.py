@@ -26,7 +26,7 @@ from retentia.worker.engine.control import Control
 from retentia.worker.engine.models.draft import Draft
 from retentia.worker.engine.running.batch import embed_batch
 
-TEXTS, ROUNDS, CALLS = 1000, 2, 200
+TEXTS, ROUNDS, CALLS = 1000, 3, 200
 
 
 def as_an_update_does(path: Path) -> Callable[[list[str]], np.ndarray]:

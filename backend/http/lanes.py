@@ -27,7 +27,8 @@ class Lane:
 
 class Lanes:
     def __init__(self) -> None:
-        self._lanes = Lane(8, 4, 256), Lane(256, 2, 32), Lane(math.inf, 1, 16)
+        # The small requests' threads mostly wait for an encoder, which joins their samples into one batch.
+        self._lanes = Lane(8, 16, 256), Lane(256, 2, 32), Lane(math.inf, 1, 16)
 
     async def run(self, samples: int, work: Callable[[], T]) -> T:
         lane = next(one for one in self._lanes if samples <= one.most_samples)

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,6 +11,7 @@ from retentia.shared.data.modalities.base import Run
 from retentia.shared.inference.rewriting import EMBEDDING, INPUT, stem_and_body
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_TELEMETRY = "openvino_telemetry"
 
 
 def session_of(graph: bytes, provider: str = _CPU, threads: int = 0) -> Any:
@@ -62,9 +63,12 @@ def _onnxruntime() -> Any:
     return onnxruntime
 
 
+@cache
 def _openvino() -> Any:
-    # Given that package, OpenVINO reports each import to its maker.
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    """If it finds its telemetry's package, it reports each import to its maker."""
+    sys.modules.setdefault(_TELEMETRY, None)  # type: ignore[arg-type]
     import openvino
 
+    if sys.modules.get(_TELEMETRY) is None:
+        sys.modules.pop(_TELEMETRY, None)
     return openvino

@@ -123,7 +123,7 @@ def test_cuda_comes_first_where_onnx_runtime_has_it_and_is_refused_with_no_devic
 
 def test_openvino_brings_in_neither_its_telemetry_nor_torch():
     script = "import sys; from retentia.shared.inference import runtimes; runtimes.faster_runtimes(); "
-    script += "print([name for name in ('openvino', 'openvino_telemetry', 'torch') if sys.modules.get(name)])"
+    script += "print([name for name in ('openvino', 'openvino_telemetry', 'torch') if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['openvino']\n"
 
 
