@@ -41,6 +41,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/watching.py
 	$(BIN)/python benchmarks/crowding.py
 	$(BIN)/python benchmarks/waiting.py
+	$(MAKE) load ARGS=
 
 gpu-check:
 	PYTHON=$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) scripts/gpu-check.sh $(DATA)
