@@ -167,13 +167,14 @@ def event_delays(page: Page, url: str, run_id: str) -> list[float]:
     page.get_by_text("Sent").wait_for()
     page.wait_for_timeout(1000)
     return page.evaluate(
-        """() => new Promise((resolve) => {
-            const line = document.querySelector(".progress"), delays = new Map();
+        """() => new Promise((resolve, reject) => {
+            const delays = new Map();
+            setTimeout(() => reject(new Error("The page shows no new events.")), 60_000);
             new MutationObserver(() => {
-                const sent = line.querySelector("span").textContent.split(" ")[1];
-                if (!delays.has(sent)) delays.set(sent, Date.now() / 1000 - sent);
+                const sent = document.body.textContent.match(/Sent (\\d+\\.\\d{1,7})/)?.[1];
+                if (sent && !delays.has(sent)) delays.set(sent, Date.now() / 1000 - sent);
                 if (delays.size > 40) resolve([...delays.values()].slice(1));
-            }).observe(line, { childList: true });
+            }).observe(document.body, { childList: true, characterData: true, subtree: true });
         })"""
     )
 
@@ -214,8 +215,9 @@ def main() -> None:
                 "The same, asked for again": request_times(url, tables),
             }
             page = playwright.chromium.launch(
-                executable_path=shutil.which("chromium"), args=["--disable-gpu"]
-            ).new_page()
+                executable_path=shutil.which("chromium-headless-shell") or shutil.which("chromium"),
+                args=["--disable-gpu"],
+            ).new_page(bypass_csp=True)
             times["An event, to the page"] = event_delays(page, url, live[0].job_id)
             for name, reload in (("by a link", False), ("in a fresh page", True)):
                 times[f"Opening 20 tasks × 300 epochs, {name}"] = [
