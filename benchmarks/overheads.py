@@ -13,6 +13,7 @@ from statistics import median
 import httpx
 import numpy as np
 import torch
+from ratios import spread
 from speed import seconds_of, write_noise
 
 from retentia.shared.paths import DataPaths
@@ -96,8 +97,7 @@ def main() -> None:
         print(f"| All of those in `paper-cifar10`, scaled up from one epoch | {share:.1%} |")
 
         ratios, start_ups = zip(*(served_against_alone(folder / str(turn)) for turn in range(3)), strict=True)
-        spread = f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"| A run through the server, against `retentia train` | {spread} |")
+        print(f"| A run through the server, against `retentia train` | {spread(ratios)} |")
     for name in ("pca", "entropy"):
         small, large = (selection_seconds(name, count) for count in (10_000, 100_000))
         print(f"| `{name}`: 64 of 10,000 × 2,048, and of 100,000 | {small:.2f} s, and {large / small:.1f}× that |")

@@ -19,6 +19,7 @@ import torch
 import transformers
 from models import serving, timed
 from PIL import Image
+from ratios import spread
 
 import retentia
 from retentia.shared.models.folder import ModelFolder
@@ -71,10 +72,6 @@ async def crowd(api: str, contents: list[bytes]) -> tuple[float, float]:
             lists.append(time.perf_counter() - began)
         await clients
         return ended[0] - started, median(lists)
-
-
-def spread(ratios: list[float]) -> str:
-    return f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+from ratios import spread
 
 PLAIN_LOOP = Path(__file__).with_name("plain_loop.py")
 
@@ -55,7 +56,7 @@ def seconds_of(*command: object) -> tuple[float, float]:
 
 def compared(plain: tuple[float, ...], own: tuple[float, ...]) -> str:
     ratios = np.divide(own, plain)
-    return f"{median(plain):.1f} | {median(own):.1f} | {median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+    return f"{median(plain):.1f} | {median(own):.1f} | {spread(ratios)}"
 
 
 def main() -> None:

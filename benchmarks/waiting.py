@@ -21,6 +21,7 @@ from statistics import median
 import contenders
 import httpx
 from overheads import RETENTIA, server
+from ratios import spread
 from speed import CORES, contend, seconds_of, write_noise
 
 from retentia.shared.results.result import Result
@@ -90,7 +91,7 @@ def compared(rounds: list[tuple[float, float]], digits: int = 0) -> str:
     """Both contenders' median seconds, and the median of the rounds' own ratios with their range."""
     ratios = [first / second for first, second in rounds]
     first, second = (f"{median(own):,.{digits}f} s" for own in zip(*rounds, strict=True))
-    return f"{first} against {second}: {median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+    return f"{first} against {second}: {spread(ratios)}"
 
 
 def launch(api: httpx.Client, folder: Path, options: argparse.Namespace) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """The choice of a runtime, with stand-ins whose speed and errors are known. A sample is its own vector."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 from retentia.shared.inference import checking
 from retentia.shared.inference.checking import FLOAT32, CheckedEncoder
 from retentia.shared.inference.joining import Joining
+from support.programs import wait_for
 
 
 class Runtime:
@@ -95,11 +95,6 @@ def test_a_sample_that_no_runtime_can_take_costs_the_others_no_speed():
     assert encoder.runtime == "quick"
 
 
-def wait_until(condition):
-    while not condition():
-        time.sleep(0.001)
-
-
 @pytest.mark.parametrize("fails", [False, True])
 def test_samples_that_come_meanwhile_are_joined_and_each_caller_gets_its_own(fails):
     batches, go_on = [], threading.Event()
@@ -114,9 +109,9 @@ def test_samples_that_come_meanwhile_are_joined_and_each_caller_gets_its_own(fai
     joined = Joining(embed)
     with ThreadPoolExecutor(8) as pool:
         first = pool.submit(joined, [0])
-        wait_until(lambda: batches)
+        wait_for(lambda: batches, "the first call")
         later = {number: pool.submit(joined, [number]) for number in range(1, 8)}
-        wait_until(lambda: len(joined._waiting) == 7)
+        wait_for(lambda: len(joined._waiting) == 7, "the later calls")
         assert len(joined([8, 9])[0]) == 2  # A batch waits for no other.
         go_on.set()
     assert batches == [[0], [8, 9], [*range(1, 8)]] and (first.result()[0] == at([0])).all()
