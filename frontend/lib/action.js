@@ -26,28 +26,35 @@ export function settle() {
 }
 
 /**
- * Makes the listener of a button or a form. That control takes no other event until the views show what `run` did.
- * @template {Event} E
- * @param {(event: E) => unknown} run @param {(error: ApiError) => void} onRefusal @returns {(event: E) => Promise<void>}
+ * Resolves when the views show what `run` did, or as soon as its refusal is shown, which the user may answer at once.
+ * @param {() => unknown} run @param {(error: ApiError) => void} onRefusal
  */
-export const action =
-  (run, onRefusal = announce) =>
-  async (event) => {
-    const control = /** @type {Element} */ (event.currentTarget);
-    event.preventDefault();
-    if (control.ariaBusy) return;
-    control.ariaBusy = "true";
-    settle();
-    announce(null);
-    try {
-      await run(event);
-    } catch (error) {
-      if (error instanceof ApiError) onRefusal(error);
-      else if (!(error instanceof DOMException && error.name === "AbortError")) throw error; // It was left or closed.
-      wasUnauthorised = error instanceof ApiError && error.status === 401;
-    } finally {
-      redraw();
-      await refreshAll();
-      control.ariaBusy = null;
-    }
-  };
+export async function perform(run, onRefusal = announce) {
+  announce(null);
+  try {
+    await run();
+    redraw();
+    await refreshAll();
+  } catch (error) {
+    if (error instanceof ApiError) onRefusal(error);
+    else if (!(error instanceof DOMException && error.name === "AbortError")) throw error; // It was left or closed.
+    wasUnauthorised = error instanceof ApiError && error.status === 401;
+    redraw();
+    refreshAll();
+  }
+}
+
+/**
+ * Makes the listener of a button or a form, which takes no other event while it performs `run`.
+ * @template {Event} E
+ * @param {(event: E) => unknown} run @param {(error: ApiError) => void} [onRefusal] @returns {(event: E) => Promise<void>}
+ */
+export const action = (run, onRefusal) => async (event) => {
+  const control = /** @type {Element} */ (event.currentTarget);
+  const button = control.querySelector("button:not([type=button])") ?? control;
+  event.preventDefault();
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = "true"; // Unlike `disabled`, it leaves the focus there.
+  settle();
+  await perform(() => run(event), onRefusal).finally(() => (button.ariaDisabled = null));
+};

@@ -1,5 +1,5 @@
 // The parts that pages are made of.
-import { action, announce, outcome } from "../lib/action.js";
+import { action, announce, outcome, perform } from "../lib/action.js";
 import { currentPath, linkTo, remembered } from "../lib/address.js";
 import { isOffline } from "../lib/api.js";
 import { h, redraw } from "../lib/dom.js";
@@ -124,14 +124,14 @@ export const tick = (label, checked, choose) => h("label", { class: "tick" }, ch
 export const choice = (box, title, ...description) =>
   h("label", { class: "choice" }, h("strong", {}, title), box, h("span", { class: "note" }, description));
 
-/** A listener for a file input or a drop, which runs `take` as an action. @param {(files: File[]) => unknown} take */
-export const takingFiles = (take) =>
-  action((/** @type {Event} */ event) => {
-    const chooser = /** @type {HTMLInputElement} */ (event.target);
-    const files = [...((event instanceof DragEvent ? event.dataTransfer : chooser)?.files ?? [])];
-    chooser.value = ""; // Or choosing the same file again would be no change.
-    return files.length && take(files);
-  });
+/** A listener for a file input or a drop. Files are taken even while `take` is at work on earlier ones.
+ * @param {(files: File[]) => unknown} take @returns {(event: Event) => void} */
+export const takingFiles = (take) => (event) => {
+  const chooser = /** @type {HTMLInputElement} */ (event.target);
+  const files = [...((event instanceof DragEvent ? event.dataTransfer : chooser)?.files ?? [])];
+  chooser.value = ""; // Or choosing the same file again would be no change.
+  if (files.length) perform(() => take(files));
+};
 
 /** @param {string} label @param {string} title @param {string} note @param {(files: File[]) => unknown} take */
 export function dropZone(label, title, note, take, multiple = false) {

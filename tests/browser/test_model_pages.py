@@ -166,7 +166,7 @@ def test_a_run_becomes_one_model_whose_answers_name_their_files(page, deployment
     deployment.wait_for_status(run, "completed")
     page.goto(f"{deployment.url}/#/runs/{run}")
     creating = hold(page, "POST", "/v1/models", button(page, "Use as a model").dblclick)
-    button(page, "Use as a model").click()  # As an impatient user does, once the double click is over.
+    button(page, "Use as a model").press("Enter")  # As an impatient user does.
     creating.continue_()
     expect(page.locator("#check")).to_contain_text("Release check of version 1")
     assert deployment.client.get("/models").json()["total"] == 1

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import assert_accessible, hold
+from support.data import write_table
 
 A_WHILE = 20_000  # Long enough for any view to refresh, in milliseconds.
 
@@ -58,6 +59,33 @@ def test_a_view_that_was_left_cannot_fail_the_next(page, idle, noun):
     page.evaluate("() => fetch('api/v1/health').then((reply) => reply.json())")  # By now the page has had the first.
     assert page.locator("h1").all_inner_texts() == ["Datasets"]
     assert page.locator("#offline").is_hidden()
+
+
+def test_a_file_that_is_chosen_during_an_upload_is_taken_too(page, idle, tmp_path):
+    chooser = page.get_by_label("File to upload")
+    first, second = write_table(tmp_path / "may.csv"), write_table(tmp_path / "june.csv", rows=50)
+    page.goto(f"{idle.url}/#/datasets")
+    uploading = hold(page, "POST", "/datasets?name=may.csv", lambda: chooser.set_input_files(first))
+    chooser.set_input_files(second)
+    expect(page.locator("h1")).to_have_text("june.csv")
+    uploading.continue_()
+    expect(page.locator("#additions")).to_contain_text("may.csv has been added")
+
+
+def test_a_refused_form_can_be_sent_again_while_the_page_refreshes(page, idle):
+    page.allowed.append("422")
+    path = open_new(page, idle, "model")
+    (idle.home / "data" / "incoming").mkdir()
+    page.get_by_role("link", name="Follow").click()
+    page.get_by_role("button", name="Follow a folder").click()
+    (folder := page.get_by_label("Folder", exact=True)).fill("../")
+    refresh = hold(page, "GET", path, lambda: folder.press("Enter"))
+    expect(page.locator("#field-folder-problem")).to_contain_text("inside its data root")
+    folder.fill("incoming")
+    folder.press("Enter")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    refresh.continue_()
+    expect(page.get_by_role("button", name="Stop following")).to_be_visible()
 
 
 def test_a_reply_that_breaks_off_is_an_outage(page, idle):

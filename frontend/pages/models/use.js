@@ -1,5 +1,5 @@
 // Trying a model out, calling it, and taking it away.
-import { action } from "../../lib/action.js";
+import { action, perform } from "../../lib/action.js";
 import { remember, remembered } from "../../lib/address.js";
 import { api } from "../../lib/api.js";
 import { h, redraw } from "../../lib/dom.js";
@@ -55,7 +55,7 @@ export class UseTab {
     const askers = ASKERS[model.modality ?? ""] ?? [arrayForm, fileZone];
     const answers = this.#answers?.map(answerView) ?? h("p", { class: "note", role: "status" }, "Asking…");
     return [
-      h("div", { onchange: action(() => ask(this.#questions)) }, menu),
+      h("div", { onchange: () => perform(() => ask([...this.#questions])) }, menu),
       version || model.live
         ? pairs(
             card(
@@ -76,12 +76,7 @@ export class UseTab {
     /** @type {Answer[]} */
     let answers = [];
     try {
-      // The version may be changed again while the answers are awaited.
-      const wanted = () => target(model).version ?? model.live;
-      for (let asked; wanted() && asked !== wanted();) {
-        asked = wanted();
-        answers = await Promise.all(questions.map((question) => answer(model, question)));
-      }
+      if (target(model).version ?? model.live) answers = await Promise.all(questions.map((one) => answer(model, one)));
     } finally {
       if (this.#questions === questions) this.#answers = answers; // Or something else has been asked since.
     }
