@@ -29,6 +29,7 @@ with suppress(ImportError):  # The CUDA tests do without it.
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that is skipped for anything but a GPU")
     parser.addoption("--cold", action="store_true", help="start every process as a user would, which takes much longer")
+    parser.addoption("--lag", action="store_true", help="make pages open and replies come late, as on a busy machine")
 
 
 def pytest_configure(config):

@@ -19,6 +19,15 @@ FLAGS = [
     # A test's page is too short-lived for optimised code, or for collecting its garbage, to pay.
     "--js-flags=--no-maglev --no-turbofan --min-semi-space-size=64 --initial-old-space-size=512",
 ]
+LAG = """{
+  const [later, send] = [setTimeout.bind(window), fetch];  // Taken before a test replaces the clock.
+  const pause = () => new Promise((resolve) => later(resolve, 100 + 300 * Math.random()));
+  window.fetch = (...request) => send(...request).then((reply) => pause().then(() => reply));
+  addEventListener("hashchange", (event) => {
+    if (event.isTrusted) event.stopImmediatePropagation(), pause().then(() => dispatchEvent(new Event("hashchange")));
+  });
+}"""
+"""It fails a test that acts on the page before the one it means, or reads a page before its reply has come."""
 
 expect.set_options(timeout=PATIENCE)
 
@@ -35,13 +44,20 @@ def spare_tabs():
     return []
 
 
+def new_tab(browser, lags):
+    context = browser.new_context(viewport=VIEWPORT)
+    if lags:
+        context.add_init_script(LAG)
+    return context.new_page()
+
+
 @pytest.fixture
-def page(browser, spare_tabs):
+def page(browser, spare_tabs, pytestconfig):
     """A blank tab with no cookies or storage.
 
     It fails its test on a request to another host, or on a console error that has no part in `page.allowed`.
     """
-    page = spare_tabs.pop() if spare_tabs else browser.new_context(viewport=VIEWPORT).new_page()
+    page = spare_tabs.pop() if spare_tabs else new_tab(browser, pytestconfig.getoption("--lag"))
     page.set_default_timeout(PATIENCE)
     page.allowed, errors, requests = [], [], []
     listeners = {

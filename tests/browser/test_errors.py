@@ -50,6 +50,7 @@ def test_unicode_text_is_trained_on_as_it_is_previewed_and_then_cannot_be_delete
     # Its owner has saved a label. A link that clears it saves nothing, just as a colleague's edit does not.
     idle.client.put(f"{path}/options", json={"set": {"data.label": "region"}})
     page.goto(f"{idle.url}/#{path}?data.label=")
+    page.reload()  # Or the same words would be found on the page that it replaces.
     expect(page.locator("#classes")).to_contain_text("Yes 20")
     page.get_by_role("link", name="Train on this").click()
     page.get_by_role("button", name="Launch", exact=True).click()

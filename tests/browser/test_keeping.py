@@ -63,6 +63,7 @@ def test_launching_by_keyboard_and_again_with_a_change(page, idle):
     grid = {"method.selector": ["random", "kmeans"], "train.online": [True, False], "data.per_class": [None, 9]}
     (first, *_) = idle.launch(STEADY | odd, grid=grid, seeds=[3])
     page.goto(f"{idle.url}/#/experiments/{idle.run(first)['experiment_id']}")
+    expect(page.locator(".heading")).to_contain_text("8 runs")
     page.get_by_role("link", name="Launch again").click()
     page.locator("[name=seeds]").fill("7")
     page.get_by_role("button", name="Launch", exact=True).click()
@@ -129,6 +130,7 @@ def test_what_the_page_draws_from_plain_data(page, idle):
 def test_append_turns_the_digits_further_but_not_the_users_own_pictures(page, idle):
     (run,) = idle.launch({"data.tasks": 3})
     page.goto(f"{idle.url}/#/runs/{run}")
+    expect(page.locator("h1")).to_have_text("EDSR")
     page.evaluate(
         """async (id) => {
           const { api } = await import("./static/lib/api.js");

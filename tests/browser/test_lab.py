@@ -184,7 +184,7 @@ def test_every_analysis_opens_while_the_only_slot_trains(page, deployment, injec
     page.get_by_role("link", name="Loss landscape").click()
     expect(page.locator(".contourlayer .contour")).to_have_count(2)
     page.get_by_role("link", name="CKA").click()
-    expect(page.locator(".plot")).to_contain_text("1.00")
+    expect(page.get_by_role("img", name="how alike the encoders are")).to_contain_text("1.00")
     assert page.evaluate("document.querySelector('.plot').data[0].zmin") == 0
     assert_accessible(page)
     page.get_by_role("link", name="Take away").click()

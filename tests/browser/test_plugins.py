@@ -97,7 +97,7 @@ def test_other_parts_bring_their_fields_their_score_and_their_tab(page, tmp_path
         expect(page.get_by_role("button", name="Free disk")).to_be_hidden()
 
         page.get_by_role("link", name="Weight norms").click()
-        page.get_by_label("Scale").fill("3")
+        page.get_by_label("Scale", exact=True).fill("3")
         page.get_by_role("button", name="Run", exact=True).click()
         expect(page.locator("#analysis")).to_contain_text("scale3")
         expect(page.locator(".legendtext")).to_have_text("<b>Norm</b>")
