@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from large_model import batch, made_up
-from models import predicting, timed
+from models import predicting
+from timing import timed
 
 import retentia
 

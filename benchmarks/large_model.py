@@ -3,14 +3,13 @@
 import resource
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+from timing import timed
 
 import retentia
 from retentia.shared.models.classifiers import unit
@@ -36,12 +35,6 @@ def made_up(count: int, classes: int, seed: int) -> tuple[np.ndarray, np.ndarray
 def batch(count: int, classes: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     x, y = made_up(count, classes, seed)
     return x, np.where(np.arange(count) % LABELLED, -1, y)
-
-
-def timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def build(folder: Path, size: int, classes: int) -> None:

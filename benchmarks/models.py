@@ -15,6 +15,7 @@ import cv2
 import httpx
 import numpy as np
 import onnxruntime
+from timing import timed
 
 import retentia
 from retentia.shared.models.classifiers import unit
@@ -23,12 +24,6 @@ from retentia.shared.models.index import Index
 
 BATCH, CALLS, MILLION = 100, 30, 10**6
 rng = np.random.default_rng(0)
-
-
-def timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def row(name: str, ours: float, other: float) -> str:

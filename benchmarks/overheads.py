@@ -13,8 +13,8 @@ from statistics import median
 import httpx
 import numpy as np
 import torch
-from ratios import spread
 from speed import seconds_of, write_noise
+from timing import spread
 
 from retentia.shared.paths import DataPaths
 from retentia.shared.results.result import Result

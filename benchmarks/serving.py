@@ -17,9 +17,9 @@ import httpx
 import numpy as np
 import torch
 import transformers
-from models import serving, timed
+from models import serving
 from PIL import Image
-from ratios import spread
+from timing import spread, timed
 
 import retentia
 from retentia.shared.models.folder import ModelFolder

@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from ratios import spread
+from timing import spread
 
 PLAIN_LOOP = Path(__file__).with_name("plain_loop.py")
 

@@ -23,6 +23,7 @@ from statistics import median
 import contenders
 import numpy as np
 import torch
+from timing import timed
 from torch._dynamo.utils import calculate_time_spent
 from torch._inductor.utils import fresh_inductor_cache
 from torch.utils.flop_counter import FlopCounterMode
@@ -47,10 +48,7 @@ def write_noise(path: Path, per_class: int = 1000) -> Path:
 def seconds_of(work: Callable[[], object]) -> float:
     settle = torch.cuda.synchronize if torch.cuda.is_initialized() else lambda: None
     settle()
-    started = time.perf_counter()
-    work()
-    settle()
-    return time.perf_counter() - started
+    return timed(lambda: (work(), settle()))
 
 
 def contend(loop: Loop, spec: Spec, steps: int, orders: Connection) -> None:

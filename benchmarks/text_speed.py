@@ -16,8 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from models import predicting, timed
+from models import predicting
 from sentence_transformers import SentenceTransformer
+from timing import timed
 
 import retentia
 from retentia.shared.models.folder import ModelFolder

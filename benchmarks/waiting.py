@@ -21,8 +21,8 @@ from statistics import median
 import contenders
 import httpx
 from overheads import RETENTIA, server
-from ratios import spread
 from speed import CORES, contend, seconds_of, write_noise
+from timing import spread
 
 from retentia.shared.results.result import Result
 from retentia.shared.spec import Spec, resolve

@@ -11,7 +11,8 @@ from statistics import median
 
 import numpy as np
 from fastapi.testclient import TestClient
-from large_model import build, made_up, timed
+from large_model import build, made_up
+from timing import timed
 
 from retentia.backend.app import create_app
 from retentia.cli.commands.migrate import migrate
