@@ -27,7 +27,6 @@ class Scheduler:
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._busy: dict[int, tuple[Supervisor, Future[None]]] = {}
         self._wakeups: SimpleQueue[None] = SimpleQueue()
-        self._sharing: set[int] = set()  # The places whose latest job may have others beside it on its GPU.
         self._failed_sharing: set[str] = set()
         self.is_stopping = False
 
@@ -71,7 +70,8 @@ class Scheduler:
         left = [place for place in range(len(slots)) if place not in self._busy]
         while left and not self.is_stopping:
             left.remove(place := min(left, key=lambda place: len(others(place))))
-            if (beside := others(place)) <= self._sharing:
+            beside = [self._busy[at][0].job for at in others(place)]
+            if all(job.shares_gpu for job in beside):
                 yield place, replace(slots[place], admits=self._may_share) if beside else slots[place]
 
     def _may_share(self, job_id: str, options: Mapping[str, Any]) -> bool:
@@ -80,7 +80,6 @@ class Scheduler:
     def _start(self, place: int, slot: Slot, claim: Claim) -> None:
         job = claim.job
         job.shares_gpu = bool(slot.gpu) and job.kind == "run" and self._may_share(job.id, job.options)
-        (self._sharing.add if job.shares_gpu else self._sharing.discard)(place)
 
         def amended(ending: Ending) -> Ending:
             """Want of memory shows in many ways, so any failure is tried again, with the GPU to itself."""

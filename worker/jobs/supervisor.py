@@ -37,7 +37,7 @@ class Claim(Protocol):
 class Supervisor:
     def __init__(self, claim: Claim, renewal_seconds: float, amended: Callable[[Ending], Ending]) -> None:
         """`amended` gives what is reported for the way that the process has ended."""
-        self._claim, self._job, self._renewal_seconds, self._amended = claim, claim.job, renewal_seconds, amended
+        self._claim, self.job, self._renewal_seconds, self._amended = claim, claim.job, renewal_seconds, amended
         self._lines: SimpleQueue[bytes] = SimpleQueue()
         self._unsaved: list[Event] = []
         self._ending: Ending | None = None
@@ -46,7 +46,7 @@ class Supervisor:
 
     def run(self, environment: dict[str, str]) -> None:
         """Until this attempt has ended and been reported. Raises `LeaseLost` and `StoreDown`, with the process gone."""
-        job = self._job
+        job = self.job
         try:
             job.folder.mkdir(parents=True, exist_ok=True)
             process = JobProcess(f"retentia job {job.kind} {job.id}", environment, job.log)
@@ -77,7 +77,7 @@ class Supervisor:
             try:
                 requested = self._claim.report(self._unsaved, self._awaits_confirmation, self._ending)
             except StoreDown:
-                if time.monotonic() - renewed > (self._job.lease_seconds or 0):
+                if time.monotonic() - renewed > (self.job.lease_seconds or 0):
                     raise  # The reconciler will queue it again, and the next attempt will repeat its events.
                 continue
             if self._ending:
