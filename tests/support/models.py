@@ -1,6 +1,7 @@
 """Monthly batches of made-up images, and small models that learn them."""
 
 import csv
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -51,7 +52,9 @@ def moving(folder, **values):
 def holding(root, *needles):
     """The files under it that have any of these byte strings."""
     found = []
-    for file in filter(Path.is_file, root.rglob("*")):
+    # Not rglob, which fails if a folder goes meanwhile.
+    files = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
+    for file in filter(Path.is_file, files):
         with suppress(FileNotFoundError):  # A cache may remove it meanwhile, and it then holds nothing.
             content = file.read_bytes()
             found += [str(file.relative_to(root))] * any(one in content for one in needles)
