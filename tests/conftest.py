@@ -36,6 +36,10 @@ def pytest_configure(config):
     warm.is_enabled &= not config.getoption("--cold")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported stays, so no collection need look at it, during the tests or at exit.
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield

@@ -38,7 +38,7 @@ def test_small_files_that_ask_for_gigabytes_leave_a_capped_server_standing(tmp_p
     for row in range(20):
         book.active.append(["a", "label"] if not row else [row, row % 2])
     book.active["CA1048576"] = "stray"
-    x, y = np.zeros((9000, 8, 8, 3), np.uint8), np.arange(9000) % 4
+    x, y = np.zeros((4000, 8, 8, 3), np.uint8), np.arange(4000) % 4  # At 512 px they are 3.1 GB, above the cap.
     with Deployment(tmp_path) as deployment:
         deployment.start(
             "api", "sh", "-c", f"ulimit -d 2500000; exec {RETENTIA} serve --no-worker --port {deployment.port}"
@@ -52,7 +52,7 @@ def test_small_files_that_ask_for_gigabytes_leave_a_capped_server_standing(tmp_p
             "/datasets?name=a.npz", content=saved(lambda file: np.savez_compressed(file, x=x, y=y))
         ).json()
         preview = api.post(f"/datasets/{dataset['id']}/preview", json={"set": {"data.size": 512}}).json()
-        assert (preview["inspection"] or {}).get("samples") == 9000, preview
+        assert (preview["inspection"] or {}).get("samples") == 4000, preview
         assert server.memory_info().rss - before < 100e6 and not list((deployment.home / "uploads").iterdir())
 
 
