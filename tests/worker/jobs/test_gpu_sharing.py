@@ -76,7 +76,7 @@ def test_a_large_run_keeps_its_turn_and_has_its_gpu_to_itself(server, monkeypatc
         rounds.put({seed: gpu for seed, (gpu, _) in running.items()})
 
     def wait_to_be_ended(supervisor, environment):
-        running[supervisor._job.options["seed"]][1].get()
+        running[supervisor.job.options["seed"]][1].get()
         supervisor._claim.report([], False, Ending(outcome="completed"))
 
     def end(seed):
