@@ -73,8 +73,10 @@ def _landmarks(vectors: Vectors, targets: Vectors, count: int) -> Indices:
     """One of each class; then at random, but more often where the nearest class mean is in doubt."""
     cosines, codes = vectors @ unit(targets.T @ vectors).T, targets.argmax(axis=1)
     margins = (cosines * targets).sum(axis=1) - (cosines - 2 * targets).max(axis=1)
-    ease = margins.argsort().argsort() / len(codes) + 0.1
-    turns = np.random.default_rng(0).exponential(size=len(codes)) * ease
+    turns = margins.argsort().argsort() / len(codes) + 0.1
+    # Each class has its own draws, so that one label more or less does not change every class's landmarks.
+    draws = [np.random.default_rng(code).exponential(size=size) for code, size in enumerate(np.bincount(codes))]
+    turns[np.argsort(codes, kind="stable")] *= np.concatenate(draws)
     turns[np.unique(codes, return_index=True)[1]] = -1
     return np.sort(np.argsort(turns, kind="stable")[: max(count, targets.shape[1])])
 

@@ -39,6 +39,14 @@ def test_held_out_scores_are_those_of_a_fit_without_the_family(by_landmarks, mon
         np.testing.assert_allclose(solution.held_out[left_out], scores(~left_out)[left_out], atol=2e-3)
 
 
+def test_one_sample_less_leaves_the_other_classes_their_landmarks(monkeypatch):
+    for name, value in {"_EXACT": 20, "_WORK": 0, "_FEWEST_LANDMARKS": 200}.items():
+        monkeypatch.setattr(ridge, name, value)
+    (x, y), rows = clouds(1000, 1), np.arange(1000)
+    before, after = (own[ridge.solve(x[own], y[own], own, 2, 0.1).landmarks] for own in (rows, rows[1:]))
+    assert np.isin(before[y[before] != y[0]], after).mean() > 0.9
+
+
 def test_smoothing_is_the_walk_that_the_docs_give():
     x, _ = clouds(60, 1)
     z = unit(x - x.mean(axis=0))
