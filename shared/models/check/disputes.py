@@ -22,6 +22,7 @@ from retentia.shared.models.check.statistics import (
     share,
 )
 from retentia.shared.models.classifiers import Vectors
+from retentia.shared.models.head.held_out import likeliest_of
 
 DISTINCT = 0.7
 """A class is one of its own if the ROC-AUC with the classes nearest to it is so high."""
@@ -191,9 +192,9 @@ def _medians(answers: Answers, fewest: int, otherwise: float) -> Vectors:
 
 
 def _surely_another(answers: Answers, bars: Vectors) -> Flags:
-    reaches = answers.chances >= bars - 1e-5
-    reaches[np.arange(len(reaches)), answers.labels] = False
-    return reaches.sum(axis=1) > 0
+    """Only the likeliest classes count, since a version keeps no more of its answers for old labels."""
+    likeliest, chances = likeliest_of(answers.chances)
+    return ((chances >= bars[likeliest] - 1e-5) & (likeliest != answers.labels[:, None])).any(axis=1)
 
 
 def _is_misspelling(name: str, other: str) -> bool:
