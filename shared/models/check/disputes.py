@@ -46,7 +46,8 @@ class Opinions(NamedTuple):
 
 def of_old_classes(live: Opinions, candidate: Opinions, known: Flags, names: list[str], who: str) -> Iterator[Dispute]:
     """Swapped, shuffled or partly wrong labels. `known` says which new labels are of classes that `who` has."""
-    rows = np.flatnonzero(known)
+    if not len(rows := np.flatnonzero(known)):
+        return
     live, candidate = (Opinions(one.old, one.new.at(rows)) for one in (live, candidate))
     labels, guesses = live.new.labels, live.new.guesses
     tests = (live, 0.15, 1 / 3), (candidate, 0.03, 0.1)
@@ -57,6 +58,8 @@ def of_old_classes(live: Opinions, candidate: Opinions, known: Flags, names: lis
     suspect |= {label for label in _swapped(live) if not (has_only_misses and _are_plain_errors(live, label))}
     whole = [np.unique(labels).tolist()]  # Too few may be wrong in any one class to show there.
     suspect = suspect or {label for test in tests for label in _contradicted(*test, whole)}
+    if _are_seldom_likely(live) and _are_seldom_likely(candidate):
+        suspect = set(whole[0])
     if (wrong := np.flatnonzero(np.isin(labels, list(suspect)) & (guesses != labels))).size:
         pairs, counts = np.unique(np.stack([labels[wrong], guesses[wrong]]), axis=1, return_counts=True)
         cases = [
@@ -136,6 +139,16 @@ def _are_plain_errors(live: Opinions, label: int) -> bool:
     return bool(missed.max(axis=1).mean() < (when_wrong + sureness[right].mean()) / 2)
 
 
+def _are_seldom_likely(one: Opinions) -> bool:
+    """Whether the new labels are among the likeliest classes hardly more often than any class, unlike the old ones.
+
+    A weak model of many classes is sure of too little to contradict them. Even a hard sample's label is mostly there.
+    """
+    old, new = (likeliest_of(answers.chances)[0] == answers.labels[:, None] for answers in one)
+    chance, usual = new.shape[1] / one.new.chances.shape[1], share(old.any(axis=1)).low
+    return share(new.any(axis=1), critical(1, 0.01)).high < chance + (usual - chance) / 4
+
+
 def _swapped(live: Opinions) -> Iterator[int]:
     """The pairs of classes that are ranked the wrong way round, against each other.
 
@@ -169,7 +182,7 @@ def _contradicted(one: Opinions, margin: float, least: float, groups: list[list[
     Sure is surer than for half of that other class's own samples, both old and new. So no shift in the classes' shares,
     or in the level of the chances, makes it so.
     """
-    if not (len(one.old.labels) and len(one.new.labels)):
+    if not len(one.old.labels):
         return
     bars = _medians(one.old, 1, 1)
     before, now = (

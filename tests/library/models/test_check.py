@@ -25,6 +25,22 @@ def test_shuffled_labels_are_held_and_later_updates_do_without_them(frozen, clas
     assert "shuffled (version 2)" in later.warnings[0]
 
 
+@pytest.mark.parametrize("noise", [1, 1.3], ids=["two in three right", "one in three right"])
+def test_a_weak_model_of_many_classes_ships_honest_labels_and_its_misses_and_holds_shuffled_ones(noise, tmp_path):
+    def clouds(count, seed):
+        y = (rng := np.random.default_rng(seed)).permutation(count) % 100
+        return np.random.default_rng(0).normal(size=(100, 16))[y] + noise * rng.normal(size=(count, 16)), y
+
+    model, (x, y) = retentia.Model.create(tmp_path / "model", "vectors"), clouds(300, 12)
+    assert model.update(clouds(800, 11)).ship and model.update((x, y)).ship
+    x, y = clouds(300, 13)
+    shuffled = model.update((x, np.roll(y, 1)))
+    assert not shuffled.ship and "are disputed" in shuffled.summary
+    x, y = clouds(100, 14)
+    missed = np.array([one.label for one in model.predict(x)]) != y.astype(str)
+    assert not model.update((x[missed], y[missed])).disputed
+
+
 def test_a_class_that_is_labelled_as_another_is_held_with_the_samples_that_went_wrong(frozen):
     report = frozen.update((parts(["bolt"], 400, seed=1)[0], ["nut"] * 400))
     assert not report.ship and report.classes[0].subject in ("bolt", "nut") and report.classes[0].high < -1
