@@ -50,16 +50,7 @@ def of_old_classes(live: Opinions, candidate: Opinions, known: Flags, names: lis
         return
     live, candidate = (Opinions(one.old, one.new.at(rows)) for one in (live, candidate))
     labels, guesses = live.new.labels, live.new.guesses
-    tests = (live, 0.15, 1 / 3), (candidate, 0.03, 0.1)
-    groups = [[label] for label in np.unique(labels).tolist()]
-    suspect = {label for test in tests for label in _contradicted(*test, groups)}
-    suspect |= {label for label in _near_chance(live) if not _are_plain_errors(live, label)}
-    has_only_misses = live.new.right.sum() < 0.1 * len(labels)
-    suspect |= {label for label in _swapped(live) if not (has_only_misses and _are_plain_errors(live, label))}
-    whole = [np.unique(labels).tolist()]  # Too few may be wrong in any one class to show there.
-    suspect = suspect or {label for test in tests for label in _contradicted(*test, whole)}
-    if _are_seldom_likely(live) and _are_seldom_likely(candidate):
-        suspect = set(whole[0])
+    suspect = _suspect_classes(live, candidate)
     if (wrong := np.flatnonzero(np.isin(labels, list(suspect)) & (guesses != labels))).size:
         pairs, counts = np.unique(np.stack([labels[wrong], guesses[wrong]]), axis=1, return_counts=True)
         cases = [
@@ -126,13 +117,26 @@ def separation(labels: list[int], own: Answers, old: Answers, others: Indices, z
     return ranking(groups, z)
 
 
-def _are_plain_errors(live: Opinions, label: int) -> bool:
-    """Whether the class's misses are as unsure as the version's errors usually are.
+def _suspect_classes(live: Opinions, candidate: Opinions) -> set[int]:
+    classes, tests = np.unique(live.new.labels).tolist(), ((live, 0.15, 1 / 3), (candidate, 0.03, 0.1))
+    if _are_seldom_likely(live) and _are_seldom_likely(candidate):
+        return set(classes)
+    suspect = {label for label in _near_chance(live) if not _are_plain_errors(live, [label])}
+    if live.new.right.mean() < 0.1 and _are_plain_errors(live, classes):
+        return suspect  # Its own misses, put right, cannot but be contradicted more often than usual.
+    suspect |= {label for test in tests for label in _contradicted(*test, [[one] for one in classes])}
+    suspect |= set(_swapped(live))
+    # Too few may be wrong in any one class to show there.
+    return suspect or {label for test in tests for label in _contradicted(*test, [classes])}
+
+
+def _are_plain_errors(live: Opinions, classes: list[int]) -> bool:
+    """Whether these classes' misses are as unsure as the version's errors usually are.
 
     Samples that it has asked about, or that were gathered because it got them wrong, are hard by choice.
     """
     sureness, right = live.old.chances.max(axis=1), live.old.right
-    missed = live.new.chances[(live.new.labels == label) & ~live.new.right]
+    missed = live.new.chances[np.isin(live.new.labels, classes) & ~live.new.right]
     if right.sum() < _FEWEST or not len(missed):
         return False
     when_wrong = np.append(sureness[~right], 0.6).mean()

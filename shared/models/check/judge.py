@@ -11,7 +11,7 @@ from retentia.shared.data.dataset import UNLABELLED, Indices, listed
 from retentia.shared.data.description import DataDescription
 from retentia.shared.models.check import Check, disputes
 from retentia.shared.models.check.disputes import Dispute, Opinions
-from retentia.shared.models.check.statistics import Answers, Flags, compare, share
+from retentia.shared.models.check.statistics import Answers, Flags, class_rankings, compare, critical, share
 from retentia.shared.models.classifiers import Vectors
 from retentia.shared.models.head.fitting import Fit, Opened, chances_in, fit_head, on_base_vectors
 from retentia.shared.models.head.kernel import can_be_right
@@ -98,25 +98,24 @@ class Judge:
         self._dispute(judged, disputes.among_themselves(self._ours(judged), self._names))
 
         # Only new samples can show drift. A label that was changed shows nothing but itself.
-        newest, gain = is_known & ~np.isin(index.numbers[new], parent.index.numbers) & self._is_judgeable[new], None
+        newest, paid = is_known & ~np.isin(index.numbers[new], parent.index.numbers) & self._is_judgeable[new], 0.0
         if newest.any():
             right = self._excusing_new_classes(after.at(newest), before.at(newest), parent, ours).right
             self._check.note(gain := compare(f"The newest labels, against {who}", right, before.right[newest]))
+            paid = 0 if self._disputed else _paid_by(gain, before.at(newest))
         if len(rows):
-            self._on_earlier_labels(parent, rows, ours, theirs, None if self._disputed else gain)
+            self._on_earlier_labels(parent, rows, ours, theirs, paid)
         if self._check.may_go_live and not self.fields.get("follows_drift"):
             self._since(earlier)
 
-    def _on_earlier_labels(
-        self, parent: Opened, rows: Indices, ours: Answers, theirs: Answers, gain: Comparison | None
-    ) -> None:
-        """A `gain` on the newest labels pays for a loss among the old classes, and never for one to a new class."""
+    def _on_earlier_labels(self, parent: Opened, rows: Indices, ours: Answers, theirs: Answers, paid: float) -> None:
+        """What is `paid` covers a loss among the old classes; never one to a new class, or of most that was right."""
         check, who, is_kept = self._check, f"version {parent.version.number}", self._is_kept[rows]
         excused = self._excusing_new_classes(ours, theirs, parent, ours)
         taken, unexcused = (theirs.right & ~np.isin(one.guesses, parent.head.classes) for one in (ours, excused))
         is_taken_over = (2 * np.bincount(ours.labels, taken) > np.bincount(ours.labels, theirs.right)).any()
-        paid = 0 if gain is None or gain.change <= 0 else min(_SMALL_LOSS, gain.change + 1) if gain.low <= 0 else 100
-        if is_taken_over or 100 * unexcused.mean() > check.tolerance:
+        is_ruined = 2 * excused.right.sum() < theirs.right.sum()
+        if is_taken_over or is_ruined or 100 * unexcused.mean() > check.tolerance:
             paid = 0
         self.fields["follows_drift"] = follows_drift = paid == 100
         check.has_evidence |= follows_drift
@@ -223,3 +222,14 @@ class Judge:
             vectors[~is_its] = unmoved[rows[~is_its] - (len(index) - len(unmoved))]
         chances, is_unfamiliar = other.head.answer(vectors, index.inputs(rows, other.version.description))
         return Answers.of(index.labels[rows], chances, other.head.classes, len(self._names)), ~is_unfamiliar
+
+
+def _paid_by(gain: Comparison, live: Answers) -> float:
+    """The points on earlier labels that a gain on the newest is worth: any number, if it is drift.
+
+    After drift the live version still ranks the commonest label above chance. If not, answering it always is the gain.
+    """
+    commonest = np.bincount(live.labels).argmax(keepdims=True)
+    if gain.low > 0 and class_rankings(live, commonest, critical(1, 0.05)).low > 0.5:
+        return 100
+    return min(_SMALL_LOSS, gain.change + 1) if gain.change > 0 else 0

@@ -25,20 +25,33 @@ def test_shuffled_labels_are_held_and_later_updates_do_without_them(frozen, clas
     assert "shuffled (version 2)" in later.warnings[0]
 
 
-@pytest.mark.parametrize("noise", [1, 1.3], ids=["two in three right", "one in three right"])
-def test_a_weak_model_of_many_classes_ships_honest_labels_and_its_misses_and_holds_shuffled_ones(noise, tmp_path):
-    def clouds(count, seed):
-        y = (rng := np.random.default_rng(seed)).permutation(count) % 100
-        return np.random.default_rng(0).normal(size=(100, 16))[y] + noise * rng.normal(size=(count, 16)), y
+def of_many_classes(count, noise, seed):
+    y = (rng := np.random.default_rng(seed)).permutation(count) % 100
+    return np.random.default_rng(0).normal(size=(100, 16))[y] + noise * rng.normal(size=(count, 16)), y
 
-    model, (x, y) = retentia.Model.create(tmp_path / "model", "vectors"), clouds(300, 12)
-    assert model.update(clouds(800, 11)).ship and model.update((x, y)).ship
-    x, y = clouds(300, 13)
+
+@pytest.mark.parametrize("noise", [1, 1.3], ids=["two in three right", "one in three right"])
+def test_a_weak_model_of_many_classes_ships_honest_labels_and_holds_shuffled_ones(noise, tmp_path):
+    model = retentia.Model.create(tmp_path / "model", "vectors")
+    assert model.update(of_many_classes(800, noise, 11)).ship and model.update(of_many_classes(300, noise, 12)).ship
+    x, y = of_many_classes(300, noise, 13)
     shuffled = model.update((x, np.roll(y, 1)))
     assert not shuffled.ship and "are disputed" in shuffled.summary
-    x, y = clouds(100, 14)
+
+
+def test_a_batch_of_the_models_own_misses_ships_with_their_true_labels(tmp_path):
+    model, (x, y) = retentia.Model.create(tmp_path / "model", "vectors"), of_many_classes(2000, 0.8, 2)
+    model.update(of_many_classes(800, 0.8, 1))
     missed = np.array([one.label for one in model.predict(x)]) != y.astype(str)
-    assert not model.update((x[missed], y[missed])).disputed
+    assert model.update((x[missed], y[missed])).ship
+
+
+@pytest.mark.parametrize("share", [1, 0.8])
+def test_one_label_on_samples_of_all_classes_is_no_drift(share, tmp_path):
+    model, (x, y) = retentia.Model.create(tmp_path / "model", "vectors"), of_many_classes(600, 0.8, 2)
+    model.update(of_many_classes(200, 0.8, 1))
+    report = model.update((x, np.where(np.arange(600) < 600 * share, 7, y)))
+    assert (report.verdict, report.follows_drift, model.live) == ("hold", False, 1)
 
 
 def test_a_class_that_is_labelled_as_another_is_held_with_the_samples_that_went_wrong(frozen):
