@@ -104,6 +104,15 @@ def among_themselves(new: Answers, names: list[str]) -> Iterator[Dispute]:
             yield Dispute(text, wrong, guesses[wrong])
 
 
+def of_a_catch_all(new: Answers, labelled: Answers, names: list[str]) -> Iterator[Dispute]:
+    """One label on samples of all kinds. Even a class's lone label can show that, as a sample of another kind."""
+    label = np.bincount(new.labels).argmax()
+    rows, others = np.flatnonzero(new.labels == label), labelled.chances[labelled.labels != label, label]
+    if ranking([(new.chances[rows, label], others)], critical(1, 0.01)).high < _NEAR_CHANCE:
+        text = f"What is labelled {names[label]} cannot be told from all the other classes, so that label may be wrong."
+        yield Dispute(text, rows, np.where(np.arange(len(names)) == label, -1, new.chances[rows]).argmax(axis=1))
+
+
 def separation(labels: list[int], own: Answers, old: Answers, others: Indices, z: float = 0) -> Estimate:
     """How well these classes' samples are told from the old samples of whichever other class each is most like."""
     groups = []

@@ -95,7 +95,9 @@ class Judge:
         # Where the parent has too few labels to dispute by, the new ones must at least agree among themselves.
         was_asked = np.isin(index.numbers[new], parent.version.to_label)
         judged = new[(~is_known | (len(rows) < _ENOUGH) & ~was_asked) & self._is_judgeable[new]]
-        self._dispute(judged, disputes.among_themselves(self._ours(judged), self._names))
+        self._dispute(judged, disputes.among_themselves(own := self._ours(judged), self._names))
+        if len(rows) < _ENOUGH and len(judged) and not self._disputed:
+            self._dispute(judged, disputes.of_a_catch_all(own, self._ours(index.labelled), self._names))
 
         # Only new samples can show drift. A label that was changed shows nothing but itself.
         newest, paid = is_known & ~np.isin(index.numbers[new], parent.index.numbers) & self._is_judgeable[new], 0.0

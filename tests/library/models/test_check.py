@@ -54,6 +54,16 @@ def test_one_label_on_samples_of_all_classes_is_no_drift(share, tmp_path):
     assert (report.verdict, report.follows_drift, model.live) == ("hold", False, 1)
 
 
+@pytest.mark.parametrize("label", [7, 100], ids=["an old class", "a new class"])
+def test_at_one_label_a_class_a_catch_all_is_held_and_a_true_class_goes_live(label, tmp_path):
+    model, (x, y) = retentia.Model.create(tmp_path / "model", "vectors"), of_many_classes(6000, 0.8, 2)
+    model.update(of_many_classes(100, 0.8, 1))
+    report = model.update((x[y != 7][:60], np.full(60, label)))
+    assert not report.ship and f"labelled {label} cannot be told from all" in report.summary
+    assert len(report.disputed) == 60 and str(label) not in {one.answer for one in report.disputed}
+    assert model.update((x[y == 7], y[y == 7])).ship
+
+
 def test_a_class_that_is_labelled_as_another_is_held_with_the_samples_that_went_wrong(frozen):
     report = frozen.update((parts(["bolt"], 400, seed=1)[0], ["nut"] * 400))
     assert not report.ship and report.classes[0].subject in ("bolt", "nut") and report.classes[0].high < -1
