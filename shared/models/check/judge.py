@@ -231,7 +231,7 @@ def _paid_by(gain: Comparison, live: Answers) -> float:
 
     After drift the live version still ranks the commonest label above chance. If not, answering it always is the gain.
     """
-    commonest = np.bincount(live.labels).argmax(keepdims=True)
+    commonest = np.array([np.bincount(live.labels).argmax()])
     if gain.low > 0 and class_rankings(live, commonest, critical(1, 0.05)).low > 0.5:
         return 100
     return min(_SMALL_LOSS, gain.change + 1) if gain.change > 0 else 0
