@@ -71,7 +71,8 @@ def main() -> None:
     on_folder = median(seconds for seconds, *_ in found["A folder"])
     for name, rounds in found.items():
         seconds, outside, first, second = map(median, zip(*rounds, strict=True))
-        times = f"{seconds:.1f} | {seconds / on_folder:.2f}× | {outside:.1f}"
+        spread = f"{min(rounds)[0]:.1f} to {max(rounds)[0]:.1f}"
+        times = f"{seconds:.1f} ({spread}) | {seconds / on_folder:.2f}× | {outside:.1f}"
         print(f"| {name} | {times} | {first / 1e6:.1f} MB | {second:,.0f} bytes |")
 
 
