@@ -127,12 +127,13 @@ def separation(labels: list[int], own: Answers, old: Answers, others: Indices, z
 
 
 def _suspect_classes(live: Opinions, candidate: Opinions) -> set[int]:
-    classes, tests = np.unique(live.new.labels).tolist(), ((live, 0.15, 1 / 3), (candidate, 0.03, 0.1))
+    classes = np.unique(live.new.labels).tolist()
     if _are_seldom_likely(live) and _are_seldom_likely(candidate):
         return set(classes)
     suspect = {label for label in _near_chance(live) if not _are_plain_errors(live, [label])}
     if live.new.right.mean() < 0.1 and _are_plain_errors(live, classes):
         return suspect  # Its own misses, put right, cannot but be contradicted more often than usual.
+    tests = (live, _contradictions(live), 0.15, 1 / 3), (candidate, _contradictions(candidate), 0.03, 0.1)
     suspect |= {label for test in tests for label in _contradicted(*test, [[one] for one in classes])}
     suspect |= set(_swapped(live))
     # Too few may be wrong in any one class to show there.
@@ -189,19 +190,23 @@ def _near_chance(live: Opinions) -> Iterator[int]:
             yield int(label[0])
 
 
-def _contradicted(one: Opinions, margin: float, least: float, groups: list[list[int]]) -> Iterator[int]:
-    """The classes of each group whose new samples are surely another's more often than their old ones are.
+def _contradictions(one: Opinions) -> tuple[Flags, Flags]:
+    """Which of the old samples, and which of the new, are surely another class's.
 
     Sure is surer than for half of that other class's own samples, both old and new. So no shift in the classes' shares,
     or in the level of the chances, makes it so.
     """
+    bars = _medians(one.old, 1, 1)
+    return _surely_another(one.old, bars), _surely_another(one.new, np.maximum(bars, _medians(one.new, _FEWEST, 0)))
+
+
+def _contradicted(
+    one: Opinions, contradictions: tuple[Flags, Flags], margin: float, least: float, groups: list[list[int]]
+) -> Iterator[int]:
+    """The classes of each group whose new samples are surely another's more often than their old ones are."""
     if not len(one.old.labels):
         return
-    bars = _medians(one.old, 1, 1)
-    before, now = (
-        _surely_another(one.old, bars),
-        _surely_another(one.new, np.maximum(bars, _medians(one.new, _FEWEST, 0))),
-    )
+    before, now = contradictions
     for group in groups:
         usual = share(before[np.isin(one.old.labels, group)], 1)
         rate = share(own := now[np.isin(one.new.labels, group)], critical(len(groups), 0.01))
